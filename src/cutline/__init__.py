@@ -1,0 +1,32 @@
+"""Which model, at what threshold, and how sure am I?
+
+>>> import cutline
+>>> cutline.Ranking.from_scores([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8]).metric("roc_auc")
+0.75
+"""
+
+import typing as _typing
+
+from cutline import _version
+from cutline._core.confusion import Confusion
+from cutline._core.ranking import Ranking
+from cutline._core.registry import metric
+from cutline._errors import CutlineWarning, InputError
+
+__all__ = ["Confusion", "CutlineWarning", "InputError", "Ranking", "evaluate", "metric"]
+__version__ = _version.VERSION
+
+if _typing.TYPE_CHECKING:
+    from cutline._entry.evaluate import evaluate
+else:
+
+    def __getattr__(name: str) -> object:
+        # Loaded on first use, so that importing cutline costs little more than importing NumPy.
+        if name in __all__:
+            from importlib import import_module
+
+            return getattr(import_module(f"cutline._entry.{name}"), name)
+        raise AttributeError(f"module 'cutline' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""Counts, and the metric formulas over them."""

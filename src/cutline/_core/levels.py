@@ -1,0 +1,134 @@
+"""Counts at every distinct score: the table behind each curve and ranking metric."""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._types import Array
+
+
+class Counts(NamedTuple):
+    """Two-by-two tables. The four fields share any shape: one table, every threshold, a stack."""
+
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
+
+    def scaled(self, positive: Any, negative: Any) -> "Counts":
+        """With each class's rows counted that many times."""
+        tp, fp, fn, tn = self
+        return Counts(tp * positive, fp * negative, fn * positive, tn * negative)
+
+    def at_prevalence(self, prevalence: float | None) -> "Counts":
+        """With the classes reweighted so that positives make up this share."""
+        if prevalence is None:
+            return self
+        return self.scaled(*class_weights(self.tp + self.fn, self.fp + self.tn, prevalence))
+
+
+def class_weights(positives: Any, negatives: Any, prevalence: float | None) -> tuple[Any, Any]:
+    """The pair of weights that gives positives this share. An absent class stays absent."""
+    if prevalence is None:
+        return 1.0, 1.0
+    total = positives + negatives
+    return (
+        prevalence * total / np.where(positives > 0, positives, np.inf),
+        (1 - prevalence) * total / np.where(negatives > 0, negatives, np.inf),
+    )
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Each class's total at each distinct score, highest score first.
+
+    `pos` and `neg` may have leading axes, for a stack of resamples. A *cut* k flags the first k
+    levels, so there is one more cut than there are levels.
+    """
+
+    scores: Array
+    pos: Array
+    neg: Array
+
+    @cached_property
+    def tp(self) -> Array:
+        """The positives flagged at each cut."""
+        return running(self.pos)
+
+    @cached_property
+    def fp(self) -> Array:
+        """The negatives flagged at each cut."""
+        return running(self.neg)
+
+    @property
+    def positives(self) -> Any:
+        return self.tp[..., -1]
+
+    @property
+    def negatives(self) -> Any:
+        return self.fp[..., -1]
+
+    @property
+    def first_cut(self) -> int:
+        """No threshold flags nothing when a score is itself infinite."""
+        return int(len(self.scores) > 0 and self.scores[0] == np.inf)
+
+    @property
+    def are_probabilities(self) -> bool:
+        return bool(len(self.scores) == 0 or (self.scores[-1] >= 0 and self.scores[0] <= 1))
+
+    def counts(self, cuts: Any = slice(None)) -> Counts:
+        """The tables at a cut, or at a slice or an array of cuts."""
+        tp, fp = self.tp[..., cuts], self.fp[..., cuts]
+        last = -1 if tp.ndim < self.tp.ndim else slice(-1, None)
+        return Counts(tp, fp, self.tp[..., last] - tp, self.fp[..., last] - fp)
+
+    def cut(self, threshold: Any) -> int:
+        """The cut that flags `score >= threshold`."""
+        return len(self.scores) - count_below(self.scores[::-1], threshold)
+
+    def cuts(self, thresholds: Array) -> Array:
+        """The cut of each threshold."""
+        if self.scores.dtype.kind == thresholds.dtype.kind == "f":
+            return len(self.scores) - self.scores[::-1].searchsorted(thresholds)
+        return np.array([self.cut(threshold) for threshold in thresholds.tolist()], np.intp)
+
+    def threshold(self, cut: int) -> Any:
+        """The highest threshold that gives this cut."""
+        return self.scores[cut - 1].item() if cut else math.inf
+
+    def thresholds(self) -> Array:
+        """The threshold of each cut from the first on, in a dtype that holds them exactly."""
+        kind = np.result_type(self.scores, np.float64) if self.scores.dtype.kind == "f" else object
+        return np.concatenate([[math.inf], self.scores], dtype=kind)[self.first_cut :]
+
+    def scaled(self, positive: Any, negative: Any) -> "Levels":
+        """With each class's rows counted that many times."""
+        if np.ndim(positive) == 0 and positive == negative == 1:
+            return self
+        on, off = np.expand_dims(positive, -1), np.expand_dims(negative, -1)
+        return Levels(self.scores, self.pos * on, self.neg * off)
+
+    def at_prevalence(self, prevalence: float | None) -> "Levels":
+        """With the classes reweighted so that positives make up this share."""
+        if prevalence is None:
+            return self
+        return self.scaled(*class_weights(self.positives, self.negatives, prevalence))
+
+
+def running(values: Array) -> Array:
+    """Running totals along the last axis, starting from 0."""
+    totals = np.zeros((*values.shape[:-1], values.shape[-1] + 1))
+    values.cumsum(axis=-1, out=totals[..., 1:])
+    return totals
+
+
+def count_below(ascending: Array, threshold: Any) -> int:
+    """How many scores are under the threshold."""
+    # Python compares any two numbers exactly. NumPy would round the threshold to float32 scores'
+    # precision, or long integer scores to the threshold's.
+    return bisect_left(ascending, threshold, key=lambda score: score.item())

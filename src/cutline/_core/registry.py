@@ -1,0 +1,99 @@
+"""From a name, or a user's formula, to a metric."""
+
+import math
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cutline._core import formulas
+from cutline._core.formulas import METRICS
+from cutline._core.metric import Direction, Metric
+from cutline._errors import InputError, quoted, suggestion
+from cutline._inputs.numbers import as_number
+
+__all__ = ["METRICS", "metric", "resolve"]
+
+_NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"
+_USERS: dict[str, Metric] = {}
+
+
+def metric(
+    *, direction: Direction, bounds: tuple[float, float]
+) -> Callable[[Callable[..., Any]], Metric]:
+    """Turn a formula over `tp, fp, fn, tn` into a metric that is accepted wherever a name is.
+
+    `direction` is "maximize" or "minimize", and `bounds` is the lowest and highest value. The
+    formula gets NumPy arrays of any shape, and must work on them elementwise. The function's
+    name works too, as in `require="markedness>=0.5"`.
+
+    >>> import cutline
+    >>> @cutline.metric(direction="maximize", bounds=(-1, 1))
+    ... def markedness(tp, fp, fn, tn):
+    ...     return tp / (tp + fp) + tn / (tn + fn) - 1
+    >>> cutline.Confusion.from_counts(tp=3, fp=1, fn=1, tn=3).metric(markedness)
+    0.5
+    """
+    if direction not in ("maximize", "minimize"):
+        raise InputError(f"direction is {quoted(direction)}. Use 'maximize' or 'minimize'.")
+    ends = [float(as_number(end, "Each of bounds")) for end in np.ravel(bounds)]
+    if len(ends) != 2 or ends[0] >= ends[1]:
+        raise InputError(f"bounds is {quoted(bounds)}. Give the lowest and the highest value.")
+
+    def wrap(formula: Callable[..., Any]) -> Metric:
+        name = getattr(formula, "__name__", "formula")
+        made = Metric(name, formula, direction, (ends[0], ends[1]))
+        problem = f"{name} must take arrays tp, fp, fn, tn and work elementwise, as np.where does"
+        try:
+            shape = np.shape(made(*np.arange(1.0, 25.0).reshape(4, 2, 3)))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{problem}: {error}") from error
+        if shape != (2, 3):
+            raise InputError(f"{problem}, but it changed their shape.")
+        _USERS[name] = made
+        return made
+
+    return wrap
+
+
+def resolve(name: str | Metric, cost_fp: float = 1.0, cost_fn: float = 1.0) -> Metric:
+    """The metric that a name such as `f2`, `partial_auc@0.1` or `recall_weighted` stands for."""
+    if isinstance(name, Metric):
+        return name
+    if not isinstance(name, str):
+        raise InputError(
+            f"{quoted(name)} is not a metric. Give a name, or wrap a formula with cutline.metric."
+        )
+    if (found := _find(name.strip().lower(), cost_fp, cost_fn) or _USERS.get(name)) is not None:
+        return found
+    base, _, average = name.strip().rpartition("_")
+    found = _find(base.lower(), cost_fp, cost_fn) or _USERS.get(base)
+    if found is not None and average in ("macro", "micro", "weighted", "ovo"):
+        if found.kind == "probability" or (average == "ovo" and found is not formulas.roc_auc):
+            raise InputError(f"{found.name} has no {average} average. Use {found.name!r} itself.")
+        return replace(found, name=f"{found.name}_{average}", average=average)
+    known = [*METRICS, "f2", "f0.5", "partial_auc@0.1", *_USERS]
+    raise InputError(f"There is no metric {quoted(name)}. {suggestion(name, known)}")
+
+
+def _find(name: str, cost_fp: float, cost_fn: float) -> Metric | None:
+    if name == "cost":
+        costs = {"cost_fp": cost_fp, "cost_fn": cost_fn}
+        for key, value in costs.items():
+            if not 0 <= as_number(value, key) < math.inf:
+                raise InputError(f"{key} is {value}, but a cost is a finite number, 0 or more.")
+        formula = partial(formulas.cost.formula, **costs)
+        return replace(formulas.cost, formula=formula, bounds=(0.0, max(costs.values()) or 1.0))
+    if name in METRICS:
+        return METRICS[name]
+    if (match := re.fullmatch(f"f{_NUMBER}", name)) and float(match[1]) > 0:
+        formula = partial(formulas.f1.formula, beta=float(match[1]))
+        return replace(formulas.f1, name=name, formula=formula)
+    if match := re.fullmatch(f"partial_auc@{_NUMBER}", name):
+        if not 0 < float(match[1]) <= 1:
+            raise InputError(f"In {name!r}, the false-positive rate must be over 0 and at most 1.")
+        return formulas.partial_auc(name, float(match[1]))
+    return None

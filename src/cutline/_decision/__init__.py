@@ -1,0 +1,1 @@
+"""Threshold choice, dominance and the verdict."""

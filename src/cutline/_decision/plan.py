@@ -1,0 +1,184 @@
+"""What to measure and how to choose: `evaluate`'s options, checked and combined."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from cutline._core.metric import Metric
+from cutline._core.registry import resolve
+from cutline._errors import InputError, listing, quoted, suggestion
+from cutline._inputs.columns import as_list
+from cutline._inputs.dataset import Dataset, Model
+from cutline._inputs.numbers import as_number, as_share
+
+DEFAULT_METRICS = (
+    *("roc_auc", "average_precision"),
+    *("precision", "recall", "specificity", "f1", "mcc", "accuracy"),
+)
+
+
+class Requirement(NamedTuple):
+    """`metric >= limit` when `side` is 1, and `metric <= limit` when it is -1."""
+
+    metric: Metric
+    side: int
+    limit: float
+
+    def slack(self, values: Any) -> Any:
+        """How far the values are on the right side of the limit."""
+        return self.side * (values - self.limit)
+
+    def met(self, values: Any) -> Any:
+        # Summed weights may put a rate of exactly 0.9 one rounding error short of it.
+        return self.slack(values) >= -1e-13 * abs(self.limit)
+
+    def __str__(self) -> str:
+        return f"{self.metric.name}{'>=' if self.side > 0 else '<='}{self.limit:.12g}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """The options as the user gave them."""
+
+    metrics: Any = None
+    rank_by: Any = None
+    threshold: Any = None
+    optimize: Any = None
+    require: Any = None
+    cost_fp: float = 1.0
+    cost_fn: float = 1.0
+    prevalence: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The options, resolved against the data."""
+
+    metrics: tuple[Metric, ...]
+    rank_by: Metric
+    thresholds: dict[str, Any]
+    """The given thresholds. Any other model with scores gets a chosen one."""
+    objective: Metric
+    requirements: tuple[Requirement, ...]
+    prevalence: float | None
+
+
+def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
+    """Read `recall>=0.9`."""
+    pattern = r"\s*([^<>=\s]+)\s*([<>])=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
+    if not isinstance(text, str) or not (match := re.fullmatch(pattern, text)):
+        raise InputError(
+            f"Cannot read the requirement {quoted(text)}. Write metric>=number or metric<=number, "
+            "as in 'recall>=0.9', and keep the quotes in a shell."
+        )
+    metric, limit = find(match[1]), float(match[3])
+    low, high = metric.bounds
+    if not low <= limit <= high:
+        raise InputError(
+            f"In {quoted(text)}, {limit:g} is outside {metric.name}'s range of {low:g} to "
+            f"{high:g}. Write 0.9 for 90%."
+        )
+    return Requirement(metric, 1 if match[2] == ">" else -1, limit)
+
+
+def make_plan(options: Options, data: Dataset) -> Plan:
+    """Apply the rules for how the options combine."""
+
+    def find(name: Any) -> Metric:
+        metric = resolve(name, options.cost_fp, options.cost_fn)
+        # Summed over the classes, Brier's score reaches 2.
+        many = data.positive is None and metric.name == "brier"
+        return replace(metric, bounds=(0.0, 2.0)) if many else metric
+
+    scored = [name for name, model in data.models.items() if model.scores is not None]
+    choosing = options.optimize is not None or bool(as_list(options.require))
+    _check_combination(options, data, choosing, bool(scored))
+    objective = find("f1" if options.optimize is None else options.optimize)
+    requirements = tuple(parse_requirement(text, find) for text in as_list(options.require))
+    deciding = [objective, *(each.metric for each in requirements)] if choosing else []
+    for metric in deciding:
+        if metric.kind != "counts":
+            raise InputError(
+                f"{metric.name} does not depend on the threshold, so it cannot choose one. Use a "
+                "metric of counts in optimize and require; rank_by picks the model."
+            )
+    if options.rank_by is not None:
+        rank_by = find(options.rank_by)
+    else:
+        all_scored = len(scored) == len(data.models)
+        rank_by = find("roc_auc") if all_scored and not choosing else objective
+    if rank_by.kind != "counts" and len(scored) < len(data.models):
+        lacking = [name for name in data.models if name not in scored]
+        raise InputError(f"{rank_by.name} needs scores, so it cannot rank {listing(lacking)}.")
+
+    asked = [find(name) for name in as_list(options.metrics)]
+    defaults = [m for m in map(find, DEFAULT_METRICS) if m.kind == "counts" or scored]
+    metrics: dict[str, Metric] = {}
+    for metric in [*(asked or defaults), rank_by, *deciding]:
+        _check_applies(metric, data, bool(scored))
+        first = metrics.setdefault(metric.name, metric)
+        if _function(first) is not _function(metric):
+            raise InputError(f"Two different metrics are named {metric.name}. Rename your own.")
+    share = options.prevalence
+    return Plan(
+        metrics=tuple(metrics.values()),
+        rank_by=metrics[rank_by.name],
+        thresholds=_given_thresholds(options.threshold, scored),
+        objective=objective,
+        requirements=requirements,
+        prevalence=None if share is None else as_share(share, "prevalence"),
+    )
+
+
+def applies(metric: Metric, model: Model) -> bool:
+    """Whether a model's output is enough for a metric."""
+    return metric.kind == "counts" or model.scores is not None
+
+
+def _function(metric: Metric) -> object:
+    return getattr(metric.formula, "func", metric.formula)
+
+
+def _check_applies(metric: Metric, data: Dataset, scored: bool) -> None:
+    if metric.kind == "counts":
+        return
+    if not scored:
+        raise InputError(f"{metric.name} needs scores, but every model has only predicted labels.")
+    if metric.average is not None and data.positive is not None:
+        base = metric.name.rpartition("_")[0]
+        raise InputError(f"{metric.name} is for more than two classes. Use {base!r}.")
+
+
+def _check_combination(options: Options, data: Dataset, choosing: bool, scored: bool) -> None:
+    if data.positive is None:
+        for name in ("threshold", "optimize", "require", "prevalence"):
+            if as_list(getattr(options, name)):
+                raise InputError(
+                    f"{name} is for two classes, but there are {len(data.labels):,}: "
+                    f"{listing(data.labels)}. Leave it out."
+                )
+    if options.threshold is not None and choosing:
+        raise InputError(
+            "threshold fixes the threshold, while optimize and require choose one: give one or "
+            "the other. To check requirements at a fixed threshold, use gate."
+        )
+    if not scored and (options.threshold is not None or options.optimize is not None):
+        raise InputError(
+            "Predicted labels have no threshold to set or choose. Pass scores, or leave out "
+            "threshold and optimize; rank_by picks the model."
+        )
+
+
+def _given_thresholds(given: Any, scored: list[str]) -> dict[str, Any]:
+    if given is None:
+        return {}
+    if not isinstance(given, Mapping):
+        given = dict.fromkeys(scored, given)
+    for name in given:
+        if name not in scored:
+            raise InputError(
+                f"threshold names {quoted(name)}, which is not a model with scores. "
+                f"{suggestion(name, scored)}"
+            )
+    return {name: as_number(value, "threshold") for name, value in given.items()}

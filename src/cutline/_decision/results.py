@@ -1,0 +1,151 @@
+"""The parts of a result. Their attributes mirror the JSON; one that does not apply is None."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any, NoReturn, TypeVar, dataclass_transform
+
+from cutline._types import Label
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+class Frozen(dict[K, V]):
+    """A dict that cannot be changed. Unlike `MappingProxyType`, it pickles."""
+
+    def _refuse(self, *arguments: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("Results are immutable. Use to_dict() for a copy to change.")
+
+    __setitem__ = __delitem__ = __ior__ = _refuse
+    clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Frozen, (dict(self),)
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
+class Record:
+    """Subclasses are frozen dataclasses. A field named with a leading `_` stays out of the JSON."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True, repr=False)(cls)
+
+    def __repr__(self) -> str:
+        shown = ", ".join(f"{name}={value!r}" for name, value in _items(self))
+        return f"{type(self).__name__}({shown})"
+
+
+def _items(record: Any) -> list[tuple[str, Any]]:
+    # None is left out where it is the default: then it means "does not apply", not "undefined".
+    return [
+        (each.name, value)
+        for each in fields(record)
+        if not each.name.startswith("_")
+        and not ((value := getattr(record, each.name)) is None and each.default is None)
+    ]
+
+
+def to_json(value: Any) -> Any:
+    """Plain data that strict JSON can hold."""
+    if isinstance(value, float):
+        if math.isfinite(value):
+            return float(value)
+        return None if math.isnan(value) else "Infinity" if value > 0 else "-Infinity"
+    if isinstance(value, Record):
+        return {name: to_json(item) for name, item in _items(value)}
+    if isinstance(value, dict):
+        return {_key(key): to_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json(item) for item in value]
+    return value if value is None or isinstance(value, str | int) else to_json(float(value))
+
+
+def _key(label: Label) -> str:
+    return str(label).lower() if isinstance(label, bool) else str(label)
+
+
+def count(total: Any) -> float:
+    """A total as an int, unless weights have made it fractional."""
+    return int(total) if float(total).is_integer() else float(total)
+
+
+class Estimate(Record):
+    """A metric's value. NaN where it is undefined."""
+
+    value: float
+
+
+class TableCounts(Record):
+    """The confusion matrix of two classes, as observed."""
+
+    tp: float
+    fp: float
+    fn: float
+    tn: float
+
+
+class Gradient(Record):
+    """How much F1 gains from precision, and from recall. The larger one holds F1 back."""
+
+    precision: float
+    recall: float
+
+
+class Threshold(Record):
+    """A model's threshold, and where it came from: given, chosen or infeasible."""
+
+    value: float | None = None
+    source: str
+
+
+class ModelResult(Record):
+    """What was measured for one model."""
+
+    metrics: Frozen[str, Estimate]
+    counts: TableCounts | None = None
+    cells: tuple[tuple[Label, Label, float], ...] | None = None
+    classes: Frozen[Label, Frozen[str, Estimate]] | None = None
+    f1_gradient: Gradient | None = None
+    at_half: Frozen[str, float] | None = None
+    threshold: Threshold | None = None
+    _balance: tuple[float, float, float] | None = None
+    """Precision, recall and F1, which the verdict needs whether or not they are reported."""
+
+    @property
+    def _feasible(self) -> bool:
+        return self.threshold is None or self.threshold.source != "infeasible"
+
+
+class Comparison(Record):
+    """Model `a` against model `b`, on the same rows."""
+
+    a: str
+    b: str
+    dominance: str | None = None
+    crossings: tuple[float, ...] | None = None
+    differences: Frozen[str, Estimate]
+    _first_lead: int = 0
+
+
+class Verdict(Record):
+    """The answer. `best` is None when no model qualifies."""
+
+    metric: str
+    best: str | None
+    text: str
+
+
+class Findings(Record):
+    """Everything that an evaluation found."""
+
+    schema: int = 1
+    rows: int
+    dropped: int
+    labels: tuple[Label, ...]
+    positive: Label | None = None
+    prevalence: float | None = None
+    assumed_prevalence: float | None = None
+    warnings: tuple[str, ...]
+    models: Frozen[str, ModelResult]
+    comparisons: tuple[Comparison, ...]
+    verdict: Verdict

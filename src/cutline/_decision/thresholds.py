@@ -1,0 +1,44 @@
+"""Choosing a threshold."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cutline._core.levels import Counts, Levels
+from cutline._core.metric import Metric
+from cutline._decision.plan import Requirement
+from cutline._types import Array
+
+# Cuts are scored a block at a time, so that a formula's temporaries stay in the cache.
+_BLOCK = 1 << 15
+# Equal fractions can differ in their last bits, and must still count as a tie.
+_TIE = 1e-14
+
+
+def merit(counts: Counts, objective: Metric, requirements: Sequence[Requirement]) -> Array:
+    """The objective, higher being better; -inf where it is undefined or a requirement is broken."""
+    values = objective.sign * objective.binary(*counts)
+    allowed = ~np.isnan(values)
+    for requirement in requirements:
+        allowed &= requirement.met(requirement.metric.binary(*counts))
+    return np.where(allowed, values, -np.inf)
+
+
+def best_cut(
+    levels: Levels,
+    objective: Metric,
+    requirements: Sequence[Requirement],
+    prevalence: float | None,
+) -> Any:
+    """The best cut, with the highest threshold on a tie; -1 if no cut is allowed."""
+    cuts = len(levels.scores) + 1
+    merits = np.empty((*levels.pos.shape[:-1], cuts))
+    for start in range(0, cuts, _BLOCK):
+        block = slice(start, start + _BLOCK)
+        counts = levels.counts(block).at_prevalence(prevalence)
+        merits[..., block] = merit(counts, objective, requirements)
+    merits[..., : levels.first_cut] = -np.inf
+    best = merits.max(axis=-1, keepdims=True)
+    near = merits >= best - _TIE * np.abs(np.nan_to_num(best, posinf=0, neginf=0))
+    return np.where(best[..., 0] > -np.inf, near.argmax(axis=-1), -1)

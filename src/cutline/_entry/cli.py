@@ -1,0 +1,121 @@
+"""The `cutline` command."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated, Any, TextIO
+
+import typer
+
+from cutline._entry import flags
+from cutline._entry.evaluate import evaluate
+from cutline._errors import CutlineWarning, InputError, quoted
+from cutline._report.output import replacing, write_csv
+from cutline._report.terminal import printable
+from cutline._version import VERSION
+
+BAD_INPUT = 2
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"cutline {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _cutline(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Which model, at what threshold, and how sure am I?"""
+
+
+@app.command("evaluate")
+def _evaluate(
+    file: flags.File,
+    truth: flags.Truth,
+    positive: flags.Positive = None,
+    scores: flags.Scores = None,
+    predictions: flags.Predictions = None,
+    probabilities: flags.Probabilities = None,
+    weights: flags.Weights = None,
+    frequency: flags.Frequency = None,
+    missing: flags.Missing = "error",
+    metrics: flags.Metrics = None,
+    rank_by: flags.RankBy = None,
+    threshold: flags.Thresholds = None,
+    optimize: flags.Optimize = None,
+    require: flags.Require = None,
+    cost_fp: flags.CostFp = 1.0,
+    cost_fn: flags.CostFn = 1.0,
+    prevalence: flags.Prevalence = None,
+    as_json: flags.Json = False,
+    curve: flags.Curve = None,
+    grid: flags.Grid = None,
+) -> None:
+    """Score and compare models, and choose each one's threshold."""
+    shared = dict(locals())
+    for name in ("file", "as_json", "curve", "grid"):
+        del shared[name]
+    with _command() as outputs:
+        if grid is not None and curve is None:
+            raise InputError("--grid sets the thresholds of --curve. Add --curve PATH.")
+        curve_file = _open(outputs, curve, file)
+        result = evaluate(file, **shared | {"threshold": _thresholds(threshold, scores)})
+        if curve_file is not None:
+            write_csv(result.table("thresholds", grid=grid), curve_file)
+    typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
+@contextmanager
+def _command() -> Iterator[ExitStack]:
+    """Turn bad input into a message and an exit code. Warnings are part of the result."""
+    try:
+        with (
+            warnings.catch_warnings(action="ignore", category=CutlineWarning),
+            ExitStack() as stack,
+        ):
+            yield stack
+    except InputError as error:
+        # The library's messages name Python's arguments.
+        text = re.sub(r"\b(positive|missing)=(?=['\w-])", r"--\1 ", str(error))
+        typer.echo("\n".join(map(printable, f"Error: {text}".split("\n"))), err=True)
+        raise typer.Exit(BAD_INPUT) from None
+
+
+def _open(outputs: ExitStack, path: Path | None, source: str) -> TextIO | None:
+    """Open an output before the work starts, so that a bad path fails at once."""
+    if path is None:
+        return None
+    if path.exists() and Path(source).exists() and path.samefile(source):
+        raise InputError(f"{quoted(str(path))} is the input. Write to another file.")
+    return outputs.enter_context(replacing(path))
+
+
+def _thresholds(texts: list[str] | None, models: list[str] | None) -> Any:
+    """`--threshold 0.5` for every model, and `--threshold forest=0.3` for one."""
+    given: dict[str | None, float] = {}
+    for text in texts or []:
+        name, equals, number = text.rpartition("=")
+        if (key := name if equals else None) in given:
+            raise InputError(f"--threshold {quoted(text)} repeats an earlier one. Give each once.")
+        try:
+            given[key] = int(number) if number.lstrip("-").isdigit() else float(number)
+        except ValueError:
+            form = "a number, or model=number"
+            raise InputError(f"--threshold is {quoted(text)}. Give {form}.") from None
+    common = given.pop(None, None)
+    if not given:
+        return common
+    return given if common is None else dict.fromkeys(models or [], common) | given
+
+
+def main() -> None:
+    app(prog_name="cutline")

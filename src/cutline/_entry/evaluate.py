@@ -1,0 +1,88 @@
+"""`cutline.evaluate`."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+from cutline._core.metric import Metric
+from cutline._decision.assess import assess
+from cutline._decision.plan import Options, make_plan
+from cutline._entry.result import Result
+from cutline._errors import warn
+from cutline._inputs.columns import Arguments
+from cutline._inputs.dataset import load
+from cutline._types import Label
+
+
+def evaluate(
+    data: Any = None,
+    *,
+    truth: Any,
+    positive: Label | None = None,
+    scores: Any = None,
+    predictions: Any = None,
+    probabilities: Any = None,
+    metrics: str | Metric | Sequence[str | Metric] | None = None,
+    rank_by: str | Metric | None = None,
+    threshold: float | Mapping[str, float] | None = None,
+    optimize: str | Metric | None = None,
+    require: str | Sequence[str] | None = None,
+    cost_fp: float = 1.0,
+    cost_fn: float = 1.0,
+    prevalence: float | None = None,
+    weights: Any = None,
+    frequency: Any = None,
+    missing: Literal["error", "drop"] = "error",
+) -> Result:
+    """Score and compare models, and choose each one's threshold.
+
+    Args:
+        data: A file's path, a pandas, Polars or Arrow table, or a dict of columns. Without it,
+            the arguments that name columns take arrays, or dicts of arrays.
+        truth: The true labels.
+        positive: The positive label. Needed unless labels are booleans, {0, 1} or {-1, 1}.
+        scores: A column for each two-class model. Higher means positive.
+        predictions: A column of predicted labels for each model.
+        probabilities: A prefix for each multiclass model, or `{model: {label: column}}`.
+        metrics: What to report.
+        rank_by: What picks the best model.
+        threshold: A fixed threshold, or one for each model. A row is positive at or above it.
+        optimize: The count metric whose best value chooses each threshold. F1 by default.
+        require: Limits on that choice, such as "recall>=0.9".
+        cost_fp: What a false positive adds to the metric "cost".
+        cost_fn: What a false negative adds to it.
+        prevalence: The share of positives in deployment, if it differs from these rows'.
+        weights: Sampling weights.
+        frequency: How many rows each row stands for.
+        missing: "drop" leaves out incomplete rows, for all models, and says how many.
+
+    >>> import cutline
+    >>> rows = {"ill": [0, 0, 1, 0, 1, 1], "old": [1, 4, 2, 5, 3, 6], "new": [1, 2, 3, 4, 5, 6]}
+    >>> result = cutline.evaluate(rows, truth="ill", scores=["old", "new"])
+    >>> result.verdict.best, result.thresholds["new"]
+    ('new', 3.0)
+    """
+    arguments = Arguments(
+        truth=truth,
+        positive=positive,
+        scores=scores,
+        predictions=predictions,
+        probabilities=probabilities,
+        weights=weights,
+        frequency=frequency,
+        missing=missing,
+    )
+    options = Options(
+        metrics=metrics,
+        rank_by=rank_by,
+        threshold=threshold,
+        optimize=optimize,
+        require=require,
+        cost_fp=cost_fp,
+        cost_fn=cost_fn,
+        prevalence=prevalence,
+    )
+    dataset = load(data, arguments)
+    findings, curves = assess(dataset, make_plan(options, dataset))
+    for text in findings.warnings:
+        warn(text)
+    return Result(**vars(findings), _curves=curves)

@@ -1,0 +1,59 @@
+"""The command line's flags, each declared once for all commands."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _flag(name: str, metavar: str, text: str, panel: str) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+def _data(name: str, text: str, metavar: str = "COLUMN") -> Any:
+    return _flag(name, metavar, text, "Data")
+
+
+def _choice(name: str, metavar: str, text: str) -> Any:
+    return _flag(name, metavar, text, "Metrics and thresholds")
+
+
+def _output(name: str, metavar: str, text: str) -> Any:
+    return _flag(name, metavar, text, "Output")
+
+
+Many = list[str] | None
+
+File = Annotated[str, typer.Argument(metavar="FILE", help="A CSV or Parquet file of predictions.")]
+Truth = Annotated[str, _data("--truth", "The true labels.")]
+Positive = Annotated[str | None, _data("--positive", "The positive class.", "LABEL")]
+Scores = Annotated[Many, _data("--score", "A model's scores; higher means positive. Repeatable.")]
+Predictions = Annotated[Many, _data("--prediction", "A model's predicted labels. Repeatable.")]
+Probabilities = Annotated[
+    Many,
+    _data("--probabilities", "A multiclass model: p_ takes p_cat, p_dog. Repeatable.", "PREFIX"),
+]
+Weights = Annotated[str | None, _data("--weights", "Sampling weights.")]
+Frequency = Annotated[str | None, _data("--frequency", "How many rows each row stands for.")]
+Missing = Annotated[str, _data("--missing", "What to do with incomplete rows.", "error|drop")]
+
+Metrics = Annotated[Many, _choice("--metric", "METRIC", "What to report. Repeatable.")]
+RankBy = Annotated[str | None, _choice("--rank-by", "METRIC", "What picks the best model.")]
+Thresholds = Annotated[
+    Many, _choice("--threshold", "X", "A fixed threshold: 0.5 for all, or forest=0.3. Repeatable.")
+]
+Optimize = Annotated[
+    str | None, _choice("--optimize", "METRIC", "What chooses each threshold; f1 by default.")
+]
+Require = Annotated[Many, _choice("--require", "LIMIT", "Such as 'recall>=0.9'. Repeatable.")]
+CostFp = Annotated[float, _choice("--cost-fp", "X", "The cost of a false positive.")]
+CostFn = Annotated[float, _choice("--cost-fn", "X", "The cost of a false negative.")]
+Prevalence = Annotated[
+    float | None, _choice("--prevalence", "SHARE", "The share of positives in deployment.")
+]
+
+Json = Annotated[bool, _output("--json", "", "Print JSON in place of the summary.")]
+Curve = Annotated[Path | None, _output("--curve", "PATH", "Write the table of thresholds as CSV.")]
+Grid = Annotated[
+    float | None, _output("--grid", "STEP", "Use multiples of this in --curve, not every score.")
+]

@@ -1,0 +1,64 @@
+"""What `evaluate` returns."""
+
+from dataclasses import field
+from typing import Any
+
+from cutline._decision.assess import Curves
+from cutline._decision.results import Findings, to_json
+from cutline._entry import tables
+from cutline._errors import InputError, quoted, suggestion
+from cutline._types import Array
+
+
+class Result(Findings):
+    """An immutable evaluation. Its attributes mirror the JSON, and `print` gives the summary."""
+
+    _curves: Curves = field(compare=False)
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        """Each model's threshold, to pass as `threshold=` when confirming them on new rows.
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).thresholds
+        {'m': 0.6}
+        """
+        return {
+            name: model.threshold.value
+            for name, model in self.models.items()
+            if model.threshold is not None and model.threshold.value is not None
+        }
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON data: undefined is None, and infinity is "Infinity".
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).to_dict()["rows"]
+        3
+        """
+        return to_json(self)  # type: ignore[no-any-return]
+
+    def table(self, name: str, *, grid: Any = None) -> dict[str, Array]:
+        """A dict of columns, ready for any data frame: "metrics", "comparisons" or "thresholds".
+
+        For "thresholds", `grid` is a step or a list; by default every distinct score is one.
+
+        >>> import cutline
+        >>> result = cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]})
+        >>> result.table("thresholds", grid=0.25)["tp"].tolist()
+        [0, 1, 2, 2]
+        """
+        if name == "thresholds":
+            return tables.thresholds_table(self, self._curves, grid)
+        makers = {"metrics": tables.metrics_table, "comparisons": tables.comparisons_table}
+        if name not in makers:
+            known = [*makers, "thresholds"]
+            raise InputError(f"There is no table {quoted(name)}. {suggestion(name, known)}")
+        if grid is not None:
+            raise InputError("grid applies only to the table 'thresholds'.")
+        return makers[name](self)
+
+    def __repr__(self) -> str:
+        from cutline._report.summary import summary
+
+        return summary(self)

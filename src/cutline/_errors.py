@@ -1,0 +1,73 @@
+"""The error and the warning that users see, and the phrases that their messages share."""
+
+import sys
+import warnings
+from collections.abc import Collection, Iterable
+from itertools import islice
+from types import FrameType
+
+
+class InputError(ValueError):
+    """Bad input. The message names the input, the place and the fix.
+
+    >>> import cutline
+    >>> try:
+    ...     cutline.Confusion.from_labels([1, 0, 1], [1])
+    ... except cutline.InputError as error:
+    ...     print(error)
+    y_true has 3 rows but y_pred has 1. Give one value for each row.
+    """
+
+    __module__ = "cutline"
+
+
+class CutlineWarning(UserWarning):
+    """A value is undefined, or the input looks like a mistake.
+
+    >>> import warnings, cutline
+    >>> with warnings.catch_warnings(action="ignore", category=cutline.CutlineWarning):
+    ...     cutline.Ranking.from_scores([1, 1], [0.2, 0.7]).metric("roc_auc")
+    nan
+    """
+
+    __module__ = "cutline"
+
+
+def warn(message: str, category: type[Warning] = CutlineWarning) -> None:
+    """Warn at the line of the user's code that called into cutline."""
+    frame: FrameType | None = sys._getframe()
+    depth = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("cutline."):
+        frame, depth = frame.f_back, depth + 1
+    warnings.warn(message, category, stacklevel=depth)
+
+
+def quoted(value: object) -> str:
+    """A user's value for a message: control characters escaped, and cut when very long."""
+    text = repr(value)
+    return text if len(text) <= 80 else f"{text[:70]}... ({len(text):,} characters)"
+
+
+def listing(values: Collection[object], most: int = 8) -> str:
+    """Users' values as a phrase: `'a', 'b' and 3 more`."""
+    words = [quoted(value) for value in islice(values, most)]
+    if len(values) > most:
+        words.append(f"{len(values) - most:,} more")
+    return joined(words) or "nothing"
+
+
+def joined(words: Iterable[str]) -> str:
+    """`a, b and c`."""
+    *rest, last = list(words) or [""]
+    return f"{', '.join(rest)} and {last}" if rest else last
+
+
+def suggestion(name: object, known: Collection[object]) -> str:
+    """A sentence that offers the nearest of the known names, or else lists them."""
+    from difflib import get_close_matches
+
+    folded = {str(each).casefold(): each for each in known}
+    near = [folded[each] for each in get_close_matches(str(name).casefold(), folded, cutoff=0.5)]
+    if near:
+        return f"Did you mean {' or '.join(map(quoted, near))}?"
+    return f"Choose from {listing(known, 30)}."

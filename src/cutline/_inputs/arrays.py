@@ -1,0 +1,128 @@
+"""Any column of values becomes a plain NumPy array."""
+
+import math
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._errors import InputError, quoted
+from cutline._types import Array
+
+# Rows are numbered with 32 bits.
+MAX_ROWS = 2**31 - 1
+
+
+class Origin(NamedTuple):
+    """How a message names an input, and a place in it."""
+
+    name: str
+    place: Callable[[int], str] = "position {}".format
+
+    def error(self, bad: Array, problem: str, fix: str) -> InputError:
+        """The error for the rows that `bad` marks, pointing at the first."""
+        share = f"{np.count_nonzero(bad):,} of {len(bad):,} rows"
+        place = self.place(int(bad.argmax()))
+        return InputError(f"{self.name} {problem} at {place} ({share}). {fix}")
+
+    def among(self, kept: Array) -> "Origin":
+        """The origin of the rows that `kept` marks, which still names their first places."""
+        return Origin(self.name, lambda at: self.place(int(np.flatnonzero(kept)[at])))
+
+
+class Column(NamedTuple):
+    """Values, and which of them the container marks as missing."""
+
+    values: Array
+    missing: Array | None = None
+
+
+def as_series(data: object) -> Any:
+    """A pandas, Polars or Arrow column as a Narwhals series; None for anything else."""
+    libraries = {kind.__module__.partition(".")[0] for kind in type(data).__mro__}
+    if libraries.isdisjoint({"pandas", "polars", "pyarrow"}):
+        return None
+    import narwhals as nw
+
+    if "pyarrow" in libraries and isinstance(data, sys.modules["pyarrow"].Array):
+        data = sys.modules["pyarrow"].chunked_array([data])
+    elif "pandas" in libraries and getattr(data, "ndim", None) == 1:
+        data = sys.modules["pandas"].Series(data)
+    series: Any = nw.from_native(data, series_only=True, pass_through=True)
+    return series if isinstance(series, nw.Series) else None
+
+
+def as_column(data: Any, origin: Origin) -> Column:
+    """One contiguous dimension in the machine's byte order, without a copy where possible."""
+    missing = None
+    if type(data) is np.ndarray:
+        values = data
+    elif isinstance(data, list | tuple):
+        # NumPy would turn [1, "a"] into text, and round a long integer that has a float beside it.
+        values = np.fromiter(data, object, len(data))
+    elif isinstance(data, np.ma.MaskedArray):
+        values, missing = data.data, np.ma.getmaskarray(data).ravel()
+    elif (series := as_series(data)) is not None:
+        values, missing = _from_series(series)
+    else:
+        values = np.asarray(data)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        found = f"has shape {values.shape}" if values.ndim else f"is {quoted(data)}"
+        raise InputError(f"{origin.name} {found}. Pass one column, with a value for each row.")
+    if len(values) > MAX_ROWS:
+        raise InputError(f"{origin.name} has over {MAX_ROWS:,} rows. Pass it in batches.")
+    if not (values.flags.c_contiguous and values.flags.aligned and values.dtype.isnative):
+        native = values.dtype if values.dtype.isnative else values.dtype.newbyteorder()
+        values = values.astype(native, order="C")
+    return Column(values, missing if missing is not None and missing.any() else None)
+
+
+def _from_series(series: Any) -> Column:
+    if not series.null_count():
+        return Column(series.to_numpy())
+    # Converted with its gaps, a column of integers would be rounded to floats.
+    missing, present = series.is_null().to_numpy(), series.drop_nulls().to_numpy()
+    values = np.zeros(len(missing), present.dtype)
+    values[~missing] = present
+    return Column(values, missing)
+
+
+def is_missing(value: object) -> bool:
+    """Whether a single value is None, NaN, or one of NumPy's and pandas' markers."""
+    if isinstance(value, float | np.floating):
+        return math.isnan(value)
+    return value is None or type(value).__name__ in ("NAType", "NaTType", "MaskedConstant")
+
+
+def check_lengths(lengths: Mapping[str, int]) -> None:
+    """Refuse columns of different lengths: nothing is broadcast."""
+    (first, rows), *others = lengths.items()
+    for name, length in others:
+        if length != rows:
+            raise InputError(
+                f"{first} has {rows:,} rows but {name} has {length:,}. Give one value for each row."
+            )
+
+
+def check_indexes(columns: Mapping[str, Any]) -> None:
+    """Refuse pandas columns whose indexes say that the rows are not the same rows."""
+    if (pandas := sys.modules.get("pandas")) is None:
+        return
+    indexes = [(n, c.index) for n, c in columns.items() if isinstance(c, pandas.Series)]
+    for k, (name, index) in enumerate(indexes):
+        for first, reference in indexes[:k]:
+            if len(index) != len(reference) or index.equals(reference):
+                continue
+            reordered = index.isin(reference).all() and reference.isin(index).all()
+            plain = pandas.RangeIndex(len(index))
+            # Predictions wrapped in a new Series count from 0, which names no rows at all.
+            if reordered or not (index.equals(plain) or reference.equals(plain)):
+                at = np.argmax(index.to_flat_index() != reference.to_flat_index())
+                raise InputError(
+                    f"The indexes of {first} and {name} differ{' in order' if reordered else ''}, "
+                    f"first at position {at}. Align them with .reindex(), or pass .to_numpy() "
+                    "to pair the rows by position."
+                )

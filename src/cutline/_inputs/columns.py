@@ -1,0 +1,179 @@
+"""Which column, or which array, each of `evaluate`'s data arguments stands for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from cutline._errors import InputError, quoted, suggestion
+from cutline._inputs.arrays import Origin, check_indexes, check_lengths
+from cutline._inputs.labels import Labels, as_labels, plain
+from cutline._inputs.numbers import as_numbers
+from cutline._inputs.sources import Role, Source, find_column, in_memory
+from cutline._inputs.text import match_label, read_labels
+from cutline._types import Label
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arguments:
+    """The arguments that say what the data are, as the user gave them."""
+
+    truth: Any
+    positive: Label | None = None
+    scores: Any = None
+    predictions: Any = None
+    probabilities: Any = None
+    weights: Any = None
+    frequency: Any = None
+    missing: str = "error"
+
+
+class Key(NamedTuple):
+    """What a column is for: the argument, and within it the model and the class."""
+
+    argument: str
+    name: str = ""
+    label: Any = None
+
+    @property
+    def role(self) -> Role:
+        return "labels" if self.argument in ("truth", "predictions") else "numbers"
+
+    def __str__(self) -> str:
+        parts = [self.name or None, self.label]
+        return self.argument + "".join(f"[{quoted(part)}]" for part in parts if part is not None)
+
+
+TRUTH = Key("truth")
+
+
+def as_list(value: Any) -> list[Any]:
+    """One value stands for a list of one."""
+    if value is None:
+        return []
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any]:
+    """Each column that the arguments ask for: its name in the source, or the array itself."""
+    wanted = {TRUTH: arguments.truth}
+    for argument in ("weights", "frequency"):
+        if (value := getattr(arguments, argument)) is not None:
+            wanted[Key(argument)] = value
+    for argument in ("scores", "predictions"):
+        for name, value in _named(getattr(arguments, argument), source, argument):
+            _check_new(name, wanted)
+            wanted[Key(argument, name)] = value
+    for name, columns in _probabilities(arguments.probabilities, source, wanted):
+        _check_new(name, wanted)
+        wanted |= {Key("probabilities", name, plain(k)): value for k, value in columns.items()}
+    if not any(key.argument in MODEL_ARGUMENTS for key in wanted):
+        raise InputError("Name at least one model, with scores, predictions or probabilities.")
+    for key, value in wanted.items():
+        if _is_name(value):
+            if source is None:
+                raise InputError(f"{key} names the column {quoted(value)}, but there is no data.")
+            wanted[key] = find_column(source, value)
+    return wanted
+
+
+MODEL_ARGUMENTS = ("scores", "predictions", "probabilities")
+
+
+def _is_name(value: Any) -> bool:
+    return isinstance(value, str | int)
+
+
+def _check_new(name: str, wanted: Mapping[Key, Any]) -> None:
+    if any(key.name == name and key.argument in MODEL_ARGUMENTS for key in wanted):
+        raise InputError(
+            f"Two models are named {quoted(name)}. Give each once, under its own name."
+        )
+
+
+def _named(value: Any, source: Source | None, argument: str) -> list[tuple[str, Any]]:
+    """An argument that takes names, or a dict or frame of columns, or one array."""
+    if value is None:
+        return []
+    if (table := in_memory(value)) is not None:
+        columns = table.fetch([(find_column(table, name), "numbers") for name in table.names])
+        return list(zip(map(str, table.names), columns, strict=True))
+    names = as_list(value)
+    if isinstance(value, str) or (source is not None and all(map(_is_name, names))):
+        return [(str(name), name) for name in names]
+    name = getattr(value, "name", None)
+    return [(name if name and isinstance(name, str) else argument, value)]
+
+
+def _probabilities(
+    value: Any, source: Source | None, taken: Mapping[Key, Any]
+) -> list[tuple[str, dict[Any, Any]]]:
+    """Each multiclass model's column for each class."""
+    if value is None:
+        return []
+    if not isinstance(value, Mapping):
+        prefixes = as_list(value)
+        if all(isinstance(prefix, str) for prefix in prefixes):
+            value = {prefix or "probabilities": prefix for prefix in prefixes}
+        else:
+            value = {"probabilities": value}
+    prefixes = [spec for spec in value.values() if isinstance(spec, str)]
+    models = []
+    for name, spec in value.items():
+        if isinstance(spec, str) and source is not None:
+            columns = _with_prefix(spec, prefixes, source, taken)
+        elif (table := in_memory(spec)) is not None and table.names:
+            found = table.fetch([(find_column(table, label), "numbers") for label in table.names])
+            columns = dict(zip(table.names, found, strict=True))
+        else:
+            raise InputError(
+                "probabilities must say which column is which class. Pass a prefix of data's "
+                "columns, or {model: {label: column}}, as in {'forest': dict(zip(classes, p.T))}."
+            )
+        models.append((str(name), columns))
+    return models
+
+
+def _with_prefix(
+    prefix: str, prefixes: Sequence[str], source: Source, taken: Mapping[Key, Any]
+) -> dict[Any, Any]:
+    used = {value for value in taken.values() if _is_name(value)}
+    longer = tuple(other for other in prefixes if len(other) > len(prefix))
+    columns = {
+        str(name)[len(prefix) :]: name
+        for name in source.names
+        if str(name).startswith(prefix) and not str(name).startswith(longer) and name not in used
+    }
+    columns.pop("", None)
+    if not prefix:
+        # With no prefix to go by, only the classes' own names mark their columns.
+        truth = taken[TRUTH]
+        truth = find_column(source, truth) if _is_name(truth) else truth
+        classes = read_columns(source, {TRUTH: truth})[0][TRUTH].values
+        columns = {k: v for k, v in columns.items() if match_label(k, classes) in classes}
+    if not columns:
+        raise InputError(
+            f"{source.title} has no column that is {quoted(prefix)} followed by a class. "
+            f"{suggestion(prefix, source.names)}"
+        )
+    return columns
+
+
+def read_columns(
+    source: Source | None, wanted: Mapping[Key, Any]
+) -> tuple[dict[Key, Any], dict[Key, Origin]]:
+    """Each column as `Labels` or a `Column` of numbers, with its origin. Gaps are still there."""
+    raw, origins = dict(wanted), {key: Origin(str(key)) for key in wanted}
+    if source is not None and (named := [key for key in wanted if _is_name(wanted[key])]):
+        fetched = source.fetch([(wanted[key], key.role) for key in named])
+        raw |= zip(named, fetched, strict=True)
+        origins |= {key: source.origin(wanted[key]) for key in named}
+    columns: dict[Key, Any] = {
+        key: (as_labels if key.role == "labels" else as_numbers)(value, origins[key])
+        for key, value in raw.items()
+    }
+    check_lengths({origins[key].name: len(column[0]) for key, column in columns.items()})
+    check_indexes({origins[key].name: value for key, value in raw.items()})
+    if source is not None and source.textual:
+        shared = [key for key, column in columns.items() if isinstance(column, Labels)]
+        columns |= zip(shared, read_labels([columns[key] for key in shared]), strict=True)
+    return columns, origins

@@ -1,0 +1,112 @@
+"""Scores, weights and numeric options."""
+
+import math
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from cutline._errors import InputError, quoted
+from cutline._inputs.arrays import Column, Origin, as_column, is_missing
+from cutline._types import Array
+
+EXACT_INTEGERS = 2**53
+
+
+def as_numbers(data: Any, origin: Origin) -> Column:
+    """Numbers in a dtype that the kernels take and that loses nothing. NaN is not looked for."""
+    values, missing = data if isinstance(data, Column) else as_column(data, origin)
+    if values.dtype.kind not in "biuf":
+        values, missing = _from_objects(values, missing, origin)
+    if values.dtype == np.float16:
+        values = values.astype(np.float32)
+    elif values.dtype.kind != "f" and fits_float(values):
+        values = values.astype(np.float64)
+    return Column(values, missing)
+
+
+def fits_float(values: Array) -> bool:
+    """Whether float64 holds these integers exactly."""
+    return max(-int(values.min(initial=0)), int(values.max(initial=0))) <= EXACT_INTEGERS
+
+
+def _from_objects(values: Array, missing: Array | None, origin: Origin) -> Column:
+    items = values.tolist() if values.dtype.kind not in "mM" else list(values.astype(str))
+    kinds = set(map(type, items))
+    if kinds <= {float, np.float64}:
+        return Column(np.array(items, np.float64), missing)
+    if not all(map(_is_real, kinds)):
+        gaps = np.fromiter(map(is_missing, items), bool, len(items))
+        missing = gaps if missing is None else gaps | missing
+        bad = np.array([not _is_real(type(item)) for item in items]) & ~missing
+        if bad.any():
+            problem = f"holds {quoted(items[bad.argmax()])}, which is not a number,"
+            raise origin.error(bad, problem, "Pass one number for each row.")
+        items = [0 if gap else item for item, gap in zip(items, missing, strict=True)]
+    array = np.array(items)
+    if array.dtype.kind in "fO":
+        array = array.astype(np.float64) if array.dtype.kind == "O" else array
+        whole = [isinstance(item, int | np.integer) for item in items]
+        rounded = np.array(
+            [w and int(x) != int(y) for w, x, y in zip(whole, items, array, strict=True)], bool
+        )
+        if rounded.any():
+            fix = "Pass an int64 or uint64 array, or round the numbers yourself."
+            raise origin.error(rounded, "holds an integer that a float would round", fix)
+    return Column(array, missing)
+
+
+def _is_real(kind: type) -> bool:
+    return issubclass(kind, Number | np.bool_) and not issubclass(
+        kind, complex | np.complexfloating
+    )
+
+
+def gaps(column: Column) -> Array | None:
+    """The rows that are marked missing or are NaN, if any."""
+    values, missing = column
+    if values.dtype.kind == "f" and np.isnan(values.min(initial=0)):
+        return np.isnan(values) | (False if missing is None else missing)
+    return missing if missing is not None and missing.any() else None
+
+
+def complete(column: Column, origin: Origin) -> Array:
+    """The column's values, provided that none is missing."""
+    if (missing := gaps(column)) is not None:
+        raise origin.error(missing, "is missing or NaN", "Drop those rows or fill them in.")
+    return column.values
+
+
+def as_weights(data: Any, origin: Origin, *, whole: bool = False) -> Array:
+    """Finite weights of 0 or more, as float64."""
+    return checked_weights(complete(as_numbers(data, origin), origin), origin, whole=whole)
+
+
+def checked_weights(values: Array, origin: Origin, *, whole: bool = False) -> Array:
+    """Numbers that are already read, as weights."""
+    weights = values.astype(np.float64, copy=False)
+    if weights.min(initial=0) < 0:
+        fix = "Use 0 or more; 0 leaves a row out."
+        raise origin.error(weights < 0, "is negative", fix)
+    if weights.max(initial=0) == np.inf:
+        raise origin.error(np.isinf(weights), "is infinite", "Use finite numbers.")
+    if whole and (fractional := weights != np.floor(weights)).any():
+        fix = "A frequency counts repeats of a row; pass sampling weights as weights."
+        raise origin.error(fractional, "is not a whole number", fix)
+    return weights
+
+
+def as_number(value: Any, name: str) -> Any:
+    """A single option that must be a number. Integers stay exact."""
+    if not _is_real(type(value)) or isinstance(value, bool) or math.isnan(value):
+        raise InputError(f"{name} must be a number, not {quoted(value)}.")
+    if isinstance(value, int | np.integer):
+        return int(value)
+    return value if isinstance(value, np.longdouble) else float(value)
+
+
+def as_share(value: Any, name: str) -> float:
+    """A single option that must lie strictly between 0 and 1."""
+    if not 0 < as_number(value, name) < 1:
+        raise InputError(f"{name} is {value}, but must lie between 0 and 1: write 0.95 for 95%.")
+    return float(value)

@@ -1,0 +1,1 @@
+"""Compiled loops over plain arrays, and the NumPy calls that drive them."""

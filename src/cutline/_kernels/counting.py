@@ -1,0 +1,82 @@
+"""Numbering labels, and counting pairs of them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cutline._kernels import label_loops
+from cutline._kernels.threads import each, halves
+from cutline._types import Array
+
+_WORDS = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
+
+
+def factorize(values: Array) -> tuple[Array, list[Any]]:
+    """A code for each row, and the value of each code. Equal values may get several codes."""
+    if values.dtype.kind in "OT" or not values.size:
+        return label_loops.number_objects(values.tolist())
+    if values.dtype.kind in "biu" and (small := _small_integers(values)):
+        return small
+    words = values.view(_WORDS[math.gcd(values.itemsize, 8)]).reshape(len(values), -1)
+    codes = np.empty(len(values), np.int32)
+    bits = 10
+    while (firsts := label_loops.number_rows(words, codes, bits)) is None:
+        bits += 4
+    return codes, values[firsts].tolist()
+
+
+def _small_integers(values: Array) -> tuple[Array, list[Any]] | None:
+    """Integers from 0 to 255, the usual labels, are their own codes."""
+    words, codes = values.view(_WORDS[values.itemsize]), np.empty(len(values), np.uint8)
+    parts = halves(len(values))
+    bits = max(each(lambda p: label_loops.narrow(words[p], codes[p]), parts, len(values)))
+    if bits > 255:
+        return None
+    if bits == 1 and np.count_nonzero(codes) < len(codes):
+        return codes, [False, True] if values.dtype.kind == "b" else [0, 1]
+    present, _, _ = count_pairs(codes, codes, None, 256)
+    if present[-1] >= len(present):
+        codes = recode(codes, present.searchsorted(np.arange(256)))
+    return codes, present.astype(values.dtype).tolist()
+
+
+def recode(codes: Array, lookup: Array) -> Array:
+    """`lookup[codes]`, as codes."""
+    if codes.dtype == np.uint8 and lookup.max(initial=0) > 255:
+        codes = codes.astype(np.int32)
+    out = np.empty_like(codes)
+    label_loops.recode(codes, lookup.astype(np.int32), out)
+    return out
+
+
+def count_pairs(
+    rows: Array, columns: Array, weights: Array | None, size: int
+) -> tuple[Array, Array, Array]:
+    """The row, column and total of each non-zero cell of a table of codes below `size`."""
+    if size * size > max(len(rows), 1 << 16):
+        cells, index = np.unique(rows.astype(np.int64) * size + columns, return_inverse=True)
+        totals = np.bincount(index, weights, len(cells))
+        cells, totals = cells[totals > 0], totals[totals > 0]
+    else:
+        table = _dense_table(rows, columns, weights, size).ravel()
+        cells = np.flatnonzero(table)
+        totals = table[cells]
+    return cells // size, cells % size, totals.astype(np.int64 if weights is None else np.float64)
+
+
+def _dense_table(rows: Array, columns: Array, weights: Array | None, size: int) -> Array:
+    if size == 2 and weights is None:
+        both, row, column = (np.count_nonzero(x) for x in (rows & columns, rows, columns))
+        return np.array([len(rows) - row - column + both, column - both, row - both, both])
+    if rows.dtype != columns.dtype:
+        rows, columns = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
+
+    def count(part: slice) -> Array:
+        table = np.zeros((size, size))
+        some = None if weights is None else weights[part]
+        label_loops.add_pairs(rows[part], columns[part], some, table)
+        return table
+
+    first, *rest = each(count, halves(len(rows)), len(rows))
+    return sum(rest, first)

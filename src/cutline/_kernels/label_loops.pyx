@@ -1,0 +1,109 @@
+"""Loops over labels. Callers pass contiguous arrays; each loop checks the sizes that it relies on."""
+
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+
+import numpy as np
+
+ctypedef fused word:
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+ctypedef fused code:
+    uint8_t
+    int32_t
+
+
+def narrow(const word[::1] values, uint8_t[::1] out):
+    """Write each value's low byte. Returns the OR of all values: under 256, nothing was lost."""
+    cdef Py_ssize_t i, n = min(values.shape[0], out.shape[0])
+    cdef word bits = 0
+    if n == 0:
+        return 0
+    cdef const word* source = &values[0]
+    cdef uint8_t* target = &out[0]
+    with nogil:
+        for i in range(n):
+            bits |= source[i]
+            target[i] = <uint8_t>source[i]
+    return bits
+
+
+cdef inline uint64_t digest(const word* row, Py_ssize_t width) noexcept nogil:
+    cdef uint64_t h = 0
+    cdef Py_ssize_t k
+    for k in range(width):
+        h = ((h >> 29) ^ h ^ row[k]) * 0x9E3779B97F4A7C15ULL
+    return (h ^ (h >> 32)) * 0x9E3779B97F4A7C15ULL
+
+
+cdef inline bint same(const word* a, const word* b, Py_ssize_t width) noexcept nogil:
+    cdef word different = 0
+    cdef Py_ssize_t k
+    for k in range(width):
+        different |= a[k] ^ b[k]
+    return different == 0
+
+
+def number_rows(const word[:, ::1] rows, int32_t[::1] codes, int bits):
+    """Number the distinct rows in order of first appearance, with a table of 2**bits slots.
+
+    Returns where each first appears, or None if the table is too small.
+    """
+    cdef Py_ssize_t n = min(rows.shape[0], codes.shape[0]), width = rows.shape[1]
+    cdef Py_ssize_t i, slot, found = 0, size = <Py_ssize_t>1 << bits
+    firsts = np.empty(size // 2 + 1, np.int64)
+    cdef int64_t[::1] first = firsts
+    cdef int32_t[::1] table = np.full(size, -1, np.int32)
+    with nogil:
+        for i in range(n):
+            slot = digest(&rows[i, 0], width) >> (64 - bits)
+            while table[slot] >= 0 and not same(&rows[i, 0], &rows[first[table[slot]], 0], width):
+                slot = (slot + 1) & (size - 1)
+            if table[slot] < 0:
+                table[slot] = found
+                first[found] = i
+                found += 1
+                if found > size // 2:
+                    break
+            codes[i] = table[slot]
+    return firsts[:found] if found <= size // 2 else None
+
+
+def number_objects(list values):
+    """Number the distinct objects in order of first appearance. Returns the codes and the objects."""
+    cdef Py_ssize_t i
+    cdef dict seen = {}
+    result = np.zeros(len(values), np.int32)
+    cdef int32_t[::1] codes = result
+    for i, value in enumerate(values[:codes.shape[0]]):
+        number = seen.get(value)
+        if number is None:
+            number = seen[value] = len(seen)
+        codes[i] = number
+    return result, list(seen)
+
+
+def recode(const code[::1] codes, const int32_t[::1] lookup, code[::1] out):
+    """out = lookup[codes], without NumPy's copy of the codes to 64 bits."""
+    cdef Py_ssize_t i
+    cdef size_t size = lookup.shape[0]
+    with nogil:
+        for i in range(min(codes.shape[0], out.shape[0])):
+            out[i] = <code>lookup[codes[i]] if <size_t>codes[i] < size else 0
+
+
+def add_pairs(
+    const code[::1] rows, const code[::1] columns, const double[::1] weights, double[:, ::1] table
+):
+    """Add each weight, or 1 without weights, to table[row, column]."""
+    cdef Py_ssize_t i, n = min(rows.shape[0], columns.shape[0])
+    cdef size_t height = table.shape[0], width = table.shape[1]
+    cdef bint weighted = weights is not None
+    if weighted:
+        n = min(n, weights.shape[0])
+    with nogil:
+        for i in range(n):
+            if <size_t>rows[i] < height and <size_t>columns[i] < width:
+                table[rows[i], columns[i]] += weights[i] if weighted else 1.0

@@ -1,0 +1,212 @@
+"""Loops over scores. Callers pass contiguous arrays; each loop checks the sizes that it relies on."""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memcpy
+
+ctypedef long double longdouble
+
+ctypedef fused score:
+    double
+    float
+    int64_t
+    uint64_t
+    longdouble
+
+
+def split(const uint8_t[::1] flags, const score[::1] values, score[::1] on, score[::1] off):
+    """Copy the flagged values to `on` and the others to `off`, in order."""
+    cdef Py_ssize_t i, flag, taken = 0, n = min(flags.shape[0], values.shape[0])
+    cdef score* sides[2]
+    cdef Py_ssize_t room_on = on.shape[0], room_off = off.shape[0]
+    sides[0] = &off[0] if room_off else NULL
+    sides[1] = &on[0] if room_on else NULL
+    with nogil:
+        for i in range(n):
+            # Arithmetic in place of a branch: labels are as unpredictable as data gets.
+            flag = flags[i] != 0
+            if taken + flag > room_on or i + 1 - taken - flag > room_off:
+                break
+            sides[flag][(i - taken) + flag * (2 * taken - i)] = values[i]
+            taken += flag
+
+
+def areas(const score[::1] pos, const score[::1] neg, Py_ssize_t start, Py_ssize_t stop):
+    """Over pos[start:stop], of two ascending arrays: the pairs won (a tie is half), and the sum
+    of the precision at each positive. `start` and `stop` must not split a tie."""
+    cdef Py_ssize_t m = pos.shape[0], n = neg.shape[0]
+    cdef Py_ssize_t i = max(start, 0), first, below = 0, upto, step, block
+    cdef double won = 0, precision = 0, part_won, part_precision
+    cdef score value
+    stop = min(stop, m)
+    with nogil:
+        while i < stop:
+            # Summing in blocks keeps the rounding error near that of a pairwise sum.
+            block = min(i + 4096, stop)
+            part_won = part_precision = 0
+            while i < block:
+                first = i
+                value = pos[i]
+                i += 1
+                while i < stop and pos[i] == value:
+                    i += 1
+                step = 4
+                while step == 4 and below + 4 <= n:
+                    step = (
+                        (neg[below] < value) + (neg[below + 1] < value)
+                        + (neg[below + 2] < value) + (neg[below + 3] < value)
+                    )
+                    below += step
+                while below < n and neg[below] < value:
+                    below += 1
+                upto = below
+                while upto < n and neg[upto] == value:
+                    upto += 1
+                part_won += <double>(i - first) * (below + upto)
+                part_precision += <double>(i - first) * (m - first) / (m - first + n - below)
+                below = upto
+            won += part_won
+            precision += part_precision
+    return won / 2, precision
+
+
+def merge(
+    const score[::1] pos, const double[::1] pos_weights,
+    const score[::1] neg, const double[::1] neg_weights,
+    score[::1] values, double[::1] pos_totals, double[::1] neg_totals,
+):
+    """Merge two ascending arrays into distinct values, descending, with each side's total weight
+    at each. Returns how many there are."""
+    cdef Py_ssize_t i = pos.shape[0] - 1, j = neg.shape[0] - 1, k = -1, take
+    cdef bint weighted = pos_weights is not None and neg_weights is not None
+    cdef double weight = 1, on = 0, off = 0
+    cdef score value, last = 0
+    if min(values.shape[0], pos_totals.shape[0], neg_totals.shape[0]) < i + j + 2 or (
+        weighted and (pos_weights.shape[0] <= i or neg_weights.shape[0] <= j)
+    ):
+        raise ValueError("the arrays' sizes do not match")
+    cdef const score* sides[2]
+    cdef const double* weights[2]
+    sides[0] = &neg[0] if j >= 0 else NULL
+    sides[1] = &pos[0] if i >= 0 else NULL
+    weights[0] = &neg_weights[0] if weighted and j >= 0 else NULL
+    weights[1] = &pos_weights[0] if weighted and i >= 0 else NULL
+    with nogil:
+        while i >= 0 or j >= 0:
+            take = (pos[i] >= neg[j]) if i >= 0 and j >= 0 else i >= 0
+            value = sides[take][j + take * (i - j)]
+            if weighted:
+                weight = weights[take][j + take * (i - j)]
+            if k < 0 or value != last:
+                k += 1
+                on = off = 0
+            on += take * weight
+            off += (1 - take) * weight
+            # One spelling of zero, whichever came first.
+            values[k] = value if value != 0 else 0
+            pos_totals[k] = on
+            neg_totals[k] = off
+            last = value
+            i -= take
+            j -= 1 - take
+    return k + 1
+
+
+cdef inline uint64_t ordinal(double value) noexcept nogil:
+    """An unsigned integer that sorts as the float does."""
+    cdef uint64_t bits
+    memcpy(&bits, &value, 8)
+    return bits ^ (<uint64_t>(<int64_t>bits >> 63) | (1ULL << 63))
+
+
+def pack(const score[::1] values, uint64_t[::1] keys, double low, double high, int bits):
+    """Put the leading bits of each value's place between low and high above its index."""
+    cdef Py_ssize_t i
+    cdef uint64_t base = ordinal(-0.0 if low == 0 else low)
+    cdef uint64_t span = ordinal(0.0 if high == 0 else high) - base
+    cdef int shift = 0
+    while (span >> shift) >> (64 - bits):
+        shift += 1
+    with nogil:
+        for i in range(min(values.shape[0], keys.shape[0])):
+            keys[i] = ((ordinal(<double>values[i]) - base) >> shift) << bits | <uint64_t>i
+
+
+def settle(score[::1] values, int64_t[::1] order):
+    """Finish sorting nearly sorted values, moving `order` along. False if they are far from it."""
+    cdef Py_ssize_t i, j, n = min(values.shape[0], order.shape[0]), budget = 4 * n
+    cdef score value
+    cdef int64_t index
+    with nogil:
+        for i in range(1, n):
+            if values[i] < values[i - 1]:
+                value, index, j = values[i], order[i], i
+                while j > 0 and value < values[j - 1]:
+                    values[j], order[j] = values[j - 1], order[j - 1]
+                    j -= 1
+                values[j], order[j] = value, index
+                budget -= i - j
+                if budget < 0:
+                    break
+    return budget >= 0
+
+
+def number_levels(score[::1] ascending, const int64_t[::1] order, int32_t[::1] level):
+    """Give each row the rank of its value among the distinct ones, the highest being 0.
+
+    The distinct values move to the end of `ascending`. Returns how many there are.
+    """
+    cdef Py_ssize_t i, k = 0, n = min(ascending.shape[0], order.shape[0])
+    cdef size_t rows = level.shape[0]
+    cdef score value
+    with nogil:
+        for i in range(n - 1, -1, -1):
+            value = ascending[i]
+            k += k == 0 or value != ascending[n - k]
+            ascending[n - k] = value if value != 0 else 0
+            if <size_t>order[i] < rows:
+                level[order[i]] = k - 1
+    return k
+
+
+def lead_changes(
+    const double[::1] fp_a, const double[::1] tp_a, const double[::1] fp_b, const double[::1] tp_b
+):
+    """Walk two ROC curves, given as running totals from 0, along fpr + tpr.
+
+    Returns who leads first (1 for a, -1 for b, 0 for neither) and the fprs where the lead changes.
+    That sum rises strictly along any ROC curve, so vertical steps need no special case.
+    """
+    cdef Py_ssize_t m = min(fp_a.shape[0], tp_a.shape[0]), n = min(fp_b.shape[0], tp_b.shape[0])
+    cdef Py_ssize_t i = 1, j = 1
+    cdef int first = 0, leader = 0, sign
+    cdef double xa, xb, sa, sb, xa0 = 0, xb0 = 0, sa0 = 0, sb0 = 0
+    cdef double x, gap, x0 = 0, gap0 = 0
+    crossings = []
+    if m < 2 or n < 2:
+        return first, crossings
+    cdef double ua = 1 / fp_a[m - 1], va = 1 / tp_a[m - 1]
+    cdef double ub = 1 / fp_b[n - 1], vb = 1 / tp_b[n - 1]
+    with nogil:
+        while i < m and j < n:
+            xa, xb = fp_a[i] * ua, fp_b[j] * ub
+            sa, sb = xa + tp_a[i] * va, xb + tp_b[j] * vb
+            if sa <= sb:
+                x = xa
+                gap = (xb0 + (xb - xb0) * (sa - sb0) / (sb - sb0) if sb > sb0 else xb) - xa
+                xa0, sa0, i = xa, sa, i + 1
+            else:
+                x = xa0 + (xa - xa0) * (sb - sa0) / (sa - sa0) if sa > sa0 else xa
+                gap = xb - x
+                xb0, sb0, j = xb, sb, j + 1
+            if fabs(gap) > 1e-12:
+                sign = 1 if gap > 0 else -1
+                if sign == -leader:
+                    with gil:
+                        crossings.append(x0 + (x - x0) * gap0 / (gap0 - gap))
+                leader = sign
+                first = first or sign
+            else:
+                gap = 0
+            x0, gap0 = x, gap
+    return first, crossings

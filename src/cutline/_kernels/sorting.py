@@ -1,0 +1,89 @@
+"""Splitting, sorting and merging scores."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline._kernels import score_loops
+from cutline._kernels.threads import each, halves
+from cutline._types import Array
+
+
+class Side(NamedTuple):
+    """One class's scores, with their weights if there are any."""
+
+    scores: Array
+    weights: Array | None
+
+
+def split(flags: Array, values: Array) -> tuple[Array, Array]:
+    """Copies of the flagged values and of the others."""
+    out = np.empty_like(values)
+    parts = halves(len(values))
+    counts = [int(np.count_nonzero(flags[part])) for part in parts]
+    on, off = out[: sum(counts)], out[sum(counts) :]
+
+    def fill(k: int) -> None:
+        part, before = parts[k], sum(counts[:k])
+        score_loops.split(flags[part], values[part], on[before:], off[part.start - before :])
+
+    each(fill, range(len(parts)), len(values))
+    return on, off
+
+
+def sort_side(side: Side) -> Side:
+    """Put a side in ascending order. Its scores may be overwritten."""
+    if side.weights is None:
+        side.scores.sort()
+        return side
+    scores, order = sort_with_order(side.scores)
+    return Side(scores, side.weights.take(order))
+
+
+def sort_with_order(values: Array) -> tuple[Array, Array]:
+    """The values in ascending order, and where each came from.
+
+    `argsort` costs several sorts. So sort integers that hold a value's leading bits above its
+    index, and then settle the few neighbours that those bits could not tell apart.
+    """
+    if len(values) < 4096:
+        order = values.argsort()
+        return values.take(order), order
+    bits = len(values).bit_length()
+    keys = np.empty(len(values), np.uint64)
+    score_loops.pack(values, keys, float(values.min()), float(values.max()), bits)
+    keys.sort()
+    keys &= np.uint64((1 << bits) - 1)
+    order = keys.view(np.int64)
+    ascending = values.take(order)
+    if score_loops.settle(ascending, order):
+        return ascending, order
+    again = ascending.argsort()
+    return ascending.take(again), order.take(again)
+
+
+def distinct(values: Array) -> tuple[Array, Array]:
+    """The distinct values, highest first, and each row's index among them."""
+    ascending, order = sort_with_order(values)
+    level = np.empty(len(values), np.int32)
+    count = score_loops.number_levels(ascending, order, level)
+    return ascending[::-1][:count].copy(), level
+
+
+def merge(pos: Side, neg: Side) -> tuple[Array, Array, Array]:
+    """The distinct scores of two sorted sides, highest first, and each side's total at each."""
+    rows = len(pos.scores) + len(neg.scores)
+    out = np.empty(rows, pos.scores.dtype), np.empty(rows), np.empty(rows)
+    count = score_loops.merge(*pos, *neg, *out)
+    return out[0][:count], out[1][:count], out[2][:count]
+
+
+def areas(pos: Array, neg: Array) -> tuple[float, float]:
+    """Of two sorted arrays: the pairs that positives win, and the sum of their precisions."""
+    # Cut between distinct scores, so that no tie is split.
+    starts = [int(pos.searchsorted(pos[p.start])) if p.start else 0 for p in halves(len(pos))]
+    spans = list(zip(starts, [*starts[1:], len(pos)], strict=True))
+    won, precision = zip(
+        *each(lambda span: score_loops.areas(pos, neg, *span), spans, len(pos)), strict=True
+    )
+    return sum(won), sum(precision)

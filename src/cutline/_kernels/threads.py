@@ -1,0 +1,31 @@
+"""Running a few large calls side by side."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Below this, starting a thread costs more than it saves.
+PARALLEL_ROWS = 200_000
+
+
+def each(function: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
+    """Map over the items, on two threads when the job has many rows."""
+    if rows < PARALLEL_ROWS or len(items) < 2:
+        return [function(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor
+
+    # A pool for each call: a shared one would not survive a fork, and would serialise callers.
+    pool = ThreadPoolExecutor(2)
+    try:
+        return list(pool.map(function, items))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def halves(rows: int) -> list[slice]:
+    """The stretches into which to cut a pass over the rows."""
+    if rows < PARALLEL_ROWS:
+        return [slice(0, rows)]
+    return [slice(0, rows // 2), slice(rows // 2, rows)]

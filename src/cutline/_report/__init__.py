@@ -1,0 +1,1 @@
+"""Results as text and tables. Nothing here computes a statistic."""

@@ -1,0 +1,127 @@
+"""The short summary that `print(result)` and the command show."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from cutline._decision.results import Estimate, Findings, ModelResult
+from cutline._decision.verdict import curves_sentence, figure
+from cutline._errors import quoted
+from cutline._report.terminal import paragraph, short, table
+
+_MOST_CLASSES, _MOST_IN_MATRIX, _MOST_PAIRS, _MOST_WARNINGS = 20, 10, 6, 10
+
+
+def summary(findings: Findings) -> str:
+    """The verdict first, then the figures behind it."""
+    return "\n\n".join(filter(None, _blocks(findings)))
+
+
+def _blocks(findings: Findings) -> Iterator[str]:
+    yield paragraph(findings.verdict.text)
+    yield _warnings(findings.warnings)
+    yield paragraph(describe_rows(findings))
+    yield _models(findings)
+    if "roc_auc" in next(iter(findings.models.values())).metrics and findings.positive is not None:
+        yield "roc_auc is the chance that a random positive outranks a random negative."
+    best = findings.verdict.best
+    for name, model in findings.models.items():
+        if model.classes is not None and (name == best or len(findings.models) <= 3):
+            yield from _classes(name, model, findings)
+    pairs = [c for c in findings.comparisons if len(findings.models) <= 4 or best in (c.a, c.b)]
+    sentences = [text for c in pairs if (text := curves_sentence(c))]
+    new = [text for text in sentences if text not in findings.verdict.text]
+    yield "\n".join(paragraph(text, "  ") for text in new[:_MOST_PAIRS])
+
+
+def _warnings(warnings: tuple[str, ...]) -> str:
+    lines = [paragraph(f"Warning: {text}", "  ") for text in warnings[:_MOST_WARNINGS]]
+    if (more := len(warnings) - _MOST_WARNINGS) > 0:
+        lines.append(f"The JSON lists {more:,} more warnings.")
+    return "\n".join(lines)
+
+
+def describe_rows(findings: Findings) -> str:
+    """One or two sentences on what was evaluated."""
+    if findings.prevalence is None:
+        return (
+            f"{findings.rows:,} rows in {len(findings.labels):,} classes. Metrics are macro "
+            "averages, except those of the whole matrix: accuracy, mcc and kappa."
+        )
+    text = f"{findings.rows:,} rows, {percent(findings.prevalence)} positive"
+    text += f" ({quoted(findings.positive)})."
+    if findings.assumed_prevalence is not None:
+        text += f" Metrics assume {percent(findings.assumed_prevalence)}; counts are as observed."
+    return text
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def amount(total: float) -> str:
+    return f"{total:,}" if isinstance(total, int) else f"{total:,.6g}"
+
+
+def shown(estimate: Estimate | None) -> str:
+    return "" if estimate is None else figure(estimate.value)
+
+
+def holds_back(model: ModelResult) -> str:
+    """Which of precision and recall F1 would gain more from."""
+    if (slope := model.f1_gradient) is None or math.isnan(slope.precision):
+        return ""
+    if slope.precision == slope.recall:
+        return "both alike"
+    return "precision" if slope.precision > slope.recall else "recall"
+
+
+def _models(findings: Findings) -> str:
+    models = findings.models.values()
+    rows = [["", *map(short, findings.models)]]
+
+    def add(title: str, cell: Callable[[ModelResult], object]) -> None:
+        if any(cells := [str(cell(model) or "") for model in models]):
+            rows.append([title, *cells])
+
+    add(
+        "threshold",
+        lambda m: (t := m.threshold) and (t.source if t.value is None else repr(t.value)),
+    )
+    for name in (names := list(dict.fromkeys(name for m in models for name in m.metrics))):
+        rows.append([short(name), *(shown(model.metrics.get(name)) for model in models)])
+    if "fowlkes_mallows" not in names:
+        add("geometric mean of P, R", lambda m: (b := m._balance) and figure((b[0] * b[1]) ** 0.5))
+    add("positives: tp, fn", lambda m: (c := m.counts) and f"{amount(c.tp)}  {amount(c.fn)}")
+    add("negatives: fp, tn", lambda m: (c := m.counts) and f"{amount(c.fp)}  {amount(c.tn)}")
+    add("F1 is held back by", holds_back)
+    add(
+        "dF1/dP, dF1/dR",
+        lambda m: (g := m.f1_gradient) and holds_back(m) and f"{g.precision:.2f}  {g.recall:.2f}",
+    )
+    halves = [dict(m.at_half or {}) for m in models]
+    if any(m.at_half and m.threshold and m.threshold.value != 0.5 for m in models):
+        for name in names:
+            if name not in ("specificity", "mcc", "accuracy") or name == findings.verdict.metric:
+                cells = [figure(half[name]) if name in half else "" for half in halves]
+                rows += [[f"{short(name)} at 0.5", *cells]] if any(cells) else []
+    return table(rows)
+
+
+def _classes(name: str, model: ModelResult, findings: Findings) -> Iterator[str]:
+    assert model.classes is not None
+    labels = findings.labels
+    if len(labels) <= _MOST_IN_MATRIX:
+        cells = {(truth, predicted): total for truth, predicted, total in model.cells or ()}
+        rows = [[short(t), *(amount(cells.get((t, p), 0)) for p in labels)] for t in labels]
+        yield f"{short(name)}: rows are the truth, columns the prediction"
+        yield table([["", *map(short, labels)], *rows])
+    classes = list(model.classes.items())
+    if not (names := list(classes[0][1])):
+        return
+    if len(classes) > _MOST_CLASSES:
+        by = "f1" if "f1" in names else names[0]
+        classes = [item for item in classes if not math.isnan(item[1][by].value)]
+        classes = sorted(classes, key=lambda item: item[1][by].value)[:_MOST_CLASSES]
+        yield f"{short(name)}: the {len(classes)} classes with the lowest {short(by)}"
+    rows = [[short(label), *map(shown, metrics.values())] for label, metrics in classes]
+    yield table([["class", *map(short, names)], *rows])
