@@ -1,0 +1,49 @@
+PYTHON ?= python3
+VENV ?= .venv
+ASAN_VENV ?= .venv-asan
+BIN := $(VENV)/bin
+INSTALL := -m pip install --quiet --disable-pip-version-check
+BUILD_INPUTS := pyproject.toml setup.py $(wildcard $(addprefix src/cutline/_kernels/*.,pyx pxd pxi h))
+
+.PHONY: demo test lint bench asan
+
+demo: $(VENV)/.installed
+	$(BIN)/cutline evaluate examples/predictions.csv --truth visits --positive frequent \
+		--score health --score finances --score boosted
+
+test: $(VENV)/.installed-test
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(VENV)/.installed-lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.installed-bench
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Linux and GCC. Python itself is not instrumented, so the runtime is preloaded, and with it the
+# C++ library, whose exceptions it must intercept. pytest's usual capture would swallow a report.
+asan: $(ASAN_VENV)/bin/python
+	rm -rf $(ASAN_VENV)/source
+	mkdir $(ASAN_VENV)/source
+	cp -R pyproject.toml setup.py MANIFEST.in README.md LICENSE src $(ASAN_VENV)/source
+	find $(ASAN_VENV)/source -name '*.so' -delete
+	CFLAGS='-fsanitize=address -fno-omit-frame-pointer' LDFLAGS=-fsanitize=address \
+		$< $(INSTALL) '$(ASAN_VENV)/source[test]'
+	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
+		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
+		$< -m pytest tests --capture=sys --ignore=tests/test_packaging.py $(ARGS)
+
+$(BIN)/python $(ASAN_VENV)/bin/python:
+	$(PYTHON) -m venv $(@:/bin/python=)
+
+$(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python $(INSTALL) --editable .
+	@touch $@
+
+# The stem names an extra. Installing one installs the package too.
+$(VENV)/.installed-%: $(BUILD_INPUTS) | $(BIN)/python
+	$(BIN)/python $(INSTALL) --editable '.[$*]'
+	@touch $@ $(VENV)/.installed
