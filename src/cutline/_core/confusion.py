@@ -11,12 +11,12 @@ from cutline._core.metric import Metric, why_pool_undefined, why_undefined
 from cutline._core.registry import resolve
 from cutline._errors import InputError, listing, quoted, suggestion, warn
 from cutline._inputs import labels as encoding
-from cutline._inputs.arrays import Origin, check_indexes, check_lengths
-from cutline._inputs.numbers import as_share, as_weights
+from cutline._inputs.arrays import Origin
+from cutline._inputs.numbers import as_share, as_weights, paired_weights
 from cutline._kernels.counting import count_pairs
 from cutline._types import Array, Label
 
-_TRUE, _PREDICTED, _WEIGHTS = Origin("y_true"), Origin("y_pred"), Origin("weights")
+_TRUE, _PREDICTED = Origin("y_true"), Origin("y_pred")
 _AVERAGES = ("macro", "micro", "weighted", "none")
 
 
@@ -80,12 +80,7 @@ class Confusion:
         """
         truth = encoding.as_labels(y_true, _TRUE)
         predicted = encoding.as_labels(y_pred, _PREDICTED)
-        lengths = {"y_true": len(truth.codes), "y_pred": len(predicted.codes)}
-        check_indexes({"y_true": y_true, "y_pred": y_pred, "weights": weights})
-        if weights is not None:
-            weights = as_weights(weights, _WEIGHTS)
-            lengths["weights"] = len(weights)
-        check_lengths(lengths)
+        weights = paired_weights(y_true, y_pred, weights, truth.codes, predicted.codes, "y_pred")
         encoding.complete_labels(truth, _TRUE)
         encoding.complete_labels(predicted, _PREDICTED)
         if weights is not None and not weights.all():

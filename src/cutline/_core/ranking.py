@@ -13,21 +13,21 @@ from cutline._core.metric import Metric, why_undefined
 from cutline._core.registry import resolve
 from cutline._errors import InputError, warn
 from cutline._inputs import labels as encoding
-from cutline._inputs.arrays import Origin, check_indexes, check_lengths
+from cutline._inputs.arrays import Origin
 from cutline._inputs.numbers import (
     as_number,
     as_numbers,
     as_share,
-    as_weights,
     complete,
     fits_float,
+    paired_weights,
 )
 from cutline._kernels import sorting
 from cutline._kernels.sorting import Side
 from cutline._kernels.threads import each
 from cutline._types import Array, Label
 
-_TRUE, _SCORE, _WEIGHTS = Origin("y_true"), Origin("y_score"), Origin("weights")
+_TRUE, _SCORE = Origin("y_true"), Origin("y_score")
 
 
 class Ranking:
@@ -59,12 +59,7 @@ class Ranking:
         1
         """
         truth, column = encoding.as_labels(y_true, _TRUE), as_numbers(y_score, _SCORE)
-        lengths = {"y_true": len(truth.codes), "y_score": len(column.values)}
-        check_indexes({"y_true": y_true, "y_score": y_score, "weights": weights})
-        if weights is not None:
-            weights = as_weights(weights, _WEIGHTS)
-            lengths["weights"] = len(weights)
-        check_lengths(lengths)
+        weights = paired_weights(y_true, y_score, weights, truth.codes, column.values, "y_score")
         encoding.complete_labels(truth, _TRUE)
         plain = weights is None and column.missing is None
         scores = column.values if plain else complete(column, _SCORE)
@@ -74,11 +69,11 @@ class Ranking:
         encoding.check_two(truth.values, "y_true")
         label = encoding.positive_class(encoding.plain(positive), truth.values, "y_true")
         sides = sorted_sides(truth.flags(label), scores, weights)
-        ends = [side.scores[k].item() for side in sides if len(side.scores) for k in (0, -1)]
+        ends = {s.item(k) for s, _ in sides if len(s) for k in (0, -1)}
         # NaN sorts last, so looking for it there saves a pass over the rows.
-        if any(end != end for end in ends):
+        if any(map(math.isnan, ends)):
             complete(column, _SCORE)
-        if set(ends) in HARD_LABELS and np.isin(scores, ends).all():
+        if ends in HARD_LABELS and np.isin(scores, list(ends)).all():
             warn(hard_labels_warning("y_score"))
         return cls(truth.values, label, positive is not None, sides)
 

@@ -74,7 +74,8 @@ def as_column(data: Any, origin: Origin) -> Column:
         raise InputError(f"{origin.name} {found}. Pass one column, with a value for each row.")
     if len(values) > MAX_ROWS:
         raise InputError(f"{origin.name} has over {MAX_ROWS:,} rows. Pass it in batches.")
-    if not (values.flags.c_contiguous and values.flags.aligned and values.dtype.isnative):
+    flags = values.flags
+    if not (flags.c_contiguous and flags.aligned and values.dtype.isnative):
         native = values.dtype if values.dtype.isnative else values.dtype.newbyteorder()
         values = values.astype(native, order="C")
     return Column(values, missing if missing is not None and missing.any() else None)

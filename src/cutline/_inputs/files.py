@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import duckdb
@@ -10,6 +11,7 @@ import numpy as np
 
 from cutline._errors import InputError, quoted
 from cutline._inputs.arrays import Origin
+from cutline._inputs.numbers import EXACT_INTEGERS
 from cutline._inputs.sources import Role
 
 # DuckDB's own defaults guess types, drop rows that start with "#" and add columns named by folders.
@@ -48,19 +50,29 @@ class File:
         # Columns go by number, so that no name becomes part of a query.
         cells = [f"#{self.names.index(name) + 1}" for name, _ in wanted]
         casts = [self.textual and role == "numbers" for _, role in wanted]
+        # Without `trim`, DuckDB moves the cast into the reader, where it fails on the first word.
         terms = [
-            f"TRY_CAST({c} AS DOUBLE)" if cast else c for c, cast in zip(cells, casts, strict=True)
+            f"{f'TRY_CAST(trim({cell}) AS DOUBLE)' if cast else cell} AS c{k}"
+            for k, (cell, cast) in enumerate(zip(cells, casts, strict=True))
         ]
-        columns = list(
-            self._select(", ".join(f"{t} AS c{k}" for k, t in enumerate(terms))).values()
-        )
-        for (name, _), cell, cast, column in zip(wanted, cells, casts, columns, strict=True):
-            if cast and np.ma.is_masked(column):
-                text = self._select(f"{cell} AS c")["c"]
-                if (bad := column.mask & ~np.ma.getmaskarray(text)).any():
-                    problem = f"holds {quoted(text[bad.argmax()])}, which is not a number,"
-                    raise self.origin(name).error(bad, problem, "Correct or empty those cells.")
-        return columns
+        columns = self._select(", ".join(terms)).values()
+        return [
+            self._checked(name, cell, column) if cast else column
+            for (name, _), cell, cast, column in zip(wanted, cells, casts, columns, strict=True)
+        ]
+
+    def _checked(self, name: Any, cell: str, column: Any) -> Any:
+        """Go back to the text where a cell gave no number, or one that a float may have rounded."""
+        long = np.abs(np.ma.filled(column, 0)).max(initial=0) >= EXACT_INTEGERS
+        if not (long or np.ma.is_masked(column)):
+            return column
+        text = self._select(f"{cell} AS c")["c"]
+        if (bad := np.ma.getmaskarray(column) & ~np.ma.getmaskarray(text)).any():
+            problem = f"holds {quoted(text[bad.argmax()])}, which is not a number,"
+            raise self.origin(name).error(bad, problem, "Correct or empty those cells.")
+        with suppress(ValueError):
+            return [None if each is None else int(each) for each in text.tolist()]
+        return column
 
     def origin(self, name: Any) -> Origin:
         place = "line {}" if self.textual else "row {}"

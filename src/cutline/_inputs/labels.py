@@ -95,7 +95,9 @@ def as_labels(data: Any, origin: Origin) -> Labels:
     except TypeError as error:
         raise InputError(f"{origin.name} must hold one label for each row ({error}).") from error
     if missing is None:
-        return tidy(codes, found)
+        # Small integers come back in order. Skipping `tidy` tells when batches are small.
+        ordered = codes.dtype == np.uint8 and found[-1] >= 0
+        return Labels(codes, tuple(found)) if ordered else tidy(codes, found)
     codes = np.where(missing, np.int32(len(found)), codes)
     return Labels(codes, (*found, None)).take(np.arange(len(codes)))
 

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from cutline._errors import InputError, quoted
-from cutline._inputs.arrays import Column, Origin, as_column, is_missing
+from cutline._inputs.arrays import (
+    Column,
+    Origin,
+    as_column,
+    check_indexes,
+    check_lengths,
+    is_missing,
+)
 from cutline._types import Array
 
 EXACT_INTEGERS = 2**53
@@ -18,10 +25,10 @@ def as_numbers(data: Any, origin: Origin) -> Column:
     values, missing = data if isinstance(data, Column) else as_column(data, origin)
     if values.dtype.kind not in "biuf":
         values, missing = _from_objects(values, missing, origin)
-    if values.dtype == np.float16:
+    if values.dtype.kind != "f":
+        values = values.astype(np.float64) if fits_float(values) else values
+    elif values.itemsize == 2:
         values = values.astype(np.float32)
-    elif values.dtype.kind != "f" and fits_float(values):
-        values = values.astype(np.float64)
     return Column(values, missing)
 
 
@@ -80,6 +87,19 @@ def complete(column: Column, origin: Origin) -> Array:
 def as_weights(data: Any, origin: Origin, *, whole: bool = False) -> Array:
     """Finite weights of 0 or more, as float64."""
     return checked_weights(complete(as_numbers(data, origin), origin), origin, whole=whole)
+
+
+def paired_weights(
+    y_true: Any, other: Any, weights: Any, truth: Array, values: Array, name: str
+) -> Array | None:
+    """The weights, if any, once the inputs as given and as read are seen to be the same rows."""
+    if weights is None and type(other) is np.ndarray and len(truth) == len(values):
+        return None
+    lengths = {"y_true": len(truth), name: len(values)}
+    check_indexes({"y_true": y_true, name: other, "weights": weights})
+    read = None if weights is None else as_weights(weights, Origin("weights"))
+    check_lengths(lengths if read is None else lengths | {"weights": len(read)})
+    return read
 
 
 def checked_weights(values: Array, origin: Origin, *, whole: bool = False) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cutline._kernels import label_loops
-from cutline._kernels.threads import each, halves
+from cutline._kernels.threads import by_halves
 from cutline._types import Array
 
 _WORDS = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
@@ -29,8 +29,7 @@ def factorize(values: Array) -> tuple[Array, list[Any]]:
 def _small_integers(values: Array) -> tuple[Array, list[Any]] | None:
     """Integers from 0 to 255, the usual labels, are their own codes."""
     words, codes = values.view(_WORDS[values.itemsize]), np.empty(len(values), np.uint8)
-    parts = halves(len(values))
-    bits = max(each(lambda p: label_loops.narrow(words[p], codes[p]), parts, len(values)))
+    bits = max(by_halves(label_loops.narrow, words, codes))
     if bits > 255:
         return None
     if bits == 1 and np.count_nonzero(codes) < len(codes):
@@ -72,11 +71,10 @@ def _dense_table(rows: Array, columns: Array, weights: Array | None, size: int) 
     if rows.dtype != columns.dtype:
         rows, columns = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
 
-    def count(part: slice) -> Array:
+    def count(rows: Array, columns: Array, weights: Array | None = None) -> Array:
         table = np.zeros((size, size))
-        some = None if weights is None else weights[part]
-        label_loops.add_pairs(rows[part], columns[part], some, table)
+        label_loops.add_pairs(rows, columns, weights, table)
         return table
 
-    first, *rest = each(count, halves(len(rows)), len(rows))
+    first, *rest = by_halves(count, rows, columns, *([] if weights is None else [weights]))
     return sum(rest, first)

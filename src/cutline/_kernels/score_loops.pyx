@@ -39,7 +39,11 @@ def areas(const score[::1] pos, const score[::1] neg, Py_ssize_t start, Py_ssize
     cdef double won = 0, precision = 0, part_won, part_precision
     cdef score value
     stop = min(stop, m)
+    cdef Py_ssize_t above = n if i < stop else 0
     with nogil:
+        while below < above:
+            step = (below + above) // 2
+            below, above = (step + 1, above) if neg[step] < pos[i] else (below, step)
         while i < stop:
             # Summing in blocks keeps the rounding error near that of a pairwise sum.
             block = min(i + 4096, stop)

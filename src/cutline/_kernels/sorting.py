@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline._kernels import score_loops
-from cutline._kernels.threads import each, halves
+from cutline._kernels.threads import PARALLEL_ROWS, each
 from cutline._types import Array
 
 
@@ -18,16 +18,17 @@ class Side(NamedTuple):
 
 def split(flags: Array, values: Array) -> tuple[Array, Array]:
     """Copies of the flagged values and of the others."""
-    out = np.empty_like(values)
-    parts = halves(len(values))
-    counts = [int(np.count_nonzero(flags[part])) for part in parts]
-    on, off = out[: sum(counts)], out[sum(counts) :]
-
-    def fill(k: int) -> None:
-        part, before = parts[k], sum(counts[:k])
-        score_loops.split(flags[part], values[part], on[before:], off[part.start - before :])
-
-    each(fill, range(len(parts)), len(values))
+    rows, flagged = len(values), np.count_nonzero(flags)
+    out = np.empty(rows, values.dtype)
+    on, off = out[:flagged], out[flagged:]
+    if rows < PARALLEL_ROWS:
+        score_loops.split(flags, values, on, off)
+        return on, off
+    half = rows // 2
+    early = np.count_nonzero(flags[:half])
+    first = flags[:half], values[:half], on, off
+    second = flags[half:], values[half:], on[early:], off[half - early :]
+    each(lambda part: score_loops.split(*part), (first, second), rows)
     return on, off
 
 
@@ -80,10 +81,10 @@ def merge(pos: Side, neg: Side) -> tuple[Array, Array, Array]:
 
 def areas(pos: Array, neg: Array) -> tuple[float, float]:
     """Of two sorted arrays: the pairs that positives win, and the sum of their precisions."""
+    if len(pos) < PARALLEL_ROWS:
+        return score_loops.areas(pos, neg, 0, len(pos))
     # Cut between distinct scores, so that no tie is split.
-    starts = [int(pos.searchsorted(pos[p.start])) if p.start else 0 for p in halves(len(pos))]
-    spans = list(zip(starts, [*starts[1:], len(pos)], strict=True))
-    won, precision = zip(
-        *each(lambda span: score_loops.areas(pos, neg, *span), spans, len(pos)), strict=True
-    )
-    return sum(won), sum(precision)
+    middle = int(pos.searchsorted(pos[len(pos) // 2]))
+    spans = (0, middle), (middle, len(pos))
+    low, high = each(lambda span: score_loops.areas(pos, neg, *span), spans, len(pos))
+    return low[0] + high[0], low[1] + high[1]

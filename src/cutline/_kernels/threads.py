@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+from cutline._types import Array
+
 T = TypeVar("T")
 R = TypeVar("R")
 
@@ -24,8 +26,10 @@ def each(function: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def halves(rows: int) -> list[slice]:
-    """The stretches into which to cut a pass over the rows."""
+def by_halves(function: Callable[..., R], *columns: Array) -> list[R]:
+    """Call the function on all the rows or, when there are many, on each half of them."""
+    rows = len(columns[0])
     if rows < PARALLEL_ROWS:
-        return [slice(0, rows)]
-    return [slice(0, rows // 2), slice(rows // 2, rows)]
+        return [function(*columns)]
+    parts = slice(rows // 2), slice(rows // 2, None)
+    return each(lambda part: function(*(column[part] for column in columns)), parts, rows)

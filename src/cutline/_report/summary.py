@@ -47,7 +47,9 @@ def describe_rows(findings: Findings) -> str:
             f"{findings.rows:,} rows in {len(findings.labels):,} classes. Metrics are macro "
             "averages, except those of the whole matrix: accuracy, mcc and kappa."
         )
-    text = f"{findings.rows:,} rows, {percent(findings.prevalence)} positive"
+    text = (
+        f"{findings.rows:,} row{'s' * (findings.rows > 1)}, {percent(findings.prevalence)} positive"
+    )
     text += f" ({quoted(findings.positive)})."
     if findings.assumed_prevalence is not None:
         text += f" Metrics assume {percent(findings.assumed_prevalence)}; counts are as observed."
