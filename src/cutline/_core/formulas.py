@@ -166,12 +166,13 @@ def _partial_auc(levels: Levels, limit: float) -> Any:
     height = levels.tp[..., :-1] + levels.pos * width / levels.neg / 2
     area = _total(height, width) / (levels.positives * levels.negatives)
     chance = limit**2 / 2
-    return np.minimum((1 + (area - chance) / (limit - chance)) / 2, 1)
+    return np.clip((1 + (area - chance) / (limit - chance)) / 2, (1 - limit) / (2 - limit), 1)
 
 
 def partial_auc(name: str, limit: float) -> Metric:
     """The ROC area up to a false-positive rate, scaled as by McClish (1989): chance is 0.5."""
-    return Metric(name, partial(_partial_auc, limit=limit), "maximize", (0.0, 1.0), "ranking")
+    bounds = (1 - limit) / (2 - limit), 1.0
+    return Metric(name, partial(_partial_auc, limit=limit), "maximize", bounds, "ranking")
 
 
 def squared_error(probability: Array) -> Any:
