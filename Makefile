@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard $(addprefix src/cutline/_kernels/*.,pyx pxd pxi h))
 
-.PHONY: demo test lint bench asan
+.PHONY: demo test lint bench coverage-study asan
 
 demo: $(VENV)/.installed
 	$(BIN)/cutline evaluate examples/predictions.csv --truth visits --positive frequent \
@@ -22,6 +22,9 @@ lint: $(VENV)/.installed-lint
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+coverage-study: $(VENV)/.installed
+	$(BIN)/python -m studies $(ARGS)
 
 # Linux and GCC. Python itself is not instrumented, so the runtime is preloaded, and with it the
 # C++ library, whose exceptions it must intercept. pytest's usual capture would swallow a report.

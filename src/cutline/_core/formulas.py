@@ -1,17 +1,15 @@
-"""The built-in metrics. Each is one formula, elementwise over any leading shape; 0/0 is NaN."""
+"""The built-in metrics of counts. Each is one formula, elementwise over any shape; 0/0 is NaN."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cutline._core.levels import Levels
-from cutline._core.metric import Direction, Metric, Pool, mean_terms
+from cutline._core.metric import Direction, Metric, Pool, Rate, mean_terms
 from cutline._types import Array
 
 METRICS: dict[str, Metric] = {}
-EPSILON = 2.0**-52
+TP, FP, FN, TN = range(4)
 
 
 def define(
@@ -36,7 +34,7 @@ def _correlation(beyond: Array, true: Array, predicted: Array, _: Array) -> Any:
     return np.clip(beyond / np.sqrt(true * predicted), -1, 1)
 
 
-@define(whole=Pool(lambda tp, fp, fn, tn: (tp, tp + fn), np.divide))
+@define(whole=Pool(lambda tp, fp, fn, tn: (tp, tp + fn), np.divide), rate=Rate((TP, TN), (FP, FN)))
 def accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return (tp + tn) / (tp + tn + fp + fn)
 
@@ -46,32 +44,32 @@ def balanced_accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return (tp / (tp + fn) + tn / (tn + fp)) / 2
 
 
-@define()
+@define(rate=Rate((TP,), (FP,)))
 def precision(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tp / (tp + fp)
 
 
-@define()
+@define(rate=Rate((TP,), (FN,)))
 def recall(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tp / (tp + fn)
 
 
-@define()
+@define(rate=Rate((TN,), (FP,)))
 def specificity(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tn / (tn + fp)
 
 
-@define()
+@define(rate=Rate((TN,), (FN,)))
 def npv(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tn / (tn + fn)
 
 
-@define("minimize")
+@define("minimize", rate=Rate((FP,), (TN,)))
 def fpr(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return fp / (fp + tn)
 
 
-@define("minimize")
+@define("minimize", rate=Rate((FN,), (TP,)))
 def fnr(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return fn / (fn + tp)
 
@@ -93,7 +91,7 @@ def g_mean(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return np.sqrt(tp / (tp + fn) * (tn / (tn + fp)))
 
 
-@define()
+@define(rate=Rate((TP,), (FP, FN)))
 def jaccard(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tp / (tp + fp + fn)
 
@@ -118,7 +116,7 @@ def lift(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tp * (tp + fp + fn + tn) / ((tp + fp) * (tp + fn))
 
 
-@define("minimize")
+@define("minimize", rate=Rate((TP, FP), (FN, TN)))
 def flagged(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return (tp + fp) / (tp + fp + fn + tn)
 
@@ -134,68 +132,3 @@ def f1_gradient(precision: float, recall: float) -> tuple[float, float]:
     """dF1/dP and dF1/dR. The larger belongs to the one that holds F1 back."""
     total = (precision + recall) ** 2 or np.nan
     return 2 * recall**2 / total, 2 * precision**2 / total
-
-
-def _total(values: Array, weights: Array) -> Any:
-    """A weighted sum over the levels, in which a value with no weight does not count."""
-    return np.sum(values * weights, axis=-1, where=weights > 0)
-
-
-@define(kind="ranking")
-def roc_auc(levels: Levels) -> Any:
-    """The chance that a random positive outranks a random negative, a tie counting half."""
-    won = np.sum(levels.neg * (levels.tp[..., :-1] + levels.tp[..., 1:]), axis=-1) / 2
-    return np.minimum(won / (levels.positives * levels.negatives), 1)
-
-
-@define(kind="ranking")
-def average_precision(levels: Levels) -> Any:
-    """The step sum over distinct scores. A trapezoid would overstate it."""
-    tp, fp = levels.tp[..., 1:], levels.fp[..., 1:]
-    return np.minimum(_total(tp / (tp + fp), levels.pos) / levels.positives, 1)
-
-
-@define(kind="ranking")
-def ks(levels: Levels) -> Any:
-    """The largest gap between the two classes' score distributions, either way."""
-    return np.abs(youden(*levels.counts())).max(axis=-1)
-
-
-def _partial_auc(levels: Levels, limit: float) -> Any:
-    width = np.diff(np.minimum(levels.fp, limit * levels.fp[..., -1:]), axis=-1)
-    height = levels.tp[..., :-1] + levels.pos * width / levels.neg / 2
-    area = _total(height, width) / (levels.positives * levels.negatives)
-    chance = limit**2 / 2
-    return np.clip((1 + (area - chance) / (limit - chance)) / 2, (1 - limit) / (2 - limit), 1)
-
-
-def partial_auc(name: str, limit: float) -> Metric:
-    """The ROC area up to a false-positive rate, scaled as by McClish (1989): chance is 0.5."""
-    bounds = (1 - limit) / (2 - limit), 1.0
-    return Metric(name, partial(_partial_auc, limit=limit), "maximize", bounds, "ranking")
-
-
-def squared_error(probability: Array) -> Any:
-    """The loss for giving what happened this probability."""
-    return (1 - probability) ** 2
-
-
-def surprise(probability: Array) -> Any:
-    """Likewise. Clipped, so that one row that is certain and wrong leaves the mean finite."""
-    return -np.log(np.clip(probability, EPSILON, 1 - EPSILON))
-
-
-def _mean_loss(levels: Levels, loss: Callable[[Array], Array]) -> Any:
-    p = levels.scores.astype(np.float64)
-    total = np.sum(levels.pos * loss(p) + levels.neg * loss(1 - p), axis=-1)
-    return total / (levels.positives + levels.negatives)
-
-
-@define("minimize", kind="probability")
-def brier(levels: Levels) -> Any:
-    return _mean_loss(levels, squared_error)
-
-
-@define("minimize", (0.0, np.inf), kind="probability")
-def log_loss(levels: Levels) -> Any:
-    return _mean_loss(levels, surprise)

@@ -2,8 +2,6 @@
 
 import math
 from bisect import bisect_left
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,27 +40,31 @@ def class_weights(positives: Any, negatives: Any, prevalence: float | None) -> t
     )
 
 
-@dataclass(frozen=True)
-class Levels:
-    """Each class's total at each distinct score, highest score first.
+class Levels(NamedTuple):
+    """The distinct scores, highest first, and what each cut flags of each class.
 
-    `pos` and `neg` may have leading axes, for a stack of resamples. A *cut* k flags the first k
-    levels, so there is one more cut than there are levels.
+    A *cut* k flags the first k levels, so there is one more cut than there are scores. `tp` and
+    `fp` may have leading axes, for a stack of resamples.
     """
 
     scores: Array
-    pos: Array
-    neg: Array
+    tp: Array
+    fp: Array
 
-    @cached_property
-    def tp(self) -> Array:
-        """The positives flagged at each cut."""
-        return running(self.pos)
+    @classmethod
+    def of(cls, scores: Array, pos: Array, neg: Array) -> "Levels":
+        """From each class's total at each score."""
+        return cls(scores, running(pos), running(neg))
 
-    @cached_property
-    def fp(self) -> Array:
-        """The negatives flagged at each cut."""
-        return running(self.neg)
+    @property
+    def pos(self) -> Any:
+        """The positives at each score."""
+        return self.tp[..., 1:] - self.tp[..., :-1]
+
+    @property
+    def neg(self) -> Any:
+        """The negatives at each score."""
+        return self.fp[..., 1:] - self.fp[..., :-1]
 
     @property
     def positives(self) -> Any:
@@ -111,7 +113,11 @@ class Levels:
         if np.ndim(positive) == 0 and positive == negative == 1:
             return self
         on, off = np.expand_dims(positive, -1), np.expand_dims(negative, -1)
-        return Levels(self.scores, self.pos * on, self.neg * off)
+        return Levels(self.scores, self.tp * on, self.fp * off)
+
+    def coarsened(self, cuts: Array) -> "Levels":
+        """With only these ascending cuts, which include the first and the last."""
+        return Levels(self.scores[cuts[1:] - 1], self.tp[cuts], self.fp[cuts])
 
     def at_prevalence(self, prevalence: float | None) -> "Levels":
         """With the classes reweighted so that positives make up this share."""

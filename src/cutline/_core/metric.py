@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import Counts
+from cutline._core.levels import Counts, Levels
 from cutline._errors import joined, listing
 from cutline._types import Array, Label
 
@@ -26,7 +26,19 @@ class Pool(NamedTuple):
             return self.combine(*(np.sum(term, axis=-1) for term in self.terms(*tables)))
 
 
-@dataclass(frozen=True, repr=False)
+class Rate(NamedTuple):
+    """A share of rows: which of tp, fp, fn and tn, by number, count for it and against it."""
+
+    hits: tuple[int, ...]
+    misses: tuple[int, ...]
+
+    @property
+    def within_class(self) -> bool:
+        """Whether it involves one class only, and so does not depend on the prevalence."""
+        return len({cell % 2 for cell in self.hits + self.misses}) == 1
+
+
+@dataclass(frozen=True, repr=False, eq=False)
 class Metric:
     """One formula, with its direction and range.
 
@@ -40,6 +52,11 @@ class Metric:
     kind: Kind = "counts"
     whole: Pool | None = None
     """Its own definition for many classes, where it has one. It then needs no positive class."""
+    rate: Rate | None = None
+    gradient: Callable[[Levels, float], tuple[Array, Array]] | None = None
+    """For scores: from the levels and the value, the influence of a positive and of a negative."""
+    cautious: Callable[[Levels, float], float] | None = None
+    """For a metric that flatters small samples: without that bias, given a positive's weight."""
     average: str | None = None
     """The average that its name asks for, as in `f1_micro`."""
 
@@ -57,6 +74,11 @@ class Metric:
     def sign(self) -> int:
         """The factor that makes higher better."""
         return 1 if self.direction == "maximize" else -1
+
+    def range(self, paired: bool) -> tuple[float, float]:
+        """The bounds of a value, or of a difference between two."""
+        low, high = self.bounds
+        return (low - high, high - low) if paired else self.bounds
 
     def pool(self) -> Pool:
         """A count metric for many classes: the average asked for, its own definition, or macro."""

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cutline._core import formulas
+from cutline._core import areas
 from cutline._core.confusion import Confusion, merged_labels, merged_positive, two_by_two
 from cutline._core.levels import Counts, Levels, count_below
 from cutline._core.metric import Metric, why_undefined
@@ -105,9 +105,9 @@ class Ranking:
         m, n = len(pos.scores), len(neg.scores)
         if pos.weights is None and m and n:
             # The two usual metrics come straight from the sides, with no table in between.
-            if metric is formulas.roc_auc:
+            if metric is areas.roc_auc:
                 return sorting.areas(pos.scores, neg.scores)[0] / (m * n)
-            if metric is formulas.average_precision and share is None:
+            if metric is areas.average_precision and share is None:
                 return sorting.areas(pos.scores, neg.scores)[1] / m
         levels = self._levels()
         check_probabilities(metric, levels, "y_score")

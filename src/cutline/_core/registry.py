@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline._core import formulas
+from cutline._core import areas, formulas
 from cutline._core.formulas import METRICS
 from cutline._core.metric import Direction, Metric
 from cutline._errors import InputError, quoted, suggestion
@@ -72,7 +72,7 @@ def resolve(name: str | Metric, cost_fp: float = 1.0, cost_fn: float = 1.0) -> M
     base, _, average = name.strip().rpartition("_")
     found = _find(base.lower(), cost_fp, cost_fn) or _USERS.get(base)
     if found is not None and average in ("macro", "micro", "weighted", "ovo"):
-        if found.kind == "probability" or (average == "ovo" and found is not formulas.roc_auc):
+        if found.kind == "probability" or (average == "ovo" and found is not areas.roc_auc):
             raise InputError(f"{found.name} has no {average} average. Use {found.name!r} itself.")
         return replace(found, name=f"{found.name}_{average}", average=average)
     known = [*METRICS, "f2", "f0.5", "partial_auc@0.1", *_USERS]
@@ -95,5 +95,5 @@ def _find(name: str, cost_fp: float, cost_fn: float) -> Metric | None:
     if match := re.fullmatch(f"partial_auc@{_NUMBER}", name):
         if not 0 < float(match[1]) <= 1:
             raise InputError(f"In {name!r}, the false-positive rate must be over 0 and at most 1.")
-        return formulas.partial_auc(name, float(match[1]))
+        return areas.partial_auc(name, float(match[1]))
     return None

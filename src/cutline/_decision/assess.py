@@ -1,213 +1,176 @@
 """From a dataset and a plan to the findings."""
 
-import math
-from itertools import combinations
-from typing import Any
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core import formulas
-from cutline._core.classes import count_levels, row_levels, row_losses
-from cutline._core.confusion import Cells
 from cutline._core.levels import Levels
-from cutline._core.metric import (
-    Metric,
-    mean_terms,
-    skipped_classes,
-    why_pool_undefined,
-    why_undefined,
-)
 from cutline._core.ranking import HARD_LABELS, check_probabilities, hard_labels_warning
-from cutline._decision import results
-from cutline._decision.dominance import observed_leads
-from cutline._decision.plan import Plan, applies
-from cutline._decision.results import Comparison, Estimate, Findings, Frozen, ModelResult, Threshold
-from cutline._decision.thresholds import best_cut
+from cutline._decision import binary, multiclass
+from cutline._decision.board import Part
+from cutline._decision.choice import choose
+from cutline._decision.gather import Setup, gather
+from cutline._decision.plan import Plan
+from cutline._decision.results import Findings, Slice
 from cutline._decision.verdict import make_verdict
-from cutline._errors import joined, quoted
+from cutline._errors import joined, listing, quoted
+from cutline._inference.bands import Band, curve_bands, effective_sizes
+from cutline._inference.classes import Classifier
+from cutline._inference.ranked import Balance
+from cutline._inference.resampling import coarse_cuts
+from cutline._inference.sample import Sample
+from cutline._inference.scene import Scene
 from cutline._inputs.dataset import Dataset, Model
-from cutline._kernels.counting import count_pairs
-from cutline._types import Array
+from cutline._progress import tracked
+from cutline._types import Label
 
-Curves = dict[tuple[str, Any], Levels]
-"""The levels of each model with scores, by name and by the class that counts as positive."""
+# A slice is too small to judge with fewer rows or clusters than this in a class, or, when there
+# are many classes, than three times this in all.
+SMALL = 10
+
+
+class Curve(NamedTuple):
+    """A model's levels, and how many independent rows its positives and negatives are worth."""
+
+    levels: Levels
+    sizes: tuple[float, float]
+
+    def bands(self, level: float, prevalence: float | None) -> dict[str, Band]:
+        """The simultaneous bands of the curves "roc" and "pr"; none for too few rows."""
+        if not all(size > 1.001 for size in self.sizes):
+            return {}
+        rough = self.levels.coarsened(coarse_cuts(self.levels))
+        with np.errstate(all="ignore"):
+            return curve_bands(rough, self.sizes, level, prevalence)
+
+
+Curves = dict[tuple[str, Any], Curve]
+"""By the model's name and the class that counts as positive."""
 
 
 def assess(data: Dataset, plan: Plan) -> tuple[Findings, Curves]:
-    """Measure every model, compare each pair, and give the verdict."""
-    weights = data.frequency if data.weights is None else data.weights
-    if data.weights is not None and data.frequency is not None:
-        weights = data.weights * data.frequency
-    curves: Curves = {}
-    warnings, models = list(data.warnings), {}
-    for name, model in data.models.items():
-        notes: list[str] = []
-        measure = _many_classes if data.positive is None else _two_classes
-        models[name] = measure(name, model, data, weights, plan, curves, notes)
-        warnings += [f"{name}: {note}" for note in notes]
-    comparisons = tuple(_compare(a, b, models, curves, data) for a, b in combinations(models, 2))
-    binary = data.positive is not None
+    """Measure every model, compare each pair, overall and in each slice, and give the verdict."""
+    sample = Sample.of(data.truth, data.weights, data.frequency, data.clusters)
+    # Undefined values travel as NaN, and are explained in the result's warnings.
+    with np.errstate(all="ignore"):
+        run = _many_classes if data.positive is None else _two_classes
+        overall, parts, curves = run(data, sample, plan)
+    slices = [(by, value) for by, column in data.by.items() for value in column.values]
     findings = Findings(
-        rows=len(data.truth) if data.frequency is None else int(data.frequency.sum()),
+        rows=sample.rows,
         dropped=data.dropped,
         labels=data.labels,
         positive=data.positive,
-        prevalence=float(np.average(data.truth, weights=weights)) if binary else None,
+        prevalence=_prevalence(sample, data),
         assumed_prevalence=plan.prevalence,
-        warnings=tuple(warnings),
-        models=Frozen(models),
-        comparisons=comparisons,
-        verdict=make_verdict(models, comparisons, plan),
+        warnings=(*data.warnings, *_by_model(overall.notes), *_by_slice(slices, parts)),
+        models=overall.models,
+        comparisons=overall.comparisons,
+        verdict=make_verdict(overall, plan),
+        slices=tuple(_slice(*where, part, data) for where, part in zip(slices, parts, strict=True))
+        or None,
+        _level=plan.level,
     )
     return findings, curves
 
 
-def _two_classes(
-    name: str,
-    model: Model,
-    data: Dataset,
-    weights: Array | None,
-    plan: Plan,
-    curves: Curves,
-    notes: list[str],
-) -> ModelResult:
-    threshold = None
-    if model.scores is None:
-        assert model.predicted is not None
-        level = 1 - model.predicted.astype(np.int32)
-        levels, cut = count_levels(np.array([1.0, 0.0]), level, data.truth, weights), 1
-        table = levels.counts(cut)
-        if not all(each.met(each.metric.binary(*table)) for each in plan.requirements):
-            cut = -1
-    else:
-        levels = curves[name, data.positive] = row_levels(model.scores, data.truth, weights)[0]
-        if len(levels.scores) == 2 and set(levels.scores.tolist()) in HARD_LABELS:
-            notes.append(hard_labels_warning("The score"))
-        if name in plan.thresholds:
-            threshold = Threshold(value=plan.thresholds[name], source="given")
-            cut = levels.cut(threshold.value)
-        else:
-            cut = int(best_cut(levels, plan.objective, plan.requirements, plan.prevalence))
-            threshold = Threshold(value=levels.threshold(max(cut, 0)), source="chosen")
-    metrics, observed = {}, levels.counts(max(cut, 0))
-    table = observed.at_prevalence(plan.prevalence)
-    for metric in plan.metrics:
-        if applies(metric, model) and (cut >= 0 or metric.kind != "counts"):
-            check_probabilities(metric, levels, quoted(name))
-            counted = metric.kind == "counts"
-            value = (
-                metric.binary(*table) if counted else metric(levels.at_prevalence(plan.prevalence))
-            )
-            metrics[metric.name] = Estimate(value=float(value))
-            if math.isnan(value):
-                notes.append(why_undefined(metric.name, observed, metric.kind))
-    at_half = None
-    if model.scores is not None and levels.are_probabilities:
-        half = levels.counts(levels.cut(0.5)).at_prevalence(plan.prevalence)
-        at_half = Frozen(
-            {m.name: float(m.binary(*half)) for m in plan.metrics if m.kind == "counts"}
+def _slices(data: Dataset, sample: Sample) -> Iterator[tuple[Sample, dict[str, Model]]]:
+    groups = []
+    for codes, values in data.by.values():
+        order = codes.astype(np.uint16 if len(values) < 1 << 16 else np.int32).argsort(
+            kind="stable"
         )
-    if cut < 0:
-        needs = joined([*map(str, plan.requirements), f"a defined {plan.objective.name}"])
-        notes.append(f"No threshold gives {needs}.")
-        infeasible = Threshold(source="infeasible")
-        return ModelResult(metrics=Frozen(metrics), at_half=at_half, threshold=infeasible)
-    p, r, f1 = (float(m(*table)) for m in (formulas.precision, formulas.recall, formulas.f1))
-    by_precision, by_recall = formulas.f1_gradient(p, r)
-    return ModelResult(
-        metrics=Frozen(metrics),
-        counts=results.TableCounts(**{k: results.count(v) for k, v in observed._asdict().items()}),
-        f1_gradient=results.Gradient(precision=by_precision, recall=by_recall),
-        at_half=at_half,
-        threshold=threshold,
-        _balance=(p, r, f1),
+        groups += np.split(order, np.bincount(codes).cumsum()[:-1])
+    for rows in tracked(groups, "Slices"):
+        yield sample.take(rows), {name: model.take(rows) for name, model in data.models.items()}
+
+
+def _two_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[Part], Curves]:
+    scene = Scene.of(sample, data.models)
+    scored = [name for name, model in data.models.items() if model.scores is not None]
+    notes, curves = [], {}
+    for name in scored:
+        levels = scene.ranked[name].levels
+        curves[name, data.positive] = Curve(levels, effective_sizes(scene.ranked[name], sample))
+        for metric in plan.metrics:
+            check_probabilities(metric, levels, quoted(name))
+        if len(levels.scores) == 2 and set(levels.scores.tolist()) in HARD_LABELS:
+            notes.append((name, hard_labels_warning("The score")))
+    thresholds, cuts = choose(scene, scored, plan, notes)
+    setup = Setup(
+        plan=plan,
+        balance=Balance(plan.prevalence),
+        names=list(data.models),
+        scored=scored,
+        probabilities=[name for name in scored if scene.ranked[name].levels.are_probabilities],
+        thresholds=cuts,
+        chosen=[name for name, each in thresholds.items() if each.source == "chosen"],
+    )
+    facts, redrawn = gather(scene, setup)
+    (overall,) = binary.estimate([facts], setup, thresholds)
+    overall.notes[:0] = notes
+    if not data.by:
+        return overall, [], curves
+    # One pair of class weights for all slices, so that their own prevalences still show.
+    fixed = None if plan.prevalence is None else setup.balance.weights(*sample.class_totals[::-1])
+    rechosen = {name: each.thresholds for name, each in redrawn.items()}
+    setup = setup._replace(balance=Balance(fixed=fixed), rechosen=rechosen)
+    groups = [gather(Scene.of(*group), setup)[0] for group in _slices(data, sample)]
+    return overall, binary.estimate(groups, setup, thresholds), curves
+
+
+def _many_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[Part], Curves]:
+    def classifiers(rows: Sample, models: dict[str, Model]) -> dict[str, Classifier]:
+        return {name: Classifier(model, rows, len(data.labels)) for name, model in models.items()}
+
+    models = classifiers(sample, data.models)
+    overall = multiclass.estimate(models, sample, data.labels, plan)
+    curves = {
+        (name, label): Curve(ranked.levels, effective_sizes(ranked, sample))
+        for name, model in models.items()
+        if model.scores is not None
+        for label, ranked in zip(data.labels, model.ranked, strict=True)
+    }
+    parts = [
+        multiclass.estimate(classifiers(*group), group[0], data.labels, plan)
+        for group in _slices(data, sample)
+    ]
+    return overall, parts, curves
+
+
+def _prevalence(sample: Sample, data: Dataset) -> float | None:
+    totals = sample.class_totals
+    return None if data.positive is None else float(totals[1] / totals.sum())
+
+
+def _slice(by: str, value: Label, part: Part, data: Dataset) -> Slice:
+    sample = part.sample
+    small = sample.units < 3 * SMALL if data.positive is None else sample.class_units.min() < SMALL
+    return Slice(
+        by=by,
+        value=value,
+        rows=sample.rows,
+        prevalence=_prevalence(sample, data),
+        too_small=bool(small),
+        models=part.models,
+        comparisons=part.comparisons,
     )
 
 
-def _many_classes(
-    name: str,
-    model: Model,
-    data: Dataset,
-    weights: Array | None,
-    plan: Plan,
-    curves: Curves,
-    notes: list[str],
-) -> ModelResult:
-    assert model.predicted is not None
-    labels = data.labels
-    cells = Cells(*count_pairs(data.truth, model.predicted, weights, len(labels)))
-    tables = cells.one_vs_rest(len(labels))
-    for k, scores in enumerate([] if model.scores is None else model.scores):
-        curves[name, labels[k]] = row_levels(scores, data.truth == k, weights)[0]
-    values, by_class = {}, {}
-    for metric in (m for m in plan.metrics if applies(m, model)):
-        if metric.kind == "counts":
-            value, each, note = (
-                metric.pool()(tables),
-                metric(*tables),
-                metric.skipped(tables, labels),
-            )
-            if math.isnan(value) and note is None:
-                note = why_pool_undefined(metric.name, tables)
-        elif metric.kind == "probability":
-            assert model.scores is not None
-            value = np.average(row_losses(metric, model.scores, data.truth), weights=weights)
-            note = None
-        else:
-            assert model.scores is not None
-            each = np.array([metric(curves[name, label]) for label in labels])
-            value = _averaged(
-                metric, each, model.scores, data.truth, weights, tables.tp + tables.fn
-            )
-            note = skipped_classes(metric.name, each, labels)
-        values[metric.name] = Estimate(value=float(value))
-        if metric.average is None and metric.whole is None and metric.kind != "probability":
-            by_class[metric.name] = each.tolist()
-        notes += [note] if note else []
-    return ModelResult(
-        metrics=Frozen(values),
-        cells=tuple(
-            (labels[t], labels[p], results.count(n)) for t, p, n in zip(*cells, strict=True)
-        ),
-        classes=Frozen(
-            (label, Frozen((metric, Estimate(value=each[k])) for metric, each in by_class.items()))
-            for k, label in enumerate(labels)
-        ),
-    )
+def _by_model(notes: Iterable[tuple[str, str]]) -> list[str]:
+    """One warning for each distinct note, naming its models."""
+    models = defaultdict(list)
+    for name, text in notes:
+        models[text].append(name)
+    return [f"{joined(names)}: {text}" for text, names in models.items()]
 
 
-def _averaged(
-    metric: Metric, each: Array, scores: Array, truth: Array, weights: Array | None, support: Array
-) -> Any:
-    weights = np.ones(len(truth)) if weights is None else weights
-    if metric.average == "micro":
-        flags = np.arange(len(scores))[:, None] == truth
-        return metric(row_levels(scores.ravel(), flags.ravel(), np.tile(weights, len(scores)))[0])
-    if metric.average == "ovo":
-        # The mean over pairs of classes is one against the rest with every class weighing alike.
-        even = weights / support[truth]
-        each = np.array([metric(row_levels(s, truth == k, even)[0]) for k, s in enumerate(scores)])
-    top, bottom = mean_terms(each, support if metric.average == "weighted" else 1.0)
-    return top.sum() / (bottom.sum() or math.nan)
-
-
-def _compare(
-    a: str, b: str, models: dict[str, ModelResult], curves: Curves, data: Dataset
-) -> Comparison:
-    first, second = models[a].metrics, models[b].metrics
-    differences = Frozen(
-        (name, Estimate(value=first[name].value - second[name].value))
-        for name in first
-        if name in second
-    )
-    pair = [curves[key] for name in (a, b) if (key := (name, data.positive)) in curves]
-    if len(pair) < 2 or (leads := observed_leads(*pair)) is None:
-        return Comparison(a=a, b=b, differences=differences)
-    return Comparison(
-        a=a,
-        b=b,
-        dominance=leads.dominance,
-        crossings=leads.crossings,
-        differences=differences,
-        _first_lead=leads.first,
-    )
+def _by_slice(slices: list[tuple[str, Label]], parts: list[Part]) -> list[str]:
+    """One warning for each distinct note, naming its slices."""
+    values = defaultdict(list)
+    for (by, value), part in zip(slices, parts, strict=True):
+        for text in _by_model(part.notes):
+            values[by, text].append(value)
+    return [f"Where {by} is {listing(each)}, {text}" for (by, text), each in values.items()]

@@ -23,9 +23,7 @@ class Leads(NamedTuple):
         return list(zip(ends[start:-1:2], ends[start + 1 :: 2], strict=True))
 
 
-def observed_leads(a: Levels, b: Levels) -> Leads | None:
-    """Compare two curves exactly. None without both classes, since there is then no curve."""
-    if not (a.positives and a.negatives):
-        return None
+def observed_leads(a: Levels, b: Levels) -> Leads:
+    """Compare two curves exactly. Both classes must be present."""
     first, crossings = score_loops.lead_changes(a.fp, a.tp, b.fp, b.tp)
     return Leads(first, tuple(crossings))

@@ -9,9 +9,10 @@ from cutline._core.metric import Metric
 from cutline._core.registry import resolve
 from cutline._errors import InputError, listing, quoted, suggestion
 from cutline._inputs.columns import as_list
-from cutline._inputs.dataset import Dataset, Model
-from cutline._inputs.numbers import as_number, as_share
+from cutline._inputs.dataset import Dataset
+from cutline._inputs.numbers import as_number, as_share, as_whole
 
+MIN_RESAMPLES, MAX_RESAMPLES = 2, 100_000
 DEFAULT_METRICS = (
     *("roc_auc", "average_precision"),
     *("precision", "recall", "specificity", "f1", "mcc", "accuracy"),
@@ -49,6 +50,10 @@ class Options:
     cost_fp: float = 1.0
     cost_fn: float = 1.0
     prevalence: float | None = None
+    level: float = 0.95
+    interval: str = "auto"
+    resamples: int = 1000
+    seed: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +67,10 @@ class Plan:
     objective: Metric
     requirements: tuple[Requirement, ...]
     prevalence: float | None
+    level: float
+    bootstrap: bool
+    resamples: int
+    seed: int
 
 
 def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
@@ -128,12 +137,11 @@ def make_plan(options: Options, data: Dataset) -> Plan:
         objective=objective,
         requirements=requirements,
         prevalence=None if share is None else as_share(share, "prevalence"),
+        level=as_share(options.level, "level"),
+        bootstrap=options.interval == "bootstrap",
+        resamples=as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES),
+        seed=as_whole(options.seed, "seed", 0, 2**64),
     )
-
-
-def applies(metric: Metric, model: Model) -> bool:
-    """Whether a model's output is enough for a metric."""
-    return metric.kind == "counts" or model.scores is not None
 
 
 def _function(metric: Metric) -> object:
@@ -151,6 +159,8 @@ def _check_applies(metric: Metric, data: Dataset, scored: bool) -> None:
 
 
 def _check_combination(options: Options, data: Dataset, choosing: bool, scored: bool) -> None:
+    if options.interval not in ("auto", "bootstrap"):
+        raise InputError(f"interval is {quoted(options.interval)}. Use 'auto' or 'bootstrap'.")
     if data.positive is None:
         for name in ("threshold", "optimize", "require", "prevalence"):
             if as_list(getattr(options, name)):

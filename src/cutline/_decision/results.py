@@ -70,9 +70,17 @@ def count(total: Any) -> float:
 
 
 class Estimate(Record):
-    """A metric's value. NaN where it is undefined."""
+    """A metric's value, standard error and interval. NaN where undefined."""
 
     value: float
+    se: float
+    low: float
+    high: float
+    method: str
+    in_sample: bool | None = None
+    """True at a threshold that was chosen from the same rows."""
+    p: float | None = None
+    p_adjusted: float | None = None
 
 
 class TableCounts(Record):
@@ -121,8 +129,10 @@ class Comparison(Record):
 
     a: str
     b: str
+    mcnemar_p: float | None = None
     dominance: str | None = None
     crossings: tuple[float, ...] | None = None
+    dominance_shown: str | None = None
     differences: Frozen[str, Estimate]
     _first_lead: int = 0
 
@@ -132,7 +142,22 @@ class Verdict(Record):
 
     metric: str
     best: str | None
+    contenders: tuple[str, ...]
+    """The best model, and then those that the data cannot rule out."""
+    rows_needed: int | None = None
     text: str
+
+
+class Slice(Record):
+    """The rows that share one value of one column, at the models' overall thresholds."""
+
+    by: str
+    value: Label
+    rows: int
+    prevalence: float | None = None
+    too_small: bool
+    models: Frozen[str, ModelResult]
+    comparisons: tuple[Comparison, ...]
 
 
 class Findings(Record):
@@ -149,3 +174,5 @@ class Findings(Record):
     models: Frozen[str, ModelResult]
     comparisons: tuple[Comparison, ...]
     verdict: Verdict
+    slices: tuple[Slice, ...] | None = None
+    _level: float

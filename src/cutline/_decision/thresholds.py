@@ -33,7 +33,7 @@ def best_cut(
 ) -> Any:
     """The best cut, with the highest threshold on a tie; -1 if no cut is allowed."""
     cuts = len(levels.scores) + 1
-    merits = np.empty((*levels.pos.shape[:-1], cuts))
+    merits = np.empty((*levels.tp.shape[:-1], cuts))
     for start in range(0, cuts, _BLOCK):
         block = slice(start, start + _BLOCK)
         counts = levels.counts(block).at_prevalence(prevalence)

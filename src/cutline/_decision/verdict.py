@@ -3,10 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from cutline._decision.board import Part
 from cutline._decision.dominance import Leads
 from cutline._decision.plan import Plan
-from cutline._decision.results import Comparison, ModelResult, Verdict
+from cutline._decision.results import Comparison, Estimate, ModelResult, Verdict
 from cutline._errors import joined
+from cutline._inference.intervals import quantile
 
 # F1 scores this close are "nearly the same", if precision and recall each differ by the second.
 _SAME_F1, _OPPOSITE = 0.02, 0.05
@@ -21,11 +23,18 @@ def figure(value: float) -> str:
     return f"{value:.6g}" if 0.9995 <= value < 1 else f"{value:,.3f}"
 
 
-def make_verdict(
-    models: Mapping[str, ModelResult], comparisons: Sequence[Comparison], plan: Plan
-) -> Verdict:
+def interval(estimate: Estimate) -> str:
+    """`0.710 to 0.867`."""
+    return f"{figure(estimate.low)} to {figure(estimate.high)}"
+
+
+def p_text(p: float) -> str:
+    return "undefined" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.2g}"
+
+
+def make_verdict(part: Part, plan: Plan) -> Verdict:
     """Rank the models, and say what a reader should know about the winner."""
-    metric = plan.rank_by
+    metric, models = plan.rank_by, part.models
     # Requirements exclude a model; a merely undefined objective leaves its ranking metrics good.
     values = {
         name: model.metrics[metric.name].value
@@ -34,27 +43,69 @@ def make_verdict(
     }
     ranked = [name for name, value in values.items() if not math.isnan(value)]
     ranked.sort(key=lambda name: -metric.sign * values[name])
-    needs = joined(map(str, plan.requirements))
     if not ranked:
+        needs = joined(map(str, plan.requirements))
         reason = f"none meets {needs}" if needs and not values else f"{metric.name} is undefined"
-        return Verdict(metric=metric.name, best=None, text=f"No model is best: {reason}.")
-    best = ranked[0]
-    score = f"{metric.name} {figure(values[best])}"
-    if len(models) == 1:
-        sentences = [f"{best} has {score}."]
-    elif len(ranked) == 1:
-        sentences = [f"{best} is best, as the only model that qualifies, with {score}."]
-    elif values[ranked[1]] == values[best]:
-        sentences = [f"{joined(n for n in ranked if values[n] == values[best])} tie at {score}."]
-    else:
-        runner_up = f"{figure(values[ranked[1]])} for {ranked[1]}"
-        sentences = [f"{best} is best, with {score} against {runner_up}."]
+        text = f"No model is best: {reason}."
+        return Verdict(metric=metric.name, best=None, contenders=(), text=text)
+    best, *others = ranked
+    pairs = {frozenset((each.a, each.b)): each for each in part.comparisons}
+    gaps = {name: pairs[frozenset((best, name))].differences[metric.name] for name in others}
+    rivals = [name for name, gap in gaps.items() if not (gap.p_adjusted or 0) < 1 - plan.level]
+    tests = math.comb(len(ranked), 2)
+    needed = [rows_needed(gaps[name], part.sample.rows, plan.level, tests) for name in rivals]
+    rows = None if None in needed else max(filter(None, needed), default=None)
+    sentences = [_standing(ranked, rivals, gaps, models, plan)]
+    if rows is not None:
+        sentences.append(f"If the difference is real, about {rows:,} rows would settle it.")
     sentences += _operating_point(models[best], plan)
-    for comparison in comparisons:
-        if {comparison.a, comparison.b} == set(ranked[:2]):
-            sentences += filter(None, [curves_sentence(comparison)])
+    if others:
+        sentences += filter(None, [curves_sentence(pairs[frozenset(ranked[:2])])])
     sentences += _f1_ties(models, ranked)[:2]
-    return Verdict(metric=metric.name, best=best, text=" ".join(sentences))
+    text = " ".join(sentences)
+    return Verdict(
+        metric=metric.name, best=best, contenders=(best, *rivals), rows_needed=rows, text=text
+    )
+
+
+def rows_needed(gap: Estimate, rows: int, level: float, tests: int = 1) -> int | None:
+    """The rows in all at which a gap of this size would be shown four times in five."""
+    if not (abs(gap.value) > 1e-12 and gap.se >= 0):
+        return None
+    z = quantile(1 - (1 - level) / tests) + quantile(0.6)
+    # With few errors the interval is wider than the standard error suggests, and it decides.
+    se = max(gap.se, (gap.high - gap.low) / (2 * quantile(level)))
+    needed = max(rows * (z * se / gap.value) ** 2, rows + 1)
+    step = 10 ** max(int(math.log10(needed)) - 2, 0)
+    return int(math.ceil(needed / step) * step)
+
+
+def _standing(
+    ranked: Sequence[str],
+    rivals: Sequence[str],
+    gaps: Mapping[str, Estimate],
+    models: Mapping[str, ModelResult],
+    plan: Plan,
+) -> str:
+    best, metric = ranked[0], plan.rank_by.name
+    own = models[best].metrics[metric]
+    score = f"{metric} {figure(own.value)}"
+    if not math.isnan(own.low):
+        score += f" ({100 * plan.level:g}% interval {interval(own)})"
+    if len(models) == 1:
+        return f"{best} has {score}."
+    if len(ranked) == 1:
+        return f"{best} is best, as the only model that qualifies, with {score}."
+    if tied := [name for name in rivals if gaps[name].value == 0]:
+        rest = [name for name in rivals if name not in tied]
+        also = f" The data cannot rule out {joined(rest)} either." if rest else ""
+        return f"{joined([best, *tied])} tie at {score}.{also}"
+    second, gap = ranked[1], gaps[ranked[1]]
+    lead = f"It leads {second} by {figure(abs(gap.value))} (p {p_text(gap.p_adjusted or 0)})."
+    if rivals:
+        doubt = f"but the data cannot rule out {joined(rivals)}"
+        return f"{best} looks best, with {score}, {doubt}. {lead}"
+    return f"{best} is best, with {score}. {lead}"
 
 
 def _operating_point(model: ModelResult, plan: Plan) -> list[str]:
@@ -66,27 +117,37 @@ def _operating_point(model: ModelResult, plan: Plan) -> list[str]:
         how = f" (the best {plan.objective.name}{subject})"
     precision, recall, _ = map(figure, model._balance)
     where = f"At threshold {model.threshold.value!r}{how}"
-    return [f"{where}, precision is {precision} and recall {recall}."]
+    confirm = ["These rows chose that threshold, so confirm it on new rows."] if how else []
+    return [f"{where}, precision is {precision} and recall {recall}.", *confirm]
 
 
 def curves_sentence(comparison: Comparison) -> str | None:
-    """How two observed ROC curves lie."""
-    a, b = comparison.a, comparison.b
+    """How two ROC curves lie in these rows, and how much of that is beyond noise."""
+    a, b, shown = comparison.a, comparison.b, comparison.dominance_shown
     if comparison.crossings is None:
         return None
     if comparison.dominance == "equal":
         return f"The ROC curves of {a} and {b} are the same."
     if comparison.dominance != "cross":
         outer, inner = (a, b) if comparison.dominance == "a" else (b, a)
-        return f"The ROC curve of {outer} encloses that of {inner}."
+        sure = "beyond noise" if shown == comparison.dominance else "though that could be noise"
+        return f"The ROC curve of {outer} encloses that of {inner}, {sure}."
     leads, times = Leads(comparison._first_lead, comparison.crossings), len(comparison.crossings)
     often = {1: "once", 2: "twice"}.get(times, f"{times:,} times")
+    start = f"The ROC curves of {a} and {b} cross {often}"
     area = ""
     if (auc := comparison.differences.get("roc_auc")) is not None and auc.value:
         area = f" By area, {a if auc.value > 0 else b} is ahead."
+    if shown in ("a", "b"):
+        outer, inner, side = (a, b, -1) if shown == "a" else (b, a, 1)
+        return (
+            f"{start}, but only {outer} is ever ahead beyond noise; {inner} leads at "
+            f"false-positive rates {_ranges(leads.stretches(side))}.{area}"
+        )
     return (
-        f"The ROC curves of {a} and {b} cross {often}: {a} leads at false-positive rates "
-        f"{_ranges(leads.stretches(1))}, and {b} at {_ranges(leads.stretches(-1))}.{area}"
+        f"{start}, {'beyond noise' if shown == 'cross' else 'which could be noise'}: {a} leads at "
+        f"false-positive rates {_ranges(leads.stretches(1))}, and {b} at "
+        f"{_ranges(leads.stretches(-1))}.{area}"
     )
 
 

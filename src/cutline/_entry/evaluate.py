@@ -31,9 +31,15 @@ def evaluate(
     prevalence: float | None = None,
     weights: Any = None,
     frequency: Any = None,
+    clusters: Any = None,
+    by: Any = None,
+    level: float = 0.95,
+    interval: Literal["auto", "bootstrap"] = "auto",
+    resamples: int = 1000,
+    seed: int = 0,
     missing: Literal["error", "drop"] = "error",
 ) -> Result:
-    """Score and compare models, and choose each one's threshold.
+    """Score and compare models, with intervals, and choose each one's threshold.
 
     Args:
         data: A file's path, a pandas, Polars or Arrow table, or a dict of columns. Without it,
@@ -53,6 +59,12 @@ def evaluate(
         prevalence: The share of positives in deployment, if it differs from these rows'.
         weights: Sampling weights.
         frequency: How many rows each row stands for.
+        clusters: What marks dependent rows, such as a patient's id.
+        by: Columns to slice by, each on its own.
+        level: The confidence level of intervals and tests.
+        interval: "bootstrap" resamples, in place of using each row's influence.
+        resamples: How many resamples to draw, for that and for chosen thresholds.
+        seed: The same seed gives the same resamples.
         missing: "drop" leaves out incomplete rows, for all models, and says how many.
 
     >>> import cutline
@@ -69,6 +81,8 @@ def evaluate(
         probabilities=probabilities,
         weights=weights,
         frequency=frequency,
+        clusters=clusters,
+        by=by,
         missing=missing,
     )
     options = Options(
@@ -80,6 +94,10 @@ def evaluate(
         cost_fp=cost_fp,
         cost_fn=cost_fn,
         prevalence=prevalence,
+        level=level,
+        interval=interval,
+        resamples=resamples,
+        seed=seed,
     )
     dataset = load(data, arguments)
     findings, curves = assess(dataset, make_plan(options, dataset))

@@ -18,6 +18,10 @@ def _choice(name: str, metavar: str, text: str) -> Any:
     return _flag(name, metavar, text, "Metrics and thresholds")
 
 
+def _doubt(name: str, metavar: str, text: str) -> Any:
+    return _flag(name, metavar, text, "Uncertainty")
+
+
 def _output(name: str, metavar: str, text: str) -> Any:
     return _flag(name, metavar, text, "Output")
 
@@ -35,6 +39,8 @@ Probabilities = Annotated[
 ]
 Weights = Annotated[str | None, _data("--weights", "Sampling weights.")]
 Frequency = Annotated[str | None, _data("--frequency", "How many rows each row stands for.")]
+Clusters = Annotated[str | None, _data("--clusters", "Marks dependent rows, such as a patient's.")]
+By = Annotated[Many, _data("--by", "Also report on each value of this column. Repeatable.")]
 Missing = Annotated[str, _data("--missing", "What to do with incomplete rows.", "error|drop")]
 
 Metrics = Annotated[Many, _choice("--metric", "METRIC", "What to report. Repeatable.")]
@@ -51,6 +57,11 @@ CostFn = Annotated[float, _choice("--cost-fn", "X", "The cost of a false negativ
 Prevalence = Annotated[
     float | None, _choice("--prevalence", "SHARE", "The share of positives in deployment.")
 ]
+
+Level = Annotated[float, _doubt("--level", "SHARE", "The confidence level.")]
+Interval = Annotated[str, _doubt("--interval", "auto|bootstrap", "How to work out intervals.")]
+Resamples = Annotated[int, _doubt("--resamples", "N", "How many resamples to draw.")]
+Seed = Annotated[int, _doubt("--seed", "N", "The same seed gives the same resamples.")]
 
 Json = Annotated[bool, _output("--json", "", "Print JSON in place of the summary.")]
 Curve = Annotated[Path | None, _output("--curve", "PATH", "Write the table of thresholds as CSV.")]

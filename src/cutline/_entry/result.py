@@ -1,6 +1,8 @@
 """What `evaluate` returns."""
 
+from collections.abc import Callable
 from dataclasses import field
+from functools import partial
 from typing import Any
 
 from cutline._decision.assess import Curves
@@ -39,8 +41,9 @@ class Result(Findings):
         return to_json(self)  # type: ignore[no-any-return]
 
     def table(self, name: str, *, grid: Any = None) -> dict[str, Array]:
-        """A dict of columns, ready for any data frame: "metrics", "comparisons" or "thresholds".
+        """A dict of columns, ready for any data frame.
 
+        The tables are "metrics", "comparisons", "slices", "bands" and "thresholds".
         For "thresholds", `grid` is a step or a list; by default every distinct score is one.
 
         >>> import cutline
@@ -50,7 +53,12 @@ class Result(Findings):
         """
         if name == "thresholds":
             return tables.thresholds_table(self, self._curves, grid)
-        makers = {"metrics": tables.metrics_table, "comparisons": tables.comparisons_table}
+        makers: dict[str, Callable[[Findings], dict[str, Array]]] = {
+            "metrics": tables.metrics_table,
+            "comparisons": tables.comparisons_table,
+            "slices": tables.slices_table,
+            "bands": partial(tables.bands_table, curves=self._curves),
+        }
         if name not in makers:
             known = [*makers, "thresholds"]
             raise InputError(f"There is no table {quoted(name)}. {suggestion(name, known)}")

@@ -1,8 +1,7 @@
 """A result as flat tables: dicts of equally long columns."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import fields
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -12,37 +11,68 @@ from cutline._core import formulas
 from cutline._core.levels import Levels
 from cutline._core.ranking import counts_at
 from cutline._decision.assess import Curves
-from cutline._decision.results import Estimate, Findings
+from cutline._decision.results import Estimate, Findings, ModelResult
 from cutline._errors import InputError
 from cutline._inputs.numbers import as_number
 from cutline._types import Array
 
 MAX_GRID = 1_000_000
 _RATES = (formulas.fpr, formulas.recall, formulas.precision, formulas.f1)
-_ESTIMATE = [each.name for each in fields(Estimate)]
+_ESTIMATE = ["value", "se", "low", "high", "method", "in_sample"]
+
+
+def _cells(estimate: Estimate) -> dict[str, Any]:
+    return vars(estimate) | {"in_sample": bool(estimate.in_sample)}
+
+
+def _metric_rows(models: Mapping[str, ModelResult]) -> Iterator[dict[str, Any]]:
+    for name, model in models.items():
+        for label, metrics in [(None, model.metrics), *(model.classes or {}).items()]:
+            for metric, estimate in metrics.items():
+                yield {"model": name, "class": label, "metric": metric, **_cells(estimate)}
+
+
+def _metric_names(findings: Findings) -> list[str]:
+    return ["model", *["class"] * (findings.positive is None), "metric", *_ESTIMATE]
 
 
 def metrics_table(findings: Findings) -> dict[str, Array]:
     """A row for each model and metric; with many classes, also for each class."""
+    return _columns(list(_metric_rows(findings.models)), _metric_names(findings))
 
-    def rows() -> Iterator[dict[str, Any]]:
-        for name, model in findings.models.items():
-            for label, metrics in [(None, model.metrics), *(model.classes or {}).items()]:
-                for metric, estimate in metrics.items():
-                    yield {"model": name, "class": label, "metric": metric, **vars(estimate)}
 
-    names = ["model", *["class"] * (findings.positive is None), "metric", *_ESTIMATE]
-    return _columns(list(rows()), names)
+def slices_table(findings: Findings) -> dict[str, Array]:
+    """The table of metrics for each slice."""
+    rows = [
+        vars(each) | {"slice": each.value} | row
+        for each in findings.slices or ()
+        for row in _metric_rows(each.models)
+    ]
+    names = ["by", "slice", "rows", *["prevalence"] * (findings.positive is not None), "too_small"]
+    return _columns(rows, names + _metric_names(findings))
 
 
 def comparisons_table(findings: Findings) -> dict[str, Array]:
     """A row for each pair of models and metric."""
     rows = [
-        {"a": pair.a, "b": pair.b, "metric": metric, **vars(estimate)}
+        {"a": pair.a, "b": pair.b, "metric": metric, **_cells(estimate)}
         for pair in findings.comparisons
         for metric, estimate in pair.differences.items()
     ]
-    return _columns(rows, ["a", "b", "metric", *_ESTIMATE])
+    return _columns(rows, ["a", "b", "metric", *_ESTIMATE, "p", "p_adjusted"])
+
+
+def bands_table(findings: Findings, curves: Curves) -> dict[str, Array]:
+    """A row for each point of each curve's simultaneous band."""
+    rows = [
+        {"model": name, "class": label, "curve": kind, "x": x, "low": low, "high": high}
+        for (name, label), curve in curves.items()
+        for kind, band in curve.bands(findings._level, findings.assumed_prevalence).items()
+        for x, low, high in zip(*(column.tolist() for column in band), strict=True)
+    ]
+    return _columns(
+        rows, [*_metric_names(findings)[: -len(_ESTIMATE) - 1], "curve", "x", "low", "high"]
+    )
 
 
 def _columns(rows: list[dict[str, Any]], names: list[str]) -> dict[str, Array]:
@@ -60,7 +90,7 @@ def thresholds_table(findings: Findings, curves: Curves, grid: Any) -> dict[str,
     if not curves:
         raise InputError("Predicted labels have no thresholds, and so no curve. Pass scores.")
     parts = []
-    for (name, label), levels in curves.items():
+    for (name, label), (levels, _) in curves.items():
         counts, thresholds = counts_at(levels, None if grid is None else _grid(grid, levels))
         keys = {"model": name} | ({"class": label} if findings.positive is None else {})
         part = {key: np.full(len(thresholds), value, object) for key, value in keys.items()}

@@ -10,8 +10,8 @@ import numpy as np
 from cutline._errors import InputError, quoted
 from cutline._types import Array
 
-# Rows are numbered with 32 bits.
-MAX_ROWS = 2**31 - 1
+# A row's level and class share 32 bits.
+MAX_ROWS = 1_000_000_000
 
 
 class Origin(NamedTuple):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from cutline._errors import InputError, quoted, suggestion
 from cutline._inputs.arrays import Origin, check_indexes, check_lengths
-from cutline._inputs.labels import Labels, as_labels, plain
+from cutline._inputs.labels import as_labels, plain
 from cutline._inputs.numbers import as_numbers
 from cutline._inputs.sources import Role, Source, find_column, in_memory
 from cutline._inputs.text import match_label, read_labels
@@ -24,6 +24,8 @@ class Arguments:
     probabilities: Any = None
     weights: Any = None
     frequency: Any = None
+    clusters: Any = None
+    by: Any = None
     missing: str = "error"
 
 
@@ -36,7 +38,9 @@ class Key(NamedTuple):
 
     @property
     def role(self) -> Role:
-        return "labels" if self.argument in ("truth", "predictions") else "numbers"
+        return (
+            "labels" if self.argument in ("truth", "predictions", "clusters", "by") else "numbers"
+        )
 
     def __str__(self) -> str:
         parts = [self.name or None, self.label]
@@ -56,13 +60,14 @@ def as_list(value: Any) -> list[Any]:
 def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any]:
     """Each column that the arguments ask for: its name in the source, or the array itself."""
     wanted = {TRUTH: arguments.truth}
-    for argument in ("weights", "frequency"):
+    for argument in ("weights", "frequency", "clusters"):
         if (value := getattr(arguments, argument)) is not None:
             wanted[Key(argument)] = value
     for argument in ("scores", "predictions"):
         for name, value in _named(getattr(arguments, argument), source, argument):
             _check_new(name, wanted)
             wanted[Key(argument, name)] = value
+    wanted |= {Key("by", name): value for name, value in _named(arguments.by, source, "by")}
     for name, columns in _probabilities(arguments.probabilities, source, wanted):
         _check_new(name, wanted)
         wanted |= {Key("probabilities", name, plain(k)): value for k, value in columns.items()}
@@ -174,6 +179,7 @@ def read_columns(
     check_lengths({origins[key].name: len(column[0]) for key, column in columns.items()})
     check_indexes({origins[key].name: value for key, value in raw.items()})
     if source is not None and source.textual:
-        shared = [key for key, column in columns.items() if isinstance(column, Labels)]
-        columns |= zip(shared, read_labels([columns[key] for key in shared]), strict=True)
+        classes = [key for key in columns if key.argument in ("truth", "predictions")]
+        for shared in [classes, *([key] for key in columns if key.argument in ("clusters", "by"))]:
+            columns |= zip(shared, read_labels([columns[key] for key in shared]), strict=True)
     return columns, origins

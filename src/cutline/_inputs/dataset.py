@@ -25,6 +25,9 @@ class Model(NamedTuple):
     scores: Array | None
     predicted: Array | None
 
+    def take(self, rows: Array) -> "Model":
+        return Model(*(None if each is None else each.take(rows, axis=-1) for each in self))
+
 
 @dataclass(frozen=True, kw_only=True)
 class Dataset:
@@ -38,6 +41,8 @@ class Dataset:
     models: dict[str, Model]
     weights: Array | None = None
     frequency: Array | None = None
+    clusters: Array | None = None
+    by: dict[str, Labels] = field(default_factory=dict)
     dropped: int = 0
     warnings: list[str] = field(default_factory=list)
 
@@ -93,6 +98,10 @@ def load(data: Any, arguments: Arguments) -> Dataset:
         models=models,
         weights=None if weights is None else weights.values,
         frequency=None if frequency is None else frequency.values,
+        clusters=columns[Key("clusters")].codes.astype(np.int32)
+        if Key("clusters") in columns
+        else None,
+        by={key.name: column for key, column in columns.items() if key.argument == "by"},
         dropped=dropped,
         warnings=warnings,
     )
@@ -125,7 +134,7 @@ def _keep_usable_rows(
             origins[key] = origins[key].among(kept)
             is_labels = isinstance(column, Labels)
             columns[key] = column.take(kept) if is_labels else Column(column.values[kept])
-        if key.role == "labels":
+        if key.argument in ("truth", "predictions"):
             encoding.complete_labels(columns[key], origins[key])
     dropped = int(np.count_nonzero(incomplete))
     why = "; ".join(f"{name}: {count:,}" for name, count in reasons.items())

@@ -130,3 +130,10 @@ def as_share(value: Any, name: str) -> float:
     if not 0 < as_number(value, name) < 1:
         raise InputError(f"{name} is {value}, but must lie between 0 and 1: write 0.95 for 95%.")
     return float(value)
+
+
+def as_whole(value: Any, name: str, least: int, most: int) -> int:
+    """A single option that must be a whole number within limits."""
+    if not least <= as_number(value, name) <= most or value != int(value):
+        raise InputError(f"{name} is {value}. Give a whole number from {least:,} to {most:,}.")
+    return int(value)

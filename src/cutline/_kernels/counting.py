@@ -49,30 +49,40 @@ def recode(codes: Array, lookup: Array) -> Array:
     return out
 
 
+def tally(cells: Array, weights: Array | None, size: int) -> Array:
+    """The total in each cell, as `np.bincount` gives it, but with no copy of the codes."""
+    totals = np.zeros(size)
+    label_loops.add_cells(cells, weights, totals)
+    return totals
+
+
 def count_pairs(
-    rows: Array, columns: Array, weights: Array | None, size: int
+    rows: Array, columns: Array, weights: Array | None, height: int, width: int | None = None
 ) -> tuple[Array, Array, Array]:
-    """The row, column and total of each non-zero cell of a table of codes below `size`."""
-    if size * size > max(len(rows), 1 << 16):
-        cells, index = np.unique(rows.astype(np.int64) * size + columns, return_inverse=True)
+    """The row, column and total of each non-zero cell of a table, by default square."""
+    width = height if width is None else width
+    if height * width > max(len(rows), 1 << 16):
+        cells, index = np.unique(rows.astype(np.int64) * width + columns, return_inverse=True)
         totals = np.bincount(index, weights, len(cells))
-        cells, totals = cells[totals > 0], totals[totals > 0]
+        cells, totals = cells[totals != 0], totals[totals != 0]
     else:
-        table = _dense_table(rows, columns, weights, size).ravel()
-        cells = np.flatnonzero(table)
+        table = _dense_table(rows, columns, weights, (height, width)).ravel()
+        cells = table.nonzero()[0]
         totals = table[cells]
-    return cells // size, cells % size, totals.astype(np.int64 if weights is None else np.float64)
+    return cells // width, cells % width, totals.astype(np.int64 if weights is None else np.float64)
 
 
-def _dense_table(rows: Array, columns: Array, weights: Array | None, size: int) -> Array:
-    if size == 2 and weights is None:
-        both, row, column = (np.count_nonzero(x) for x in (rows & columns, rows, columns))
-        return np.array([len(rows) - row - column + both, column - both, row - both, both])
-    if rows.dtype != columns.dtype:
+def _dense_table(
+    rows: Array, columns: Array, weights: Array | None, shape: tuple[int, int]
+) -> Array:
+    if not rows.dtype == columns.dtype == np.uint8:
         rows, columns = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
+    if shape == (2, 2) and weights is None:
+        both, row, column = map(np.count_nonzero, (rows & columns, rows, columns))
+        return np.array([len(rows) - row - column + both, column - both, row - both, both])
 
     def count(rows: Array, columns: Array, weights: Array | None = None) -> Array:
-        table = np.zeros((size, size))
+        table = np.zeros(shape)
         label_loops.add_pairs(rows, columns, weights, table)
         return table
 

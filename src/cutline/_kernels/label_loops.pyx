@@ -107,3 +107,34 @@ def add_pairs(
         for i in range(n):
             if <size_t>rows[i] < height and <size_t>columns[i] < width:
                 table[rows[i], columns[i]] += weights[i] if weighted else 1.0
+
+
+def add_cells(const code[::1] cells, const double[::1] weights, double[::1] totals):
+    """Add each weight, or 1 without weights, to totals[cell]."""
+    cdef Py_ssize_t i, n = cells.shape[0]
+    cdef size_t size = totals.shape[0]
+    cdef bint weighted = weights is not None
+    if weighted:
+        n = min(n, weights.shape[0])
+    with nogil:
+        for i in range(n):
+            if <size_t>cells[i] < size:
+                totals[cells[i]] += weights[i] if weighted else 1.0
+
+
+def add_rows(
+    const int64_t[::1] targets, const int64_t[::1] sources, const double[::1] factors,
+    const double[:, ::1] rows, double[:, ::1] out,
+):
+    """out[target] += factor * rows[source], always in this order, so that results repeat."""
+    cdef Py_ssize_t i, k, width = min(rows.shape[1], out.shape[1])
+    cdef size_t height = out.shape[0], known = rows.shape[0]
+    cdef const double* source
+    cdef double* target
+    cdef double factor
+    with nogil:
+        for i in range(min(targets.shape[0], sources.shape[0], factors.shape[0])):
+            if <size_t>targets[i] < height and <size_t>sources[i] < known:
+                source, target, factor = &rows[sources[i], 0], &out[targets[i], 0], factors[i]
+                for k in range(width):
+                    target[k] += factor * source[k]

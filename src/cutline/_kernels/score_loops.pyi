@@ -8,8 +8,8 @@ def merge(
     neg: Array,
     neg_weights: Array | None,
     values: Array,
-    pos_totals: Array,
-    neg_totals: Array,
+    tp: Array,
+    fp: Array,
 ) -> int: ...
 def pack(values: Array, keys: Array, low: float, high: float, bits: int) -> None: ...
 def settle(values: Array, order: Array) -> bool: ...

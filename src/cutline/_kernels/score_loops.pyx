@@ -77,15 +77,15 @@ def areas(const score[::1] pos, const score[::1] neg, Py_ssize_t start, Py_ssize
 def merge(
     const score[::1] pos, const double[::1] pos_weights,
     const score[::1] neg, const double[::1] neg_weights,
-    score[::1] values, double[::1] pos_totals, double[::1] neg_totals,
+    score[::1] values, double[::1] tp, double[::1] fp,
 ):
-    """Merge two ascending arrays into distinct values, descending, with each side's total weight
-    at each. Returns how many there are."""
+    """Merge two ascending arrays into distinct values, descending, with each side's running
+    total, from 0. Returns how many there are."""
     cdef Py_ssize_t i = pos.shape[0] - 1, j = neg.shape[0] - 1, k = -1, take
     cdef bint weighted = pos_weights is not None and neg_weights is not None
     cdef double weight = 1, on = 0, off = 0
     cdef score value, last = 0
-    if min(values.shape[0], pos_totals.shape[0], neg_totals.shape[0]) < i + j + 2 or (
+    if min(values.shape[0], tp.shape[0] - 1, fp.shape[0] - 1) < i + j + 2 or (
         weighted and (pos_weights.shape[0] <= i or neg_weights.shape[0] <= j)
     ):
         raise ValueError("the arrays' sizes do not match")
@@ -95,21 +95,20 @@ def merge(
     sides[1] = &pos[0] if i >= 0 else NULL
     weights[0] = &neg_weights[0] if weighted and j >= 0 else NULL
     weights[1] = &pos_weights[0] if weighted and i >= 0 else NULL
+    tp[0] = fp[0] = 0
     with nogil:
         while i >= 0 or j >= 0:
             take = (pos[i] >= neg[j]) if i >= 0 and j >= 0 else i >= 0
             value = sides[take][j + take * (i - j)]
             if weighted:
                 weight = weights[take][j + take * (i - j)]
-            if k < 0 or value != last:
-                k += 1
-                on = off = 0
+            k += k < 0 or value != last
             on += take * weight
             off += (1 - take) * weight
             # One spelling of zero, whichever came first.
             values[k] = value if value != 0 else 0
-            pos_totals[k] = on
-            neg_totals[k] = off
+            tp[k + 1] = on
+            fp[k + 1] = off
             last = value
             i -= take
             j -= 1 - take

@@ -72,11 +72,11 @@ def distinct(values: Array) -> tuple[Array, Array]:
 
 
 def merge(pos: Side, neg: Side) -> tuple[Array, Array, Array]:
-    """The distinct scores of two sorted sides, highest first, and each side's total at each."""
+    """The distinct scores of two sorted sides, highest first, and their running totals."""
     rows = len(pos.scores) + len(neg.scores)
-    out = np.empty(rows, pos.scores.dtype), np.empty(rows), np.empty(rows)
+    out = np.empty(rows, pos.scores.dtype), np.empty(rows + 1), np.empty(rows + 1)
     count = score_loops.merge(*pos, *neg, *out)
-    return out[0][:count], out[1][:count], out[2][:count]
+    return out[0][:count], out[1][: count + 1], out[2][: count + 1]
 
 
 def areas(pos: Array, neg: Array) -> tuple[float, float]:

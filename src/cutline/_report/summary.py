@@ -3,12 +3,13 @@
 import math
 from collections.abc import Callable, Iterator
 
-from cutline._decision.results import Estimate, Findings, ModelResult
-from cutline._decision.verdict import curves_sentence, figure
+from cutline._decision.results import Comparison, Estimate, Findings, ModelResult, Slice
+from cutline._decision.verdict import curves_sentence, figure, interval, p_text
 from cutline._errors import quoted
 from cutline._report.terminal import paragraph, short, table
 
 _MOST_CLASSES, _MOST_IN_MATRIX, _MOST_PAIRS, _MOST_WARNINGS = 20, 10, 6, 10
+_MOST_SLICES = 24
 
 
 def summary(findings: Findings) -> str:
@@ -19,7 +20,8 @@ def summary(findings: Findings) -> str:
 def _blocks(findings: Findings) -> Iterator[str]:
     yield paragraph(findings.verdict.text)
     yield _warnings(findings.warnings)
-    yield paragraph(describe_rows(findings))
+    intervals = f"In brackets are {percent(findings._level)} intervals."
+    yield paragraph(f"{describe_rows(findings)} {intervals}")
     yield _models(findings)
     if "roc_auc" in next(iter(findings.models.values())).metrics and findings.positive is not None:
         yield "roc_auc is the chance that a random positive outranks a random negative."
@@ -28,9 +30,47 @@ def _blocks(findings: Findings) -> Iterator[str]:
         if model.classes is not None and (name == best or len(findings.models) <= 3):
             yield from _classes(name, model, findings)
     pairs = [c for c in findings.comparisons if len(findings.models) <= 4 or best in (c.a, c.b)]
+    yield _differences(pairs, findings.verdict.metric)
     sentences = [text for c in pairs if (text := curves_sentence(c))]
     new = [text for text in sentences if text not in findings.verdict.text]
     yield "\n".join(paragraph(text, "  ") for text in new[:_MOST_PAIRS])
+    for by in dict.fromkeys(each.by for each in findings.slices or ()):
+        yield from _slices([each for each in findings.slices or () if each.by == by], findings)
+
+
+def _differences(pairs: list[Comparison], metric: str) -> str:
+    rows = [
+        [
+            f"{short(pair.a)} - {short(pair.b)}",
+            shown(gap),
+            p_text(gap.p or 0),
+            p_text(gap.p_adjusted or 0),
+        ]
+        for pair in pairs
+        if (gap := pair.differences.get(metric)) is not None
+    ]
+    return table([["difference", short(metric), "p", "p, adjusted"], *rows]) if rows else ""
+
+
+def _slices(slices: list[Slice], findings: Findings) -> Iterator[str]:
+    """One model, so that drift can be read down the columns."""
+    name = findings.verdict.best or next(iter(findings.models))
+    first = findings.verdict.metric
+    metrics = [
+        m
+        for m in dict.fromkeys([first, "roc_auc", "f1", *findings.models[name].metrics])
+        if m in findings.models[name].metrics
+    ]
+    binary = findings.positive is not None
+    rows = [[short(slices[0].by), "rows", *["positive"] * binary, *map(short, metrics[:2]), ""]]
+    for each in slices[:_MOST_SLICES]:
+        share = [] if each.prevalence is None else [percent(each.prevalence)]
+        cells = [shown(each.models[name].metrics[metric]) for metric in metrics[:2]]
+        mark = "too small to judge" if each.too_small else ""
+        rows.append([short(each.value), f"{each.rows:,}", *share, *cells, mark])
+    yield f"{short(name)} by {short(slices[0].by)}:\n{table(rows)}"
+    if (more := len(slices) - _MOST_SLICES) > 0:
+        yield f"The JSON has {more:,} more slices."
 
 
 def _warnings(warnings: tuple[str, ...]) -> str:
@@ -65,7 +105,10 @@ def amount(total: float) -> str:
 
 
 def shown(estimate: Estimate | None) -> str:
-    return "" if estimate is None else figure(estimate.value)
+    if estimate is None:
+        return ""
+    ends = "" if math.isnan(estimate.low) else f" ({interval(estimate)})"
+    return figure(estimate.value) + ends
 
 
 def holds_back(model: ModelResult) -> str:

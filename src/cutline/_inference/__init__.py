@@ -1,0 +1,1 @@
+"""Influences, intervals, resampling and paired tests."""

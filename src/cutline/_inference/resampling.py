@@ -1,0 +1,142 @@
+"""The bootstrap, on counts. Nothing is sorted again, and the cost stops growing with the rows.
+
+The independent units, rows or clusters, are dealt at random into bundles, and a resample draws
+bundles. With no more units than bundles each is alone in its own: the ordinary bootstrap.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline._core.levels import Levels
+from cutline._inference.sample import Sample
+from cutline._kernels import label_loops
+from cutline._kernels.counting import count_pairs
+from cutline._kernels.sorting import sort_with_order
+from cutline._progress import tracked
+from cutline._types import Array
+
+BUNDLES = 1024
+_ALL_LEVELS, _QUANTILES, _BLOCK = 768, 96, 64
+# Rows with a frequency are taken apart into at most about this many pieces.
+_PIECES = 1 << 22
+
+
+class Tally(NamedTuple):
+    """Totals by cell and bundle, where not zero, and the part of each cell that never varies."""
+
+    cell: Array
+    bundle: Array
+    total: Array
+    steady: Array
+
+    def __call__(self, draws: Array) -> Array:
+        """Each resample's cell totals, given how often it drew each bundle."""
+        out = np.repeat(self.steady[:, None], draws.shape[1], axis=1)
+        label_loops.add_rows(self.cell, self.bundle, self.total, draws, out)
+        return np.ascontiguousarray(out.T)
+
+    def levels(self, scores: Array, draws: Array) -> Levels:
+        """The same, for the cells of a ranking."""
+        totals = self(draws)
+        return Levels.of(scores, totals[:, 0::2], totals[:, 1::2])
+
+
+class Bundles:
+    """A sample's entries, dealt into bundles."""
+
+    def __init__(self, sample: Sample, keys: Iterable[Array], seed: int):
+        """`keys` are integer columns that tell apart all entries that any tally will."""
+        random = np.random.default_rng([seed, 0])
+        self.count = min(sample.units, BUNDLES)
+        self._entry, self._weight, self._steady = None, sample.total, None
+        if sample.cluster is not None:
+            self._bundle = _deal(sample.units, random)[sample.cluster]
+            return
+        order = _canonical_order(sample, keys)
+        if sample.count is None:
+            self._bundle = np.empty(len(order), np.int32)
+            self._bundle[order] = _deal(len(order), random)
+            return
+        assert sample.total is not None
+        most = np.inf if sample.rows <= _PIECES else max(_PIECES // len(order), 1)
+        pieces = np.minimum(sample.count, most)
+        self._entry = order.repeat(pieces[order].astype(np.intp))
+        self._bundle = _deal(len(self._entry), random)
+        # A piece that stands for f rows varies as they would: by the root of f, not by f.
+        varying = sample.total / np.sqrt(sample.count / pieces)
+        self._weight, self._steady = (varying / pieces)[self._entry], sample.total - varying
+
+    def tally(self, cell: Array, size: int, factor: Array | None = None) -> Tally:
+        """Totals by cell, of the weights times the factor. Each row of `cell` counts once."""
+
+        def flat(values: Array | None, entry: Array | None) -> Array | None:
+            scale = factor if factor is None or entry is None else factor[entry]
+            if scale is not None:
+                values = scale if values is None else values * scale
+            return None if values is None else np.tile(values, copies)
+
+        copies = 1 if cell.ndim == 1 else len(cell)
+        steady: Array = np.zeros(size)
+        if self._steady is not None:
+            steady = np.bincount(cell.ravel(), flat(self._steady, None), size)
+        cell = cell if self._entry is None else cell[..., self._entry]
+        bundle = self._bundle if copies == 1 else np.tile(self._bundle, copies)
+        weights = flat(self._weight, self._entry)
+        cells, bundles, totals = count_pairs(cell.ravel(), bundle, weights, size, self.count)
+        return Tally(cells, bundles, totals.astype(np.float64), steady)
+
+
+def draws(bundles: int, resamples: int, seed: int) -> Iterator[Array]:
+    """How often each resample draws each bundle, a block of resamples at a time."""
+    random = np.random.default_rng([seed, 1])
+    for start in tracked(range(0, resamples, _BLOCK), "Resampling"):
+        width = min(_BLOCK, resamples - start)
+        picks = random.integers(bundles, size=(width, bundles)) * width + np.arange(width)[:, None]
+        counts = np.bincount(picks.ravel(), minlength=bundles * width)
+        yield counts.reshape(bundles, width).astype(np.float64)
+
+
+def _deal(units: int, random: np.random.Generator) -> Array:
+    if units <= BUNDLES:
+        return np.arange(units, dtype=np.int32)
+    return random.integers(BUNDLES, size=units, dtype=np.int32)
+
+
+def _canonical_order(sample: Sample, keys: Iterable[Array]) -> Array:
+    """An order of the entries that does not depend on the order in which they came."""
+    mixed = np.zeros(len(sample.truth), np.uint64)
+
+    def mix(column: Array) -> None:
+        np.bitwise_xor(mixed, column, out=mixed, casting="unsafe", dtype=np.uint64)
+        np.multiply(mixed, np.uint64(0x9E3779B97F4A7C15), out=mixed)
+        np.bitwise_xor(mixed, mixed >> np.uint64(29), out=mixed)
+
+    for key in keys:
+        mix(key)
+    if sample.total is not None and sample.total is not sample.count:
+        weights = sample.total if sample.count is None else sample.total / sample.count
+        # Rounded, so that dividing by a frequency cannot move a row.
+        mix((weights / weights.max()).astype(np.float32).view(np.uint32))
+    if sample.count is not None and sample.rows > _PIECES:
+        mix(sample.count.view(np.uint64))
+    return sort_with_order(mixed)[1]
+
+
+def coarse_cuts(levels: Levels, focus: int | None = None) -> Array:
+    """A few hundred cuts that keep a curve's shape: all of them, if there are no more.
+
+    They lie at each class's quantiles, and ever closer together towards the two ends and towards
+    the cut in focus, where single rows decide a metric.
+    """
+    last = len(levels.scores)
+    if last <= _ALL_LEVELS:
+        return np.arange(last + 1)
+    shares = np.linspace(0, 1, _QUANTILES)
+    after = [totals.searchsorted(shares * totals[-1]) for totals in (levels.tp, levels.fp)]
+    near = np.geomspace(1, last, int(np.log(last) * 8)).round()
+    parts = [*after, after[0] - 1, [0, last], near[::2], last - near[::4]]
+    if focus is not None:
+        parts += [[focus], focus + near, focus - near]
+    return np.unique(np.clip(np.concatenate(parts), 0, last).astype(np.intp))
