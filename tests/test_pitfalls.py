@@ -1,4 +1,4 @@
-"""The known traps of classifier evaluation, P01 to P36, each on its smallest input."""
+"""The known traps of classifier evaluation, P01 to P40, each on its smallest input."""
 
 from itertools import permutations
 from math import inf, isnan, nan
@@ -183,7 +183,8 @@ def test_p24_int64_scores_are_not_rounded_to_float():
     assert r.metric("roc_auc") == 1
     assert cutoffs(r) == [2**53 + 1, 2**53]
     assert counts(r.at(2**53 + 1)) == (1, 0, 0, 1)
-    assert evaluate(truth=[0, 1], scores={"m": s}).thresholds["m"] == 2**53 + 1
+    with quiet():
+        assert evaluate(truth=[0, 1], scores={"m": s}).thresholds["m"] == 2**53 + 1
 
 
 def test_p25_float16_scores_do_not_limit_the_counts():
@@ -235,7 +236,8 @@ def test_p31_a_float32_threshold_is_printed_so_that_it_reads_back():
 
 
 def test_p32_a_threshold_separates_adjacent_floats():
-    result = evaluate(truth=[0, 1], scores={"m": [1.0, 1.0000000000000002]})
+    with quiet():
+        result = evaluate(truth=[0, 1], scores={"m": [1.0, 1.0000000000000002]})
     assert result.thresholds["m"] == 1.0000000000000002
     assert counts(result.models["m"].counts) == (1, 0, 0, 1)
     assert "1.0000000000000002" in str(result)
@@ -269,3 +271,38 @@ def test_p36_frequency_weights_equal_repeated_rows():
     assert areas(rank(np.repeat(y, w), np.repeat(s, w))) == close((3 / 4, 2 / 3))
     metrics = evaluate(truth=y, scores={"m": s}, frequency=w).models["m"].metrics
     assert (metrics["roc_auc"].value, metrics["average_precision"].value) == close((3 / 4, 2 / 3))
+    assert metrics["roc_auc"].se ** 2 == close(13 / 576)
+
+
+def test_p37_a_perfect_recall_has_an_interval_with_width():
+    y = [1] * 12 + [0] * 3
+    recall = evaluate(truth=y, predictions={"m": y}).models["m"].metrics["recall"]
+    assert (recall.value, recall.high, round(recall.low, 6)) == (1, 1, 0.757506)
+
+
+@pytest.mark.parametrize(
+    ("scores", "value", "variance"),
+    [([1, 2, 3, 4, 5, 6], 1, 0), ([1, 2, 4, 3, 5, 6], 8 / 9, 2 / 81)],
+)
+def test_p38_an_auc_interval_has_width_and_stays_in_range(scores, value, variance):
+    auc = evaluate(truth=[0, 0, 0, 1, 1, 1], scores={"m": scores}).models["m"].metrics["roc_auc"]
+    assert (auc.value, auc.se**2) == close((value, variance))
+    assert 0 < auc.low < auc.value <= auc.high <= 1
+
+
+def test_p39_identical_models_have_p_one():
+    s = [0.2, 0.4, 0.6, 0.7, 0.9]
+    result = evaluate(truth=[0, 1, 0, 1, 1], scores={"a": s, "b": s}, threshold=0.5)
+    (pair,) = result.comparisons
+    assert result.models["a"].metrics["roc_auc"].value == close(5 / 6)
+    assert {(d.value, d.p, d.p_adjusted) for d in pair.differences.values()} == {(0, 1, 1)}
+    assert pair.mcnemar_p == 1
+
+
+@pytest.mark.parametrize(("only_a", "p"), [(3, 1), (5, 7 / 32)])
+def test_p40_mcnemars_test_is_exact_and_at_most_one(only_a, p):
+    y = np.array([0, 1] * 5)
+    a, b = y.copy(), y.copy()
+    b[:only_a] ^= 1
+    a[only_a:6] ^= 1
+    assert evaluate(truth=y, predictions={"a": a, "b": b}).comparisons[0].mcnemar_p == close(p)

@@ -1,4 +1,4 @@
-"""Every point value that established R and Python packages give on the reference data."""
+"""What established R and Python packages give on the reference data."""
 
 import json
 from functools import cache
@@ -195,3 +195,49 @@ def test_evaluate_matches_the_reference_on_four_classes(reference, kind):
     assert set(map(tuple, model.cells)) == cells
     for metric in RATES:
         assert [model.classes[c][metric].value for c in labels] == close(many["per_class"][metric])
+
+
+def at_stated_thresholds(folder, **arguments):
+    return evaluate_scores(folder, threshold=stated_thresholds(load(folder)[1]), **arguments)
+
+
+@pytest.mark.parametrize("name", SCORED)
+def test_delong_variances_and_wilson_intervals_match_the_reference(reference, name):
+    models = at_stated_thresholds(reference / name).models
+    for column, score in load(reference / name)[1]["scores"].items():
+        found = models[column].metrics
+        assert found["roc_auc"].se ** 2 == close(score["delong_variance"])
+        for rate in ("recall", "precision"):
+            wilson = score["at_threshold"][f"{rate}_wilson95"]
+            assert [found[rate].low, found[rate].high] == close(wilson)
+
+
+@pytest.mark.parametrize("name", PAIRED)
+def test_paired_tests_match_the_reference(reference, name):
+    found = {(c.a, c.b): c for c in at_stated_thresholds(reference / name).comparisons}
+    for want in load(reference / name)[1]["pairs"]:
+        pair = found[want["a"], want["b"]]
+        auc = pair.differences["roc_auc"]
+        assert [auc.low, auc.high] == close(want["delong_ci95"])
+        p_values = want["delong_p"], want["mcnemar_exact_p"]
+        assert (auc.p, pair.mcnemar_p) == pytest.approx(p_values, rel=1e-9, abs=1e-300)
+
+
+@pytest.mark.parametrize(
+    ("design", "columns"),
+    [
+        ("weight_only", {"weights": "weight"}),
+        ("cluster_only", {"clusters": "cluster"}),
+        ("weight_and_cluster", {"weights": "weight", "clusters": "cluster"}),
+    ],
+)
+def test_survey_errors_and_clustered_variances_match_the_reference(reference, design, columns):
+    models = at_stated_thresholds(reference / "lending_club", **columns).models
+    for column, want in load(reference / "lending_club")[1]["design"].items():
+        found = models[column].metrics
+        for rate, ratio in want[design].items():
+            assert found[rate].value == close(ratio["estimate"])
+            assert found[rate].se == pytest.approx(ratio["se"], rel=0.01)
+        if design == "cluster_only":
+            variance = want["obuchowski_auc_variance"]
+            assert found["roc_auc"].se ** 2 == pytest.approx(variance, rel=0.01)
