@@ -1,0 +1,80 @@
+"""Intervals, paired tests and slices, all through `evaluate`."""
+
+from dataclasses import replace
+
+import numpy as np
+from MLstatkit import Delong_test
+from sklearn.metrics import roc_auc_score
+
+from benchmarks._data import labels_and_scores
+from benchmarks._harness import Peer, Row, costs, extra_megabytes, faster, job, race
+from cutline import evaluate
+
+RESAMPLES, LOOPED, SLICES = 1000, 25, 1000
+AUC_ONLY = {"metrics": "roc_auc", "threshold": 0.5}
+
+
+def two_models(rows: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """The second model is the first with noise added to its logits."""
+    y, s = labels_and_scores(rows)
+    noise = np.random.default_rng(1).normal(0, 0.5, rows)
+    return y, {"a": s, "b": s / (s + (1 - s) * np.exp(noise))}
+
+
+def bootstrap(y: np.ndarray, s: np.ndarray, resamples: int) -> float:
+    result = evaluate(
+        truth=y, scores={"m": s}, interval="bootstrap", resamples=resamples, **AUC_ONLY
+    )
+    return result.models["m"].metrics["roc_auc"].se
+
+
+@job("paired AUC test", sizes=[1_000_000])
+def paired_auc(rows: int) -> list[Row]:
+    y, scores = two_models(rows)
+
+    def z() -> float:
+        gap = evaluate(truth=y, scores=scores, **AUC_ONLY).comparisons[0].differences["roc_auc"]
+        return -gap.value / gap.se
+
+    peer = Peer("MLstatkit", lambda: Delong_test(y, scores["a"], scores["b"])[0], faster(15))
+    return race(z, peer, rounds=3)
+
+
+@job(f"{RESAMPLES:,} resamples of AUC", sizes=[100_000])
+def bootstrap_auc(rows: int) -> list[Row]:
+    y, s = labels_and_scores(rows)
+
+    def loop() -> float:
+        random = np.random.default_rng(0)
+        picks = (random.integers(rows, size=rows) for _ in range(LOOPED))
+        return np.std([roc_auc_score(y[pick], s[pick]) for pick in picks], ddof=1)
+
+    # So few resamples give the standard error only roughly.
+    np.testing.assert_allclose(bootstrap(y, s, RESAMPLES), loop(), rtol=0.5)
+    scale = RESAMPLES // LOOPED
+    name = f"scikit-learn loop, {LOOPED} resamples timed × {scale}"
+    peer = Peer(name, loop, faster(50), same_value=False)
+    (row,) = race(lambda: bootstrap(y, s, RESAMPLES), peer, rounds=3)
+    return [replace(row, theirs=row.theirs * scale)]
+
+
+@job(f"{10 * RESAMPLES:,} resamples of AUC, memory", sizes=[100_000])
+def bootstrap_memory(rows: int) -> list[Row]:
+    y, s = labels_and_scores(rows)
+    evaluate(truth=y[:100], scores={"m": s[:100]})  # so that imports are not counted
+    few = extra_megabytes(lambda: bootstrap(y, s, RESAMPLES))
+    # A peak never falls, so the second reading is what the longer run adds to the first.
+    many = few + extra_megabytes(lambda: bootstrap(y, s, 10 * RESAMPLES))
+    return [Row(f"{RESAMPLES:,} resamples", many, few, costs(1.2), "MB")]
+
+
+@job(f"{SLICES:,} slices of two models", sizes=[1_000_000])
+def slices(rows: int) -> list[Row]:
+    y, scores = two_models(rows)
+    data = {"y": y, **scores, "group": np.random.default_rng(2).integers(SLICES, size=rows)}
+
+    def auc(**options: str) -> float:
+        result = evaluate(data, truth="y", scores=list(scores), **options)
+        return result.models["a"].metrics["roc_auc"].value
+
+    return race(lambda: auc(by="group"), Peer("no slices", auc, costs(5)), rounds=3)
