@@ -52,7 +52,9 @@ Curves = dict[tuple[str, Any], Curve]
 
 def assess(data: Dataset, plan: Plan) -> tuple[Findings, Curves]:
     """Measure every model, compare each pair, overall and in each slice, and give the verdict."""
-    sample = Sample.of(data.truth, data.weights, data.frequency, data.clusters)
+    sample = Sample.of(
+        data.truth, max(len(data.labels), 2), data.weights, data.frequency, data.clusters
+    )
     # Undefined values travel as NaN, and are explained in the result's warnings.
     with np.errstate(all="ignore"):
         run = _many_classes if data.positive is None else _two_classes
@@ -123,7 +125,7 @@ def _two_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[
 
 def _many_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[Part], Curves]:
     def classifiers(rows: Sample, models: dict[str, Model]) -> dict[str, Classifier]:
-        return {name: Classifier(model, rows, len(data.labels)) for name, model in models.items()}
+        return {name: Classifier(model, rows) for name, model in models.items()}
 
     models = classifiers(sample, data.models)
     overall = multiclass.estimate(models, sample, data.labels, plan)

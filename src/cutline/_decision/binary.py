@@ -103,9 +103,11 @@ def _ranked(
     found = [[group.ranking[metric.name, key] for key in keys] for group in groups]
     value, variance, freedom, cautious = np.moveaxis(np.array(found), -1, 0)
     if own is not None:
-        spread = Spread(variance, np.where([[s.simple] for s in samples], np.inf, freedom))
+        # DeLong's test, where it applies, is the published one: against the normal distribution.
+        delong = [[sample.simple and own.method == "delong"] for sample in samples]
+        spread = Spread(variance, np.where(delong, np.inf, freedom))
         return intervals.paired(value, spread, own, level)
-    sizes = np.array([sample.class_sizes for sample in samples]).T[..., None]
+    sizes = np.stack([sample.sizes for sample in samples], axis=-1)[..., None]
     clustered = samples[0].cluster is not None
     return intervals.ranking(metric, value, cautious, variance, sizes, level, clustered)
 

@@ -127,10 +127,11 @@ def _curves(scene: Scene, setup: Setup, facts: Facts) -> None:
     sample = scene.sample
     if len(setup.scored) < 2 or not sample.class_rows.all():
         return
-    walks = {name: stations(scene.ranked[name], sample.class_sizes) for name in setup.scored}
+    walks = {name: stations(scene.ranked[name], sample.sizes[0]) for name in setup.scored}
+    level = 1 - (1 - setup.plan.level) / math.comb(len(walks), 2)
     for a, b in combinations(setup.scored, 2):
         leads = observed_leads(scene.ranked[a].levels, scene.ranked[b].levels)
-        facts.curves[a, b] = leads, shown_dominance(walks[a], walks[b], sample, setup.plan.level)
+        facts.curves[a, b] = leads, shown_dominance(walks[a], walks[b], sample, level)
 
 
 def _percentiles(redrawn: dict[str, Redrawn], setup: Setup, facts: Facts) -> None:

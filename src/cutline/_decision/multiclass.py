@@ -98,12 +98,15 @@ def _spread(metric: Metric, influence: Array, sample: Sample) -> Spread:
 def _overall(metric: Metric, found: list[Averaged], sample: Sample, level: float) -> Measured:
     value = np.array([each.value for each in found])
     variance = np.array([_spread(metric, each.influence, sample).variance for each in found])
-    sizes = sample.class_sizes[sample.class_sizes > 0]
-    evenly = metric.average in (None, "macro", "ovo") and metric.kind != "probability"
-    # A macro average leans on its smallest classes.
-    size = (
-        len(sizes) ** 2 / np.sum(1 / sizes) if evenly and not _is_accuracy(metric) else sizes.sum()
-    )
+    sizes = sample.sizes[:, sample.class_rows > 0]
+    rows, size = sizes.sum(axis=1)
+    if (
+        metric.average in (None, "macro", "ovo")
+        and metric.kind != "probability"
+        and not _is_accuracy(metric)
+    ):
+        # A macro average leans on its smallest classes.
+        rows, size = sizes.shape[1] ** 2 / np.sum(1 / sizes, axis=1)
     z = intervals.quantile(level, None if sample.cluster is None else min(size, sample.units - 1))
     if _is_accuracy(metric) and sample.simple:
         return Measured(
@@ -113,9 +116,9 @@ def _overall(metric: Metric, found: list[Averaged], sample: Sample, level: float
     for k, each in enumerate(found):
         if each.classes is not None and not np.isnan(each.value):
             cautious[k] += np.nanmean(each.classes[2] - each.classes[0])
-    # Positives and negatives both vary, but each only half as much as a rate's rows do.
-    size = size * 2 if metric.kind == "ranking" else size
-    low, high = intervals.bounded(value, cautious, variance, size, metric.bounds, z)
+    # The errors of a macro average gather in one class or two, not evenly.
+    doubt = intervals.Doubt(rows / sizes.shape[1], size / intervals.caution(metric))
+    low, high = intervals.bounded(value, cautious, variance, doubt, metric.bounds, z)
     return Measured(value, np.sqrt(variance), low, high, "influence")
 
 
@@ -151,9 +154,8 @@ def _each_class(metric: Metric, model: Classifier, found: Averaged, level: float
     if found.classes is None:
         return tables.measure(lambda cells: metric(*cells), model.tables, level, metric.rate)
     value, variance, cautious = found.classes
-    sample, own = model.sample, np.zeros(len(value))
-    own[: len(sample.class_sizes)] = sample.class_sizes
-    sizes = np.array([own.sum() - own, own])
+    sample, own = model.sample, model.sample.sizes
+    sizes = np.stack([own.sum(axis=1, keepdims=True) - own, own], axis=1)
     return intervals.ranking(
         metric, value, cautious, variance, sizes, level, sample.cluster is not None
     )

@@ -63,7 +63,7 @@ def shown_dominance(a: Stations, b: Stations, sample: Sample, level: float) -> s
     else:
         pairs = zip(a.influence.T, b.influence.T, strict=True)
         variance = np.array([sample.spread(u[a.zone] - v[b.zone]).variance for u, v in pairs])
-    z = quantile(level, max(sample.class_sizes.min() - 1, 1))
+    z = quantile(level, max(sample.sizes.min() - 1, 1))
     gap, reach = a.recall - b.recall, z * np.sqrt(np.maximum(variance, 0) + (a.step + b.step) / 2)
     ahead, behind = (gap > reach).any(), (gap < -reach).any()
     return "cross" if ahead and behind else "a" if ahead else "b" if behind else "undecided"
@@ -112,7 +112,8 @@ def curve_bands(
     Each point of the ROC curve gets an ellipse whose axes are Wilson intervals, at a critical
     value that holds for all thresholds at once. The band is what the ellipses sweep.
     """
-    z = _wandering(level, min(sizes))
+    # Half of the allowance goes to the skew of counts as small as those at a curve's ends.
+    z = _wandering((1 + level) / 2, min(sizes))
     tpr, fpr = _filled(levels.tp / levels.positives, levels.fp / levels.negatives)
     ups, rights = wilson(tpr, sizes[0], z), wilson(fpr, sizes[1], z)
     edges = []

@@ -29,10 +29,10 @@ class Averaged(NamedTuple):
 class Classifier:
     """A model's output on some rows of many classes."""
 
-    def __init__(self, model: Model, sample: Sample, classes: int):
+    def __init__(self, model: Model, sample: Sample):
         assert model.predicted is not None
         self.scores, self.predicted, self.sample = model.scores, model.predicted, sample
-        self.tables = Tables.of_classes(sample, self.predicted, classes)
+        self.tables = Tables.of_classes(sample, self.predicted)
         self.counts = Counts(*self.tables.total)
         self.support = self.counts.tp + self.counts.fn
 
@@ -96,8 +96,7 @@ class Classifier:
 
     def _ranking(self, metric: Metric) -> Averaged:
         sample, (parts, factor) = self.sample, self._parts(metric)
-        truth, units = sample.truth, np.zeros(len(self.support))
-        units[: len(sample.class_units)] = sample.class_units
+        truth, units = sample.truth, sample.class_units
         shares = self.support if metric.average == "weighted" else np.ones(len(parts))
         influence, classes = np.zeros(len(truth)), np.full((3, len(parts)), np.nan)
         for k, ranked in enumerate(parts):

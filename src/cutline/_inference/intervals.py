@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from statistics import NormalDist
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -78,14 +78,21 @@ def wilson(rate: Any, size: Any, z: Any) -> tuple[Any, Any]:
     return (rate + k / 2 - reach) / (1 + k), (rate + k / 2 + reach) / (1 + k)
 
 
+class Doubt(NamedTuple):
+    """What to fall back on when too few of `rows` rows are errors: a rate over `size` rows."""
+
+    rows: Any
+    size: Any
+
+
 def bounded(
-    value: Any, cautious: Any, variance: Any, size: Any, bounds: tuple[float, float], z: Any
-) -> Any:
+    value: Any, cautious: Any, variance: Any, doubt: Doubt, bounds: tuple[float, float], z: Any
+) -> tuple[Any, Any]:
     """Wilson's interval carried over to any metric with a known variance.
 
     On the scale of its bounds, the metric is treated as a rate over however many rows would give
-    that variance. Near a bound the variance rests on a handful of rows, or on none, and is too
-    small in just the samples that flatter the model. There the rows are taken to number `size`.
+    that variance. Near a bound the variance rests on a handful of errors, or on none, and is too
+    small in just the samples that flatter the model. There `doubt` takes over by degrees.
     """
     low, high = bounds
     if not np.isfinite(high - low):
@@ -94,14 +101,19 @@ def bounded(
             return value - reach, value + reach
         stretch = np.exp(reach / np.maximum(value - low, 1e-300))
         return low + (value - low) / stretch, low + (value - low) * stretch
-    rate = np.clip((value - low) / (high - low), 0, 1)
+    rate, lowest = (np.clip((each - low) / (high - low), 0, 1) for each in (value, cautious))
     spread = rate * (1 - rate)
-    events = spread * size
-    observed = np.where(spread > 0, variance / (high - low) ** 2 / spread, 0)
-    trust = events**2 / (events**2 + PRIOR_EVENTS**2)
-    per_row = np.maximum(observed, trust * observed + (1 - trust) / size)
-    least = wilson(np.clip((cautious - low) / (high - low), 0, 1), 1 / per_row, z)[0]
-    return low + least * (high - low), low + wilson(rate, 1 / per_row, z)[1] * (high - low)
+    observed = np.where(spread > 1e-15, variance / (high - low) ** 2 / spread, 0 * variance)
+    trust = 1 - 1 / (1 + (spread * doubt.rows) ** 2)
+    wary = np.maximum(observed, trust * observed + (1 - trust) / doubt.size)
+    least = wilson(lowest, 1 / wary, z)[0]
+    most = wilson(rate, 1 / np.where((rate > 0.5) & (observed > 0), observed, wary), z)[1]
+    return low + least * (high - low), low + most * (high - low)
+
+
+def caution(metric: Metric) -> float:
+    """How many times a rate's variance a metric may have near its bound. Found by simulation."""
+    return 1.0 if metric.kind != "ranking" else 0.7 if metric.cautious is None else 1.5
 
 
 def ranking(
@@ -113,15 +125,16 @@ def ranking(
     level: float,
     clustered: bool,
 ) -> Measured:
-    """A metric of scores. `sizes` are the effective numbers of negatives and of positives."""
-    size = sizes.sum(axis=0) if metric.kind == "probability" else 2 / (1 / sizes).sum(axis=0)
-    z = quantile(level, np.maximum(size - 1, 1) if clustered else None)
-    low, high = bounded(value, cautious, variance, size, metric.bounds, z)
+    """A metric of scores. `sizes` are as in `Sample.sizes`, for negatives and positives."""
+    rows, least = sizes
+    if metric.kind == "probability":
+        doubt = Doubt(rows.sum(axis=0), least.sum(axis=0))
+    else:
+        doubt = Doubt(rows.min(axis=0), 1 / (caution(metric) * (1 / least).sum(axis=0)))
+    z = quantile(level, np.maximum(2 / (1 / least).sum(axis=0) - 1, 1) if clustered else None)
+    low, high = bounded(value, cautious, variance, doubt, metric.bounds, z)
     method = "delong" if metric.formula is areas.roc_auc.formula else "influence"
     return Measured(value, np.sqrt(variance), low, high, method)
-
-
-PRIOR_EVENTS = 3.0
 
 
 def difference(value: Any, spread: Spread, level: float, method: Any = "") -> Measured:

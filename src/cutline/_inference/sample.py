@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._kernels.counting import count_pairs
+from cutline._kernels.counting import count_pairs, tally
 from cutline._types import Array
 
 
@@ -26,6 +26,7 @@ class Sample:
     """Entries, each of which stands for `count` rows. None means 1 for every entry."""
 
     truth: Array
+    classes: int
     count: Array | None = None
     total: Array | None = None
     """The sum of those rows' weights."""
@@ -36,12 +37,17 @@ class Sample:
 
     @classmethod
     def of(
-        cls, truth: Array, weights: Array | None, frequency: Array | None, cluster: Array | None
+        cls,
+        truth: Array,
+        classes: int,
+        weights: Array | None,
+        frequency: Array | None,
+        cluster: Array | None,
     ) -> "Sample":
         if weights is None:
-            return cls(truth, frequency, frequency, frequency, cluster)
+            return cls(truth, classes, frequency, frequency, frequency, cluster)
         total = weights if frequency is None else weights * frequency
-        return cls(truth, frequency, total, total * weights, cluster)
+        return cls(truth, classes, frequency, total, total * weights, cluster)
 
     def take(self, rows: Array) -> "Sample":
         """Some of the entries."""
@@ -51,7 +57,7 @@ class Sample:
         cluster = self.cluster
         if cluster is not None:
             cluster = np.unique(cluster[rows], return_inverse=True)[1]
-        return Sample(self.truth[rows], count, total, square, cluster)
+        return Sample(self.truth[rows], self.classes, count, total, square, cluster)
 
     @cached_property
     def simple(self) -> bool:
@@ -86,20 +92,28 @@ class Sample:
         return self.class_rows if self.cluster is None else self._pairs_by_class(0)
 
     @cached_property
-    def class_sizes(self) -> Array:
-        """How many equal, independent rows each class is worth at the least (Kish, 1965)."""
-        if self.total is None and self.cluster is None:
-            return self.class_rows
-        squares = self.by_class(self.square) if self.cluster is None else self._pairs_by_class(2)
-        return np.asarray(self.class_totals**2 / np.where(squares > 0, squares, 1))
+    def sizes(self) -> Array:
+        """How many equal, independent rows each class is worth (Kish, 1965): first given the
+        weights alone, and then if the rows of a cluster were also all alike."""
+        rows = (
+            self.class_rows
+            if self.square is self.count
+            else self._worth(self.by_class(self.square))
+        )
+        return np.array(
+            [rows, rows if self.cluster is None else self._worth(self._pairs_by_class(2))]
+        )
+
+    def _worth(self, squares: Array) -> Any:
+        return self.class_totals**2 / np.where(squares > 0, squares, 1)
 
     def by_class(self, values: Array | None) -> Array:
         """Each class's sum of the values."""
-        return np.bincount(self.truth, values, 2).astype(np.float64)
+        return tally(self.truth, values, self.classes)
 
     def _pairs_by_class(self, power: int) -> Array:
         assert self.cluster is not None
-        size = len(self.class_rows)
+        size = self.classes
         classes, _, totals = count_pairs(self.truth, self.cluster, self.total, size, self.units)
         return np.bincount(classes, totals.astype(np.float64) ** power, size)
 

@@ -46,8 +46,9 @@ class Tables(NamedTuple):
         return cls(total, square, np.asarray(sample.units), cross)
 
     @classmethod
-    def of_classes(cls, sample: Sample, predicted: Array, classes: int) -> "Tables":
+    def of_classes(cls, sample: Sample, predicted: Array) -> "Tables":
         """Each class's table against the rest."""
+        classes = sample.classes
         total, square = (
             np.array(Cells(*count_pairs(sample.truth, predicted, w, classes)).one_vs_rest(classes))
             for w in (sample.total, sample.square)
