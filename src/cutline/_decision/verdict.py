@@ -101,7 +101,8 @@ def _standing(
         also = f" The data cannot rule out {joined(rest)} either." if rest else ""
         return f"{joined([best, *tied])} tie at {score}.{also}"
     second, gap = ranked[1], gaps[ranked[1]]
-    lead = f"It leads {second} by {figure(abs(gap.value))} (p {p_text(gap.p_adjusted or 0)})."
+    p = "" if math.isnan(gap.p_adjusted or 0) else f" (p {p_text(gap.p_adjusted or 0)})"
+    lead = f"It leads {second} by {figure(abs(gap.value))}{p}."
     if rivals:
         doubt = f"but the data cannot rule out {joined(rivals)}"
         return f"{best} looks best, with {score}, {doubt}. {lead}"
@@ -141,8 +142,8 @@ def curves_sentence(comparison: Comparison) -> str | None:
     if shown in ("a", "b"):
         outer, inner, side = (a, b, -1) if shown == "a" else (b, a, 1)
         return (
-            f"{start}, but only {outer} is ever ahead beyond noise; {inner} leads at "
-            f"false-positive rates {_ranges(leads.stretches(side))}.{area}"
+            f"{start}. Where {inner} leads, at false-positive rates "
+            f"{_ranges(leads.stretches(side))}, it could be noise; {outer}'s lead is not.{area}"
         )
     return (
         f"{start}, {'beyond noise' if shown == 'cross' else 'which could be noise'}: {a} leads at "

@@ -130,14 +130,13 @@ def curve_bands(
     roc = Band(at, np.interp(at, *edges[0], left=0), np.interp(at, *edges[1], right=1))
 
     recall = grid[1:]
-    most, least = (
-        np.interp(recall, *edges[0][::-1], right=1),
-        np.interp(recall, *edges[1][::-1], left=0),
-    )
+    (x_low, y_low), (x_high, y_high) = edges
+    most = np.append(x_low, 1)[y_low.searchsorted(recall, "right")]
+    least = np.append(0, x_high)[y_high.searchsorted(recall - 1e-12)]
     share = prevalence or levels.positives / (levels.positives + levels.negatives)
     # Unless it is assumed, the prevalence is uncertain too. Both errors add on the log-odds scale.
     doubt = 0 if prevalence else quantile(level) ** 2 * (1 / sizes[0] + 1 / sizes[1])
-    middle = np.log(np.maximum(np.interp(recall, tpr, fpr), most * 1e-3))
+    middle = np.log(np.maximum(fpr[tpr.searchsorted(recall - 1e-12)], most * 1e-3))
     ends = [
         middle + s * np.sqrt((np.log(e) - middle) ** 2 + doubt) for s, e in ((1, most), (-1, least))
     ]

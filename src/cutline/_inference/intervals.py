@@ -100,7 +100,8 @@ def bounded(
         if not np.isfinite(low):
             return value - reach, value + reach
         stretch = np.exp(reach / np.maximum(value - low, 1e-300))
-        return low + (value - low) / stretch, low + (value - low) * stretch
+        most = np.where(value > low, (value - low) * stretch, z * z / doubt.size + reach)
+        return low + (value - low) / stretch, low + most
     rate, lowest = (np.clip((each - low) / (high - low), 0, 1) for each in (value, cautious))
     spread = rate * (1 - rate)
     observed = np.where(spread > 1e-15, variance / (high - low) ** 2 / spread, 0 * variance)

@@ -115,7 +115,7 @@ def _canonical_order(sample: Sample, keys: Iterable[Array]) -> Array:
 
     for key in keys:
         mix(key)
-    if sample.total is not None and sample.total is not sample.count:
+    if sample.total is not None and not sample.simple:
         weights = sample.total if sample.count is None else sample.total / sample.count
         # Rounded, so that dividing by a frequency cannot move a row.
         mix((weights / weights.max()).astype(np.float32).view(np.uint32))

@@ -9,6 +9,7 @@ from cutline._inference.ranked import Ranked
 from cutline._inference.sample import Sample
 from cutline._inference.tables import Tables
 from cutline._inputs.dataset import Model
+from cutline._kernels.threads import each
 
 
 class Scene(NamedTuple):
@@ -26,7 +27,8 @@ class Scene(NamedTuple):
             level = 1 - model.predicted.astype(np.int32)
             return Ranked.at_levels(np.array([1.0, 0.0]), level, sample.truth, sample.total)
 
-        return cls(sample, {name: rank(model) for name, model in models.items()})
+        ranked = each(rank, list(models.values()), len(sample.truth))
+        return cls(sample, dict(zip(models, ranked, strict=True)))
 
     def tables(self, thresholds: Mapping[str, Any]) -> Tables:
         """The table of one model at its threshold, or the joint table of two."""
