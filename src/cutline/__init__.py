@@ -13,11 +13,12 @@ from cutline._core.ranking import Ranking
 from cutline._core.registry import metric
 from cutline._errors import CutlineWarning, InputError
 
-__all__ = ["Confusion", "CutlineWarning", "InputError", "Ranking", "evaluate", "metric"]
+__all__ = ["Confusion", "CutlineWarning", "InputError", "Ranking", "evaluate", "gate", "metric"]
 __version__ = _version.VERSION
 
 if _typing.TYPE_CHECKING:
     from cutline._entry.evaluate import evaluate
+    from cutline._entry.gate import gate
 else:
 
     def __getattr__(name: str) -> object:

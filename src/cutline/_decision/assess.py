@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._core.levels import Levels
 from cutline._core.ranking import HARD_LABELS, check_probabilities, hard_labels_warning
-from cutline._decision import binary, multiclass
+from cutline._decision import binary, hull, multiclass
 from cutline._decision.board import Part
 from cutline._decision.choice import choose
 from cutline._decision.gather import Setup, gather
+from cutline._decision.outlook import with_outlook
 from cutline._decision.plan import Plan
 from cutline._decision.results import Findings, Slice
 from cutline._decision.verdict import make_verdict
@@ -59,6 +61,7 @@ def assess(data: Dataset, plan: Plan) -> tuple[Findings, Curves]:
     with np.errstate(all="ignore"):
         run = _many_classes if data.positive is None else _two_classes
         overall, parts, curves = run(data, sample, plan)
+        verdict = make_verdict(overall, plan)
     slices = [(by, value) for by, column in data.by.items() for value in column.values]
     findings = Findings(
         rows=sample.rows,
@@ -70,7 +73,7 @@ def assess(data: Dataset, plan: Plan) -> tuple[Findings, Curves]:
         warnings=(*data.warnings, *_by_model(overall.notes), *_by_slice(slices, parts)),
         models=overall.models,
         comparisons=overall.comparisons,
-        verdict=make_verdict(overall, plan),
+        verdict=verdict,
         slices=tuple(_slice(*where, part, data) for where, part in zip(slices, parts, strict=True))
         or None,
         _level=plan.level,
@@ -100,27 +103,49 @@ def _two_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[
             check_probabilities(metric, levels, quoted(name))
         if len(levels.scores) == 2 and set(levels.scores.tolist()) in HARD_LABELS:
             notes.append((name, hard_labels_warning("The score")))
-    thresholds, cuts = choose(scene, scored, plan, notes)
+    choices = {name: choose(scene, name, name in scored, plan) for name in data.models}
+    notes += [(name, choice.note) for name, choice in choices.items() if choice.note]
+    thresholds = {name: choice.record for name, choice in choices.items() if choice.record}
     setup = Setup(
         plan=plan,
         balance=Balance(plan.prevalence),
         names=list(data.models),
         scored=scored,
         probabilities=[name for name in scored if scene.ranked[name].levels.are_probabilities],
-        thresholds=cuts,
-        chosen=[name for name, each in thresholds.items() if each.source == "chosen"],
+        thresholds={name: each.value for name, each in choices.items() if each.value is not None},
+        chosen={n: choices[n].rule for n, each in thresholds.items() if each.source == "chosen"},
     )
     facts, redrawn = gather(scene, setup)
-    (overall,) = binary.estimate([facts], setup, thresholds)
-    overall.notes[:0] = notes
+    outlooks = {
+        name: with_outlook(thresholds[name], scene.ranked[name].levels, redrawn[name], setup)
+        for name in setup.chosen
+    }
+    (overall,) = binary.estimate([facts], setup, thresholds | outlooks)
+    overall = overall._replace(notes=notes + overall.notes, hull=_hull(scene, setup))
     if not data.by:
         return overall, [], curves
     # One pair of class weights for all slices, so that their own prevalences still show.
     fixed = None if plan.prevalence is None else setup.balance.weights(*sample.class_totals[::-1])
     rechosen = {name: each.thresholds for name, each in redrawn.items()}
     setup = setup._replace(balance=Balance(fixed=fixed), rechosen=rechosen)
+    # A guarantee, a range and an expectation are about all the rows, never about a slice.
+    thresholds = {name: replace(each, guaranteed=None) for name, each in thresholds.items()}
     groups = [gather(Scene.of(*group), setup)[0] for group in _slices(data, sample)]
     return overall, binary.estimate(groups, setup, thresholds), curves
+
+
+def _hull(scene: Scene, setup: Setup) -> list[tuple[str, float, float]]:
+    """Who wins at which slope of the ROC plane, among the feasible models."""
+    negatives, positives = scene.sample.class_totals
+    if len(setup.thresholds) < 2 or not (positives and negatives):
+        return []
+    points = {}
+    for name in setup.thresholds:
+        levels = scene.ranked[name].levels
+        cuts = slice(levels.first_cut, None) if name in setup.scored else slice(1, 2)
+        points[name] = levels.fp[cuts], levels.tp[cuts]
+    scale = negatives / positives
+    return [(name, steep * scale, flat * scale) for name, steep, flat in hull.winners(points)]
 
 
 def _many_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[Part], Curves]:

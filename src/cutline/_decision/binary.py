@@ -45,7 +45,7 @@ def estimate(
             if setup.plan.bootstrap:
                 drawn = [[group.resampled[metric.name, key] for key in keys] for group in groups]
                 measured = measured.resampled(Measured.stack(drawn))
-            chosen = setup.chosen if metric.kind == "counts" else []
+            chosen = setup.chosen if metric.kind == "counts" else {}
             if chosen and keys[0] in pairs:
                 measured = _allow_for_choice(measured, metric, keys, groups, setup)
             board.post(metric.name, keys, measured.within(metric.range(len(keys[0]) == 2)), chosen)

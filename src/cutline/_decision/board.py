@@ -23,6 +23,8 @@ class Part(NamedTuple):
     comparisons: tuple[Comparison, ...]
     notes: list[tuple[str, str]]
     """Warnings, each with the model that it is about."""
+    hull: Sequence[tuple[str, float, float]] = ()
+    """For all the rows: the winner between each two slopes of the ROC plane."""
 
 
 class Board:

@@ -12,7 +12,7 @@ from cutline._core.levels import Counts
 from cutline._core.metric import Metric
 from cutline._decision.board import Key
 from cutline._decision.dominance import Leads, observed_leads
-from cutline._decision.plan import Plan
+from cutline._decision.plan import Plan, Requirement
 from cutline._decision.redraw import Redrawn, redraw
 from cutline._inference.bands import shown_dominance, stations
 from cutline._inference.intervals import Measured, percentiles
@@ -37,7 +37,8 @@ class Setup(NamedTuple):
     """The models whose scores all lie between 0 and 1."""
     thresholds: dict[str, Any]
     """Of each model that has one; 1 for predicted labels."""
-    chosen: list[str]
+    chosen: dict[str, tuple[Requirement, ...]]
+    """The models whose thresholds these rows chose, with the rule for choosing again."""
     rechosen: Mapping[str, Array] | None = None
     """For slices: the thresholds that the resamples of all the rows chose."""
 
@@ -93,7 +94,7 @@ def gather(scene: Scene, setup: Setup) -> tuple[Facts, dict[str, Redrawn]]:
     _curves(scene, setup, facts)
 
     redrawn = {}
-    choose = setup.chosen if setup.rechosen is None else []
+    choose = setup.chosen if setup.rechosen is None else {}
     if choose or plan.bootstrap:
         ranking = [m for m in plan.metrics if m.kind != "counts" and plan.bootstrap]
         redrawn = redraw(scene, setup.thresholds, choose, ranking, setup.balance, plan)

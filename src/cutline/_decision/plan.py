@@ -3,16 +3,18 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, NamedTuple
 
 from cutline._core.metric import Metric
-from cutline._core.registry import resolve
-from cutline._errors import InputError, listing, quoted, suggestion
-from cutline._inputs.columns import as_list
+from cutline._core.registry import METRICS, resolve
+from cutline._errors import InputError, joined, listing, quoted, suggestion
+from cutline._inputs.columns import Given, as_list
 from cutline._inputs.dataset import Dataset
 from cutline._inputs.numbers import as_number, as_share, as_whole
 
 MIN_RESAMPLES, MAX_RESAMPLES = 2, 100_000
+GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv")
 DEFAULT_METRICS = (
     *("roc_auc", "average_precision"),
     *("precision", "recall", "specificity", "f1", "mcc", "accuracy"),
@@ -25,6 +27,11 @@ class Requirement(NamedTuple):
     metric: Metric
     side: int
     limit: float
+
+    @property
+    def monotone(self) -> bool:
+        """Whether the metric is a rate that moves only one way with the threshold."""
+        return self.metric.rate is not None and self.metric.rate.within_class
 
     def slack(self, values: Any) -> Any:
         """How far the values are on the right side of the limit."""
@@ -39,7 +46,7 @@ class Requirement(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class Options(Given):
     """The options as the user gave them."""
 
     metrics: Any = None
@@ -47,6 +54,7 @@ class Options:
     threshold: Any = None
     optimize: Any = None
     require: Any = None
+    guarantee: bool = False
     cost_fp: float = 1.0
     cost_fn: float = 1.0
     prevalence: float | None = None
@@ -66,6 +74,9 @@ class Plan:
     """The given thresholds. Any other model with scores gets a chosen one."""
     objective: Metric
     requirements: tuple[Requirement, ...]
+    guarantee: bool
+    costs: tuple[float, float]
+    """Of a false positive and of a false negative."""
     prevalence: float | None
     level: float
     bootstrap: bool
@@ -91,15 +102,18 @@ def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
     return Requirement(metric, 1 if match[2] == ">" else -1, limit)
 
 
+def find_metric(name: Any, options: Options, data: Dataset) -> Metric:
+    """A metric as it applies to these data."""
+    metric = resolve(name, options.cost_fp, options.cost_fn)
+    # Summed over the classes, Brier's score reaches 2.
+    many = data.positive is None and metric.name == "brier"
+    return replace(metric, bounds=(0.0, 2.0)) if many else metric
+
+
 def make_plan(options: Options, data: Dataset) -> Plan:
     """Apply the rules for how the options combine."""
-
-    def find(name: Any) -> Metric:
-        metric = resolve(name, options.cost_fp, options.cost_fn)
-        # Summed over the classes, Brier's score reaches 2.
-        many = data.positive is None and metric.name == "brier"
-        return replace(metric, bounds=(0.0, 2.0)) if many else metric
-
+    find = partial(find_metric, options=options, data=data)
+    find("cost")  # The ranges by cost use the costs, whether or not that metric is reported.
     scored = [name for name, model in data.models.items() if model.scores is not None]
     choosing = options.optimize is not None or bool(as_list(options.require))
     _check_combination(options, data, choosing, bool(scored))
@@ -112,6 +126,9 @@ def make_plan(options: Options, data: Dataset) -> Plan:
                 f"{metric.name} does not depend on the threshold, so it cannot choose one. Use a "
                 "metric of counts in optimize and require; rank_by picks the model."
             )
+    for each in requirements if options.guarantee else ():
+        if not any(each.metric is METRICS[name] for name in GUARANTEED):
+            raise InputError(f"guarantee covers {joined(GUARANTEED)}, but not {each.metric.name}.")
     if options.rank_by is not None:
         rank_by = find(options.rank_by)
     else:
@@ -136,6 +153,8 @@ def make_plan(options: Options, data: Dataset) -> Plan:
         thresholds=_given_thresholds(options.threshold, scored),
         objective=objective,
         requirements=requirements,
+        guarantee=bool(options.guarantee),
+        costs=(options.cost_fp, options.cost_fn),
         prevalence=None if share is None else as_share(share, "prevalence"),
         level=as_share(options.level, "level"),
         bootstrap=options.interval == "bootstrap",
@@ -168,10 +187,15 @@ def _check_combination(options: Options, data: Dataset, choosing: bool, scored: 
                     f"{name} is for two classes, but there are {len(data.labels):,}: "
                     f"{listing(data.labels)}. Leave it out."
                 )
-    if options.threshold is not None and choosing:
+    if options.threshold is not None and (choosing or options.guarantee):
         raise InputError(
-            "threshold fixes the threshold, while optimize and require choose one: give one or "
-            "the other. To check requirements at a fixed threshold, use gate."
+            "threshold fixes the threshold, while optimize, require and guarantee choose one: "
+            "give one or the other. To check requirements at a fixed threshold, use gate."
+        )
+    if options.guarantee and not as_list(options.require):
+        raise InputError(
+            "guarantee needs something to guarantee. Add require, such as 'recall>=0.9'; or, for "
+            "a fixed threshold, use gate."
         )
     if not scored and (options.threshold is not None or options.optimize is not None):
         raise InputError(

@@ -1,14 +1,14 @@
 """Resampling two-class models together, choosing each threshold again every time."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._core.levels import Counts, Levels
 from cutline._core.metric import Metric
-from cutline._decision.plan import Plan
+from cutline._decision.plan import Plan, Requirement
 from cutline._decision.thresholds import best_cut
 from cutline._inference.ranked import Balance
 from cutline._inference.resampling import Bundles, coarse_cuts, draws
@@ -26,17 +26,22 @@ class Redrawn(NamedTuple):
     """The tables at the threshold that each resample chose; `fixed` if there was no choice."""
     thresholds: Array
     """What the resamples chose, leaving out those that found nothing allowed."""
+    left_out: Array
+    """The mean table, at those thresholds, of the rows that each resample left out."""
 
 
 def redraw(
     scene: Scene,
     thresholds: Mapping[str, Any],
-    chosen: Collection[str],
+    rules: Mapping[str, Sequence[Requirement]],
     ranking: Sequence[Metric],
     balance: Balance,
     plan: Plan,
 ) -> dict[str, Redrawn]:
-    """Resample every model on the same draws, which keeps them paired."""
+    """Resample every model on the same draws, which keeps them paired.
+
+    The models in `rules` have their thresholds chosen again, subject to those.
+    """
     cuts, coarse, zones = {}, {}, {}
     for name, ranked in scene.ranked.items():
         focus = ranked.levels.cut(thresholds[name]) if name in thresholds else None
@@ -47,6 +52,7 @@ def redraw(
         name: bundles.tally(zones.pop(name), 2 * len(coarse[name].scores)) for name in coarse
     }
 
+    left_out_weight = (1 - 1 / max(bundles.count, 2)) ** -bundles.count
     found: dict[tuple[str, Any], list[Array]] = defaultdict(list)
     for drawn in draws(bundles.count, plan.resamples, plan.seed):
         for name, tally in tallies.items():
@@ -55,9 +61,11 @@ def redraw(
                 found[name, metric].append(metric(balance.levels(levels)))
             cut = coarse[name].cut(thresholds[name]) if name in thresholds else -1
             found[name, "fixed"].append(_tables(levels, np.full(drawn.shape[1], cut)))
-            if name in chosen:
-                again = best_cut(levels, plan.objective, plan.requirements, plan.prevalence)
+            if name in rules:
+                again = best_cut(levels, plan.objective, rules[name], plan.prevalence)
                 found[name, "chosen"].append(_tables(levels, again))
+                rest = tally.levels(coarse[name].scores, (drawn == 0) * left_out_weight)
+                found[name, "left out"].append(_tables(rest, again)[:, again >= 0])
                 found[name, "cuts"].append(again[again >= 0])
     whole = {key: np.concatenate(blocks, axis=-1) for key, blocks in found.items()}
 
@@ -70,6 +78,7 @@ def redraw(
             fixed=whole[name, "fixed"],
             chosen=whole.get((name, "chosen"), whole[name, "fixed"]),
             thresholds=rough.thresholds()[picked],
+            left_out=whole[name, "left out"].sum(axis=1) / len(picked) if len(picked) else picked,
         )
 
     return {name: gather(name) for name in coarse}

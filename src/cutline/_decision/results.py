@@ -104,6 +104,13 @@ class Threshold(Record):
 
     value: float | None = None
     source: str
+    range: tuple[float, float] | None = None
+    """Where the best threshold plausibly lies."""
+    at_range: Frozen[str, tuple[float, float]] | None = None
+    """Each count metric, on these rows, at the two ends of that range."""
+    guaranteed: str | None = None
+    expected: Frozen[str, float] | None = None
+    """What each count metric should be on new rows."""
 
 
 class ModelResult(Record):
@@ -137,6 +144,14 @@ class Comparison(Record):
     _first_lead: int = 0
 
 
+class Lead(Record):
+    """A range over which one model costs least."""
+
+    model: str
+    low: float
+    high: float
+
+
 class Verdict(Record):
     """The answer. `best` is None when no model qualifies."""
 
@@ -144,8 +159,11 @@ class Verdict(Record):
     best: str | None
     contenders: tuple[str, ...]
     """The best model, and then those that the data cannot rule out."""
+    expected: float | None = None
     rows_needed: int | None = None
     text: str
+    best_by_prevalence: tuple[Lead, ...] | None = None
+    best_by_cost_ratio: tuple[Lead, ...] | None = None
 
 
 class Slice(Record):

@@ -30,6 +30,7 @@ def best_cut(
     objective: Metric,
     requirements: Sequence[Requirement],
     prevalence: float | None,
+    allowed: Array | None = None,
 ) -> Any:
     """The best cut, with the highest threshold on a tie; -1 if no cut is allowed."""
     cuts = len(levels.scores) + 1
@@ -39,6 +40,8 @@ def best_cut(
         counts = levels.counts(block).at_prevalence(prevalence)
         merits[..., block] = merit(counts, objective, requirements)
     merits[..., : levels.first_cut] = -np.inf
+    if allowed is not None:
+        merits[..., ~allowed] = -np.inf
     best = merits.max(axis=-1, keepdims=True)
     near = merits >= best - _TIE * np.abs(np.nan_to_num(best, posinf=0, neginf=0))
     return np.where(best[..., 0] > -np.inf, near.argmax(axis=-1), -1)

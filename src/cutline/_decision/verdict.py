@@ -2,34 +2,20 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from cutline._decision.board import Part
 from cutline._decision.dominance import Leads
+from cutline._decision.hull import leads
+from cutline._decision.outlook import expected_of_best
 from cutline._decision.plan import Plan
 from cutline._decision.results import Comparison, Estimate, ModelResult, Verdict
+from cutline._decision.words import figure, interval, p_text, percent, rounded
 from cutline._errors import joined
 from cutline._inference.intervals import quantile
 
 # F1 scores this close are "nearly the same", if precision and recall each differ by the second.
 _SAME_F1, _OPPOSITE = 0.02, 0.05
-
-
-def figure(value: float) -> str:
-    """A measured number for reading: three decimals, or more where three would mislead."""
-    if math.isnan(value):
-        return "undefined"
-    if 0 < abs(value) < 0.01:
-        return f"{value:.2g}"
-    return f"{value:.6g}" if 0.9995 <= value < 1 else f"{value:,.3f}"
-
-
-def interval(estimate: Estimate) -> str:
-    """`0.710 to 0.867`."""
-    return f"{figure(estimate.low)} to {figure(estimate.high)}"
-
-
-def p_text(p: float) -> str:
-    return "undefined" if math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.2g}"
 
 
 def make_verdict(part: Part, plan: Plan) -> Verdict:
@@ -45,7 +31,11 @@ def make_verdict(part: Part, plan: Plan) -> Verdict:
     ranked.sort(key=lambda name: -metric.sign * values[name])
     if not ranked:
         needs = joined(map(str, plan.requirements))
-        reason = f"none meets {needs}" if needs and not values else f"{metric.name} is undefined"
+        reason = (
+            f"none {'can guarantee' if plan.guarantee else 'meets'} {needs}"
+            if needs and not values
+            else f"{metric.name} is undefined"
+        )
         text = f"No model is best: {reason}."
         return Verdict(metric=metric.name, best=None, contenders=(), text=text)
     best, *others = ranked
@@ -53,31 +43,55 @@ def make_verdict(part: Part, plan: Plan) -> Verdict:
     gaps = {name: pairs[frozenset((best, name))].differences[metric.name] for name in others}
     rivals = [name for name, gap in gaps.items() if not (gap.p_adjusted or 0) < 1 - plan.level]
     tests = math.comb(len(ranked), 2)
-    needed = [rows_needed(gaps[name], part.sample.rows, plan.level, tests) for name in rivals]
+    needed = [_rows_to_settle(gaps[name], part.sample.rows, plan.level, tests) for name in rivals]
     rows = None if None in needed else max(filter(None, needed), default=None)
+    expected = expected_of_best(ranked, models, part.comparisons, plan)
     sentences = [_standing(ranked, rivals, gaps, models, plan)]
-    if rows is not None:
-        sentences.append(f"If the difference is real, about {rows:,} rows would settle it.")
+    if figure(expected) != figure(values[best]):
+        sentences.append(f"On new rows, expect {figure(expected)}.")
     sentences += _operating_point(models[best], plan)
+    if rows is not None:
+        sentences.append(f"If its lead is real, about {rows:,} rows would show it.")
     if others:
         sentences += filter(None, [curves_sentence(pairs[frozenset(ranked[:2])])])
     sentences += _f1_ties(models, ranked)[:2]
-    text = " ".join(sentences)
     return Verdict(
-        metric=metric.name, best=best, contenders=(best, *rivals), rows_needed=rows, text=text
+        metric=metric.name,
+        best=best,
+        contenders=(best, *rivals),
+        expected=expected,
+        rows_needed=rows,
+        text=" ".join(sentences),
+        **_ranges_won(part, plan),
     )
 
 
-def rows_needed(gap: Estimate, rows: int, level: float, tests: int = 1) -> int | None:
-    """The rows in all at which a gap of this size would be shown four times in five."""
-    if not (abs(gap.value) > 1e-12 and gap.se >= 0):
+def _ranges_won(part: Part, plan: Plan) -> dict[str, Any]:
+    """Equal costs lie on lines of slope (1 - prevalence) / prevalence * cost_fp / cost_fn."""
+    if not part.hull:
+        return {}
+    (cost_fp, cost_fn), (negatives, positives) = plan.costs, part.sample.class_totals
+    odds = negatives / positives if plan.prevalence is None else 1 / plan.prevalence - 1
+    won = {"best_by_cost_ratio": leads(part.hull, lambda slope: odds / slope)}
+    if cost_fp and cost_fn:
+        won["best_by_prevalence"] = leads(
+            part.hull, lambda slope: 1 / (1 + slope * cost_fn / cost_fp)
+        )
+    return won
+
+
+def rows_needed(distance: float, se: float, rows: int, level: float) -> int | None:
+    """The rows in all at which this distance would be shown four times in five."""
+    if not (abs(distance) > 1e-12 and 0 <= se < math.inf):
         return None
-    z = quantile(1 - (1 - level) / tests) + quantile(0.6)
+    z = quantile(level) + quantile(0.6)
+    return rounded(max(rows * (z * se / distance) ** 2, rows + 1))
+
+
+def _rows_to_settle(gap: Estimate, rows: int, level: float, tests: int) -> int | None:
     # With few errors the interval is wider than the standard error suggests, and it decides.
     se = max(gap.se, (gap.high - gap.low) / (2 * quantile(level)))
-    needed = max(rows * (z * se / gap.value) ** 2, rows + 1)
-    step = 10 ** max(int(math.log10(needed)) - 2, 0)
-    return int(math.ceil(needed / step) * step)
+    return rows_needed(gap.value, se, rows, 1 - (1 - level) / tests)
 
 
 def _standing(
@@ -110,16 +124,33 @@ def _standing(
 
 
 def _operating_point(model: ModelResult, plan: Plan) -> list[str]:
-    if model.threshold is None or model.threshold.value is None or model._balance is None:
+    threshold, needs = model.threshold, joined(map(str, plan.requirements))
+    if threshold is None or model._balance is None:
         return []
-    how = ""
-    if model.threshold.source == "chosen":
-        subject = f" with {joined(map(str, plan.requirements))}" if plan.requirements else ""
-        how = f" (the best {plan.objective.name}{subject})"
-    precision, recall, _ = map(figure, model._balance)
-    where = f"At threshold {model.threshold.value!r}{how}"
-    confirm = ["These rows chose that threshold, so confirm it on new rows."] if how else []
-    return [f"{where}, precision is {precision} and recall {recall}.", *confirm]
+    sentences = []
+    if threshold.source == "chosen":
+        expected = threshold.expected or dict[str, float]()
+        named = ["precision", "recall", *(each.metric.name for each in plan.requirements)]
+        gives = joined(f"{n} {figure(expected[n])}" for n in dict.fromkeys(named) if n in expected)
+        how = f"the best {plan.objective.name}{f' with {needs}' if needs else ''}"
+        sentences.append(
+            f"Use threshold {threshold.value!r} ({how}){gives and f', and expect {gives}'}."
+        )
+    elif threshold.value is not None:
+        precision, recall, _ = map(figure, model._balance)
+        sentences.append(
+            f"At threshold {threshold.value!r}, precision is {precision} and recall {recall}."
+        )
+    if threshold.guaranteed is not None:
+        limit = (
+            "" if threshold.guaranteed == "exact" else ", asymptotically (for weights or clusters)"
+        )
+        sentences.append(
+            f"On future data, {needs} is guaranteed with {percent(plan.level)} confidence{limit}."
+        )
+    elif threshold.source == "chosen":
+        sentences.append("These rows chose that threshold, so confirm it on new rows.")
+    return sentences
 
 
 def curves_sentence(comparison: Comparison) -> str | None:
@@ -133,7 +164,7 @@ def curves_sentence(comparison: Comparison) -> str | None:
         outer, inner = (a, b) if comparison.dominance == "a" else (b, a)
         sure = "beyond noise" if shown == comparison.dominance else "though that could be noise"
         return f"The ROC curve of {outer} encloses that of {inner}, {sure}."
-    leads, times = Leads(comparison._first_lead, comparison.crossings), len(comparison.crossings)
+    lead, times = Leads(comparison._first_lead, comparison.crossings), len(comparison.crossings)
     often = {1: "once", 2: "twice"}.get(times, f"{times:,} times")
     start = f"The ROC curves of {a} and {b} cross {often}"
     area = ""
@@ -143,12 +174,12 @@ def curves_sentence(comparison: Comparison) -> str | None:
         outer, inner, side = (a, b, -1) if shown == "a" else (b, a, 1)
         return (
             f"{start}. Where {inner} leads, at false-positive rates "
-            f"{_ranges(leads.stretches(side))}, it could be noise; {outer}'s lead is not.{area}"
+            f"{_ranges(lead.stretches(side))}, it could be noise; {outer}'s lead is not.{area}"
         )
     return (
         f"{start}, {'beyond noise' if shown == 'cross' else 'which could be noise'}: {a} leads at "
-        f"false-positive rates {_ranges(leads.stretches(1))}, and {b} at "
-        f"{_ranges(leads.stretches(-1))}.{area}"
+        f"false-positive rates {_ranges(lead.stretches(1))}, and {b} at "
+        f"{_ranges(lead.stretches(-1))}.{area}"
     )
 
 

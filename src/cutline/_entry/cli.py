@@ -12,12 +12,14 @@ import typer
 
 from cutline._entry import flags
 from cutline._entry.evaluate import evaluate
+from cutline._entry.gate import gate
 from cutline._errors import CutlineWarning, InputError, quoted
 from cutline._report.output import replacing, write_csv
 from cutline._report.terminal import printable
 from cutline._version import VERSION
 
 BAD_INPUT = 2
+OUTCOMES = {"pass": 0, "fail": 1, "undecided": 3}
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -55,6 +57,7 @@ def _evaluate(
     threshold: flags.Thresholds = None,
     optimize: flags.Optimize = None,
     require: flags.Require = None,
+    guarantee: flags.Guarantee = False,
     cost_fp: flags.CostFp = 1.0,
     cost_fn: flags.CostFn = 1.0,
     prevalence: flags.Prevalence = None,
@@ -67,9 +70,7 @@ def _evaluate(
     grid: flags.Grid = None,
 ) -> None:
     """Score and compare models, and choose each one's threshold."""
-    shared = dict(locals())
-    for name in ("file", "as_json", "curve", "grid"):
-        del shared[name]
+    shared = _without(locals(), "file", "as_json", "curve", "grid")
     with _command() as outputs:
         if grid is not None and curve is None:
             raise InputError("--grid sets the thresholds of --curve. Add --curve PATH.")
@@ -78,6 +79,57 @@ def _evaluate(
         if curve_file is not None:
             write_csv(result.table("thresholds", grid=grid), curve_file)
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
+
+
+@app.command("gate")
+def _gate(
+    file: flags.File,
+    truth: flags.Truth,
+    candidate: flags.Candidate,
+    baseline: flags.Baseline = None,
+    margins: flags.Margins = None,
+    require: flags.Require = None,
+    threshold: flags.Thresholds = None,
+    positive: flags.Positive = None,
+    scores: flags.Scores = None,
+    predictions: flags.Predictions = None,
+    probabilities: flags.Probabilities = None,
+    weights: flags.Weights = None,
+    frequency: flags.Frequency = None,
+    clusters: flags.Clusters = None,
+    by: flags.By = None,
+    missing: flags.Missing = "error",
+    cost_fp: flags.CostFp = 1.0,
+    cost_fn: flags.CostFn = 1.0,
+    prevalence: flags.Prevalence = None,
+    level: flags.Level = 0.95,
+    interval: flags.Interval = "auto",
+    resamples: flags.Resamples = 1000,
+    seed: flags.Seed = 0,
+    as_json: flags.Json = False,
+    markdown: flags.Markdown = None,
+) -> None:
+    """Decide whether a model may be released. Exits 0 for pass, 1 for fail, 3 for undecided."""
+    shared = _without(locals(), "file", "as_json", "markdown")
+    with _command() as outputs:
+        comment = _open(outputs, markdown, file)
+        scored = [
+            name for name in (candidate, baseline) if name not in [None, *(predictions or [])]
+        ]
+        shared["threshold"] = _thresholds(threshold, scored)
+        shared["margins"] = _numbers(margins, "--margin", "metric=number, such as roc_auc=0.01")
+        if None in shared["margins"]:
+            raise InputError("--margin needs a metric. Give metric=number, such as roc_auc=0.01.")
+        result = gate(file, **shared)
+        if comment is not None:
+            comment.write(result.to_markdown())
+    typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    raise typer.Exit(OUTCOMES[result.outcome])
+
+
+def _without(arguments: dict[str, Any], *names: str) -> dict[str, Any]:
+    """A command's arguments that are also the library's."""
+    return {name: value for name, value in arguments.items() if name not in names}
 
 
 @contextmanager
@@ -105,18 +157,23 @@ def _open(outputs: ExitStack, path: Path | None, source: str) -> TextIO | None:
     return outputs.enter_context(replacing(path))
 
 
-def _thresholds(texts: list[str] | None, models: list[str] | None) -> Any:
-    """`--threshold 0.5` for every model, and `--threshold forest=0.3` for one."""
+def _numbers(texts: list[str] | None, flag: str, form: str) -> dict[str | None, float]:
+    """A repeated flag's `name=number` values. A bare number has the name None."""
     given: dict[str | None, float] = {}
     for text in texts or []:
         name, equals, number = text.rpartition("=")
         if (key := name if equals else None) in given:
-            raise InputError(f"--threshold {quoted(text)} repeats an earlier one. Give each once.")
+            raise InputError(f"{flag} {quoted(text)} repeats an earlier one. Give each once.")
         try:
             given[key] = int(number) if number.lstrip("-").isdigit() else float(number)
         except ValueError:
-            form = "a number, or model=number"
-            raise InputError(f"--threshold is {quoted(text)}. Give {form}.") from None
+            raise InputError(f"{flag} is {quoted(text)}. Give {form}.") from None
+    return given
+
+
+def _thresholds(texts: list[str] | None, models: list[Any] | None) -> Any:
+    """`--threshold 0.5` for every model, and `--threshold forest=0.3` for one."""
+    given = _numbers(texts, "--threshold", "a number, or model=number")
     common = given.pop(None, None)
     if not given:
         return common

@@ -26,6 +26,7 @@ def evaluate(
     threshold: float | Mapping[str, float] | None = None,
     optimize: str | Metric | None = None,
     require: str | Sequence[str] | None = None,
+    guarantee: bool = False,
     cost_fp: float = 1.0,
     cost_fn: float = 1.0,
     prevalence: float | None = None,
@@ -54,6 +55,7 @@ def evaluate(
         threshold: A fixed threshold, or one for each model. A row is positive at or above it.
         optimize: The count metric whose best value chooses each threshold. F1 by default.
         require: Limits on that choice, such as "recall>=0.9".
+        guarantee: `require` must hold on future data, with confidence `level`.
         cost_fp: What a false positive adds to the metric "cost".
         cost_fn: What a false negative adds to it.
         prevalence: The share of positives in deployment, if it differs from these rows'.
@@ -73,34 +75,9 @@ def evaluate(
     >>> result.verdict.best, result.thresholds["new"]
     ('new', 3.0)
     """
-    arguments = Arguments(
-        truth=truth,
-        positive=positive,
-        scores=scores,
-        predictions=predictions,
-        probabilities=probabilities,
-        weights=weights,
-        frequency=frequency,
-        clusters=clusters,
-        by=by,
-        missing=missing,
-    )
-    options = Options(
-        metrics=metrics,
-        rank_by=rank_by,
-        threshold=threshold,
-        optimize=optimize,
-        require=require,
-        cost_fp=cost_fp,
-        cost_fn=cost_fn,
-        prevalence=prevalence,
-        level=level,
-        interval=interval,
-        resamples=resamples,
-        seed=seed,
-    )
-    dataset = load(data, arguments)
-    findings, curves = assess(dataset, make_plan(options, dataset))
+    given = locals()
+    dataset = load(data, Arguments.among(given))
+    findings, curves = assess(dataset, make_plan(Options.among(given), dataset))
     for text in findings.warnings:
         warn(text)
     return Result(**vars(findings), _curves=curves)

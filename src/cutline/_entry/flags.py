@@ -52,6 +52,7 @@ Optimize = Annotated[
     str | None, _choice("--optimize", "METRIC", "What chooses each threshold; f1 by default.")
 ]
 Require = Annotated[Many, _choice("--require", "LIMIT", "Such as 'recall>=0.9'. Repeatable.")]
+Guarantee = Annotated[bool, _choice("--guarantee", "", "--require must hold on future data.")]
 CostFp = Annotated[float, _choice("--cost-fp", "X", "The cost of a false positive.")]
 CostFn = Annotated[float, _choice("--cost-fn", "X", "The cost of a false negative.")]
 Prevalence = Annotated[
@@ -63,6 +64,18 @@ Interval = Annotated[str, _doubt("--interval", "auto|bootstrap", "How to work ou
 Resamples = Annotated[int, _doubt("--resamples", "N", "How many resamples to draw.")]
 Seed = Annotated[int, _doubt("--seed", "N", "The same seed gives the same resamples.")]
 
+Candidate = Annotated[
+    str, _flag("--candidate", "MODEL", "A column of scores, or a model named under Data.", "Gate")
+]
+Baseline = Annotated[str | None, _flag("--baseline", "MODEL", "The model to compare with.", "Gate")]
+Margins = Annotated[
+    Many,
+    _flag(
+        "--margin", "METRIC=X", "How much worse than the baseline is allowed. Repeatable.", "Gate"
+    ),
+]
+
+Markdown = Annotated[Path | None, _output("--markdown", "PATH", "Write a pull request's comment.")]
 Json = Annotated[bool, _output("--json", "", "Print JSON in place of the summary.")]
 Curve = Annotated[Path | None, _output("--curve", "PATH", "Write the table of thresholds as CSV.")]
 Grid = Annotated[

@@ -1,8 +1,8 @@
 """Which column, or which array, each of `evaluate`'s data arguments stands for."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, fields
+from typing import Any, NamedTuple, Self
 
 from cutline._errors import InputError, quoted, suggestion
 from cutline._inputs.arrays import Origin, check_indexes, check_lengths
@@ -13,8 +13,18 @@ from cutline._inputs.text import match_label, read_labels
 from cutline._types import Label
 
 
+@dataclass(frozen=True)
+class Given:
+    """Some of an entry point's arguments."""
+
+    @classmethod
+    def among(cls, given: Mapping[str, Any], **instead: Any) -> Self:
+        """Pick this class's fields out of all the arguments."""
+        return cls(**{f.name: given[f.name] for f in fields(cls) if f.name in given} | instead)
+
+
 @dataclass(frozen=True, kw_only=True)
-class Arguments:
+class Arguments(Given):
     """The arguments that say what the data are, as the user gave them."""
 
     truth: Any
@@ -27,6 +37,8 @@ class Arguments:
     clusters: Any = None
     by: Any = None
     missing: str = "error"
+    compared: Mapping[str, Any] = field(default_factory=dict)
+    """A gate's models. Those that no other argument gives are scores."""
 
 
 class Key(NamedTuple):
@@ -71,6 +83,8 @@ def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any
     for name, columns in _probabilities(arguments.probabilities, source, wanted):
         _check_new(name, wanted)
         wanted |= {Key("probabilities", name, plain(k)): value for k, value in columns.items()}
+    named = {key.name for key in wanted if key.argument in MODEL_ARGUMENTS}
+    wanted |= {Key("scores", k): v for k, v in arguments.compared.items() if k not in named}
     if not any(key.argument in MODEL_ARGUMENTS for key in wanted):
         raise InputError("Name at least one model, with scores, predictions or probabilities.")
     for key, value in wanted.items():

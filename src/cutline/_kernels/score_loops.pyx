@@ -213,3 +213,20 @@ def lead_changes(
                 gap = 0
             x0, gap0 = x, gap
     return first, crossings
+
+
+def upper_hull(const double[::1] x, const double[::1] y, int64_t[::1] out):
+    """Write which points, ascending by x and then y, are corners of the upper convex hull.
+    Returns how many are."""
+    cdef Py_ssize_t i, k = 0, n = min(x.shape[0], y.shape[0], out.shape[0])
+    cdef int64_t a, b
+    with nogil:
+        for i in range(n):
+            while k >= 2:
+                a, b = out[k - 2], out[k - 1]
+                if (x[b] - x[a]) * (y[i] - y[a]) < (y[b] - y[a]) * (x[i] - x[a]) * (1 - 1e-13):
+                    break
+                k -= 1
+            out[k] = i
+            k += 1
+    return k

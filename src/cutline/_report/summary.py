@@ -1,14 +1,15 @@
 """The short summary that `print(result)` and the command show."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
-from cutline._decision.results import Comparison, Estimate, Findings, ModelResult, Slice
-from cutline._decision.verdict import curves_sentence, figure, interval, p_text
+from cutline._decision.results import Comparison, Findings, ModelResult, Slice, Verdict
+from cutline._decision.verdict import curves_sentence
+from cutline._decision.words import amount, figure, p_text, percent, shown
 from cutline._errors import quoted
-from cutline._report.terminal import paragraph, short, table
+from cutline._report.terminal import paragraph, short, table, warning_lines
 
-_MOST_CLASSES, _MOST_IN_MATRIX, _MOST_PAIRS, _MOST_WARNINGS = 20, 10, 6, 10
+_MOST_CLASSES, _MOST_IN_MATRIX, _MOST_PAIRS = 20, 10, 6
 _MOST_SLICES = 24
 
 
@@ -19,8 +20,10 @@ def summary(findings: Findings) -> str:
 
 def _blocks(findings: Findings) -> Iterator[str]:
     yield paragraph(findings.verdict.text)
-    yield _warnings(findings.warnings)
+    yield warning_lines(findings.warnings)
     intervals = f"In brackets are {percent(findings._level)} intervals."
+    if any(model.threshold and model.threshold.expected for model in findings.models.values()):
+        intervals += " Expected values are for new rows; the rest are measured on these."
     yield paragraph(f"{describe_rows(findings)} {intervals}")
     yield _models(findings)
     if "roc_auc" in next(iter(findings.models.values())).metrics and findings.positive is not None:
@@ -34,8 +37,26 @@ def _blocks(findings: Findings) -> Iterator[str]:
     sentences = [text for c in pairs if (text := curves_sentence(c))]
     new = [text for text in sentences if text not in findings.verdict.text]
     yield "\n".join(paragraph(text, "  ") for text in new[:_MOST_PAIRS])
+    yield _ranges_won(findings.verdict)
     for by in dict.fromkeys(each.by for each in findings.slices or ()):
         yield from _slices([each for each in findings.slices or () if each.by == by], findings)
+
+
+def _ranges_won(verdict: Verdict) -> str:
+    """Only where more than one model wins somewhere."""
+    lines = []
+    for title, won in (
+        ("prevalence", verdict.best_by_prevalence),
+        ("cost_fn / cost_fp", verdict.best_by_cost_ratio),
+    ):
+        if won is not None and len(won) > 1:
+            parts = [
+                f"{short(each.model)} {each.low:.3g} to {each.high:.3g}"
+                for each in won[:_MOST_PAIRS]
+            ]
+            more = f"; {len(won) - len(parts):,} more in the JSON" * (len(won) > len(parts))
+            lines.append(paragraph(f"Least cost by {title}: {', '.join(parts)}{more}.", "  "))
+    return "\n".join(lines)
 
 
 def _differences(pairs: list[Comparison], metric: str) -> str:
@@ -43,8 +64,8 @@ def _differences(pairs: list[Comparison], metric: str) -> str:
         [
             f"{short(pair.a)} - {short(pair.b)}",
             shown(gap),
-            p_text(gap.p or 0),
-            p_text(gap.p_adjusted or 0),
+            p_text(gap.p),
+            p_text(gap.p_adjusted),
         ]
         for pair in pairs
         if (gap := pair.differences.get(metric)) is not None
@@ -73,13 +94,6 @@ def _slices(slices: list[Slice], findings: Findings) -> Iterator[str]:
         yield f"The JSON has {more:,} more slices."
 
 
-def _warnings(warnings: tuple[str, ...]) -> str:
-    lines = [paragraph(f"Warning: {text}", "  ") for text in warnings[:_MOST_WARNINGS]]
-    if (more := len(warnings) - _MOST_WARNINGS) > 0:
-        lines.append(f"The JSON lists {more:,} more warnings.")
-    return "\n".join(lines)
-
-
 def describe_rows(findings: Findings) -> str:
     """One or two sentences on what was evaluated."""
     if findings.prevalence is None:
@@ -94,21 +108,6 @@ def describe_rows(findings: Findings) -> str:
     if findings.assumed_prevalence is not None:
         text += f" Metrics assume {percent(findings.assumed_prevalence)}; counts are as observed."
     return text
-
-
-def percent(share: float) -> str:
-    return f"{100 * share:.3g}%"
-
-
-def amount(total: float) -> str:
-    return f"{total:,}" if isinstance(total, int) else f"{total:,.6g}"
-
-
-def shown(estimate: Estimate | None) -> str:
-    if estimate is None:
-        return ""
-    ends = "" if math.isnan(estimate.low) else f" ({interval(estimate)})"
-    return figure(estimate.value) + ends
 
 
 def holds_back(model: ModelResult) -> str:
@@ -132,7 +131,26 @@ def _models(findings: Findings) -> str:
         "threshold",
         lambda m: (t := m.threshold) and (t.source if t.value is None else repr(t.value)),
     )
-    for name in (names := list(dict.fromkeys(name for m in models for name in m.metrics))):
+    add(
+        "  plausibly",
+        lambda m: (t := m.threshold) and t.range and "{:.4g} to {:.4g}".format(*t.range),
+    )
+    names = list(dict.fromkeys(name for m in models for name in m.metrics))
+    brief = [
+        n
+        for n in names
+        if n not in ("specificity", "mcc", "accuracy") or n == findings.verdict.metric
+    ]
+
+    def add_each(title: str, values: Callable[[ModelResult], Mapping[str, float] | None]) -> None:
+        for name in brief:
+            cells = [
+                figure(each[name]) if each and name in each else "" for each in map(values, models)
+            ]
+            rows.extend([[title.format(short(name)), *cells]] if any(cells) else [])
+
+    add_each("expected {}", lambda m: m.threshold.expected if m.threshold else None)
+    for name in names:
         rows.append([short(name), *(shown(model.metrics.get(name)) for model in models)])
     if "fowlkes_mallows" not in names:
         add("geometric mean of P, R", lambda m: (b := m._balance) and figure((b[0] * b[1]) ** 0.5))
@@ -143,12 +161,8 @@ def _models(findings: Findings) -> str:
         "dF1/dP, dF1/dR",
         lambda m: (g := m.f1_gradient) and holds_back(m) and f"{g.precision:.2f}  {g.recall:.2f}",
     )
-    halves = [dict(m.at_half or {}) for m in models]
     if any(m.at_half and m.threshold and m.threshold.value != 0.5 for m in models):
-        for name in names:
-            if name not in ("specificity", "mcc", "accuracy") or name == findings.verdict.metric:
-                cells = [figure(half[name]) if name in half else "" for half in halves]
-                rows += [[f"{short(name)} at 0.5", *cells]] if any(cells) else []
+        add_each("{} at 0.5", lambda m: m.at_half)
     return table(rows)
 
 

@@ -36,6 +36,13 @@ def paragraph(text: str, indent: str = "") -> str:
     )
 
 
+def warning_lines(warnings: Sequence[str], most: int = 10) -> str:
+    lines = [paragraph(f"Warning: {text}", "  ") for text in warnings[:most]]
+    if len(warnings) > most:
+        lines.append(f"The JSON lists {len(warnings) - most:,} more warnings.")
+    return "\n".join(lines)
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Aligned columns. Those that do not fit go on below, beside the first column again."""
     widths = [max(map(cell_len, column)) + 3 for column in zip(*rows, strict=True)]

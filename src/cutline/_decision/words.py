@@ -1,0 +1,44 @@
+"""Numbers for reading."""
+
+import math
+
+from cutline._decision.results import Estimate
+
+
+def figure(value: float) -> str:
+    """A measured number: three decimals, or more where three would mislead."""
+    if math.isnan(value):
+        return "undefined"
+    if 0 < abs(value) < 0.01:
+        return f"{value:#.2g}"
+    return f"{value:.6g}" if 0.9995 <= value < 1 else f"{value + 0.0:,.3f}"
+
+
+def interval(estimate: Estimate) -> str:
+    """`0.710 to 0.867`."""
+    return f"{figure(estimate.low)} to {figure(estimate.high)}"
+
+
+def shown(estimate: Estimate | None) -> str:
+    """`0.800 (0.710 to 0.867)`."""
+    if estimate is None:
+        return ""
+    return figure(estimate.value) + ("" if math.isnan(estimate.low) else f" ({interval(estimate)})")
+
+
+def p_text(p: float | None) -> str:
+    return "undefined" if p is None or math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.2g}"
+
+
+def percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
+def amount(total: float) -> str:
+    return f"{total:,}" if isinstance(total, int) else f"{total:,.6g}"
+
+
+def rounded(rows: float) -> int:
+    """An estimated number of rows, rounded up to three digits."""
+    step = 10 ** max(int(math.log10(rows)) - 2, 0)
+    return int(math.ceil(rows / step) * step)

@@ -1,0 +1,168 @@
+"""`cutline.gate`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+from cutline._core.metric import Metric
+from cutline._decision.assess import assess
+from cutline._decision.checks import Judgement, Rule, judge
+from cutline._decision.plan import Options, Requirement, find_metric, make_plan, parse_requirement
+from cutline._decision.results import Findings, to_json
+from cutline._errors import InputError, quoted, warn
+from cutline._inputs.columns import Arguments, as_list
+from cutline._inputs.dataset import Dataset, load
+from cutline._inputs.numbers import as_number
+from cutline._types import Label
+
+
+class GateResult(Judgement):
+    """An immutable outcome. Its attributes mirror the JSON, and `print` gives the summary."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON data.
+
+        >>> import cutline
+        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
+        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
+        >>> result.to_dict()["outcome"]
+        'pass'
+        """
+        return to_json(self)  # type: ignore[no-any-return]
+
+    def to_markdown(self) -> str:
+        """The result as a comment for a pull request.
+
+        >>> import cutline
+        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
+        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
+        >>> result.to_markdown().splitlines()[0]
+        '### cutline gate: pass'
+        """
+        from cutline._report.gate import gate_markdown
+
+        return gate_markdown(self)
+
+    def __repr__(self) -> str:
+        from cutline._report.gate import gate_text
+
+        return gate_text(self)
+
+
+def gate(
+    data: Any = None,
+    *,
+    truth: Any,
+    candidate: Any,
+    baseline: Any = None,
+    margins: Mapping[Any, float] | None = None,
+    require: str | Sequence[str] | None = None,
+    threshold: float | Mapping[str, float] | None = None,
+    positive: Label | None = None,
+    scores: Any = None,
+    predictions: Any = None,
+    probabilities: Any = None,
+    cost_fp: float = 1.0,
+    cost_fn: float = 1.0,
+    prevalence: float | None = None,
+    weights: Any = None,
+    frequency: Any = None,
+    clusters: Any = None,
+    by: Any = None,
+    level: float = 0.95,
+    interval: Literal["auto", "bootstrap"] = "auto",
+    resamples: int = 1000,
+    seed: int = 0,
+    missing: Literal["error", "drop"] = "error",
+) -> GateResult:
+    """Decide whether a model may be released: "pass", "fail" or "undecided".
+
+    Every check is made on all the rows and in every slice. To pass, each must be shown to hold;
+    to fail, one must be shown to be broken. The other arguments are as for `evaluate`.
+
+    Args:
+        candidate: A column of scores, or the name of a model given in `scores`, `predictions`
+            or `probabilities`.
+        baseline: Likewise, the model to compare it with.
+        margins: For each metric, how much worse than the baseline the candidate may be.
+        require: What the candidate must reach by itself, such as "recall>=0.9".
+        threshold: Needed for metrics of counts. The gate never chooses one.
+
+    >>> import cutline
+    >>> rows = {"y": [0, 0, 1, 1] * 50, "old": [1, 3, 2, 4] * 50, "new": [1, 2, 3, 4] * 50}
+    >>> margins = {"roc_auc": 0.01}
+    >>> cutline.gate(rows, truth="y", candidate="new", baseline="old", margins=margins).outcome
+    'pass'
+    """
+    given = locals()
+    if not margins and not as_list(require):
+        raise InputError("The gate has no checks. Give margins, with a baseline, or require.")
+    if margins and baseline is None:
+        raise InputError("margins compare the candidate with a baseline. Name one, or use require.")
+    if margins is not None and not isinstance(margins, Mapping):
+        raise InputError(f"margins is {quoted(margins)}. Give a dict, such as {{'roc_auc': 0.01}}.")
+    compared = {"candidate": candidate} | ({} if baseline is None else {"baseline": baseline})
+    names = [model if isinstance(model, str) else role for role, model in compared.items()]
+    if len(set(names)) < len(names):
+        raise InputError(f"The candidate and the baseline are both {quoted(names[0])}. Name two.")
+    arguments = Arguments.among(given, compared=dict(zip(names, compared.values(), strict=True)))
+    dataset = load(data, arguments)
+    options = Options.among(given, require=None)
+    find = partial(find_metric, options=options, data=dataset)
+    rules = [Rule("margin", _margin(find(name), size)) for name, size in (margins or {}).items()]
+    rules += [Rule("require", parse_requirement(text, find)) for text in as_list(require)]
+    metrics = [rule.requirement.metric for rule in rules]
+    _check_outputs(rules, names, dataset)
+    # With nothing to compare, a baseline has no part in the outcome.
+    judged = names if margins else names[:1]
+    thresholds = _thresholds(threshold, dataset, judged, rules)
+    dataset = replace(dataset, models={name: dataset.models[name] for name in judged})
+    options = replace(options, metrics=metrics, rank_by=metrics[0], threshold=thresholds)
+
+    def measure(at: float) -> Findings:
+        return assess(dataset, make_plan(replace(options, level=at), dataset))[0]
+
+    judgement = judge(measure, rules, judged, level)
+    for text in judgement.warnings:
+        warn(text)
+    return GateResult(**vars(judgement))
+
+
+def _margin(metric: Metric, size: Any) -> Requirement:
+    if not 0 <= as_number(size, f"The margin for {metric.name}") < metric.range(paired=True)[1]:
+        raise InputError(
+            f"The margin for {metric.name} is {size}. Give how much worse the candidate may be, "
+            "on the metric's own scale: 0.01 for one point of AUC."
+        )
+    return Requirement(metric, metric.sign, -metric.sign * float(size) + 0.0)
+
+
+def _involved(rule: Rule, names: list[str]) -> list[str]:
+    return names if rule.kind == "margin" else names[:1]
+
+
+def _check_outputs(rules: Sequence[Rule], names: list[str], dataset: Dataset) -> None:
+    for rule in rules:
+        metric = rule.requirement.metric
+        for name in _involved(rule, names):
+            if metric.kind != "counts" and dataset.models[name].scores is None:
+                raise InputError(f"{metric.name} needs scores, but {quoted(name)} has only labels.")
+
+
+def _thresholds(given: Any, dataset: Dataset, judged: list[str], rules: Sequence[Rule]) -> Any:
+    scored = [name for name in judged if dataset.models[name].scores is not None]
+    if dataset.positive is None or not scored or not isinstance(given, Mapping | None):
+        return given
+    known = {k: v for k, v in (given or {}).items() if k in judged or k not in dataset.models}
+    for rule in rules:
+        metric = rule.requirement.metric
+        for name in _involved(rule, judged):
+            if metric.kind == "counts" and name in scored and name not in known:
+                raise InputError(
+                    f"{metric.name} needs a threshold for {quoted(name)}, and the gate never "
+                    "chooses one from the rows that it judges. Choose it on other rows, and pass "
+                    "it as threshold."
+                )
+    # No check looks at a threshold that is filled in here.
+    return dict.fromkeys(scored, 0.5) | known

@@ -1,0 +1,81 @@
+"""A gate's outcome, for a terminal and for a pull request."""
+
+import re
+from collections import Counter
+
+from cutline._decision.checks import Check, Judgement
+from cutline._decision.words import percent, shown
+from cutline._report.terminal import paragraph, printable, short, table, warning_lines
+
+_ORDER = ("fail", "undecided", "pass")
+_MOST_CHECKS = 60
+
+
+def _headline(gate: Judgement) -> str:
+    tally, total = Counter(check.outcome for check in gate.checks), len(gate.checks)
+    against = "" if gate._baseline is None else f" against {gate._baseline}"
+    counts = ", ".join(f"{tally[outcome]:,} {outcome}" for outcome in _ORDER if tally[outcome])
+    meaning = {
+        "pass": "Every check is shown to hold.",
+        "fail": "At least one check is shown to be broken, allowing for their number.",
+        "undecided": "No check is shown to be broken, but not all are shown to hold.",
+    }
+    return (
+        f"Checked {gate._candidate}{against} on {gate._rows:,} rows. {meaning[gate.outcome]} "
+        f"Of {total:,} check{'s' * (total > 1)}: {counts}."
+    )
+
+
+def _row(check: Check) -> list[str]:
+    subject = f"{short(check.metric)}{' - baseline' * (check.kind == 'margin')}"
+    where = "all" if check.slice is None else f"{short(check.slice.by)}: {short(check.slice.value)}"
+    needed = "" if check.rows_needed is None else f"{check.rows_needed:,}"
+    limit = f"{subject} {check.bound} {check.limit:.12g}"
+    return [check.outcome, limit, where, shown(check.estimate), needed]
+
+
+def _rows(gate: Judgement) -> tuple[list[list[str]], list[str]]:
+    """The table, worst first, and a note on what it leaves out."""
+    checks = sorted(gate.checks, key=lambda check: _ORDER.index(check.outcome))
+    header = [
+        "outcome",
+        "check",
+        "rows",
+        f"estimate ({percent(gate._level)} interval)",
+        "rows needed",
+    ]
+    rows = [header, *map(_row, checks[:_MOST_CHECKS])]
+    if not any(row[-1] for row in rows[1:]):
+        rows = [row[:-1] for row in rows]
+    more = len(checks) - _MOST_CHECKS
+    return rows, [f"The JSON has {more:,} more checks."] if more > 0 else []
+
+
+def gate_text(gate: Judgement) -> str:
+    rows, notes = _rows(gate)
+    headline = paragraph(f"{gate.outcome.upper()}: {_headline(gate)}")
+    return "\n\n".join(filter(None, [headline, table(rows), *notes, warning_lines(gate.warnings)]))
+
+
+def gate_markdown(gate: Judgement) -> str:
+    (header, *body), notes = _rows(gate)
+    lines = [
+        [*map(_literal, header)],
+        ["---"] * len(header),
+        *([*map(_literal, row)] for row in body),
+    ]
+    blocks = [
+        f"### cutline gate: {gate.outcome}",
+        _literal(_headline(gate)),
+        "\n".join(f"| {' | '.join(line)} |" for line in lines),
+        *notes,
+        "\n".join(f"- Warning: {_literal(text)}" for text in gate.warnings[:_MOST_CHECKS]),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _literal(text: str) -> str:
+    """Text that no name in it can turn into markup, a link or a mention."""
+    text = printable(text).replace("&", "&amp;").replace("<", "&lt;")
+    text = re.sub(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    return re.sub(r"@|\\#(?=\d)|:(?=/)|(?<=www)\.", r"\g<0>&#8203;", text)
