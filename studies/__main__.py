@@ -5,10 +5,10 @@ import re
 import sys
 from concurrent.futures import ProcessPoolExecutor
 
-from studies import comparisons, intervals
+from studies import comparisons, decisions, intervals
 from studies.claims import Cell
 
-TABLES = intervals.TABLES | comparisons.TABLES
+TABLES = intervals.TABLES | comparisons.TABLES | decisions.TABLES
 
 
 def main() -> int:
