@@ -9,7 +9,8 @@ BUILD_INPUTS := pyproject.toml setup.py $(wildcard $(addprefix src/cutline/_kern
 
 demo: $(VENV)/.installed
 	$(BIN)/cutline evaluate examples/predictions.csv --truth visits --positive frequent \
-		--score health --score finances --score boosted
+		--score health --score finances --score boosted --by age_group --html report.html
+	@echo; echo "Open report.html for the charts."
 
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest $(ARGS)

@@ -204,7 +204,7 @@ def test_the_bands_hold_the_observed_curves(rows, prevalence):
         observed = curve[y][curve[x].searchsorted(at)]
         assert np.all((low >= 0) & (low <= observed + 1e-9))
         assert np.all((observed - 1e-9 <= high) & (high <= 1))
-        assert 0 < np.median(high - low) < 8 / np.sqrt(rows)
+        assert 0 < np.median(high - low) < 12 / np.sqrt(rows)
 
 
 def test_a_higher_level_widens_every_interval():

@@ -23,9 +23,11 @@ else:
 
     def __getattr__(name: str) -> object:
         # Loaded on first use, so that importing cutline costs little more than importing NumPy.
-        if name in __all__:
-            from importlib import import_module
+        from importlib import import_module
 
+        if name == "plot":
+            return import_module(f"cutline.{name}")
+        if name in __all__:
             return getattr(import_module(f"cutline._entry.{name}"), name)
         raise AttributeError(f"module 'cutline' has no attribute {name!r}")
 

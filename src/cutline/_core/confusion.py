@@ -14,6 +14,7 @@ from cutline._inputs import labels as encoding
 from cutline._inputs.arrays import Origin
 from cutline._inputs.numbers import as_share, as_weights, paired_weights
 from cutline._kernels.counting import count_pairs
+from cutline._markup import notebook_table
 from cutline._types import Array, Label
 
 _TRUE, _PREDICTED = Origin("y_true"), Origin("y_pred")
@@ -278,6 +279,15 @@ class Confusion:
 
     def __hash__(self) -> int:
         return hash((self.labels, self.positive))
+
+    def _repr_html_(self) -> str:
+        if len(self.labels) > 20:
+            return notebook_table([repr(self)], [])
+        rows = [
+            [label, *(f"{n:,}" for n in row)]
+            for label, row in zip(self.labels, self.matrix.tolist(), strict=True)
+        ]
+        return notebook_table([], [["truth \\ prediction", *self.labels], *rows])
 
     def __repr__(self) -> str:
         if len(self.labels) > 8:

@@ -25,6 +25,7 @@ from cutline._inputs.numbers import (
 from cutline._kernels import sorting
 from cutline._kernels.sorting import Side
 from cutline._kernels.threads import each
+from cutline._markup import notebook_table
 from cutline._types import Array, Label
 
 _TRUE, _SCORE = Origin("y_true"), Origin("y_score")
@@ -190,6 +191,15 @@ class Ranking:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Ranking, (self._labels, self._positive, self._stated, self._sides())
+
+    def _repr_html_(self) -> str:
+        levels = self._levels()
+        rows = [
+            ["positives", f"{levels.positives:,.12g}"],
+            ["negatives", f"{levels.negatives:,.12g}"],
+        ]
+        rows += [[m.name, f"{m(levels):.3f}"] for m in (areas.roc_auc, areas.average_precision)]
+        return notebook_table([], [["Ranking", f"positive: {self._positive}"], *rows])
 
     def __repr__(self) -> str:
         pos, neg = (len(side.scores) for side in self._sides())

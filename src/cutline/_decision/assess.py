@@ -3,11 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import Levels
 from cutline._core.ranking import HARD_LABELS, check_probabilities, hard_labels_warning
 from cutline._decision import binary, hull, multiclass
 from cutline._decision.board import Part
@@ -18,10 +16,10 @@ from cutline._decision.plan import Plan
 from cutline._decision.results import Findings, Slice
 from cutline._decision.verdict import make_verdict
 from cutline._errors import joined, listing, quoted
-from cutline._inference.bands import Band, curve_bands, effective_sizes
+from cutline._inference.bands import effective_sizes
 from cutline._inference.classes import Classifier
+from cutline._inference.curve import Curve, Curves
 from cutline._inference.ranked import Balance
-from cutline._inference.resampling import coarse_cuts
 from cutline._inference.sample import Sample
 from cutline._inference.scene import Scene
 from cutline._inputs.dataset import Dataset, Model
@@ -31,25 +29,6 @@ from cutline._types import Label
 # A slice is too small to judge with fewer rows or clusters than this in a class, or, when there
 # are many classes, than three times this in all.
 SMALL = 10
-
-
-class Curve(NamedTuple):
-    """A model's levels, and how many independent rows its positives and negatives are worth."""
-
-    levels: Levels
-    sizes: tuple[float, float]
-
-    def bands(self, level: float, prevalence: float | None) -> dict[str, Band]:
-        """The simultaneous bands of the curves "roc" and "pr"; none for too few rows."""
-        if not all(size > 1.001 for size in self.sizes):
-            return {}
-        rough = self.levels.coarsened(coarse_cuts(self.levels))
-        with np.errstate(all="ignore"):
-            return curve_bands(rough, self.sizes, level, prevalence)
-
-
-Curves = dict[tuple[str, Any], Curve]
-"""By the model's name and the class that counts as positive."""
 
 
 def assess(data: Dataset, plan: Plan) -> tuple[Findings, Curves]:

@@ -112,6 +112,21 @@ def _tightened(
     )
 
 
+def _offer(
+    evidence: Evidence, k: int, best: float, scored: bool, risk: float, plan: Plan
+) -> Requirement | None:
+    """The kth requirement, eased until it would be granted. `best` is the best at any one cut,
+    which a sequence of tests may never reach."""
+    asked, rest = plan.requirements[k], plan.requirements[:k] + plan.requirements[k + 1 :]
+    others = np.all([evidence.certified(each, risk) for each in rest], axis=0)
+    for eased in (0, *np.geomspace(0.002, 1, 24)):
+        offer = asked._replace(limit=asked.side * math.floor(1000 * (best - eased)) / 1000)
+        easier = 0 < offer.limit < 1 and not asked.met(offer.limit)
+        if easier and (not scored or (evidence.certified(offer, risk) & others).any()):
+            return offer
+    return None
+
+
 def _unsupported(evidence: Evidence, scored: bool, risk: float, plan: Plan, rows: int) -> str:
     """What these rows could guarantee, and how many it would take."""
     levels, requirements = evidence.levels, plan.requirements
@@ -136,10 +151,9 @@ def _unsupported(evidence: Evidence, scored: bool, risk: float, plan: Plan, rows
     now, offers = assured(evidence), list[str]()
     for k, each in enumerate(requirements):
         others = np.delete(met(now), k, axis=0).all(axis=0)
-        if others.any() and (best := np.max(each.side * now[k][others])) > min(each.side, 0):
-            offer = each._replace(limit=each.side * math.floor(1000 * best) / 1000)
-            beside = " with the rest" if len(requirements) > 1 else ""
-            offers += [] if each.met(offer.limit) else [f"{offer}{beside}"]
+        best = np.max(each.side * now[k][others], initial=-1.0)
+        if (offer := _offer(evidence, k, best, scored, risk, plan)) is not None:
+            offers.append(f"{offer}{' with the rest' * (len(requirements) > 1)}")
     sentences += [f"They can guarantee {', or '.join(offers)}."] if offers else []
     for each, at in zip(requirements, now, strict=True):
         if each.monotone and not each.met(at).any():

@@ -132,7 +132,8 @@ def _operating_point(model: ModelResult, plan: Plan) -> list[str]:
         expected = threshold.expected or dict[str, float]()
         named = ["precision", "recall", *(each.metric.name for each in plan.requirements)]
         gives = joined(f"{n} {figure(expected[n])}" for n in dict.fromkeys(named) if n in expected)
-        how = f"the best {plan.objective.name}{f' with {needs}' if needs else ''}"
+        most = "best" if plan.objective.sign > 0 else "least"
+        how = f"the {most} {plan.objective.name}{needs and f' with {needs}'}"
         sentences.append(
             f"Use threshold {threshold.value!r} ({how}){gives and f', and expect {gives}'}."
         )
@@ -185,7 +186,7 @@ def curves_sentence(comparison: Comparison) -> str | None:
 
 def _ranges(stretches: list[tuple[float, float]]) -> str:
     widest = sorted(sorted(stretches, key=lambda ends: ends[0] - ends[1])[:2])
-    words = [f"{low:.3g} to {high:.3g}" for low, high in widest]
+    words = [" to ".join(dict.fromkeys(f"{end:.3g}" for end in ends)) for ends in widest]
     rest = len(stretches) - len(widest)
     return " and ".join(words) + (f" (plus {rest:,} narrower)" if rest else "")
 

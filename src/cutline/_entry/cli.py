@@ -14,8 +14,8 @@ from cutline._entry import flags
 from cutline._entry.evaluate import evaluate
 from cutline._entry.gate import gate
 from cutline._errors import CutlineWarning, InputError, quoted
+from cutline._markup import printable
 from cutline._report.output import replacing, write_csv
-from cutline._report.terminal import printable
 from cutline._version import VERSION
 
 BAD_INPUT = 2
@@ -66,16 +66,21 @@ def _evaluate(
     resamples: flags.Resamples = 1000,
     seed: flags.Seed = 0,
     as_json: flags.Json = False,
+    html: flags.Html = None,
     curve: flags.Curve = None,
     grid: flags.Grid = None,
 ) -> None:
     """Score and compare models, and choose each one's threshold."""
-    shared = _without(locals(), "file", "as_json", "curve", "grid")
+    shared = _without(locals(), "file", "as_json", "html", "curve", "grid")
     with _command() as outputs:
         if grid is not None and curve is None:
             raise InputError("--grid sets the thresholds of --curve. Add --curve PATH.")
-        curve_file = _open(outputs, curve, file)
+        if html is not None and curve is not None and html.resolve() == curve.resolve():
+            raise InputError("--html and --curve name the same file. Give each its own.")
+        page, curve_file = _open(outputs, html, file), _open(outputs, curve, file)
         result = evaluate(file, **shared | {"threshold": _thresholds(threshold, scores)})
+        if page is not None:
+            page.write(result._page())
         if curve_file is not None:
             write_csv(result.table("thresholds", grid=grid), curve_file)
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)

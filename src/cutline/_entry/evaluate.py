@@ -1,14 +1,17 @@
 """`cutline.evaluate`."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
+
+import numpy as np
 
 from cutline._core.metric import Metric
 from cutline._decision.assess import assess
 from cutline._decision.plan import Options, make_plan
 from cutline._entry.result import Result
 from cutline._errors import warn
-from cutline._inputs.columns import Arguments
+from cutline._inputs.columns import Arguments, as_list
 from cutline._inputs.dataset import load
 from cutline._types import Label
 
@@ -75,9 +78,38 @@ def evaluate(
     >>> result.verdict.best, result.thresholds["new"]
     ('new', 3.0)
     """
-    given = locals()
+    given = dict(locals())
     dataset = load(data, Arguments.among(given))
     findings, curves = assess(dataset, make_plan(Options.among(given), dataset))
     for text in findings.warnings:
         warn(text)
-    return Result(**vars(findings), _curves=curves)
+    return Result(**vars(findings), _curves=curves, _options=_described(given))
+
+
+def _described(given: dict[str, Any]) -> dict[str, str]:
+    """The arguments, for the report. It gets forwarded, so it is given no data and no folders."""
+
+    def text(value: Any, listed: bool) -> str:
+        if isinstance(value, Mapping):
+            return ", ".join(f"{k}: {v!s}" if np.isscalar(v) else str(k) for k, v in value.items())
+        if isinstance(value, list | tuple) and listed:
+            return ", ".join(text(each, False) for each in value)
+        return (
+            str(value)
+            if np.isscalar(value)
+            else value.name
+            if isinstance(value, Metric)
+            else "an array"
+        )
+
+    files = [
+        os.path.basename(each)
+        for each in as_list(given["data"])
+        if isinstance(each, str | os.PathLike)
+    ]
+    shown = {name: value for name, value in given.items() if value is not None and name != "data"}
+    # Only these can be lists of names. Any other list is a column of data.
+    lists = ["metrics", "require", "probabilities"]
+    lists += [] if given["data"] is None else ["scores", "predictions", "by"]
+    named = {"data": ", ".join(files)} if files else {}
+    return named | {name: text(value, name in lists) for name, value in shown.items()}

@@ -77,6 +77,7 @@ Margins = Annotated[
 
 Markdown = Annotated[Path | None, _output("--markdown", "PATH", "Write a pull request's comment.")]
 Json = Annotated[bool, _output("--json", "", "Print JSON in place of the summary.")]
+Html = Annotated[Path | None, _output("--html", "PATH", "Write the report, one offline page.")]
 Curve = Annotated[Path | None, _output("--curve", "PATH", "Write the table of thresholds as CSV.")]
 Grid = Annotated[
     float | None, _output("--grid", "STEP", "Use multiples of this in --curve, not every score.")

@@ -44,6 +44,11 @@ class GateResult(Judgement):
 
         return gate_markdown(self)
 
+    def _repr_html_(self) -> str:
+        from cutline._report.gate import gate_notebook
+
+        return gate_notebook(self)
+
     def __repr__(self) -> str:
         from cutline._report.gate import gate_text
 
@@ -95,7 +100,7 @@ def gate(
     >>> cutline.gate(rows, truth="y", candidate="new", baseline="old", margins=margins).outcome
     'pass'
     """
-    given = locals()
+    given = dict(locals())
     if not margins and not as_list(require):
         raise InputError("The gate has no checks. Give margins, with a baseline, or require.")
     if margins and baseline is None:

@@ -1,14 +1,16 @@
 """What `evaluate` returns."""
 
+import os
 from collections.abc import Callable
 from dataclasses import field
 from functools import partial
 from typing import Any
 
-from cutline._decision.assess import Curves
 from cutline._decision.results import Findings, to_json
 from cutline._entry import tables
 from cutline._errors import InputError, quoted, suggestion
+from cutline._inference.curve import Curves
+from cutline._report.output import replacing
 from cutline._types import Array
 
 
@@ -16,6 +18,7 @@ class Result(Findings):
     """An immutable evaluation. Its attributes mirror the JSON, and `print` gives the summary."""
 
     _curves: Curves = field(compare=False)
+    _options: dict[str, str] = field(compare=False)
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -65,6 +68,27 @@ class Result(Findings):
         if grid is not None:
             raise InputError("grid applies only to the table 'thresholds'.")
         return makers[name](self)
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the report: one page that works offline. A failure leaves `path` as it was.
+
+        >>> import cutline, pathlib, tempfile
+        >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result.to_html(pathlib.Path(folder, "report.html"))
+        """
+        with replacing(path) as file:
+            file.write(self._page())
+
+    def _page(self) -> str:
+        from cutline._report.page import page
+
+        return page(self, self._curves, self._options)
+
+    def _repr_html_(self) -> str:
+        from cutline._report.summary import notebook
+
+        return notebook(self)
 
     def __repr__(self) -> str:
         from cutline._report.summary import summary

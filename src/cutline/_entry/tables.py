@@ -10,9 +10,9 @@ import numpy as np
 from cutline._core import formulas
 from cutline._core.levels import Levels
 from cutline._core.ranking import counts_at
-from cutline._decision.assess import Curves
 from cutline._decision.results import Estimate, Findings, ModelResult
 from cutline._errors import InputError
+from cutline._inference.curve import Curves
 from cutline._inputs.numbers import as_number
 from cutline._types import Array
 

@@ -230,3 +230,23 @@ def upper_hull(const double[::1] x, const double[::1] y, int64_t[::1] out):
             out[k] = i
             k += 1
     return k
+
+
+def thin(const double[::1] tp, const double[::1] fp, double on, double off, double tolerance):
+    """The cuts to keep so that, from each to the next, recall, fpr and precision stay within the
+    tolerance, or else nothing lies between. `on` and `off` weigh the classes for precision."""
+    cdef Py_ssize_t i, anchor = 0, n = min(tp.shape[0], fp.shape[0])
+    cdef double low = 1, high = 0, precision, before = 0
+    kept = [0]
+    for i in range(1, n):
+        precision = on * tp[i] / (on * tp[i] + off * fp[i] + 1e-300)
+        if anchor < i - 1 and (
+            max(high, precision) - min(low, precision) > tolerance
+            or tp[i] - tp[anchor] > tolerance * tp[n - 1]
+            or fp[i] - fp[anchor] > tolerance * fp[n - 1]
+            or i == 2
+        ):
+            anchor, low, high = i - 1, before, before
+            kept.append(anchor)
+        low, high, before = min(low, precision), max(high, precision), precision
+    return [*kept, max(n - 1, 0)]

@@ -5,7 +5,8 @@ from collections import Counter
 
 from cutline._decision.checks import Check, Judgement
 from cutline._decision.words import percent, shown
-from cutline._report.terminal import paragraph, printable, short, table, warning_lines
+from cutline._markup import notebook_table, printable
+from cutline._report.terminal import paragraph, short, table, warning_lines
 
 _ORDER = ("fail", "undecided", "pass")
 _MOST_CHECKS = 60
@@ -29,7 +30,12 @@ def _headline(gate: Judgement) -> str:
 def _row(check: Check) -> list[str]:
     subject = f"{short(check.metric)}{' - baseline' * (check.kind == 'margin')}"
     where = "all" if check.slice is None else f"{short(check.slice.by)}: {short(check.slice.value)}"
-    needed = "" if check.rows_needed is None else f"{check.rows_needed:,}"
+    holding = (check.estimate.value > check.limit) == (check.bound == ">=")
+    needed = (
+        ""
+        if check.rows_needed is None
+        else f"{check.rows_needed:,} to {'pass' if holding else 'fail'}"
+    )
     limit = f"{subject} {check.bound} {check.limit:.12g}"
     return [check.outcome, limit, where, shown(check.estimate), needed]
 
@@ -55,6 +61,11 @@ def gate_text(gate: Judgement) -> str:
     rows, notes = _rows(gate)
     headline = paragraph(f"{gate.outcome.upper()}: {_headline(gate)}")
     return "\n\n".join(filter(None, [headline, table(rows), *notes, warning_lines(gate.warnings)]))
+
+
+def gate_notebook(gate: Judgement) -> str:
+    rows, notes = _rows(gate)
+    return notebook_table([f"{gate.outcome.upper()}: {_headline(gate)}", *notes], rows)
 
 
 def gate_markdown(gate: Judgement) -> str:

@@ -1,19 +1,14 @@
 """Laying out plain text that is safe to print."""
 
 import textwrap
-import unicodedata
 from collections.abc import Sequence
 
 from rich.cells import cell_len, set_cell_size
 
+from cutline._markup import printable
+
 WIDTH = 100
 _LONGEST_NAME = 32
-
-
-def printable(text: object) -> str:
-    """Users' text with control characters spelled out, so that none can steer a terminal."""
-    hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
-    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in str(text))
 
 
 def short(name: object, most: int = _LONGEST_NAME) -> str:

@@ -1,0 +1,89 @@
+"""One model's curve, and the small summaries of it that pictures are drawn from."""
+
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._core.levels import Levels, class_weights
+from cutline._inference.bands import Band, curve_bands
+from cutline._inference.intervals import quantile, wilson
+from cutline._inference.resampling import coarse_cuts
+from cutline._kernels import score_loops
+from cutline._types import Array
+
+# Under 0.001, with room for rounding when it is drawn.
+THINNING = 0.0009
+
+
+class Calibration(NamedTuple):
+    """For groups of about equal size: the mean probability, and the share of positives."""
+
+    predicted: Array
+    observed: Array
+    low: Array
+    high: Array
+
+
+class Curve(NamedTuple):
+    """A model's levels, and how many independent rows its positives and negatives are worth."""
+
+    levels: Levels
+    sizes: tuple[float, float]
+
+    def bands(self, level: float, prevalence: float | None) -> dict[str, Band]:
+        """The simultaneous bands of the curves "roc" and "pr"; none for too few rows."""
+        if not all(size > 1.001 for size in self.sizes):
+            return {}
+        rough = self.levels.coarsened(coarse_cuts(self.levels))
+        with np.errstate(all="ignore"):
+            return curve_bands(rough, self.sizes, level, prevalence)
+
+    def thinned(self, prevalence: float | None, thresholds: Iterable[Any] = ()) -> Levels:
+        """A few thousand of the cuts, with exact counts, these thresholds' among them.
+
+        Between two that are kept, recall, fpr and precision stay within `THINNING`.
+        """
+        levels = self.levels
+        on, off = class_weights(levels.positives, levels.negatives, prevalence)
+        kept = score_loops.thin(levels.tp, levels.fp, float(on), float(off), THINNING)
+        return levels.coarsened(np.unique([*kept, *map(levels.cut, thresholds)]))
+
+    def span(self) -> tuple[float, float]:
+        """The scores worth drawing: the finite ones, less a far tail of one in 500 of a class."""
+        scores, tp, fp = self.levels
+        inner = [t.searchsorted([0.002 * t[-1], 0.998 * t[-1]]) - 1 for t in (tp, fp) if t[-1]]
+        ends = scores[np.clip([0, len(scores), *np.ravel(inner)], 0, len(scores) - 1)].astype(float)
+        if not (self.levels.are_probabilities or np.ptp(ends[2:]) == 0):
+            ends = ends[2:]
+        if not np.isfinite(ends).all():
+            ends = np.append(scores[np.isfinite(scores)], 0.0)[: max(np.isfinite(scores).sum(), 1)]
+        low, high = float(ends.min()), float(ends.max())
+        room = max(abs(low), abs(high)) * 1e-9 if high > low else max(abs(low) / 10, 0.5)
+        return (low, high) if high - low > room else (low - room, high + room)
+
+    def histogram(self, bins: int = 30) -> tuple[Array, Array, Array]:
+        """The edges, and each bin's share of positives and of negatives, tails included."""
+        edges = np.linspace(*self.span(), bins + 1)
+        cuts = [len(self.levels.scores), *map(self.levels.cut, edges[1:-1].tolist()), 0]
+        pos, neg = (-np.diff(t[cuts]) / (t[-1] or 1) for t in (self.levels.tp, self.levels.fp))
+        return edges, pos, neg
+
+    def calibration(self, level: float, groups: int = 10) -> Calibration:
+        scores, tp, fp = self.levels
+        rows = tp + fp
+        cuts = np.unique(
+            [0, *rows.searchsorted(np.linspace(0, 1, groups + 1)[1:-1] * rows[-1]), len(scores)]
+        )
+        totals = np.diff(rows[cuts])
+        observed = np.diff(tp[cuts]) / totals
+        predicted = np.add.reduceat(np.diff(rows) * scores, cuts[:-1]) / totals
+        hit, miss = (
+            t[-1] / size if t[-1] else 1.0 for t, size in zip((tp, fp), self.sizes, strict=True)
+        )
+        size = totals / (hit * (1 - observed) + miss * observed)
+        return Calibration(predicted, observed, *wilson(observed, size, quantile(level)))
+
+
+Curves = dict[tuple[str, Any], Curve]
+"""By the model's name and the class that counts as positive."""

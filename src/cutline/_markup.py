@@ -1,0 +1,28 @@
+"""Users' text stays text, on a terminal and in a notebook."""
+
+import unicodedata
+from collections.abc import Sequence
+
+
+def printable(text: object) -> str:
+    """With control characters spelled out, so that none can steer a terminal or reorder a page."""
+    hidden = ("Cc", "Cf", "Cs", "Zl", "Zp")
+    if (plain := str(text)).isprintable():
+        return plain
+    return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in plain)
+
+
+def notebook_table(paragraphs: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
+    """HTML for some text and a table, whose first row and column are headings."""
+    from html import escape
+
+    def tag(name: str, content: object) -> str:
+        return f"<{name}>{escape(printable(content))}</{name}>"
+
+    body = "".join(
+        f"<tr>{''.join(tag('td' if i and j else 'th', cell) for j, cell in enumerate(row))}</tr>"
+        for i, row in enumerate(rows)
+    )
+    text = "".join(tag("p", each) for each in paragraphs)
+    # The classes keep Jupyter from typesetting a name with dollar signs.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{text}<table>{body}</table></div>'

@@ -1,0 +1,158 @@
+"""Drawing charts on Matplotlib axes, with no global setting changed."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from cutline._core import formulas
+from cutline._report.chart import Chart, Heatmap, Mark
+from cutline._report.terminal import short
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+# Matplotlib's own font has no Chinese, Japanese or Korean. These come with the usual systems.
+_WIDE_FONTS = (
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "Microsoft YaHei",
+)
+
+
+def axes(ax: "Axes | None", width: float, height: float) -> "Axes":
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def _literal(texts: Iterable[Any]) -> None:
+    """Keep names as they are: no mathematics between dollar signs, and a font that has them."""
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    for text in texts:
+        text.set(parse_math=False, usetex=False)
+        if not text.get_text().isascii():
+            text.set_fontfamily(
+                [*text.get_fontfamily(), *(f for f in _WIDE_FONTS if f in installed)]
+            )
+
+
+def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
+    color, dashes, width = mark.style
+    if mark.kind == "note":
+        place: dict[str, Any] = {
+            "xytext": (-2, -3),
+            "textcoords": "offset points",
+            "ha": "right",
+            "va": "top",
+        }
+        return ax.annotate(
+            str(mark.label), (mark.x, mark.y), color="#545c64", size="x-small", **place
+        )
+    # An infinite threshold lies off the edge.
+    span = chart.x.high - chart.x.low
+    x = np.clip(np.asarray(mark.x, float), chart.x.low - span, chart.x.high + span)
+    if mark.kind in ("area", "block"):
+        return ax.fill(x, mark.y, color=color, alpha=0.13 if mark.kind == "area" else 1, lw=0)[0]
+    if mark.kind == "line":
+        style = (0, tuple(length / width for length in dashes)) if dashes else "-"
+        return ax.plot(x, mark.y, color=color, linewidth=0.8 * width, linestyle=style)[0]
+    face = "white" if mark.kind == "rings" else color
+    return ax.plot(x, mark.y, "o", color=color, mfc=face, ms=3.6 * width, zorder=3, clip_on=False)[
+        0
+    ]
+
+
+def draw(chart: Chart, ax: "Axes | None") -> "Axes":
+    ax = axes(ax, 6, 1.4 + 0.45 * len(chart.y.ticks) if chart.has_rows else 4.8)
+    artists = [(mark, _mark(ax, chart, mark)) for mark in chart.marks]
+    ax.set_xticks(*zip(*chart.x.ticks, strict=True))
+    ax.set_yticks([at for at, _ in chart.y.ticks], [short(text, 40) for _, text in chart.y.ticks])
+    ax.set(xlim=chart.x[1:3], ylim=chart.y[1:3], title=short(chart.title, 64))
+    ax.set(xlabel=short(chart.x.label, 60), ylabel=chart.y.label)
+    texts = [ax.title, ax.xaxis.label, *ax.get_yticklabels()]
+    if handles := {
+        mark.label: artist for mark, artist in artists if mark.label and mark.kind != "note"
+    }:
+        # Labelled afterwards, since a legend leaves out a label that starts with an underscore.
+        outside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if chart.has_rows else {}
+        legend = ax.legend(
+            list(handles.values()), ["-"] * len(handles), fontsize="small", **outside
+        )
+        for text, label in zip(legend.get_texts(), handles, strict=True):
+            text.set_text(short(label, 40))
+        texts += legend.get_texts()
+    _literal(texts)
+    return ax
+
+
+def draw_heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
+    size = len(heatmap.labels)
+    side = min(max(3 + 0.45 * size, 4.5), 8) if heatmap.numbered else max(8, 2 + 0.1 * size)
+    ax = axes(ax, side, side)
+    ax.imshow(heatmap.colors(), interpolation="nearest")
+    # Label as many classes as fit, at 5 points or more.
+    room = 72 * min(ax.bbox.width, ax.bbox.height) / ax.figure.dpi / size
+    every = int(np.ceil(5.5 / room))
+    places, names, font = (
+        range(0, size, every),
+        heatmap.names(22)[::every],
+        min(10, 0.9 * room * every),
+    )
+    ax.set_xticks(places, names, size=font, rotation=0 if size * max(map(len, names)) < 40 else 90)
+    ax.set_yticks(places, names, size=font)
+    ax.set(title=short(heatmap.title, 64), xlabel="prediction", ylabel="truth")
+    for (row, column), total in np.ndenumerate(heatmap.counts) if heatmap.numbered else ():
+        color = "white" if heatmap.dark(row, column) else "black"
+        ax.text(
+            column,
+            row,
+            heatmap.text(total),
+            ha="center",
+            va="center",
+            color=color,
+            size=min(10, room / 3.5),
+        )
+    _literal([ax.title, *ax.get_xticklabels(), *ax.get_yticklabels()])
+    return ax
+
+
+def draw_means(beta: float, ax: "Axes | None") -> "Axes":
+    """F-beta on these axes, which give up two thirds of their room to the other two means."""
+    from mpl_toolkits.axes_grid1 import make_axes_locatable
+
+    def f_beta(precision: Any, recall: Any) -> Any:
+        return formulas.f1.formula(1.0, 1 / precision - 1, 1 / recall - 1, 0.0, beta)
+
+    if ax is None:
+        ax = axes(None, 11, 4)
+        ax.figure.set_layout_engine("tight")  # type: ignore[union-attr]
+    # The other means lean towards recall as much as F-beta does.
+    lean, divider = beta**2 / (1 + beta**2), make_axes_locatable(ax)
+    means: dict[str, Callable[[Any, Any], Any]] = {
+        f"F{beta:g}: harmonic mean": f_beta,
+        "geometric mean": lambda precision, recall: precision ** (1 - lean) * recall**lean,
+        "arithmetic mean": lambda precision, recall: precision * (1 - lean) + recall * lean,
+    }
+    fine, coarse = (
+        np.meshgrid(*[np.linspace(*ends)] * 2) for ends in ((1e-6, 1, 200), (0.1, 0.9, 5))
+    )
+    for k, (title, mean) in enumerate(means.items()):
+        panel = divider.append_axes("right", "100%", pad=0.45) if k else ax
+        panel.contourf(*fine, mean(*fine), np.linspace(0, 1, 11), cmap="Blues", vmax=1.5)
+        lines = panel.contour(
+            *fine, mean(*fine), [0.2, 0.4, 0.6, 0.8], colors="#1c2126", linewidths=0.6
+        )
+        panel.clabel(lines, fontsize="x-small")
+        (p, r), step = coarse, 1e-6
+        slopes = (mean(p + step, r) - mean(p, r)) / step, (mean(p, r + step) - mean(p, r)) / step
+        panel.quiver(p, r, *slopes, color="#d55e00", angles="xy", scale_units="xy", scale=11)
+        panel.set(title=title, xlabel="precision", ylabel="" if k else "recall", aspect="equal")
+        panel.set(xlim=(0, 1), ylim=(0, 1))
+    return ax

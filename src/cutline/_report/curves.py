@@ -1,0 +1,252 @@
+"""Charts of scores: curves, thresholds, distributions and calibration."""
+
+import math
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._core import formulas
+from cutline._core.levels import Counts, Levels
+from cutline._core.metric import Metric
+from cutline._decision.results import Findings
+from cutline._decision.words import figure, percent
+from cutline._errors import InputError, joined, quoted, suggestion
+from cutline._inference.curve import Curve, Curves
+from cutline._report.chart import COLORS, FAINT, GUIDE, Axis, Chart, Mark, Style, between, steps
+from cutline._types import Array
+
+MOST_CLASS_CURVES = 7
+_MOST_CROSSINGS = 4
+
+
+class Series(NamedTuple):
+    """One line in a chart of curves: a model, or a class against the rest."""
+
+    name: str
+    number: int
+    curve: Curve | None
+    thin: Levels | None
+    point: Counts | None
+    metrics: Any
+
+
+class Gallery:
+    """A result's charts. With many classes, `model` says whose curves to draw."""
+
+    def __init__(self, findings: Findings, curves: Curves, model: str | None = None):
+        self.findings, self._curves, self._model = findings, curves, model
+        self.prevalence = findings.assumed_prevalence
+        if model is not None and model not in findings.models:
+            raise InputError(
+                f"There is no model {quoted(model)}. {suggestion(model, findings.models)}"
+            )
+
+    def of(self, model: str) -> "Gallery":
+        """One two-class model's charts, from the curve that is already thinned."""
+        gallery = Gallery(self.findings, self._curves, model)
+        gallery.series = [each for each in self.series if each.name == model]
+        return gallery
+
+    @cached_property
+    def scored(self) -> str:
+        """The model to draw when only one fits: the one asked for, or the best with scores."""
+        names = [name for name, _ in self._curves]
+        wanted = [self._model] if self._model is not None else [self.findings.verdict.best, *names]
+        if (name := next((each for each in wanted if each in names), None)) is None:
+            raise InputError("Predicted labels have no thresholds, and so no curve. Pass scores.")
+        return name
+
+    @cached_property
+    def series(self) -> list[Series]:
+        findings, chosen = self.findings, self.scored
+        if findings.positive is None:
+            classes = findings.models[chosen].classes or dict[Any, Any]()
+            drawn = [k for k in classes if self._curves[chosen, k].levels.positives]
+            if len(drawn) > MOST_CLASS_CURVES:
+                drawn.sort(key=lambda k: next((e.value for e in classes[k].values()), 0))
+            return [
+                Series(str(k), i, (c := self._curves[chosen, k]), c.thinned(None), None, classes[k])
+                for i, k in enumerate(drawn[:MOST_CLASS_CURVES])
+            ]
+        found = []
+        for index, (name, model) in enumerate(findings.models.items()):
+            if self._model in (None, name):
+                curve, cut = self._curves.get((name, findings.positive)), model.threshold
+                marked = [cut.value, *(cut.range or ())] if cut and cut.value is not None else []
+                thin = curve.thinned(self.prevalence, marked) if curve else None
+                point = Counts(**vars(model.counts)) if model.counts else None
+                found.append(Series(name, index, curve, thin, point, model.metrics))
+        return found
+
+    def _values(self, metric: Metric, counts: Counts) -> Any:
+        return metric(*counts.at_prevalence(self.prevalence))
+
+    def _lines(self, x: Metric, y: Metric, band: str = "", area: str = "") -> list[Mark]:
+        """Each series' band, curve and operating point."""
+        bands, marks = [], []
+        banded = self.findings.positive is not None and len(self.series) <= 4
+        for name, k, curve, thin, point, metrics in self.series:
+            style = Style.nth(k)
+            if curve is not None and thin is not None:
+                if (
+                    banded
+                    and band
+                    and (found := curve.bands(self.findings._level, self.prevalence))
+                ):
+                    bands.append(Mark("area", *between(*found[band]), style, role=f"{band}-band"))
+                xy = self._values(x, thin.counts()), self._values(y, thin.counts())
+                label = f"{name} ({figure(metrics[area].value)})" if area in metrics else name
+                across, up = steps(*xy) if band == "pr" else xy
+                marks.append(Mark("line", across, up, style, label, f"{band}-{k}"))
+            if point is not None:
+                at = [self._values(x, point)], [self._values(y, point)]
+                marks.append(Mark("dots", *at, style, None if curve else name, f"{band}-point-{k}"))
+        return bands + marks
+
+    def _title(self, title: str) -> str:
+        if self.findings.positive is not None:
+            return title
+        some = len(self.findings.labels) > len(self.series)
+        which = f"the {len(self.series)} weakest classes" if some else "each class"
+        return f"{title}, {which} against the rest"
+
+    def _areas(self, metric: str) -> str:
+        values = [
+            f"{s.name} {figure(s.metrics[metric].value)}"
+            for s in self.series
+            if metric in s.metrics
+        ]
+        return f" The legend gives {metric}: {joined(values)}." if values else ""
+
+    def roc(self) -> Chart:
+        marks = [Mark("line", [0, 1], [0, 1], FAINT)]
+        marks += self._lines(formulas.fpr, formulas.recall, "roc", "roc_auc")
+        thin = {each.name: each.thin for each in self.series if each.thin is not None}
+        for pair in self.findings.comparisons:
+            # Curves that cross again and again are within noise of each other all the way.
+            if (
+                pair.crossings
+                and len(pair.crossings) <= _MOST_CROSSINGS
+                and {pair.a, pair.b} <= set(thin)
+            ):
+                counts = thin[pair.a].counts()
+                y = np.interp(pair.crossings, formulas.fpr(*counts), formulas.recall(*counts))
+                marks.append(Mark("rings", pair.crossings, y, Style(COLORS[-1]), "curves cross"))
+        text = "Recall against the false-positive rate. Nearer the top left is better."
+        x, y = Axis.share("false-positive rate"), Axis.share("recall")
+        return Chart(self._title("ROC curves"), text + self._areas("roc_auc"), x, y, marks)
+
+    def precision_recall(self) -> Chart:
+        marks = []
+        for f1 in (0.2, 0.4, 0.6, 0.8):
+            recall = np.linspace(f1 / (2 - f1), 1, 60)
+            precision = f1 * recall / (2 * recall - f1)
+            marks += [
+                Mark("line", recall, precision, FAINT),
+                Mark("note", 1, precision[-1], FAINT, f"F1 {f1}"),
+            ]
+        marks += self._lines(formulas.recall, formulas.precision, "pr", "average_precision")
+        text = "Precision against recall, over lines of equal F1. Nearer the top right is better."
+        text += self._areas("average_precision")
+        x, y = Axis.share("recall"), Axis.share("precision")
+        return Chart(self._title("Precision–recall curves"), text, x, y, marks)
+
+    def gain(self) -> Chart:
+        marks = [
+            Mark("line", [0, 1], [0, 1], FAINT),
+            *self._lines(formulas.flagged, formulas.recall),
+        ]
+        text = "The share of positives found against the share of rows flagged."
+        return Chart(
+            self._title("Gain"), text, Axis.share("share flagged"), Axis.share("recall"), marks
+        )
+
+    def lift(self) -> Chart:
+        marks = self._lines(formulas.flagged, formulas.lift)
+        top = max(np.nanmax(np.append(mark.y, 1)) for mark in marks)
+        text = "How many times commoner positives are among the flagged rows than among all rows."
+        x, y = Axis.share("share flagged"), Axis.over("lift", 0, 1.05 * top)
+        return Chart(self._title("Lift"), text, x, y, [Mark("line", [0, 1], [1, 1], FAINT), *marks])
+
+    def _one(self) -> tuple[Series, Curve, Levels]:
+        if self.findings.positive is None:
+            raise InputError("This chart is for two classes. Evaluate one class against the rest.")
+        series = next(each for each in self.series if each.name == self.scored)
+        assert series.curve is not None
+        assert series.thin is not None
+        return series, series.curve, series.thin
+
+    def _threshold_marks(self, series: Series, top: float) -> list[Mark]:
+        cut, marks = self.findings.models[series.name].threshold, []
+        if cut is not None and cut.range is not None:
+            outline = between(np.array(cut.range, float), np.zeros(2), np.full(2, top))
+            marks.append(Mark("area", *outline, Style("#555555"), "plausible range"))
+        if cut is not None and cut.value is not None and math.isfinite(cut.value):
+            style = Style(COLORS[-1], (), 1.2)
+            marks.append(
+                Mark("line", [cut.value] * 2, [0, top], style, "threshold", f"cut-{series.number}")
+            )
+        return marks
+
+    def thresholds(self) -> Chart:
+        series, curve, thin = self._one()
+        marks, scores = self._threshold_marks(series, 1), thin.scores.astype(float)
+        for k, metric in enumerate((formulas.precision, formulas.recall, formulas.f1)):
+            values = self._values(metric, thin.counts(slice(1, None)))
+            marks.append(Mark("line", *steps(scores, values), Style.nth(k), metric.name))
+        text = f"Precision, recall and F1 of {series.name} at each threshold."
+        x = Axis.over("threshold", *curve.span())
+        return Chart(f"{series.name}: metrics by threshold", text, x, Axis.share(""), marks)
+
+    def distributions(self) -> Chart:
+        series, curve, _ = self._one()
+        edges, *shares = curve.histogram()
+        top, marks = 1.05 * float(np.max(shares)), list[Mark]()
+        for k, (label, share) in enumerate(
+            zip(("negatives", "positives"), shares[::-1], strict=True)
+        ):
+            outline = edges.repeat(2), _closed(share)
+            marks += [
+                Mark("area", *outline, Style.nth(k)),
+                Mark("line", *outline, Style.nth(k), label),
+            ]
+        marks += [mark for mark in self._threshold_marks(series, top) if mark.kind == "line"]
+        text = f"The scores of {series.name} in each class. The less they overlap, the better."
+        x, y = Axis.over("score", edges[0], edges[-1]), Axis.over("share of the class", 0, top)
+        return Chart(f"{series.name}: scores by class", text, x, y, marks)
+
+    @property
+    def calibrated(self) -> list[tuple[Series, Curve]]:
+        return [(s, s.curve) for s in self.series if s.curve and s.curve.levels.are_probabilities]
+
+    def calibration(self) -> Chart:
+        if not self.calibrated:
+            raise InputError(
+                "Calibration needs probabilities, but no model's scores are within 0 to 1."
+            )
+        marks, top = [], 0.0
+        for series, curve in self.calibrated:
+            x, y, low, high = curve.calibration(self.findings._level)
+            style, gap = Style.nth(series.number), np.full(len(x), np.nan)
+            bars = np.column_stack([x, x, gap]).ravel(), np.column_stack([low, high, gap]).ravel()
+            marks += [
+                Mark("line", *bars, Style(style.color, (), 0.9)),
+                Mark("line", x, y, style, series.name),
+            ]
+            marks.append(Mark("dots", x, y, style._replace(width=1.2)))
+            top = min(max(top, 1.05 * x.max(), 1.05 * high.max()), 1.0)
+        text = (
+            "The share of positives against the mean probability, in ten groups of rows, with "
+            f"{percent(self.findings._level)} intervals. Honest probabilities lie on the diagonal."
+        )
+        x_axis, y_axis = (
+            Axis.over("mean probability", 0, top),
+            Axis.over("share of positives", 0, top),
+        )
+        diagonal = Mark("line", [0, top], [0, top], Style(GUIDE, (), 1))
+        return Chart(self._title("Calibration"), text, x_axis, y_axis, [diagonal, *marks])
+
+
+def _closed(heights: Array) -> Array:
+    return np.concatenate([[0], heights.repeat(2), [0]])

@@ -1,0 +1,132 @@
+"""The report: one HTML page that needs nothing else."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from cutline._decision import words
+from cutline._decision.results import Findings, count
+from cutline._decision.verdict import curves_sentence
+from cutline._errors import InputError
+from cutline._inference.curve import Curves
+from cutline._markup import printable
+from cutline._report import estimates, rows, svg
+from cutline._report.curves import Gallery
+from cutline._report.terminal import short
+from cutline._version import VERSION
+
+# Past these, the page says what it leaves out, and the JSON has the rest.
+LIMITS = {"detailed": 4, "slices": 300, "classes": 1000, "confused": 15, "warnings": 30}
+
+
+def page(findings: Findings, curves: Curves, options: Mapping[str, str]) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cutline._report"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.globals |= {"svg": svg, "words": words, "short": short, "count": count}
+    best = findings.verdict.best
+    detailed = sorted(findings.models, key=lambda name: name != best)[: LIMITS["detailed"]]
+    parts = _two_classes if findings.positive is not None else _many_classes
+    pairs = estimates.main_pairs(findings)
+    columns = dict.fromkeys(each.by for each in findings.slices or ())
+    return environment.get_template("page.html").render(
+        result=findings,
+        limits=LIMITS,
+        version=VERSION,
+        options=options,
+        rows_text=rows.describe_rows(findings),
+        model_rows=rows.model_rows(findings, str),
+        pairs=pairs,
+        pair_texts=list(filter(None, map(curves_sentence, pairs))),
+        forest=_if_any(estimates.differences, findings),
+        winners=list(
+            filter(
+                None,
+                (_if_any(estimates.winners, findings, by) for by in ("prevalence", "cost_ratio")),
+            )
+        ),
+        sliced={by: estimates.slices(findings, by) for by in columns},
+        slice_model=rows.slice_model(findings),
+        slice_rows=rows.slice_rows,
+        **parts(findings, curves, detailed),
+    )
+
+
+def _if_any(chart: Any, *arguments: Any) -> Any:
+    """The chart, or None where it does not apply to this result."""
+    with suppress(InputError):
+        return chart(*arguments)
+    return None
+
+
+def _two_classes(findings: Findings, curves: Curves, detailed: list[str]) -> dict[str, Any]:
+    scored = [name for name in detailed if (name, findings.positive) in curves]
+    matrices = [_if_any(estimates.confusion, findings, n) for n in detailed if n not in scored]
+    parts: dict[str, Any] = {
+        "matrices": list(filter(None, matrices)),
+        "classes": [],
+        "explorer": None,
+    }
+    if not curves:
+        return parts
+    gallery = Gallery(findings, curves)
+    each = [gallery.of(name) for name in scored]
+    return parts | {
+        "explorer": _explorer(gallery),
+        "curves": [gallery.roc(), gallery.precision_recall()],
+        "by_threshold": [
+            chart for one in each for chart in (one.thresholds(), one.distributions())
+        ],
+        "calibration": _if_any(gallery.calibration),
+    }
+
+
+def _explorer(gallery: Gallery) -> dict[str, Any]:
+    """What the page's script needs: exact counts at each position of each model's slider."""
+    findings, models = gallery.findings, []
+    for name, index, curve, thin, point, _ in gallery.series:
+        model: dict[str, Any] = {"name": printable(name), "index": index}
+        if curve is None or thin is None:
+            models += [model | {"tp": [point.tp], "fp": [point.fp], "start": 0}] if point else []
+            continue
+        threshold = findings.models[name].threshold
+        value = None if threshold is None else threshold.value
+        texts = [repr(each) for each in thin.thresholds().tolist()]
+        start = len(texts) // 2 if value is None else max(thin.cut(value) - thin.first_cut, 0)
+        texts[start] = texts[start] if value is None else repr(value)
+        tp, fp, *_ = (
+            [*map(count, cell.tolist())] for cell in thin.counts(slice(thin.first_cut, None))
+        )
+        models.append(
+            model | {"thresholds": texts, "tp": tp, "fp": fp, "start": start, "span": curve.span()}
+        )
+        totals = {"positives": count(thin.positives), "negatives": count(thin.negatives)}
+    prevalence = findings.assumed_prevalence or findings.prevalence
+    first = next(each.number for each in gallery.series if each.name == gallery.scored)
+    return {"models": models, "first": first, "prevalence": prevalence, **totals}
+
+
+def _many_classes(findings: Findings, curves: Curves, detailed: list[str]) -> dict[str, Any]:
+    sections = []
+    for name in detailed:
+        model, gallery = findings.models[name], Gallery(findings, curves, name)
+        wrong = sorted((c for c in model.cells or () if c[0] != c[1]), key=lambda cell: -cell[2])
+        sections.append(
+            {
+                "name": name,
+                "heatmap": estimates.confusion(findings, name),
+                "confused": wrong[: LIMITS["confused"]],
+                "curves": list(filter(None, map(_if_any, (gallery.roc, gallery.precision_recall)))),
+                "table": rows.class_rows(model, LIMITS["classes"], str),
+            }
+        )
+    return {"matrices": [], "classes": sections, "explorer": None}

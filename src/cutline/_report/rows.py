@@ -1,0 +1,127 @@
+"""The tables that the terminal, a notebook and the page all show, as rows of text."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+
+from cutline._decision.results import Findings, ModelResult, Slice
+from cutline._decision.words import amount, figure, percent, shown
+from cutline._errors import quoted
+from cutline._report.terminal import short
+
+Rows = list[list[str]]
+Namer = Callable[[object], str]
+
+
+def describe_rows(findings: Findings) -> str:
+    """What was evaluated, and how to read the table of models."""
+    text = f"{_population(findings)} In brackets are {percent(findings._level)} intervals."
+    if any(model.threshold and model.threshold.expected for model in findings.models.values()):
+        text += " Expected values are for new rows; the rest are measured on these."
+    return text
+
+
+def _population(findings: Findings) -> str:
+    if findings.prevalence is None:
+        return (
+            f"{findings.rows:,} rows in {len(findings.labels):,} classes. Metrics are macro "
+            "averages, except those of the whole matrix: accuracy, mcc and kappa."
+        )
+    text = (
+        f"{findings.rows:,} row{'s' * (findings.rows > 1)}, {percent(findings.prevalence)} positive"
+    )
+    text += f" ({quoted(findings.positive)})."
+    if findings.assumed_prevalence is not None:
+        text += f" Metrics assume {percent(findings.assumed_prevalence)}; counts are as observed."
+    return text
+
+
+def holds_back(model: ModelResult) -> str:
+    """Which of precision and recall F1 would gain more from."""
+    if (slope := model.f1_gradient) is None or math.isnan(slope.precision):
+        return ""
+    if slope.precision == slope.recall:
+        return "both alike"
+    return "precision" if slope.precision > slope.recall else "recall"
+
+
+def model_rows(findings: Findings, named: Namer = short) -> Rows:
+    """A column for each model."""
+    models = findings.models.values()
+    rows = [["", *map(named, findings.models)]]
+
+    def add(title: str, cell: Callable[[ModelResult], object]) -> None:
+        if any(cells := [str(cell(model) or "") for model in models]):
+            rows.append([title, *cells])
+
+    add(
+        "threshold",
+        lambda m: (t := m.threshold) and (t.source if t.value is None else repr(t.value)),
+    )
+    add(
+        "  plausibly",
+        lambda m: (t := m.threshold) and t.range and "{:.4g} to {:.4g}".format(*t.range),
+    )
+    names = list(dict.fromkeys(name for m in models for name in m.metrics))
+    brief = [
+        n
+        for n in names
+        if n not in ("specificity", "mcc", "accuracy") or n == findings.verdict.metric
+    ]
+
+    def add_each(title: str, values: Callable[[ModelResult], Mapping[str, float] | None]) -> None:
+        for name in brief:
+            cells = [
+                figure(each[name]) if each and name in each else "" for each in map(values, models)
+            ]
+            rows.extend([[title.format(named(name)), *cells]] if any(cells) else [])
+
+    add_each("expected {}", lambda m: m.threshold.expected if m.threshold else None)
+    for name in names:
+        rows.append([named(name), *(shown(model.metrics.get(name)) for model in models)])
+    if "fowlkes_mallows" not in names:
+        add("geometric mean of P, R", lambda m: (b := m._balance) and figure((b[0] * b[1]) ** 0.5))
+    add("positives: tp, fn", lambda m: (c := m.counts) and f"{amount(c.tp)}  {amount(c.fn)}")
+    add("negatives: fp, tn", lambda m: (c := m.counts) and f"{amount(c.fp)}  {amount(c.tn)}")
+    add("F1 is held back by", holds_back)
+    add(
+        "dF1/dP, dF1/dR",
+        lambda m: (g := m.f1_gradient) and holds_back(m) and f"{g.precision:.2f}  {g.recall:.2f}",
+    )
+    if any(m.at_half and m.threshold and m.threshold.value != 0.5 for m in models):
+        add_each("{} at 0.5", lambda m: m.at_half)
+    return rows
+
+
+def class_rows(model: ModelResult, most: int, named: Namer = short) -> Rows:
+    """A row for each class or, if there are too many, for the weakest."""
+    classes = list((model.classes or {}).items())
+    if not (names := list(classes[0][1])):
+        return []
+    if len(classes) > most:
+        by = "f1" if "f1" in names else names[0]
+        classes = [item for item in classes if not math.isnan(item[1][by].value)]
+        classes = sorted(classes, key=lambda item: item[1][by].value)[:most]
+    rows = [[named(label), *map(shown, metrics.values())] for label, metrics in classes]
+    return [["class", *map(named, names)], *rows]
+
+
+def slice_model(findings: Findings) -> str:
+    """Slices are tabled for one model, so that drift can be read down the columns."""
+    return findings.verdict.best or next(iter(findings.models))
+
+
+def slice_rows(slices: Sequence[Slice], findings: Findings, most_metrics: int) -> Rows:
+    name = slice_model(findings)
+    known = findings.models[name].metrics
+    wanted = dict.fromkeys(
+        [findings.verdict.metric, "roc_auc", "f1", "precision", "recall", *known]
+    )
+    metrics = [metric for metric in wanted if metric in known][:most_metrics]
+    binary = findings.positive is not None
+    rows = [[short(slices[0].by), "rows", *["positive"] * binary, *map(short, metrics), ""]]
+    for each in slices:
+        share = [] if each.prevalence is None else [percent(each.prevalence)]
+        cells = [shown(each.models[name].metrics[metric]) for metric in metrics]
+        mark = "too small to judge" if each.too_small else ""
+        rows.append([short(each.value), f"{each.rows:,}", *share, *cells, mark])
+    return rows

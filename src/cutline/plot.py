@@ -1,0 +1,193 @@
+"""The report's charts, and a few more, as Matplotlib functions.
+
+Each takes a result of `cutline.evaluate`, draws on `ax` or else on a new figure, and returns the
+axes. None changes a global setting.
+"""
+
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+from cutline._entry.result import Result as _Result
+from cutline._errors import InputError as _InputError
+from cutline._inputs.numbers import as_number as _as_number
+from cutline._report import axes as _axes
+from cutline._report import estimates as _estimates
+from cutline._report.curves import Gallery as _Gallery
+
+if _TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = [
+    "calibration",
+    "confusion",
+    "differences",
+    "distributions",
+    "f_surface",
+    "gain",
+    "lift",
+    "precision_recall",
+    "roc",
+    "slices",
+    "thresholds",
+    "winners",
+]
+
+
+def _checked(result: _Result) -> _Result:
+    if not isinstance(result, _Result):
+        raise _InputError(f"Pass a result of cutline.evaluate, not a {type(result).__name__}.")
+    return result
+
+
+def _gallery(result: _Result, model: str | None) -> _Gallery:
+    return _Gallery(_checked(result), result._curves, model)
+
+
+def roc(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """ROC curves with their bands, thresholds and crossings; of one `model`, or of all.
+
+    With many classes, one model's classes, each against the rest.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> cutline.plot.roc(result).get_xlabel()
+    'false-positive rate'
+    """
+    return _axes.draw(_gallery(result, model).roc(), ax)
+
+
+def precision_recall(
+    result: _Result, *, model: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Precision–recall curves as steps, with their bands, over lines of equal F1.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> cutline.plot.precision_recall(result).get_ylabel()
+    'precision'
+    """
+    return _axes.draw(_gallery(result, model).precision_recall(), ax)
+
+
+def gain(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """Recall against the share of rows flagged.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> cutline.plot.gain(result).get_title()
+    'Gain'
+    """
+    return _axes.draw(_gallery(result, model).gain(), ax)
+
+
+def lift(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """Lift against the share of rows flagged.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> cutline.plot.lift(result).get_title()
+    'Lift'
+    """
+    return _axes.draw(_gallery(result, model).lift(), ax)
+
+
+def thresholds(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """One model's precision, recall and F1 by threshold, with its range; by default the best's.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> cutline.plot.thresholds(result).get_xlabel()
+    'threshold'
+    """
+    return _axes.draw(_gallery(result, model).thresholds(), ax)
+
+
+def distributions(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """One model's scores in each class; by default the best's.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> cutline.plot.distributions(result).get_xlabel()
+    'score'
+    """
+    return _axes.draw(_gallery(result, model).distributions(), ax)
+
+
+def calibration(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """The share of positives against the mean probability, in ten groups of rows.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> cutline.plot.calibration(result).get_title()
+    'Calibration'
+    """
+    return _axes.draw(_gallery(result, model).calibration(), ax)
+
+
+def differences(result: _Result, *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """A forest plot of the paired differences; by default in the verdict's metric.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores={"a": s, "b": s[::-1]})
+    >>> cutline.plot.differences(result).get_xlabel()
+    'difference in roc_auc'
+    """
+    return _axes.draw(_estimates.differences(_checked(result), metric), ax)
+
+
+def slices(
+    result: _Result, *, by: str | None = None, metric: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Each model's metric in each slice; by default of the first column sliced by.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s, by={"site": list("AAAABBBB")})
+    >>> cutline.plot.slices(result).get_title()
+    'roc_auc by site'
+    """
+    return _axes.draw(_estimates.slices(_checked(result), by, metric), ax)
+
+
+def winners(result: _Result, *, along: str = "prevalence", ax: "Axes | None" = None) -> "Axes":
+    """Where each model costs least, along "prevalence" or "cost_ratio".
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores={"a": s, "b": s[::-1]})
+    >>> cutline.plot.winners(result).get_xlabel()
+    'share of positives'
+    """
+    return _axes.draw(_estimates.winners(_checked(result), along), ax)
+
+
+def confusion(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """One model's confusion matrix as a heatmap; by default the best's.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> cutline.plot.confusion(result).get_ylabel()
+    'truth'
+    """
+    return _axes.draw_heatmap(_estimates.confusion(_checked(result), model), ax)
+
+
+def f_surface(beta: float = 1.0, *, ax: "Axes | None" = None) -> "Axes":
+    """F-beta over precision and recall with its gradient, beside the two other means.
+
+    The room of `ax` is split in three, and `ax` holds F-beta.
+
+    >>> f_surface(2).get_title()
+    'F2: harmonic mean'
+    """
+    if not 0 < _as_number(beta, "beta") < 1e6:
+        raise _InputError(f"beta is {beta}. Give how many times more recall matters, such as 2.")
+    return _axes.draw_means(beta, ax)
