@@ -47,10 +47,10 @@ def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
     color, dashes, width = mark.style
     if mark.kind == "note":
         place: dict[str, Any] = {
-            "xytext": (-2, -3),
+            "xytext": (3, 0),
             "textcoords": "offset points",
-            "ha": "right",
-            "va": "top",
+            "ha": "left",
+            "va": "center",
         }
         return ax.annotate(
             str(mark.label), (mark.x, mark.y), color="#545c64", size="x-small", **place

@@ -49,11 +49,11 @@ class Axis(NamedTuple):
 
     @classmethod
     def over(cls, label: str, low: float, high: float) -> "Axis":
-        """With three to six round ticks."""
+        """With three to seven round ticks."""
         if not high > low:
             low, high = low - 0.5, low + 0.5
-        power = 10.0 ** math.floor(math.log10(high / 5 - low / 5))
-        step = next(k * power for k in (1, 2, 5, 10) if (high / 5 - low / 5) <= k * power * 1.001)
+        power = 10.0 ** math.floor(math.log10(high / 6 - low / 6))
+        step = next(k * power for k in (1, 2, 5, 10) if (high / 6 - low / 6) <= k * power * 1.001)
         places = range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)
         digits = max(3, 1 + len(str(max(abs(places[0]), abs(places[-1])))))
         ticks = [(k * step, f"{k * step:.{max(digits, 6)}g}") for k in places]

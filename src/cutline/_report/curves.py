@@ -197,7 +197,7 @@ class Gallery:
             marks.append(Mark("line", *steps(scores, values), Style.nth(k), metric.name))
         text = f"Precision, recall and F1 of {series.name} at each threshold."
         x = Axis.over("threshold", *curve.span())
-        return Chart(f"{series.name}: metrics by threshold", text, x, Axis.share(""), marks)
+        return Chart(f"{series.name}: metrics by threshold", text, x, Axis.share("value"), marks)
 
     def distributions(self) -> Chart:
         series, curve, _ = self._one()

@@ -44,7 +44,7 @@ def differences(findings: Findings, metric: str | None = None) -> Chart:
     y = Axis.rows([name for name, _ in gaps])
     marks = [Mark("line", [0, 0], [y.low, y.high], Style(COLORS[-1], (3, 2), 1))]
     for k, (_, gap) in enumerate(gaps):
-        marks += _whisker(gap, k, Style.nth(0))
+        marks += _whisker(gap, k + 0.1, Style.nth(0))
     text = (
         f"Paired differences in {metric}, with {percent(findings._level)} intervals. One that "
         "reaches the dashed line at 0 could be noise."
@@ -63,7 +63,7 @@ def slices(findings: Findings, by: str | None = None, metric: str | None = None)
     groups = [each for each in findings.slices or () if each.by == by]
     drawn, marks = groups[:MOST_ROWS], []
     for k, name in enumerate(findings.models):
-        offset = 0.45 * ((k + 0.5) / len(findings.models) - 0.5)
+        offset = 0.5 * (k + 0.5) / len(findings.models) - 0.1
         for row, group in enumerate(drawn):
             if (estimate := group.models[name].metrics.get(metric)) is not None:
                 marks += _whisker(estimate, row + offset, Style.nth(k), name)
@@ -87,13 +87,13 @@ def winners(findings: Findings, along: str = "prevalence") -> Chart:
         ends = ends if along == "prevalence" else np.log10(ends.clip(1e-3, 1e3))
         row, style = names.index(lead.model), Style.nth(list(findings.models).index(lead.model))
         marks.append(
-            Mark("block", *between(ends, np.full(2, row - 0.15), np.full(2, row + 0.25)), style)
+            Mark("block", *between(ends, np.full(2, row - 0.05), np.full(2, row + 0.3)), style)
         )
     ticks = [(float(k), f"{10.0**k:g}") for k in (-2, -1, 0, 1, 2)]
     x = Axis.share("share of positives")
     x = x if along == "prevalence" else Axis("cost of a miss / cost of a false alarm", -3, 3, ticks)
     ranges = "; ".join(f"{lead.model} from {lead.low:.3g} to {lead.high:.3g}" for lead in won[:8])
-    text = f"At its best threshold, on these rows: {ranges}{'; and more' * (len(won) > 8)}."
+    text = f"On these rows: {ranges}{'; and more' * (len(won) > 8)}."
     return Chart(f"Least cost, by {along.replace('_', ' ')}", text, x, Axis.rows(names), marks)
 
 

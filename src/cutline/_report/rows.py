@@ -58,7 +58,7 @@ def model_rows(findings: Findings, named: Namer = short) -> Rows:
         lambda m: (t := m.threshold) and (t.source if t.value is None else repr(t.value)),
     )
     add(
-        "  plausibly",
+        "its plausible range",
         lambda m: (t := m.threshold) and t.range and "{:.4g} to {:.4g}".format(*t.range),
     )
     names = list(dict.fromkeys(name for m in models for name in m.metrics))
@@ -80,12 +80,12 @@ def model_rows(findings: Findings, named: Namer = short) -> Rows:
         rows.append([named(name), *(shown(model.metrics.get(name)) for model in models)])
     if "fowlkes_mallows" not in names:
         add("geometric mean of P, R", lambda m: (b := m._balance) and figure((b[0] * b[1]) ** 0.5))
-    add("positives: tp, fn", lambda m: (c := m.counts) and f"{amount(c.tp)}  {amount(c.fn)}")
-    add("negatives: fp, tn", lambda m: (c := m.counts) and f"{amount(c.fp)}  {amount(c.tn)}")
+    add("positives: tp / fn", lambda m: (c := m.counts) and f"{amount(c.tp)} / {amount(c.fn)}")
+    add("negatives: fp / tn", lambda m: (c := m.counts) and f"{amount(c.fp)} / {amount(c.tn)}")
     add("F1 is held back by", holds_back)
     add(
         "dF1/dP, dF1/dR",
-        lambda m: (g := m.f1_gradient) and holds_back(m) and f"{g.precision:.2f}  {g.recall:.2f}",
+        lambda m: (g := m.f1_gradient) and holds_back(m) and f"{g.precision:.2f}, {g.recall:.2f}",
     )
     if any(m.at_half and m.threshold and m.threshold.value != 0.5 for m in models):
         add_each("{} at 0.5", lambda m: m.at_half)
