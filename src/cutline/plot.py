@@ -135,7 +135,7 @@ def differences(result: _Result, *, metric: str | None = None, ax: "Axes | None"
 
     >>> import cutline
     >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores={"a": s, "b": s[::-1]})
+    >>> result = cutline.evaluate(truth=y, scores={"a": s, "b": [1, 2, 4, 3] * 2})
     >>> cutline.plot.differences(result).get_xlabel()
     'difference in roc_auc'
     """
@@ -161,7 +161,7 @@ def winners(result: _Result, *, along: str = "prevalence", ax: "Axes | None" = N
 
     >>> import cutline
     >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores={"a": s, "b": s[::-1]})
+    >>> result = cutline.evaluate(truth=y, scores={"a": s, "b": [1, 2, 4, 3] * 2})
     >>> cutline.plot.winners(result).get_xlabel()
     'share of positives'
     """

@@ -14,6 +14,8 @@ from cutline._types import Array
 
 # Under 0.001, with room for rounding when it is drawn.
 THINNING = 0.0009
+# An axis that ends within this has a length that is finite, with margins too.
+_FARTHEST = 1e305
 
 
 class Calibration(NamedTuple):
@@ -54,10 +56,11 @@ class Curve(NamedTuple):
         scores, tp, fp = self.levels
         inner = [t.searchsorted([0.002 * t[-1], 0.998 * t[-1]]) - 1 for t in (tp, fp) if t[-1]]
         ends = scores[np.clip([0, len(scores), *np.ravel(inner)], 0, len(scores) - 1)].astype(float)
-        if not (self.levels.are_probabilities or np.ptp(ends[2:]) == 0):
+        if not (self.levels.are_probabilities or ends[2:].min() == ends[2:].max()):
             ends = ends[2:]
         if not np.isfinite(ends).all():
             ends = np.append(scores[np.isfinite(scores)], 0.0)[: max(np.isfinite(scores).sum(), 1)]
+        ends = ends.clip(-_FARTHEST, _FARTHEST)
         low, high = float(ends.min()), float(ends.max())
         room = max(abs(low), abs(high)) * 1e-9 if high > low else max(abs(low) / 10, 0.5)
         return (low, high) if high - low > room else (low - room, high + room)
@@ -73,7 +76,7 @@ class Curve(NamedTuple):
         scores, tp, fp = self.levels
         rows = tp + fp
         cuts = np.unique(
-            [0, *rows.searchsorted(np.linspace(0, 1, groups + 1)[1:-1] * rows[-1]), len(scores)]
+            [0, *rows.searchsorted(np.arange(1, groups) * rows[-1] / groups), len(scores)]
         )
         totals = np.diff(rows[cuts])
         observed = np.diff(tp[cuts]) / totals

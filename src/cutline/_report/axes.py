@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from rich.cells import cell_len
 
 from cutline._core import formulas
 from cutline._report.chart import Chart, Heatmap, Mark
@@ -28,6 +29,11 @@ def axes(ax: "Axes | None", width: float, height: float) -> "Axes":
     from matplotlib import pyplot
 
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
+
+
+def _inches(names: Iterable[str]) -> float:
+    """About the width of the longest."""
+    return 0.08 * max(map(cell_len, names), default=0)
 
 
 def _literal(texts: Iterable[Any]) -> None:
@@ -70,11 +76,14 @@ def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
 
 
 def draw(chart: Chart, ax: "Axes | None") -> "Axes":
-    ax = axes(ax, 6, 1.4 + 0.45 * len(chart.y.ticks) if chart.has_rows else 4.8)
+    names = [short(text, 40) for _, text in chart.y.ticks]
+    beside = _inches(names) + _inches(short(mark.label, 40) for mark in chart.legend)
+    rows = max(0.45 * len(names), 0.2 * len(chart.legend))
+    ax = axes(ax, 5.5 + beside, 1.4 + rows) if chart.has_rows else axes(ax, 6, 4.8)
     artists = [(mark, _mark(ax, chart, mark)) for mark in chart.marks]
     ax.set_xticks(*zip(*chart.x.ticks, strict=True))
-    ax.set_yticks([at for at, _ in chart.y.ticks], [short(text, 40) for _, text in chart.y.ticks])
-    ax.set(xlim=chart.x[1:3], ylim=chart.y[1:3], title=short(chart.title, 64))
+    ax.set_yticks([at for at, _ in chart.y.ticks], names)
+    ax.set(xlim=chart.x[1:3], ylim=chart.y[1:3], title=short(chart.title, 60))
     ax.set(xlabel=short(chart.x.label, 60), ylabel=chart.y.label)
     texts = [ax.title, ax.xaxis.label, *ax.get_yticklabels()]
     if handles := {
@@ -95,6 +104,7 @@ def draw(chart: Chart, ax: "Axes | None") -> "Axes":
 def draw_heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
     size = len(heatmap.labels)
     side = min(max(3 + 0.45 * size, 4.5), 8) if heatmap.numbered else max(8, 2 + 0.1 * size)
+    side += _inches(heatmap.names(22))
     ax = axes(ax, side, side)
     ax.imshow(heatmap.colors(), interpolation="nearest")
     # Label as many classes as fit, at 5 points or more.
@@ -107,7 +117,7 @@ def draw_heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
     )
     ax.set_xticks(places, names, size=font, rotation=0 if size * max(map(len, names)) < 40 else 90)
     ax.set_yticks(places, names, size=font)
-    ax.set(title=short(heatmap.title, 64), xlabel="prediction", ylabel="truth")
+    ax.set(title=short(heatmap.title, 40), xlabel="prediction", ylabel="truth")
     for (row, column), total in np.ndenumerate(heatmap.counts) if heatmap.numbered else ():
         color = "white" if heatmap.dark(row, column) else "black"
         ax.text(
@@ -149,7 +159,8 @@ def draw_means(beta: float, ax: "Axes | None") -> "Axes":
         lines = panel.contour(
             *fine, mean(*fine), [0.2, 0.4, 0.6, 0.8], colors="#1c2126", linewidths=0.6
         )
-        panel.clabel(lines, fontsize="x-small")
+        # Every mean of x and x is x, and no arrow is there.
+        panel.clabel(lines, fontsize="x-small", manual=[(x, x) for x in (0.2, 0.4, 0.6, 0.8)])
         (p, r), step = coarse, 1e-6
         slopes = (mean(p + step, r) - mean(p, r)) / step, (mean(p, r + step) - mean(p, r)) / step
         panel.quiver(p, r, *slopes, color="#d55e00", angles="xy", scale_units="xy", scale=11)
