@@ -2,7 +2,8 @@
 
 import sys
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import count
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -13,8 +14,16 @@ _showing = False
 
 def tracked(items: Collection[T], description: str) -> Iterator[T]:
     """The items, with a bar on standard error once they have taken half a second."""
+    done = count(1)
+    return tracked_shares(items, lambda _: next(done) / len(items), description)
+
+
+def tracked_shares(
+    items: Iterable[T], share: Callable[[T], float], description: str
+) -> Iterator[T]:
+    """The same, for items that each know how much of the work is done with them."""
     global _showing
-    remaining, done = iter(items), 0
+    remaining = iter(items)
     # Only the outermost loop gets a bar.
     if _showing or sys.stderr is None or not sys.stderr.isatty():
         yield from remaining
@@ -22,16 +31,17 @@ def tracked(items: Collection[T], description: str) -> Iterator[T]:
     _showing, start = True, time.monotonic()
     try:
         for item in remaining:
+            done = share(item)
             yield item
-            done += 1
-            if time.monotonic() - start > _PATIENCE and done < len(items):
+            if time.monotonic() - start > _PATIENCE and done < 1:
                 from rich.console import Console
                 from rich.progress import Progress
 
                 with Progress(console=Console(stderr=True), transient=True) as bar:
-                    task = bar.add_task(description, total=len(items), completed=done)
+                    task = bar.add_task(description, total=1)
                     for later in remaining:
+                        done = share(later)
                         yield later
-                        bar.advance(task)
+                        bar.update(task, completed=done)
     finally:
         _showing = False

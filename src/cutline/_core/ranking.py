@@ -18,8 +18,8 @@ from cutline._inputs.numbers import (
     as_number,
     as_numbers,
     as_share,
+    common_dtype,
     complete,
-    fits_float,
     paired_weights,
 )
 from cutline._kernels import sorting
@@ -256,7 +256,7 @@ def _above_and_below(side: Side, threshold: float) -> tuple[float, float]:
 
 def _merged(leaves: Sequence[Sequence[Side]]) -> Sequence[Side]:
     arrays = [side.scores for leaf in leaves for side in leaf if len(side.scores)]
-    dtype = _common_dtype(arrays)
+    dtype = common_dtype(arrays)
     weighted = any(leaf[0].weights is not None for leaf in leaves)
 
     def gather(k: int) -> Side:
@@ -268,22 +268,3 @@ def _merged(leaves: Sequence[Sequence[Side]]) -> Sequence[Side]:
         return sorting.sort_side(Side(scores, np.concatenate(weights)))
 
     return each(gather, (0, 1), sum(map(len, arrays)))
-
-
-def _common_dtype(arrays: Sequence[Array]) -> np.dtype[Any]:
-    """A dtype that holds every batch exactly. Only integers beyond 2**53 are kept as integers."""
-    dtypes = {array.dtype for array in arrays}
-    long = [array for array in arrays if array.dtype.kind != "f" and not fits_float(array)]
-    if not long:
-        return np.result_type(np.float32, *dtypes)
-    for dtype in (np.int64, np.uint64):
-        limits = np.iinfo(dtype)
-        if all(
-            limits.min <= a[0].item() and a[-1].item() <= limits.max and (a % 1 == 0).all()
-            for a in arrays
-        ):
-            return np.dtype(dtype)
-    raise InputError(
-        "Some batches hold integer scores beyond 2**53, and no dtype holds those and the other "
-        "batches' scores exactly. Give every batch the same dtype."
-    )

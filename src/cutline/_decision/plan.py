@@ -1,5 +1,6 @@
 """What to measure and how to choose: `evaluate`'s options, checked and combined."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -11,9 +12,16 @@ from cutline._core.registry import METRICS, resolve
 from cutline._errors import InputError, joined, listing, quoted, suggestion
 from cutline._inputs.columns import Given, as_list
 from cutline._inputs.dataset import Dataset
+from cutline._inputs.limits import (
+    MAX_CLASS_RESAMPLES,
+    MAX_ESTIMATES,
+    MAX_RESAMPLES,
+    MAX_SLICES,
+    MIN_RESAMPLES,
+    check_limit,
+)
 from cutline._inputs.numbers import as_number, as_share, as_whole
 
-MIN_RESAMPLES, MAX_RESAMPLES = 2, 100_000
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv")
 DEFAULT_METRICS = (
     *("roc_auc", "average_precision"),
@@ -146,6 +154,7 @@ def make_plan(options: Options, data: Dataset) -> Plan:
         first = metrics.setdefault(metric.name, metric)
         if _function(first) is not _function(metric):
             raise InputError(f"Two different metrics are named {metric.name}. Rename your own.")
+    _check_size(data, len(metrics), options)
     share = options.prevalence
     return Plan(
         metrics=tuple(metrics.values()),
@@ -161,6 +170,23 @@ def make_plan(options: Options, data: Dataset) -> Plan:
         resamples=as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES),
         seed=as_whole(options.seed, "seed", 0, 2**64),
     )
+
+
+def _check_size(data: Dataset, metrics: int, options: Options) -> None:
+    slices, models = sum(len(column.values) for column in data.by.values()), len(data.models)
+    check_limit(slices, MAX_SLICES, "by makes {} slices", "Group the values more coarsely.")
+    classes = len(data.labels) if data.positive is None else 1
+    estimates = (1 + slices) * metrics * (models * classes + math.comb(models, 2))
+    fix = "Ask for fewer slices, models or metrics."
+    check_limit(estimates, MAX_ESTIMATES, "The result would hold {} estimates", fix)
+    if options.interval == "bootstrap":
+        draws = (
+            classes
+            * models
+            * as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES)
+        )
+        what = "Classes, models and resamples multiply to {}"
+        check_limit(draws, MAX_CLASS_RESAMPLES, what, "Use fewer resamples, or interval='auto'.")
 
 
 def _function(metric: Metric) -> object:

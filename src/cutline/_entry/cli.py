@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -41,8 +42,8 @@ def _cutline(
 
 @app.command("evaluate")
 def _evaluate(
-    file: flags.File,
-    truth: flags.Truth,
+    files: flags.Files,
+    truth: flags.Truth = None,
     positive: flags.Positive = None,
     scores: flags.Scores = None,
     predictions: flags.Predictions = None,
@@ -52,6 +53,9 @@ def _evaluate(
     clusters: flags.Clusters = None,
     by: flags.By = None,
     missing: flags.Missing = "error",
+    id: flags.Id = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
     metrics: flags.Metrics = None,
     rank_by: flags.RankBy = None,
     threshold: flags.Thresholds = None,
@@ -71,14 +75,16 @@ def _evaluate(
     grid: flags.Grid = None,
 ) -> None:
     """Score and compare models, and choose each one's threshold."""
-    shared = _without(locals(), "file", "as_json", "html", "curve", "grid")
+    shared = _without(locals(), "files", "as_json", "html", "curve", "grid")
     with _command() as outputs:
+        if truth is None or not (scores or predictions or probabilities):
+            raise _first_contact("evaluate", files, shared)
         if grid is not None and curve is None:
             raise InputError("--grid sets the thresholds of --curve. Add --curve PATH.")
         if html is not None and curve is not None and html.resolve() == curve.resolve():
             raise InputError("--html and --curve name the same file. Give each its own.")
-        page, curve_file = _open(outputs, html, file), _open(outputs, curve, file)
-        result = evaluate(file, **shared | {"threshold": _thresholds(threshold, scores)})
+        page, curve_file = _open(outputs, html, files), _open(outputs, curve, files)
+        result = evaluate(files, **shared | {"threshold": _thresholds(threshold, scores)})
         if page is not None:
             page.write(result._page())
         if curve_file is not None:
@@ -88,9 +94,9 @@ def _evaluate(
 
 @app.command("gate")
 def _gate(
-    file: flags.File,
-    truth: flags.Truth,
-    candidate: flags.Candidate,
+    files: flags.Files,
+    truth: flags.Truth = None,
+    candidate: flags.Candidate = None,
     baseline: flags.Baseline = None,
     margins: flags.Margins = None,
     require: flags.Require = None,
@@ -104,6 +110,9 @@ def _gate(
     clusters: flags.Clusters = None,
     by: flags.By = None,
     missing: flags.Missing = "error",
+    id: flags.Id = None,
+    sheet: flags.Sheet = None,
+    encoding: flags.Encoding = None,
     cost_fp: flags.CostFp = 1.0,
     cost_fn: flags.CostFn = 1.0,
     prevalence: flags.Prevalence = None,
@@ -115,9 +124,11 @@ def _gate(
     markdown: flags.Markdown = None,
 ) -> None:
     """Decide whether a model may be released. Exits 0 for pass, 1 for fail, 3 for undecided."""
-    shared = _without(locals(), "file", "as_json", "markdown")
+    shared = _without(locals(), "files", "as_json", "markdown")
     with _command() as outputs:
-        comment = _open(outputs, markdown, file)
+        if truth is None or candidate is None:
+            raise _first_contact("gate", files, shared)
+        comment = _open(outputs, markdown, files)
         scored = [
             name for name in (candidate, baseline) if name not in [None, *(predictions or [])]
         ]
@@ -125,11 +136,17 @@ def _gate(
         shared["margins"] = _numbers(margins, "--margin", "metric=number, such as roc_auc=0.01")
         if None in shared["margins"]:
             raise InputError("--margin needs a metric. Give metric=number, such as roc_auc=0.01.")
-        result = gate(file, **shared)
+        result = gate(files, **shared)
         if comment is not None:
             comment.write(result.to_markdown())
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
     raise typer.Exit(OUTCOMES[result.outcome])
+
+
+def _first_contact(command: str, files: list[str], given: dict[str, Any]) -> InputError:
+    from cutline._entry.first_contact import describe
+
+    return InputError(describe(command, files, given))
 
 
 def _without(arguments: dict[str, Any], *names: str) -> dict[str, Any]:
@@ -146,18 +163,21 @@ def _command() -> Iterator[ExitStack]:
             ExitStack() as stack,
         ):
             yield stack
-    except InputError as error:
+    except (InputError, MemoryError) as error:
+        message = str(error) if isinstance(error, InputError) else "Out of memory. Use fewer rows."
         # The library's messages name Python's arguments.
-        text = re.sub(r"\b(positive|missing)=(?=['\w-])", r"--\1 ", str(error))
+        text = re.sub(
+            r"\b(positive|missing|id|sheet|encoding|bins|interval)=(?=['\w-])", r"--\1 ", message
+        )
         typer.echo("\n".join(map(printable, f"Error: {text}".split("\n"))), err=True)
         raise typer.Exit(BAD_INPUT) from None
 
 
-def _open(outputs: ExitStack, path: Path | None, source: str) -> TextIO | None:
+def _open(outputs: ExitStack, path: Path | None, sources: list[str]) -> TextIO | None:
     """Open an output before the work starts, so that a bad path fails at once."""
     if path is None:
         return None
-    if path.exists() and Path(source).exists() and path.samefile(source):
+    if path.exists() and any(Path(each).exists() and path.samefile(each) for each in sources):
         raise InputError(f"{quoted(str(path))} is the input. Write to another file.")
     return outputs.enter_context(replacing(path))
 
@@ -186,4 +206,6 @@ def _thresholds(texts: list[str] | None, models: list[Any] | None) -> Any:
 
 
 def main() -> None:
+    # A console that lacks a name's characters should still get the result.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     app(prog_name="cutline")

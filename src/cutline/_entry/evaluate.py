@@ -42,12 +42,15 @@ def evaluate(
     resamples: int = 1000,
     seed: int = 0,
     missing: Literal["error", "drop"] = "error",
+    id: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Result:
     """Score and compare models, with intervals, and choose each one's threshold.
 
     Args:
-        data: A file's path, a pandas, Polars or Arrow table, or a dict of columns. Without it,
-            the arguments that name columns take arrays, or dicts of arrays.
+        data: A file's path or a list of them, a pandas, Polars or Arrow table, or a dict of
+            columns. Without it, the arguments that name columns take arrays, or dicts of them.
         truth: The true labels.
         positive: The positive label. Needed unless labels are booleans, {0, 1} or {-1, 1}.
         scores: A column for each two-class model. Higher means positive.
@@ -71,6 +74,9 @@ def evaluate(
         resamples: How many resamples to draw, for that and for chosen thresholds.
         seed: The same seed gives the same resamples.
         missing: "drop" leaves out incomplete rows, for all models, and says how many.
+        id: The column by which the rows of several files are matched.
+        sheet: Which sheet of a workbook to read.
+        encoding: A text file's encoding, where it is in doubt.
 
     >>> import cutline
     >>> rows = {"ill": [0, 0, 1, 0, 1, 1], "old": [1, 4, 2, 5, 3, 6], "new": [1, 2, 3, 4, 5, 6]}

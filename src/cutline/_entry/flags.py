@@ -28,8 +28,16 @@ def _output(name: str, metavar: str, text: str) -> Any:
 
 Many = list[str] | None
 
-File = Annotated[str, typer.Argument(metavar="FILE", help="A CSV or Parquet file of predictions.")]
-Truth = Annotated[str, _data("--truth", "The true labels.")]
+Files = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="FILE...", help="CSV, TSV, Parquet, JSON or xlsx; - for standard input."
+    ),
+]
+Id = Annotated[str | None, _data("--id", "Matches the rows of several files.")]
+Sheet = Annotated[str | None, _data("--sheet", "Which sheet of a workbook to read.", "NAME")]
+Encoding = Annotated[str | None, _data("--encoding", "Of a text file, such as cp1252.", "NAME")]
+Truth = Annotated[str | None, _data("--truth", "The true labels. Leave out to list the columns.")]
 Positive = Annotated[str | None, _data("--positive", "The positive class.", "LABEL")]
 Scores = Annotated[Many, _data("--score", "A model's scores; higher means positive. Repeatable.")]
 Predictions = Annotated[Many, _data("--prediction", "A model's predicted labels. Repeatable.")]
@@ -65,7 +73,8 @@ Resamples = Annotated[int, _doubt("--resamples", "N", "How many resamples to dra
 Seed = Annotated[int, _doubt("--seed", "N", "The same seed gives the same resamples.")]
 
 Candidate = Annotated[
-    str, _flag("--candidate", "MODEL", "A column of scores, or a model named under Data.", "Gate")
+    str | None,
+    _flag("--candidate", "MODEL", "A column of scores, or a model named under Data.", "Gate"),
 ]
 Baseline = Annotated[str | None, _flag("--baseline", "MODEL", "The model to compare with.", "Gate")]
 Margins = Annotated[

@@ -80,6 +80,9 @@ def gate(
     resamples: int = 1000,
     seed: int = 0,
     missing: Literal["error", "drop"] = "error",
+    id: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
 ) -> GateResult:
     """Decide whether a model may be released: "pass", "fail" or "undecided".
 

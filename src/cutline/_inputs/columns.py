@@ -1,15 +1,16 @@
 """Which column, or which array, each of `evaluate`'s data arguments stands for."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Self
 
 from cutline._errors import InputError, quoted, suggestion
 from cutline._inputs.arrays import Origin, check_indexes, check_lengths
 from cutline._inputs.labels import as_labels, plain
+from cutline._inputs.limits import MAX_MODELS, check_limit
 from cutline._inputs.numbers import as_numbers
-from cutline._inputs.sources import Role, Source, find_column, in_memory
-from cutline._inputs.text import match_label, read_labels
+from cutline._inputs.sources import Source, in_memory
+from cutline._inputs.text import MOST_LABELS, Role, folded, read_label, read_labels
 from cutline._types import Label
 
 
@@ -37,8 +38,28 @@ class Arguments(Given):
     clusters: Any = None
     by: Any = None
     missing: str = "error"
+    id: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
     compared: Mapping[str, Any] = field(default_factory=dict)
     """A gate's models. Those that no other argument gives are scores."""
+
+    def names(self) -> list[str]:
+        """The columns that are asked for by name, by which a file's header row is known."""
+        given = [self.truth, self.scores, self.predictions, self.weights, self.frequency]
+        given += [self.clusters, self.by, self.id, self.compared]
+        lists = (
+            list(each.values()) if isinstance(each, Mapping) else as_list(each) for each in given
+        )
+        return [name for each in lists for name in each[:MAX_MODELS] if isinstance(name, str)]
+
+
+_ROLES: dict[str, Role] = {
+    "truth": "classes",
+    "predictions": "classes",
+    "clusters": "groups",
+    "by": "slices",
+}
 
 
 class Key(NamedTuple):
@@ -50,9 +71,7 @@ class Key(NamedTuple):
 
     @property
     def role(self) -> Role:
-        return (
-            "labels" if self.argument in ("truth", "predictions", "clusters", "by") else "numbers"
-        )
+        return _ROLES.get(self.argument, "numbers")
 
     def __str__(self) -> str:
         parts = [self.name or None, self.label]
@@ -91,7 +110,7 @@ def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any
         if _is_name(value):
             if source is None:
                 raise InputError(f"{key} names the column {quoted(value)}, but there is no data.")
-            wanted[key] = find_column(source, value)
+            wanted[key] = source.find(value)
     return wanted
 
 
@@ -103,7 +122,11 @@ def _is_name(value: Any) -> bool:
 
 
 def _check_new(name: str, wanted: Mapping[Key, Any]) -> None:
-    if any(key.name == name and key.argument in MODEL_ARGUMENTS for key in wanted):
+    models = {key.name for key in wanted if key.argument in MODEL_ARGUMENTS}
+    check_limit(
+        len(models) + 1, MAX_MODELS, "There are {} or more models", "Compare fewer at once."
+    )
+    if name in models:
         raise InputError(
             f"Two models are named {quoted(name)}. Give each once, under its own name."
         )
@@ -114,8 +137,7 @@ def _named(value: Any, source: Source | None, argument: str) -> list[tuple[str, 
     if value is None:
         return []
     if (table := in_memory(value)) is not None:
-        columns = table.fetch([(find_column(table, name), "numbers") for name in table.names])
-        return list(zip(map(str, table.names), columns, strict=True))
+        return [(str(name), column) for name, column in table.columns().items()]
     names = as_list(value)
     if isinstance(value, str) or (source is not None and all(map(_is_name, names))):
         return [(str(name), name) for name in names]
@@ -141,8 +163,7 @@ def _probabilities(
         if isinstance(spec, str) and source is not None:
             columns = _with_prefix(spec, prefixes, source, taken)
         elif (table := in_memory(spec)) is not None and table.names:
-            found = table.fetch([(find_column(table, label), "numbers") for label in table.names])
-            columns = dict(zip(table.names, found, strict=True))
+            columns = table.columns()
         else:
             raise InputError(
                 "probabilities must say which column is which class. Pass a prefix of data's "
@@ -155,20 +176,26 @@ def _probabilities(
 def _with_prefix(
     prefix: str, prefixes: Sequence[str], source: Source, taken: Mapping[Key, Any]
 ) -> dict[Any, Any]:
-    used = {value for value in taken.values() if _is_name(value)}
-    longer = tuple(other for other in prefixes if len(other) > len(prefix))
+    used = {source.find(value) for value in taken.values() if _is_name(value)}
+    # Another letter case will do, unless some column has the prefix just as it was given.
+    exact = any(str(name).startswith(prefix) for name in source.names)
+    spell: Callable[[str], str] = str if exact else str.lower
+    longer = tuple(spell(other) for other in prefixes if len(other) > len(prefix))
     columns = {
         str(name)[len(prefix) :]: name
         for name in source.names
-        if str(name).startswith(prefix) and not str(name).startswith(longer) and name not in used
+        if (text := spell(str(name))).startswith(spell(prefix))
+        and not text.startswith(longer)
+        and name not in used
     }
     columns.pop("", None)
     if not prefix:
         # With no prefix to go by, only the classes' own names mark their columns.
-        truth = taken[TRUTH]
-        truth = find_column(source, truth) if _is_name(truth) else truth
-        classes = read_columns(source, {TRUTH: truth})[0][TRUTH].values
-        columns = {k: v for k, v in columns.items() if match_label(k, classes) in classes}
+        truth = source.find(taken[TRUTH]) if _is_name(taken[TRUTH]) else taken[TRUTH]
+        classes = {
+            folded(str(each)) for each in read_columns(source, {TRUTH: truth})[0][TRUTH].values
+        }
+        columns = {k: v for k, v in columns.items() if folded(str(read_label(k))) in classes}
     if not columns:
         raise InputError(
             f"{source.title} has no column that is {quoted(prefix)} followed by a class. "
@@ -178,22 +205,27 @@ def _with_prefix(
 
 
 def read_columns(
-    source: Source | None, wanted: Mapping[Key, Any]
+    source: Source | None, wanted: Mapping[Key, Any], two_classes: bool = False
 ) -> tuple[dict[Key, Any], dict[Key, Origin]]:
     """Each column as `Labels` or a `Column` of numbers, with its origin. Gaps are still there."""
     raw, origins = dict(wanted), {key: Origin(str(key)) for key in wanted}
     if source is not None and (named := [key for key in wanted if _is_name(wanted[key])]):
-        fetched = source.fetch([(wanted[key], key.role) for key in named])
+        fetched, places = source.fetch([(wanted[key], key.role) for key in named])
         raw |= zip(named, fetched, strict=True)
-        origins |= {key: source.origin(wanted[key]) for key in named}
+        origins |= zip(named, places, strict=True)
     columns: dict[Key, Any] = {
-        key: (as_labels if key.role == "labels" else as_numbers)(value, origins[key])
+        key: as_numbers(value, origins[key])
+        if key.role == "numbers"
+        else as_labels(value, origins[key], MOST_LABELS.get(key.role))
         for key, value in raw.items()
     }
     check_lengths({origins[key].name: len(column[0]) for key, column in columns.items()})
     check_indexes({origins[key].name: value for key, value in raw.items()})
     if source is not None and source.textual:
-        classes = [key for key in columns if key.argument in ("truth", "predictions")]
-        for shared in [classes, *([key] for key in columns if key.argument in ("clusters", "by"))]:
-            columns |= zip(shared, read_labels([columns[key] for key in shared]), strict=True)
+        classes = [key for key in columns if key.role == "classes"]
+        columns |= zip(
+            classes, read_labels([columns[key] for key in classes], two_classes), strict=True
+        )
+        for key in (key for key in columns if key.role in ("groups", "slices")):
+            (columns[key],) = read_labels([columns[key]])
     return columns, origins

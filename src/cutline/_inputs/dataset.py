@@ -9,10 +9,10 @@ from cutline._errors import InputError, listing, quoted
 from cutline._inputs import labels as encoding
 from cutline._inputs import numbers
 from cutline._inputs.arrays import Column, Origin
+from cutline._inputs.classes import probabilities_by_class, settle
 from cutline._inputs.columns import TRUTH, Arguments, Key, read_columns, wanted_columns
 from cutline._inputs.labels import Labels
-from cutline._inputs.sources import open_source
-from cutline._inputs.text import match_label
+from cutline._inputs.opening import open_source
 from cutline._types import Array, Label
 
 
@@ -51,24 +51,20 @@ def load(data: Any, arguments: Arguments) -> Dataset:
     """Read, check and encode the columns that the arguments name."""
     if arguments.missing not in ("error", "drop"):
         raise InputError(f"missing is {quoted(arguments.missing)}. Use 'error' or 'drop'.")
-    source = None if data is None else open_source(data)
-    columns, origins = read_columns(source, wanted_columns(source, arguments))
+    source = open_source(data, arguments)
+    wanted = wanted_columns(source, arguments)
+    two_classes = arguments.positive is not None or any(key.argument == "scores" for key in wanted)
+    columns, origins = read_columns(source, wanted, two_classes)
     dropped, warnings = _keep_usable_rows(columns, origins, arguments.missing == "drop")
+    if source is not None:
+        dropped, warnings = dropped + source.dropped, [*source.notes, *warnings]
     truth: Labels = columns[TRUTH]
     if not len(truth.codes):
         left = " left to evaluate" if warnings else ""
         raise InputError(" ".join([f"{origins[TRUTH].name} has no rows{left}.", *warnings]))
-
-    predicted = {key: columns[key] for key in columns if key.argument == "predictions"}
-    for key, column in predicted.items():
-        encoding.check_comparable(truth, column, origins[key])
-    probabilities = _by_class(columns, origins, warnings)
-    labels = encoding.in_order(
-        [*truth.values]
-        + [label for column in predicted.values() for label in column.values]
-        + [label for model in probabilities.values() for label in model]
-    )
-    positive = _positive(arguments.positive, labels, columns, origins)
+    probabilities = probabilities_by_class(columns, origins, warnings)
+    columned = [label for model in probabilities.values() for label in model]
+    labels, positive = settle(arguments.positive, columns, origins, columned, warnings)
 
     models = {}
     for key, column in columns.items():
@@ -140,61 +136,3 @@ def _keep_usable_rows(
     why = "; ".join(f"{name}: {count:,}" for name, count in reasons.items())
     note = f"Dropped {dropped:,} of {rows:,} rows for missing values ({why})."
     return dropped, [note] if dropped else []
-
-
-def _by_class(
-    columns: dict[Key, Any], origins: dict[Key, Origin], warnings: list[str]
-) -> dict[str, dict[Label, Array]]:
-    """Each model's probabilities by label, checked to be probabilities."""
-    classes = columns[TRUTH].values
-    models: dict[str, dict[Label, Array]] = {}
-    for key, column in columns.items():
-        if key.argument == "probabilities":
-            if (bad := (column.values < 0) | (column.values > 1)).any():
-                fix = "Convert logits or percentages to probabilities first."
-                raise origins[key].error(bad, "is not between 0 and 1", fix)
-            label, model = match_label(key.label, classes), models.setdefault(key.name, {})
-            if label in model or isinstance(label, str) != isinstance(classes[0], str):
-                raise InputError(
-                    f"{origins[key].name} is taken for the class {quoted(label)}, but is not the "
-                    f"one column of any of {listing(classes)}. Rename it."
-                )
-            model[label] = column.values
-    for name, model in models.items():
-        # Room for probabilities that were rounded to two decimals.
-        off = np.abs(sum(model.values()) - 1) > min(0.0051 * len(model), 0.05)
-        if off.any() and set(model) >= set(classes) and len(model) > 1:
-            problem = f"The probabilities of {quoted(name)} do not add up to 1"
-            if extra := [label for label in model if label not in classes]:
-                raise InputError(
-                    f"{problem}, and no row is of class {listing(extra)}. Rename any column that "
-                    "shares the prefix but is not a class."
-                )
-            warnings.append(f"{problem} in {off.sum():,} rows, so log_loss and brier mislead.")
-    return models
-
-
-def _positive(
-    stated: Any, labels: tuple[Label, ...], columns: dict[Key, Any], origins: dict[Key, Origin]
-) -> Label | None:
-    name, truth = origins[TRUTH].name, columns[TRUTH].values
-    if stated is not None or any(key.argument == "scores" for key in columns):
-        if (
-            stated is not None
-            and len(truth) > 2
-            and not any(k.argument == "scores" for k in columns)
-        ):
-            raise InputError(
-                f"positive is for two classes, but {name} holds {listing(truth)}. Leave it out "
-                "to get every class against the rest."
-            )
-        encoding.check_two(truth, name)
-    elif len(labels) > 2:
-        return None
-    if len(labels) > 2:
-        for key, column in columns.items():
-            if key.argument == "predictions":
-                encoding.check_within(column, truth, origins[key], "Correct those labels.")
-        encoding.check_two(labels, "The probabilities' columns")
-    stated = None if stated is None else match_label(encoding.plain(stated), labels)
-    return encoding.positive_class(stated, labels, name)

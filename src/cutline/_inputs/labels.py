@@ -76,12 +76,12 @@ def tidy(codes: Array, found: Sequence[Any]) -> Labels:
     return Labels(raw.coded_as(values), values)
 
 
-def as_labels(data: Any, origin: Origin) -> Labels:
+def as_labels(data: Any, origin: Origin, most: int | None = None) -> Labels:
     """Encode any column of labels. Missing ones are kept, as None."""
     if isinstance(data, Labels):
         return data
     if type(data) is not np.ndarray and (series := as_series(data)) is not None:
-        if (encoded := _encode_text(series)) is not None:
+        if (encoded := _encode_text(series, origin, most)) is not None:
             return encoded
         data = series.to_native()
     values, missing = as_column(data, origin)
@@ -94,6 +94,7 @@ def as_labels(data: Any, origin: Origin) -> Labels:
         codes, found = factorize(values)
     except TypeError as error:
         raise InputError(f"{origin.name} must hold one label for each row ({error}).") from error
+    _check_count(len(found), origin, most)
     if missing is None:
         # Small integers come back in order. Skipping `tidy` tells when batches are small.
         ordered = codes.dtype == np.uint8 and found[-1] >= 0
@@ -102,11 +103,20 @@ def as_labels(data: Any, origin: Origin) -> Labels:
     return Labels(codes, (*found, None)).take(np.arange(len(codes)))
 
 
+def _check_count(found: int, origin: Origin, most: int | None) -> None:
+    """Before the labels are sorted, which takes long for a column of ids."""
+    if most is not None and found > most + 1:
+        raise InputError(
+            f"{origin.name} has at least {found:,} distinct values, over the limit of {most:,} "
+            "classes or slices. It looks like an id or a measurement: name another column."
+        )
+
+
 def _dates_as_text(values: Array) -> Array:
     return np.datetime_as_string(values, "auto") if values.dtype.kind == "M" else values.astype(str)
 
 
-def _encode_text(series: Any) -> Labels | None:
+def _encode_text(series: Any, origin: Origin, most: int | None) -> Labels | None:
     """Let the frame's library number its strings: a Python object for each row would be slow."""
     import narwhals as nw
 
@@ -114,10 +124,13 @@ def _encode_text(series: Any) -> Labels | None:
         return None
     if series.implementation.is_pandas():
         codes, found = series.to_native().factorize(use_na_sentinel=False)
+        _check_count(len(found), origin, most)
         return tidy(codes.astype(np.int32), found.tolist())
     if series.null_count() or (series.implementation.is_pyarrow() and series.dtype != nw.String):
         return None
-    found = series.cast(nw.String).unique().to_list()
+    unique = series.cast(nw.String).unique()
+    _check_count(len(unique), origin, most)
+    found = unique.to_list()
     codes = series.cast(nw.String).replace_strict(found, range(len(found)), return_dtype=nw.Int32)
     return tidy(np.ascontiguousarray(codes.to_numpy()), found)
 

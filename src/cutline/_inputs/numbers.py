@@ -1,6 +1,7 @@
 """Scores, weights and numeric options."""
 
 import math
+from collections.abc import Sequence
 from numbers import Number
 from typing import Any
 
@@ -35,6 +36,27 @@ def as_numbers(data: Any, origin: Origin) -> Column:
 def fits_float(values: Array) -> bool:
     """Whether float64 holds these integers exactly."""
     return max(-int(values.min(initial=0)), int(values.max(initial=0))) <= EXACT_INTEGERS
+
+
+def common_dtype(arrays: Sequence[Array]) -> np.dtype[Any]:
+    """A dtype that holds every batch exactly. Only integers beyond 2**53 are kept as integers."""
+    dtypes = {array.dtype for array in arrays}
+    long = [array for array in arrays if array.dtype.kind != "f" and not fits_float(array)]
+    if not long:
+        return np.result_type(np.float32, *dtypes)
+    for dtype in (np.int64, np.uint64):
+        limits = np.iinfo(dtype)
+        if all(
+            limits.min <= a.min(initial=0).item()
+            and a.max(initial=0).item() <= limits.max
+            and (a % 1 == 0).all()
+            for a in arrays
+        ):
+            return np.dtype(dtype)
+    raise InputError(
+        "Some batches hold integer scores beyond 2**53, and no dtype holds those and the other "
+        "batches' scores exactly. Give every batch the same dtype."
+    )
 
 
 def _from_objects(values: Array, missing: Array | None, origin: Origin) -> Column:

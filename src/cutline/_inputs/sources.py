@@ -1,44 +1,70 @@
-"""Where columns come from: a frame or a dict here, a file in `files`."""
+"""Where columns come from: a frame or a dict here, and files in `files`."""
 
-import os
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, Protocol
+from functools import cached_property
+from typing import Any
 
-from cutline._errors import InputError, quoted, suggestion
+from cutline._errors import InputError, listing, quoted, suggestion
 from cutline._inputs.arrays import Origin
+from cutline._inputs.text import Role, folded
 
-Role = Literal["labels", "numbers"]
+Wanted = Sequence[tuple[Any, Role]]
 
 
-class Source(Protocol):
+class Source:
     """A table whose columns can be fetched by name."""
 
     title: str
     names: Sequence[Any]
-    textual: bool
+    textual = False
     """Whether labels arrive as text that has yet to be read as numbers or booleans."""
+    dropped = 0
+    notes: Sequence[str] = ()
+    """The rows that fetching left out, and why."""
 
-    def fetch(self, wanted: Sequence[tuple[Any, Role]]) -> list[Any]:
-        """The columns, as anything that `as_labels` or `as_numbers` takes."""
+    def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
+        """The columns, as anything that `as_labels` or `as_numbers` takes, and their origins."""
+        raise NotImplementedError
 
-    def origin(self, name: Any) -> Origin:
-        """How messages name this column and its rows."""
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for k, name in enumerate(self.names):
+            positions[folded(str(name))].append(k)
+        return positions
+
+    def position(self, name: Any) -> int:
+        """Where the column is that has this name, or else this name in another letter case."""
+        alike = self._alike.get(folded(str(name)), [])
+        found = [k for k in alike if self.names[k] == name] or alike
+        if len(found) == 1:
+            return found[0]
+        if found:
+            names = listing([self.names[k] for k in found])
+            raise InputError(f"{self.title} has {len(found)} columns named {names}. Rename them.")
+        known = [each for each in self.names if each != ""]
+        raise InputError(f"{self.title} has no column {quoted(name)}. {suggestion(name, known)}")
+
+    def find(self, name: Any) -> Any:
+        """The source's own name for a column that the user asked for."""
+        return self.names[self.position(name)]
 
 
-class Memory:
+class Memory(Source):
     """A dict of columns, or a pandas, Polars or Arrow table."""
 
     title = "data"
-    textual = False
 
     def __init__(self, table: Any, names: Sequence[Any]):
         self._table, self.names = table, names
 
-    def fetch(self, wanted: Sequence[tuple[Any, Role]]) -> list[Any]:
-        return [self._table[name] for name, _ in wanted]
+    def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
+        names = [name for name, _ in wanted]
+        return [self._table[name] for name in names], [Origin(f"Column {quoted(n)}") for n in names]
 
-    def origin(self, name: Any) -> Origin:
-        return Origin(f"Column {quoted(name)}")
+    def columns(self) -> dict[Any, Any]:
+        return {name: self._table[self.find(name)] for name in self.names}
 
 
 def in_memory(data: Any) -> Memory | None:
@@ -56,28 +82,3 @@ def in_memory(data: Any) -> Memory | None:
     if isinstance(frame, nw.LazyFrame) and frame.implementation.is_polars():
         frame = frame.collect()
     return Memory(frame.to_native(), frame.columns) if isinstance(frame, nw.DataFrame) else None
-
-
-def open_source(data: Any) -> Source:
-    """The source for `evaluate`'s first argument."""
-    if isinstance(data, str | os.PathLike):
-        from cutline._inputs.files import File
-
-        return File(os.fspath(data))
-    if (source := in_memory(data)) is None:
-        raise InputError(
-            f"data is a {type(data).__name__}. Pass a file's path, a pandas, Polars or Arrow "
-            "table, or a dict of columns."
-        )
-    return source
-
-
-def find_column(source: Source, name: Any) -> Any:
-    """The source's own name for a column that the user asked for."""
-    if (count := list(source.names).count(name)) == 1:
-        return name
-    if count:
-        raise InputError(f"{source.title} has {count} columns named {quoted(name)}. Rename them.")
-    raise InputError(
-        f"{source.title} has no column {quoted(name)}. {suggestion(name, source.names)}"
-    )

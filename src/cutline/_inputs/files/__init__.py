@@ -1,0 +1,1 @@
+"""Files become batches of columns: the same ones, however the file was saved."""

@@ -1,0 +1,56 @@
+"""CSV and its kin. Workbooks and JSON are put into this form too, so that one reader serves all."""
+
+import os
+import tempfile
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from itertools import chain, islice
+from typing import Any
+
+from cutline._inputs.files import cells
+from cutline._inputs.files.batches import Batch
+from cutline._inputs.files.decoding import Block
+from cutline._inputs.files.header import SEPARATORS, find_header
+from cutline._inputs.files.piece import Piece, Text
+from cutline._inputs.sources import Wanted
+from cutline._kernels.threads import each
+
+
+class Delimited(Text):
+    """Text with a line for each row. Messages call a line `unit`, and count from `first`."""
+
+    def __init__(
+        self,
+        title: str,
+        blocks: Callable[[], Any],
+        asked: Sequence[str],
+        separators: str = SEPARATORS,
+        unit: str = "line",
+        first: int = 1,
+    ):
+        self.title, self._blocks, self.unit, self._first = title, blocks, unit, first
+        with closing(blocks()) as opened:
+            self.header = find_header(next(opened, Block("", 1)).text, title, asked, separators)
+        self.names = self.header.names
+
+    def batches(self, wanted: Wanted) -> Generator[Batch, None, None]:
+        numbers = cells.Numbers(commas_are_usual=self.header.separator == ";")
+        line, blocks = self._first + self.header.lines, self._blocks()
+        top = next(blocks)
+        body = top._replace(text=top.text.split("\n", self.header.lines)[-1])
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            cells.connection() as database,
+            closing(blocks),
+        ):
+            remaining, lines = chain([body], blocks), 0
+            # DuckDB reads a block on one thread, so it is given two at a time.
+            while both := list(islice(remaining, 2)):
+                pieces = []
+                for k, block in enumerate(both):
+                    path = os.path.join(folder, str(k))
+                    pieces.append(Piece(self, database.cursor(), path, block.text, line + lines))
+                    lines += pieces[-1].lines
+                found = each(lambda piece: piece.cells(wanted), pieces, len(both[0].text))
+                for piece, raw, block in zip(pieces, found, both, strict=True):
+                    yield piece.batch(raw, wanted, numbers, block.done)

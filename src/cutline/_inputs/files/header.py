@@ -1,0 +1,102 @@
+"""Finding the header row and the separator."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice, pairwise
+from typing import NamedTuple
+
+from cutline._errors import InputError
+from cutline._inputs.text import folded
+
+SEPARATORS = ",;\t| "
+_TOP = 100
+
+
+class Header(NamedTuple):
+    names: list[str]
+    separator: str
+    lines: int
+    """Up to and including the header."""
+    found: int
+    """How many of the columns that were asked for it holds."""
+
+
+def parsed(lines: Sequence[str], separator: str) -> Iterator[tuple[list[str], int]]:
+    """Each record's cells, and how many lines have been used by its end."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    try:
+        for cells in reader:
+            yield [cell.strip() for cell in cells], reader.line_num
+    except csv.Error:
+        return
+
+
+def find_header(text: str, title: str, asked: Sequence[str], separators: str) -> Header:
+    """The row that holds most of the names asked for; with none, the first that heads a table."""
+    lines = [line + "\n" for line in text[:20_000_000].split("\n", 2 * _TOP)[: 2 * _TOP]]
+    wanted, best = set(map(folded, asked)), None
+    for separator in separators:
+        widths = Counter(len(cells) for cells, _ in parsed(lines, separator) if any(cells))
+        usual, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
+        for start in range(min(len(lines), _TOP)):
+            # Each line is tried afresh, so that a stray quote in a title cannot swallow the header.
+            cells, used = next(parsed(lines[start : start + 10], separator), ([], 1))
+            if filled := sum(map(bool, cells)):
+                found = len(wanted.intersection(map(folded, cells)))
+                heads = usual > 1 and filled > 1 and min(filled + 1, len(cells) + 1) >= usual
+                words = not any(_is_number(cell) for cell in cells[:3])
+                rank = (
+                    heads and found > 0,
+                    found,
+                    heads and separator != " ",
+                    heads and rows,
+                    words,
+                    -start,
+                )
+                if best is None or rank > best[0]:
+                    best = rank, Header(cells, separator, start + used, found), start
+    if best is None:
+        raise InputError(f"{title} is empty. It needs a header row and then a row for each case.")
+    _, header, start = best
+    _check_above(lines[:start], header, title)
+    body = [
+        cells
+        for cells, _ in islice(parsed(lines[header.lines :], header.separator), 20)
+        if any(cells)
+    ]
+    return header._replace(names=_fitted(header.names, body))
+
+
+def _is_number(cell: str) -> bool:
+    return cell.replace(",", "").replace(".", "").strip("+-%").isdigit()
+
+
+def _check_above(lines: Sequence[str], header: Header, title: str) -> None:
+    """What is above the header is skipped, so it had better not be data."""
+    above = [
+        line
+        for cells, line in parsed(lines, header.separator)
+        if len(cells) == len(header.names) and all(cells[1:]) and any(map(_is_number, cells))
+    ]
+    if len(above) > 2 and above[-1] == len(lines):
+        raise InputError(
+            f"{title} has its header at line {header.lines}, but what looks like data from line "
+            f"{above[0]} on. Keep one table, with its header on top."
+        )
+
+
+def _fitted(names: list[str], body: list[list[str]]) -> list[str]:
+    widths = set(map(len, body))
+    if widths == {len(names) + 1}:
+        # R's write.table leaves its row names out of the header. Only row names will do here:
+        # unquoted decimal commas also make one cell more.
+        first = [cells[0] for cells in body]
+        named = len(set(first)) == len(first) > 2 and any(cells[-1] for cells in body)
+        split = any(
+            a == "0" and b.isdigit() and len(b) > 1 for row in body for a, b in pairwise(row)
+        )
+        return ["", *names] if named and not split else names
+    while names and not names[-1] and widths and max(widths) < len(names):
+        names = names[:-1]
+    return names

@@ -1,0 +1,132 @@
+"""Several files as one table, their rows matched by an id."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from cutline._errors import InputError, listing, quoted
+from cutline._inputs.arrays import Column, Origin
+from cutline._inputs.files.batches import File
+from cutline._inputs.labels import Labels
+from cutline._inputs.sources import Source, Wanted
+from cutline._inputs.text import folded, read_labels
+from cutline._kernels.counting import factorize
+from cutline._types import Array
+
+_POINT_ZERO = re.compile(r"(?<=[0-9])\.0+$")
+
+
+class Joined(Source):
+    """A name that several files have can be qualified by its file, as `forest:score`."""
+
+    textual = True
+
+    def __init__(self, files: Sequence[File], paths: Sequence[str], key: str, drop: bool):
+        self._files, self._key, self._drop = files, key, drop
+        self.title = f"The join of {listing(paths)}" if len(files) > 1 else files[0].title
+        stems = [Path(path).name.partition(".")[0] for path in paths]
+        stems = stems if len(set(stems)) == len(stems) else list(paths)
+        shared = Counter(name for file in files for name in set(map(folded, file.names)))
+        self._holders: dict[str, list[tuple[int, str]]] = {}
+        self._qualified, spelling = {}, dict[str, str]()
+        for k, file in enumerate(files):
+            for name in file.names:
+                same = spelling.setdefault(folded(name), name) if shared[folded(name)] > 1 else name
+                self._holders.setdefault(same, []).append((k, name))
+                if shared[folded(name)] > 1 and folded(name) != folded(key):
+                    self._qualified[k, name] = f"{stems[k]}:{name}"
+        self._holders |= {full: [where] for where, full in self._qualified.items()}
+        self.names = list(self._holders)
+
+    def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
+        read: dict[tuple[Any, ...], tuple[Any, Origin]] = {}
+        ids = []
+        for k, file in enumerate(self._files):
+            own = [
+                (file.find(n), role)
+                for name, role in wanted
+                for j, n in self._holders[name]
+                if j == k
+            ]
+            columns, origins = file.fetch([(file.find(self._key), "ids"), *own])
+            ids.append((columns[0], origins[0]))
+            read |= {
+                (k, *each): pair
+                for each, pair in zip(own, zip(columns[1:], origins[1:], strict=True), strict=True)
+            }
+        rows = self._matched(ids)
+        result: tuple[list[Any], list[Origin]] = [], []
+        for name, role in wanted:
+            copies = [_taken(*read[k, n, role], rows[k]) for k, n in self._holders[name]]
+            if not all(_same(copies[0][0], column) for column, _ in copies[1:]):
+                choices = listing([self._qualified[where] for where in self._holders[name]])
+                raise InputError(
+                    f"Several files have a column {quoted(name)}, and they differ. Name {choices}."
+                )
+            result[0].append(copies[0][0])
+            result[1].append(copies[0][1])
+        return result
+
+    def _matched(self, ids: Sequence[tuple[Array, Origin]]) -> list[Array]:
+        """For each file, its row for each id that all the files have."""
+        codes, found = factorize(np.concatenate([column for column, _ in ids]))
+        # A spreadsheet writes the id 7 as 7.0.
+        texts = [
+            _POINT_ZERO.sub("", each) if each.endswith("0") else each
+            for each in map(str.strip, found)
+        ]
+        merged, names = factorize(np.array(texts, object))
+        each = np.split(merged[codes], np.cumsum([len(column) for column, _ in ids])[:-1])
+        where = np.full((len(ids), len(names)), -1)
+        for k, (own, (_, origin)) in enumerate(zip(each, ids, strict=True)):
+            if "" in names and (empty := own == names.index("")).any():
+                raise origin.error(empty, "has no id", "Give every row one.")
+            where[k, own[::-1]] = np.arange(len(own))[::-1]
+            if (again := where[k, own] != np.arange(len(own))).any():
+                repeated = [names[code] for code in np.unique(own[again]).tolist()]
+                problem = (
+                    f"repeats {len(repeated):,} id{'s' * (len(repeated) > 1)} "
+                    f"({listing(repeated, 3)}), first"
+                )
+                raise origin.error(
+                    again, problem, "Remove the duplicates, so that each id has one row."
+                )
+        everywhere = (where >= 0).all(axis=0)
+        if not everywhere.all():
+            lacking = [
+                (f, [names[c] for c in np.flatnonzero(w < 0).tolist()])
+                for f, w in zip(self._files, where, strict=True)
+            ]
+            why = "; ".join(
+                f"{file.title} lacks {len(some):,} ({listing(some, 3)})"
+                for file, some in lacking
+                if some
+            )
+            self.dropped = int(np.count_nonzero(~everywhere))
+            problem = f"{self.dropped:,} of {len(names):,} ids are unmatched: {why}."
+            if not self._drop:
+                raise InputError(
+                    f"{problem} Correct the ids, or pass missing='drop' to leave those rows out."
+                )
+            self.notes = (f"{problem} Dropped those rows.",)
+        return list(where[:, everywhere])
+
+
+def _taken(column: Any, origin: Origin, rows: Array) -> tuple[Any, Origin]:
+    moved = Origin(origin.name, lambda at: origin.place(int(rows[at])))
+    if isinstance(column, Labels):
+        return column.take(rows), moved
+    return Column(
+        column.values[rows], None if column.missing is None else column.missing[rows]
+    ), moved
+
+
+def _same(a: Any, b: Any) -> bool:
+    if isinstance(a, Labels):
+        a, b = read_labels([a, b])
+        return bool(a.values == b.values and np.array_equal(a.codes, b.codes))
+    return np.array_equal(a.values, b.values, equal_nan=True)

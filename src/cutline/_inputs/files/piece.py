@@ -1,0 +1,213 @@
+"""One block of delimited text becomes a batch of columns, or an error that names the line."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from cutline._errors import InputError, quoted
+from cutline._inputs.arrays import Origin
+from cutline._inputs.files.batches import Batch, File
+from cutline._inputs.files.cells import EMPTY, Numbers, literal_path, number_terms
+from cutline._inputs.files.decoding import BLOCK
+from cutline._inputs.files.header import SEPARATORS, Header, parsed
+from cutline._inputs.labels import Labels
+from cutline._inputs.limits import MAX_LINE
+from cutline._inputs.sources import Wanted
+from cutline._inputs.text import cleaned_labels
+from cutline._types import Array
+
+_TOTALS = re.compile(
+    r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|合计|总计):?", re.IGNORECASE
+)
+# With more columns of numbers than this, planning a query would take longer than running it.
+_WIDE = 24
+
+
+class Text(File):
+    """A file of delimited text, as a piece needs to know it."""
+
+    textual = True
+    header: Header
+    unit: str
+    """What messages call a line."""
+
+    def place(self, line: int) -> str:
+        return f"{self.unit} {line}"
+
+
+class Piece:
+    """One block of a file's lines."""
+
+    def __init__(self, file: Text, database: Any, path: str, text: str, line: int):
+        database.execute("SET enable_progress_bar = false")
+        if any(blank in text and f"{blank}\n" in text for blank in " \t"):
+            text = re.sub(r"(?m)^[ \t]+$", "", text)
+        self.file, self.database, self.text, self.line = file, database, text, line
+        self.lines, self.path = text.count("\n"), path
+        with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as out:
+            # A line of its own first, so that DuckDB never meets an empty file or a leading BOM.
+            out.write(file.header.separator.join("h" * len(file.names)) + "\n")
+            out.write(text)
+
+    def select(self, terms: Sequence[str], inner: str = "*") -> list[Array]:
+        # Columns go by number, so that no name becomes part of a query.
+        columns = ", ".join(f"c{k}: 'VARCHAR'" for k in range(len(self.file.names)))
+        query = (
+            "SELECT "
+            f"{', '.join(f'{term} AS t{k}' for k, term in enumerate(terms))} FROM (SELECT {inner} "
+            f"FROM read_csv(?, delim=?, columns={{{columns}}}, auto_detect=false, header=true, "
+            "quote='\"', escape='\"', new_line='\\n', comment='', hive_partitioning=false, "
+            f"compression='none', parallel=false, max_line_size={4 * MAX_LINE}, "
+            f"buffer_size={2 * BLOCK}))"
+        )
+        try:
+            found = self.database.execute(
+                query, [literal_path(self.path), self.file.header.separator]
+            )
+            return list(found.fetchnumpy().values())
+        except duckdb.Error as error:
+            raise self._malformed(str(error)) from None
+
+    def _records(self) -> Iterator[tuple[list[str], int]]:
+        """Each record that is not a blank line, with the line on which it starts."""
+        start = 0
+        for row, end in parsed(
+            [f"{each}\n" for each in self.text.split("\n")], self.file.header.separator
+        ):
+            if row:
+                yield row, self.line + start
+            start = end
+
+    def _malformed(self, reason: str) -> InputError:
+        file, width, line = self.file, len(self.file.names), self.line
+        for row, line in self._records():
+            if len(row) < width or any(row[width:]):
+                return InputError(
+                    f"{file.title} has {len(row):,} cell{'s' * (len(row) > 1)} at "
+                    f"{file.place(line)}, "
+                    f"{quoted(file.header.separator.join(row))}, but the header has {width:,}. "
+                    "Complete or delete a line that is cut short or is a note, and quote any cell "
+                    "that holds the separator."
+                )
+        if "quote" in reason.partition("Possible")[0]:
+            found = re.search(r"Line: (\d+)", reason)
+            where = file.place(self.line + int(found[1]) - 2 if found else line)
+            return InputError(
+                f"{file.title} has a quote that is not closed, near {where}. Close or double it."
+            )
+        return InputError(f"Cannot read {file.title}: {reason.partition(chr(10))[0]}")
+
+    def _line_numbers(self, rows: int) -> Sequence[int] | Array:
+        if rows == self.lines:
+            return range(self.line, self.line + rows)
+        ends = np.flatnonzero(np.frombuffer(self.text.encode(errors="replace"), np.uint8) == 10)
+        filled = np.flatnonzero(np.diff(ends, prepend=-1) > 1)
+        return (
+            self.line + filled
+            if len(filled) == rows
+            else np.array([line for _, line in self._records()])
+        )
+
+    def cells(self, wanted: Wanted) -> list[Any]:
+        """For each column, its text; or for numbers, their values and styles."""
+        names = [f"c{self.file.position(name)}" for name, _ in wanted]
+        numeric = [name for name, (_, role) in zip(names, wanted, strict=True) if role == "numbers"]
+        terms = [
+            f"coalesce({name}, '')"
+            for name, (_, role) in zip(names, wanted, strict=True)
+            if role != "numbers"
+        ]
+        if len(numeric) <= _WIDE:
+            found = self.select([*terms, *(t for name in numeric for t in number_terms(name))])
+            pairs = zip(found[len(terms) :: 2], found[len(terms) + 1 :: 2], strict=True)
+        else:
+            found = self.select(terms) if terms else []
+            long = self.select(number_terms("cell"), f"unnest([{', '.join(numeric)}]) AS cell")
+            pairs = zip(*(each.reshape(-1, len(numeric)).T.copy() for each in long), strict=True)
+        texts = iter(found)
+        return [next(pairs if role == "numbers" else texts) for _, role in wanted]
+
+    def batch(self, raw: list[Any], wanted: Wanted, numbers: Numbers, done: float) -> Batch:
+        file = self.file
+        rows = len(raw[0][0] if isinstance(raw[0], tuple) else raw[0])
+        lines, kept = self._line_numbers(rows), self._filled_rows(raw, rows)
+        if kept is not None:
+            lines = np.asarray(lines)[kept]
+            raw = [
+                tuple(part[kept] for part in each) if isinstance(each, tuple) else each[kept]
+                for each in raw
+            ]
+        batch = Batch([], lambda at: file.place(lines[at]), done, {})
+        if done >= 1 and len(lines):
+            self._check_last(lines[-1], len(lines))
+        for (name, role), each in zip(wanted, raw, strict=True):
+            if role == "numbers":
+                numbers.see(name, each[1])
+        for (name, role), each in zip(wanted, raw, strict=True):
+            origin = Origin(file.title_of(name), batch.place)
+
+            def text(name: Any = name) -> Array:
+                (column,) = self.select([f"coalesce(c{file.position(name)}, '')"])
+                return column if kept is None else column[kept]
+
+            if role == "numbers":
+                column = numbers.read(name, each[0], each[1], origin, text)
+                if column.missing is not None and column.missing.any() and not batch.gaps:
+                    row = int(column.missing.argmax())
+                    batch.gaps[name] = row, text()[row].strip()
+                batch.columns.append(column)
+            else:
+                batch.columns.append(each if role == "ids" else cleaned_labels(each, origin, role))
+        _check_repeats(batch, wanted, file)
+        return batch
+
+    def _filled_rows(self, raw: list[Any], rows: int) -> Array | None:
+        """Which rows to keep, if some hold nothing but separators, as spreadsheets leave them."""
+        empty = np.arange(rows)
+        for each in sorted(raw, key=lambda each: not isinstance(each, tuple)):
+            blank = (
+                each[1][empty] == EMPTY
+                if isinstance(each, tuple)
+                else [not c.strip() for c in each[empty]]
+            )
+            empty = empty[np.asarray(blank, bool)]
+        if not len(empty):
+            return None
+        every = ", ".join(f"c{k}" for k in range(len(self.file.names)))
+        return self.select([f"trim(concat({every}), ' \t') <> ''"])[0]
+
+    def _check_last(self, line: int, rows: int) -> None:
+        """A totals row can pass for a case, when its sums happen to be a label and a score."""
+        tail = self.text.rstrip("\n" + SEPARATORS).rpartition("\n")[2]
+        row, _ = next(parsed([tail], self.file.header.separator), (list[str](), 0))
+        for k, cell in enumerate(row[: len(self.file.names)]):
+            if (
+                _TOTALS.fullmatch(cell)
+                and row.count(cell) == 1
+                and self.text.count(cell) == 1
+                and rows > 2
+            ):
+                raise InputError(
+                    f"{self.file.title_of(self.file.names[k])} holds {quoted(cell)} at "
+                    f"{self.file.place(line)}, which looks like a totals row. Delete that row."
+                )
+
+
+def _check_repeats(batch: Batch, wanted: Wanted, file: File) -> None:
+    """Among labels alone, a repeated header would pass for a class."""
+    pairs = [
+        (name, c)
+        for (name, _), c in zip(wanted, batch.columns, strict=True)
+        if isinstance(c, Labels)
+    ]
+    if len(pairs) > 1 and all(name in column.values for name, column in pairs):
+        repeats = np.all([column.where({name}) for name, column in pairs], axis=0)
+        if repeats.any():
+            name = pairs[0][0]
+            problem = f"holds {quoted(name)}, a repeated header,"
+            raise Origin(file.title_of(name), batch.place).error(
+                repeats, problem, "Delete that line."
+            )

@@ -1,0 +1,47 @@
+"""What cutline refuses at once, and not after running out of time or memory."""
+
+import math
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from cutline._errors import InputError
+
+MAX_CLASSES = 100_000
+MAX_MODELS = 100
+MAX_SLICES = 20_000
+MIN_RESAMPLES, MAX_RESAMPLES = 2, 100_000
+MAX_LINE = 4_000_000
+MAX_ESTIMATES = 5_000_000
+"""Groups of rows, times metrics, times the models' classes and the pairs of models."""
+MAX_CLASS_RESAMPLES = 50_000_000
+"""Under the bootstrap: classes times resamples times models."""
+
+
+def check_limit(count: int, limit: int, what: str, fix: str) -> None:
+    """`what` has a {} for the count."""
+    if count > limit:
+        raise InputError(f"{what.format(f'{count:,}')}, over the limit of {limit:,}. {fix}")
+
+
+def memory() -> float:
+    """The bytes that this process may use: the machine's, its container's or its own limit."""
+    limits = [math.inf]
+    with suppress(AttributeError, ValueError, ImportError):
+        import resource
+
+        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+        limits += [
+            resource.getrlimit(each)[0] for each in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
+        ]
+    with suppress(OSError, ValueError):
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return min(limit for limit in limits if limit > 0)
+
+
+def check_memory(needed: float, what: str, fix: str) -> None:
+    if needed > (available := memory()):
+        raise InputError(
+            f"{what} would take about {needed / 1e9:,.1f} GB of memory, but there is only "
+            f"{available / 1e9:,.1f} GB. {fix}"
+        )

@@ -1,0 +1,39 @@
+"""From `evaluate`'s first argument to a source of columns."""
+
+import os
+from typing import Any
+
+from cutline._errors import InputError, listing
+from cutline._inputs.columns import Arguments, as_list
+from cutline._inputs.sources import Source, in_memory
+
+
+def open_source(data: Any, arguments: Arguments) -> Source | None:
+    """A frame or dict, a file, or several files joined by id. None for no data."""
+    paths = as_list(data)
+    if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
+        if given := [n for n in ("id", "sheet", "encoding") if getattr(arguments, n) is not None]:
+            raise InputError(f"{given[0]} is for files, but data is not a path. Leave it out.")
+        if data is None or (source := in_memory(data)) is not None:
+            return None if data is None else source
+        raise InputError(
+            f"data is a {type(data).__name__}. Pass a file's path or a list of them, a pandas, "
+            "Polars or Arrow table, or a dict of columns."
+        )
+    from cutline._inputs.files.joined import Joined
+    from cutline._inputs.files.opening import open_file
+
+    paths = [os.fspath(path) for path in paths]
+    if len(paths) > 1 and arguments.id is None:
+        raise InputError(
+            f"The rows of {listing(paths)} need a column to match them by, as in id='id'. They "
+            "are never paired by their order."
+        )
+    files = [
+        open_file(path, arguments.names(), arguments.sheet, arguments.encoding) for path in paths
+    ]
+    return (
+        files[0]
+        if arguments.id is None
+        else Joined(files, paths, arguments.id, arguments.missing == "drop")
+    )
