@@ -60,3 +60,17 @@ def test_the_command_runs_outside_the_checkout(installed, elsewhere, tmp_path):
     result = json.loads(run(installed / "bin" / "cutline", *arguments, **elsewhere))
 
     assert result["models"]["s"]["metrics"]["roc_auc"]["value"] == 0.75
+
+
+def test_every_metric_runs_without_scikit_learn(elsewhere):
+    code = """
+import sys
+sys.modules["sklearn"] = None  # makes importing it fail
+from cutline import metrics
+names = [name for name in metrics.__all__ if name.islower()]
+for name in names:
+    options = {"beta": 2} if name == "fbeta_score" else {}
+    getattr(metrics, name)([0, 0, 1, 1], [0, 1, 1, 1], **options)
+print(len(names))
+"""
+    assert run(sys.executable, "-c", code, **elsewhere).strip() == "26"

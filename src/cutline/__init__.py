@@ -25,7 +25,7 @@ else:
         # Loaded on first use, so that importing cutline costs little more than importing NumPy.
         from importlib import import_module
 
-        if name == "plot":
+        if name in ("metrics", "plot"):
             return import_module(f"cutline.{name}")
         if name in __all__:
             return getattr(import_module(f"cutline._entry.{name}"), name)

@@ -34,7 +34,7 @@ def _small_integers(values: Array) -> tuple[Array, list[Any]] | None:
         return None
     if bits == 1 and np.count_nonzero(codes) < len(codes):
         return codes, [False, True] if values.dtype.kind == "b" else [0, 1]
-    present, _, _ = count_pairs(codes, codes, None, 256)
+    present = tally(codes, None, 256).nonzero()[0]
     if present[-1] >= len(present):
         codes = recode(codes, present.searchsorted(np.arange(256)))
     return codes, present.astype(values.dtype).tolist()
@@ -70,6 +70,35 @@ def count_pairs(
         cells = table.nonzero()[0]
         totals = table[cells]
     return cells // width, cells % width, totals.astype(np.int64 if weights is None else np.float64)
+
+
+def count_small_pairs(rows: Array, columns: Array) -> tuple[Array, Array, Array, Array] | None:
+    """For two columns of integers from 0 to 127, the values present and `count_pairs` of their
+    codes, with no pass to encode them. None for any other columns."""
+    dtype = rows.dtype
+    if dtype != columns.dtype or dtype.kind not in "biu" or not dtype.isnative:
+        return None
+    if not (rows.flags.aligned and columns.flags.aligned):
+        return None
+    word = _WORDS[dtype.itemsize]
+    words = np.ascontiguousarray(rows).view(word), np.ascontiguousarray(columns).view(word)
+    side = 2
+
+    def count(rows: Array, columns: Array) -> tuple[int, Array]:
+        table = np.zeros((side, side), np.int64)
+        return label_loops.add_small_pairs(rows, columns, table), table
+
+    while (bits := (parts := by_halves(count, *words))[0][0] | parts[-1][0]) >= side:
+        if bits > 127:
+            return None
+        side = 1 << bits.bit_length()
+    table = parts[0][1] if len(parts) == 1 else parts[0][1] + parts[1][1]
+    cells, used = np.empty((3, min(len(rows), table.size)), np.int64), np.zeros(side, np.uint8)
+    found = label_loops.read_cells(table, cells, used)
+    row, column, present = cells[0, :found], cells[1, :found], used.nonzero()[0]
+    if found and present[-1] >= len(present):
+        row, column = present.searchsorted(row), present.searchsorted(column)
+    return present, row, column, cells[2, :found]
 
 
 def _dense_table(

@@ -109,6 +109,57 @@ def add_pairs(
                 table[rows[i], columns[i]] += weights[i] if weighted else 1.0
 
 
+def add_small_pairs(const word[::1] rows, const word[::1] columns, int64_t[:, ::1] table):
+    """Add 1 to table[row, column], in one pass over labels of any width.
+
+    Returns the OR of the values read. It stops early once that is too large for the table.
+    """
+    cdef Py_ssize_t i, size, start = 0, n = min(rows.shape[0], columns.shape[0])
+    cdef size_t side = min(table.shape[0], table.shape[1])
+    cdef word bits = 0, row, column, both
+    cdef const word* a
+    cdef const word* b
+    with nogil:
+        while start < n:
+            # Short enough for a byte to hold each sum.
+            a, b, size = &rows[start], &columns[start], min(n - start, 240)
+            row = column = both = 0
+            for i in range(size):
+                bits |= a[i] | b[i]
+                row += a[i]
+                column += b[i]
+                both += a[i] & b[i]
+            if bits >= side:
+                break
+            if bits == 1:
+                table[0, 0] += size - row - column + both
+                table[0, 1] += column - both
+                table[1, 0] += row - both
+                table[1, 1] += both
+            else:
+                for i in range(size):
+                    # The mask keeps this in bounds even if another thread writes to the labels.
+                    table[a[i] & bits, b[i] & bits] += 1
+            start += size
+    return bits
+
+
+def read_cells(const int64_t[:, ::1] table, int64_t[:, ::1] cells, uint8_t[::1] used):
+    """Write the row, column and total of each non-zero cell, and mark those rows and columns.
+    Returns how many there are."""
+    cdef Py_ssize_t i, j, k = 0
+    if cells.shape[0] < 3 or used.shape[0] < max(table.shape[0], table.shape[1]):
+        raise ValueError("the arrays' sizes do not match")
+    with nogil:
+        for i in range(table.shape[0]):
+            for j in range(table.shape[1]):
+                if table[i, j] and k < cells.shape[1]:
+                    cells[0, k], cells[1, k], cells[2, k] = i, j, table[i, j]
+                    used[i] = used[j] = 1
+                    k += 1
+    return k
+
+
 def add_cells(const code[::1] cells, const double[::1] weights, double[::1] totals):
     """Add each weight, or 1 without weights, to totals[cell]."""
     cdef Py_ssize_t i, n = cells.shape[0]

@@ -115,6 +115,23 @@ def merge(
     return k + 1
 
 
+def keep_corners(score[::1] values, double[::1] tp, double[::1] fp):
+    """Of what `merge` wrote, move to the front the first level, the last, and each one whose step
+    differs from the next. Returns how many those are."""
+    cdef Py_ssize_t i, k = 1, n = min(values.shape[0], tp.shape[0] - 1, fp.shape[0] - 1)
+    if n < 3:
+        return max(n, 0)
+    cdef double up = tp[2] - tp[1], right = fp[2] - fp[1], next_up, next_right
+    with nogil:
+        for i in range(1, n - 1):
+            next_up, next_right = tp[i + 2] - tp[i + 1], fp[i + 2] - fp[i + 1]
+            values[k], tp[k + 1], fp[k + 1] = values[i], tp[i + 1], fp[i + 1]
+            k += (next_up != up) | (next_right != right)
+            up, right = next_up, next_right
+        values[k], tp[k + 1], fp[k + 1] = values[n - 1], tp[n], fp[n]
+    return k + 1
+
+
 cdef inline uint64_t ordinal(double value) noexcept nogil:
     """An unsigned integer that sorts as the float does."""
     cdef uint64_t bits
@@ -132,7 +149,8 @@ def pack(const score[::1] values, uint64_t[::1] keys, double low, double high, i
         shift += 1
     with nogil:
         for i in range(min(values.shape[0], keys.shape[0])):
-            keys[i] = ((ordinal(<double>values[i]) - base) >> shift) << bits | <uint64_t>i
+            # Adding 0 turns -0.0 into 0.0, so that the two tie.
+            keys[i] = ((ordinal(<double>values[i] + 0.0) - base) >> shift) << bits | <uint64_t>i
 
 
 def settle(score[::1] values, int64_t[::1] order):

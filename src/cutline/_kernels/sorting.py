@@ -42,13 +42,13 @@ def sort_side(side: Side) -> Side:
 
 
 def sort_with_order(values: Array) -> tuple[Array, Array]:
-    """The values in ascending order, and where each came from.
+    """The values in ascending order, and where each came from. Ties keep their order.
 
     `argsort` costs several sorts. So sort integers that hold a value's leading bits above its
     index, and then settle the few neighbours that those bits could not tell apart.
     """
-    if len(values) < 4096:
-        order = values.argsort()
+    if len(values) < 512:
+        order = values.argsort(kind="stable")
         return values.take(order), order
     bits = len(values).bit_length()
     keys = np.empty(len(values), np.uint64)
@@ -59,7 +59,7 @@ def sort_with_order(values: Array) -> tuple[Array, Array]:
     ascending = values.take(order)
     if score_loops.settle(ascending, order):
         return ascending, order
-    again = ascending.argsort()
+    again = ascending.argsort(kind="stable")
     return ascending.take(again), order.take(again)
 
 
@@ -77,6 +77,12 @@ def merge(pos: Side, neg: Side) -> tuple[Array, Array, Array]:
     out = np.empty(rows, pos.scores.dtype), np.empty(rows + 1), np.empty(rows + 1)
     count = score_loops.merge(*pos, *neg, *out)
     return out[0][:count], out[1][: count + 1], out[2][: count + 1]
+
+
+def corners(scores: Array, tp: Array, fp: Array) -> tuple[Array, Array, Array]:
+    """What `merge` gave, without the levels inside a run of equal steps. It is overwritten."""
+    count = score_loops.keep_corners(scores, tp, fp)
+    return scores[:count], tp[: count + 1], fp[: count + 1]
 
 
 def areas(pos: Array, neg: Array) -> tuple[float, float]:

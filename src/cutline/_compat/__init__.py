@@ -1,0 +1,1 @@
+"""scikit-learn's conventions over the core: validation, averaging and return types."""

@@ -1,0 +1,214 @@
+"""Metrics of the whole confusion matrix."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from cutline._compat.averages import mean, share
+from cutline._compat.counts import Indicators, Pairs, counted, counted_pairs
+from cutline._compat.matrices import dense, selected_cells
+from cutline._compat.options import check_choice, check_flag, is_between, is_nan, require
+from cutline._compat.warnings import warn_undefined
+from cutline._core import formulas
+from cutline._core.confusion import Cells
+from cutline._core.levels import Counts
+from cutline._errors import InputError, listing, quoted, warn
+
+
+def _right_and_total(counts: Pairs | Indicators) -> tuple[Any, Any]:
+    if isinstance(counts, Pairs):
+        truth, prediction, total = counts.cells
+        return total[truth == prediction].sum(), total.sum()
+    right, weights = counts.mistakes() == 0, counts.weights
+    return mean(right, weights, normalize=False), len(right) if weights is None else weights.sum()
+
+
+def accuracy_score(
+    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: ArrayLike | None = None
+) -> float:
+    """The share of rows that are wholly right or, without `normalize`, their number.
+
+    >>> accuracy_score([0, 1, 2, 2], [0, 1, 2, 1])
+    0.75
+    """
+    check_flag("normalize", normalize)
+    right, total = _right_and_total(counted(y_true, y_pred, sample_weight))
+    return share(right, total) if normalize else float(right)
+
+
+def zero_one_loss(
+    y_true: Any, y_pred: Any, *, normalize: bool = True, sample_weight: ArrayLike | None = None
+) -> float:
+    """The share of rows with any mistake or, without `normalize`, their number.
+
+    >>> zero_one_loss([0, 1, 2, 2], [0, 1, 2, 1])
+    0.25
+    """
+    check_flag("normalize", normalize)
+    right, total = _right_and_total(counted(y_true, y_pred, sample_weight))
+    if normalize:
+        return 1 - share(right, total)
+    return float(total - right) if sample_weight is None else np.float64(total - right)
+
+
+def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = None) -> float:
+    """The share of single labels that are wrong.
+
+    >>> hamming_loss([[1, 0], [1, 1]], [[1, 0], [0, 1]])
+    0.25
+    """
+    counts = counted(y_true, y_pred, sample_weight)
+    if isinstance(counts, Pairs):
+        right, total = _right_and_total(counts)
+        return share(total - right, total)
+    loss = mean(counts.mistakes(), counts.weights) / len(counts.classes)
+    return loss if sample_weight is None else np.float64(loss)
+
+
+def _tables(cells: Cells, size: int) -> Counts:
+    tp, fp, fn, tn = cells.one_vs_rest(size)
+    # The core never lets tn fall below 0, as it may with negative weights.
+    signed = cells.total.min(initial=0) < 0
+    return Counts(tp, fp, fn, cells.total.sum() - tp - fp - fn if signed else tn)
+
+
+def _agreement(cells: Cells, size: int) -> list[Any]:
+    """The agreement beyond chance, and the three spreads that MCC and kappa scale it by."""
+    return [term.sum() for term in formulas.mcc.pool().terms(*_tables(cells, size))]
+
+
+def balanced_accuracy_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    adjusted: bool = False,
+) -> float:
+    """The mean recall of the true classes. `adjusted` rescales it so that chance scores 0.
+
+    >>> balanced_accuracy_score([0, 0, 0, 0, 1], [0, 0, 1, 1, 1])
+    0.75
+    """
+    check_flag("adjusted", adjusted)
+    pairs = counted_pairs(y_true, y_pred, sample_weight)
+    recalls = formulas.recall(*_tables(*selected_cells(pairs, None)))
+    if (absent := np.isnan(recalls)).any():
+        skipped = [pairs.classes[code] for code in absent.nonzero()[0]]
+        warn(f"y_true has no rows of {listing(skipped)}; the mean covers the other classes.")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        classes = (~absent).sum()
+        score = recalls[~absent].sum() / classes
+        return float((score - 1 / classes) / (1 - 1 / classes) if adjusted else score)
+
+
+def matthews_corrcoef(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """The correlation of true and predicted classes; 0 when either is constant.
+
+    >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
+    -1.0
+    """
+    cells, size = selected_cells(counted_pairs(y_true, y_pred, sample_weight), None)
+    beyond, true, predicted, _ = terms = _agreement(cells, size)
+    if true * predicted == 0:
+        return 0.0
+    with np.errstate(invalid="ignore"):
+        if cells.total.min() < 0:
+            # Negative weights can take it beyond the range that the core clips to.
+            return float(beyond / np.sqrt(true * predicted))
+        return float(formulas.mcc.pool().combine(*terms))
+
+
+def cohen_kappa_score(
+    y1: ArrayLike,
+    y2: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    weights: str | None = None,
+    sample_weight: ArrayLike | None = None,
+    replace_undefined_by: float = np.nan,
+) -> float:
+    """Two raters' agreement beyond chance.
+
+    With "linear" or "quadratic" `weights`, a disagreement costs more the further apart the two
+    classes are in order.
+
+    >>> cohen_kappa_score([0, 0, 1, 1], [0, 1, 1, 1])
+    0.5
+    """
+    check_choice("weights", weights, (None, "linear", "quadratic"))
+    valid = is_between(replace_undefined_by, -1, 1) or is_nan(replace_undefined_by)
+    require(valid, "replace_undefined_by", replace_undefined_by, "NaN or a number from -1 to 1")
+    cells, size = selected_cells(counted_pairs(y1, y2, sample_weight), labels)
+    if weights is None:
+        beyond, _, _, chance = _agreement(cells, size)
+    else:
+        matrix, order = dense(cells, size).astype(np.float64), np.arange(size)
+        cost = np.abs(order - order[:, None]) ** (1 if weights == "linear" else 2)
+        chance = matrix.sum(axis=1) @ cost @ matrix.sum(axis=0)
+        beyond = chance - (cost * matrix).sum() * matrix.sum()
+    if chance == 0 or cells.total.sum() == 0:
+        warn_undefined(
+            "Kappa is undefined: among these labels, y1 and y2 could not disagree by chance. "
+            f"It is set to replace_undefined_by, {replace_undefined_by}."
+        )
+        return replace_undefined_by
+    return float(beyond / chance)
+
+
+def _ratio_fallbacks(given: Any) -> tuple[float, float]:
+    if not isinstance(given, dict):
+        valid = is_nan(given) or is_between(given, 1, 1)
+        require(valid, "replace_undefined_by", given, "NaN, 1.0 or a dict")
+        return given, given
+    plus, minus = given.get("LR+", -1), given.get("LR-", -1)
+    valid = (is_nan(plus) or is_between(plus, 1, np.inf)) and (
+        is_nan(minus) or is_between(minus, 0, 1)
+    )
+    if not valid or len(given) != 2:
+        raise InputError(
+            f"replace_undefined_by is {quoted(given)}. Give 'LR+' a value of 1 or more and 'LR-' "
+            "one from 0 to 1; either may be NaN."
+        )
+    return plus, minus
+
+
+def class_likelihood_ratios(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    replace_undefined_by: float | dict[str, float] = np.nan,
+) -> tuple[float, float]:
+    """LR+ and LR-: how a positive and a negative prediction multiply the odds of a positive.
+
+    `labels` is `[negative, positive]`, by default in sorted order.
+
+    >>> class_likelihood_ratios([0, 0, 1, 1], [0, 1, 1, 1])
+    (2.0, 0.0)
+    """
+    plus, minus = _ratio_fallbacks(replace_undefined_by)
+    pairs = counted_pairs(y_true, y_pred, sample_weight)
+    cells, size = selected_cells(pairs, labels) if len(pairs.classes) <= 2 else (pairs.cells, 0)
+    if size != 2:
+        raise InputError(
+            f"Likelihood ratios need two classes, and the rows hold {listing(pairs.classes)}. "
+            "If one is absent, pass labels=[negative, positive]."
+        )
+    tn, fp, fn, tp = dense(cells, size).ravel()
+    table = tp, fp, fn, tn
+    if tp + fn == 0:
+        warn_undefined("Both likelihood ratios are undefined: y_true has no positives.")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        if fp == 0:
+            warn_undefined(f"LR+ is undefined with no false positives. It is set to {plus}.")
+        else:
+            plus = formulas.recall(*table) / formulas.fpr(*table)
+        if tn == 0:
+            warn_undefined(f"LR- is undefined with no true negatives. It is set to {minus}.")
+        else:
+            minus = formulas.fnr(*table) / formulas.specificity(*table)
+    return float(plus), float(minus)

@@ -1,0 +1,108 @@
+"""Labels and scores become sorted sides."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._compat.options import check_pos_label
+from cutline._compat.targets import (
+    as_array,
+    as_sample_weight,
+    as_scores,
+    as_target,
+    check_finite,
+    encoded,
+)
+from cutline._core.levels import Levels
+from cutline._core.sides import sorted_sides
+from cutline._errors import InputError, listing
+from cutline._inputs.arrays import Origin
+from cutline._inputs.labels import Labels
+from cutline._inputs.numbers import as_numbers
+from cutline._kernels import sorting
+from cutline._kernels.sorting import Side
+from cutline._types import Array, Label
+
+_SCORE = Origin("y_score")
+
+
+class Ranked(NamedTuple):
+    """The positives' and the negatives' scores, in ascending order."""
+
+    pos: Side
+    neg: Side
+    dtype: np.dtype[Any]
+    """Of the scores as given, and so of the thresholds."""
+    signed: bool
+    """Whether a weight is negative, so that running totals can fall."""
+
+    def levels(self) -> Levels:
+        return Levels(*sorting.merge(self.pos, self.neg))
+
+
+def ranked(flags: Array, scores: Array, weights: Array | None) -> Ranked:
+    """Sort one column of scores by class. Every curve and area starts here."""
+    if scores.ndim != 1:
+        raise InputError(
+            f"y_score has shape {scores.shape}, but two classes need one score for each row. "
+            "Pass the positive class's column."
+        )
+    values, signed = as_numbers(scores, _SCORE).values, False
+    if weights is None:
+        pos, neg = sorted_sides(flags, values, None)
+        # NaN and infinities sort to the ends, so looking there saves a pass over the rows.
+        for side in (pos.scores, neg.scores):
+            if len(side) and not (math.isfinite(side[0]) and math.isfinite(side[-1])):
+                check_finite(values, "y_score")
+    else:
+        check_finite(values, "y_score")
+        if (least := weights.min()) <= 0:
+            kept, signed = weights != 0, bool(least < 0)
+            flags, values, weights = flags[kept], values[kept], weights[kept]
+        # Levels are read from the top, so reversing adds tied rows in their given order. Sums then
+        # round as scikit-learn's do, which decides the points that a curve drops.
+        pos, neg = sorted_sides(flags[::-1].copy(), values[::-1].copy(), weights[::-1].copy())
+    return Ranked(pos, neg, scores.dtype, signed)
+
+
+def check_default_positive(classes: Sequence[Any]) -> None:
+    """Refuse labels that do not make 1 the positive class."""
+    if not (set(classes) <= {0, 1} or set(classes) <= {-1, 1}):
+        raise InputError(
+            f"y_true holds {listing(classes)}, so cutline cannot tell which class is positive. "
+            "Pass pos_label= where there is one, or use 0 and 1."
+        )
+
+
+def scored_rows(
+    y_true: Any, y_score: Any, sample_weight: Any, name: str = "y_score"
+) -> tuple[Any, Array, Array | None]:
+    """The truth, as `Labels` or a dense indicator matrix, with its scores and weights."""
+    target = as_target(y_true, "y_true", sparse=False)
+    truth = encoded(target, "y_true") if target.ndim == 1 else target
+    rows = len(target)
+    return truth, as_scores(y_score, name, rows), as_sample_weight(sample_weight, rows)
+
+
+def flat(sample_weight: Any) -> Any:
+    """Curves and areas, unlike the other metrics, take weights as a matrix of one column."""
+    if sample_weight is None:
+        return None
+    weights = as_array(sample_weight, "sample_weight")
+    return weights[:, 0] if weights.shape[1:] == (1,) else weights
+
+
+def ranked_class(
+    y_true: Any, y_score: Any, pos_label: Label | None, sample_weight: Any
+) -> tuple[Ranked, int]:
+    """One class against the rest, and how many classes there are."""
+    check_pos_label(pos_label)
+    truth, scores, weights = scored_rows(y_true, y_score, flat(sample_weight))
+    if not isinstance(truth, Labels):
+        raise InputError("y_true is an indicator matrix, but a curve takes one column at a time.")
+    if pos_label is None:
+        check_default_positive(truth.values)
+    flags = truth.flags(1 if pos_label is None else pos_label)
+    return ranked(flags, scores, weights), len(truth.values)

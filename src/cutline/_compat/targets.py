@@ -1,0 +1,154 @@
+"""Labels, indicator matrices, scores and weights, read by scikit-learn's rules."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from cutline._compat.options import ParameterError, require
+from cutline._errors import InputError, listing, quoted
+from cutline._inputs.arrays import Origin, check_lengths
+from cutline._inputs.labels import Labels, as_labels
+from cutline._types import Array
+
+
+def is_sparse(data: object) -> bool:
+    sparse = sys.modules.get("scipy.sparse")
+    return sparse is not None and bool(sparse.issparse(data))
+
+
+def as_array(data: Any, name: str) -> Array:
+    """Any dense container as an array. Rows pair by position, whatever a pandas index says."""
+    if type(data) is np.ndarray and data.ndim:
+        return data
+    require(not is_sparse(data), name, data, "a dense array")
+    array = np.asarray(data)
+    require(array.ndim, name, data, "an array, a list or a column")
+    if array.dtype.kind == "O" and hasattr(data, "columns") and array.shape[1] > 1:
+        # A frame of nullable or mixed numbers arrives as objects.
+        return as_floats(array, name)
+    if array.dtype.kind in "biu" and hasattr(getattr(data, "dtype", None), "numpy_dtype"):
+        # scikit-learn reads pandas' nullable numbers as floats, which shows in a report's labels.
+        return array.astype(np.float64)
+    return array
+
+
+def as_target(data: Any, name: str, *, sparse: bool = True) -> Any:
+    """A column of labels, not yet encoded; or an indicator matrix, which may be sparse."""
+    if sparse and type(data) is not np.ndarray and is_sparse(data):
+        if data.ndim != 2 or data.shape[1] < 2:
+            raise ParameterError(f"{name} is sparse, so it needs a column for each label.")
+        target = sys.modules["scipy.sparse"].csr_array(data)
+        _check_indicator(np.append(target.data, target.dtype.type(0)), name)
+    elif (target := _columns(data, name)).ndim > 1:
+        _check_indicator(target, name)
+    if not target.shape[0]:
+        raise InputError(f"{name} has no rows. Pass at least one.")
+    return target
+
+
+def _columns(data: Any, name: str) -> Array:
+    array = as_array(data, name)
+    if array.ndim == 1:
+        return array
+    if array.ndim > 2:
+        raise InputError(f"{name} has shape {array.shape}. Pass a column or a matrix.")
+    return array[:, 0] if array.shape[1] == 1 else array
+
+
+def _check_indicator(values: Array, name: str) -> None:
+    if values.dtype.kind in "biuf" and values.size:
+        low, high = values.min(), values.max()
+        whole = float(low).is_integer() and float(high).is_integer()
+        if whole and ((values == low) | (values == high)).all():
+            return
+    raise InputError(f"{name} has several columns, so it must be an indicator matrix of 0 and 1.")
+
+
+def encoded(target: Array, name: str) -> Labels:
+    """A column's classes, in order, and each row's code."""
+    if target.ndim != 1:
+        raise InputError(f"{name} is an indicator matrix, but this needs one label for each row.")
+    kind, origin = target.dtype.kind, Origin(name)
+    if kind in "biu":
+        return as_labels(target, origin)
+    if kind == "S" or isinstance(target[0], bytes):
+        raise ParameterError(f"{name} holds bytes. Decode them to strings.")
+    if kind == "f":
+        # Before encoding, which would make a class of every score.
+        if (bad := np.isinf(target) | (target != np.floor(target))).any():
+            fix = "Labels are whole numbers or strings: apply a threshold to scores first."
+            raise origin.error(bad, f"holds {target[bad.argmax()]}", fix)
+    elif kind not in "UT" and not isinstance(target[0], str):
+        raise InputError(f"{name} has dtype {target.dtype}. Convert it to integers or strings.")
+    labels = as_labels(target, origin)
+    if kind != "f" and not all(isinstance(value, str) for value in labels.values):
+        found = listing(labels.values)
+        raise ParameterError(f"{name} mixes strings with other values: {found}. Use one kind.")
+    return labels
+
+
+def listed_labels(labels: Any) -> list[Any] | None:
+    """The `labels` argument as plain values."""
+    if labels is None:
+        return None
+    array = as_array(labels, "labels")
+    require(array.ndim == 1, "labels", labels, "a flat list")
+    return list(array.tolist())
+
+
+def column_codes(truth: Labels, labels: list[Any] | None, columns: int) -> Array:
+    """Each row's class as a column of scores, whose classes are `labels` or those present."""
+    classes = truth.values if labels is None else labels
+    if labels is not None:
+        if labels != sorted(set(labels)):
+            raise InputError(f"labels is {quoted(labels)}. List each class once, in sorted order.")
+        if outside := [value for value in truth.values if value not in labels]:
+            raise InputError(f"y_true holds {listing(outside)}, which labels does not. Add them.")
+    if len(classes) != columns:
+        raise InputError(
+            f"The scores cover {columns:,} classes, but the labels are {listing(classes)}. "
+            "Pass a column for each class, and labels= if y_true lacks some."
+        )
+    return truth.coded_as(classes)
+
+
+def as_floats(array: Array, name: str) -> Array:
+    """Floats as they are, and anything else as float64."""
+    if array.dtype.kind == "c":
+        raise InputError(f"{name} holds complex numbers. Pass real ones.")
+    try:
+        return array if array.dtype.kind == "f" else array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise ParameterError(f"{name} must hold numbers ({error}).") from error
+
+
+def as_scores(data: Any, name: str, rows: int) -> Array:
+    """A column or a matrix of numbers. Sorting finds NaN for nothing, so it is not looked for."""
+    scores = _columns(data, name)
+    if len(scores) != rows:
+        check_lengths({"y_true": rows, name: len(scores)})
+    return scores if scores.dtype.kind in "fiub" else as_floats(scores, name)
+
+
+def check_finite(values: Array, name: str) -> None:
+    if not (finite := np.isfinite(values)).all():
+        bad = np.asarray(~finite.reshape(len(values), -1).all(axis=1))
+        raise Origin(name).error(bad, "is NaN or infinite", "Drop those rows or fill them in.")
+
+
+def as_sample_weight(data: Any, rows: int) -> Array | None:
+    """Finite weights as float64. They may be negative, but not all 0."""
+    if data is None:
+        return None
+    name = "sample_weight"
+    array = as_array(data, name)
+    if array.shape != (rows,):
+        raise ParameterError(
+            f"{name} has shape {array.shape}. Give a weight for each of {rows:,} rows."
+        )
+    weights = np.require(as_floats(array, name), np.float64, ["C", "A"])
+    check_finite(weights, name)
+    if not (weights[0] or weights.any()):
+        raise InputError(f"{name} is 0 in every row. Give some row a weight.")
+    return weights
