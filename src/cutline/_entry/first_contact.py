@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from cutline._inputs.arrays import Origin
+from cutline._inputs.files.joined import qualifiers
 from cutline._inputs.files.opening import open_file
 from cutline._inputs.labels import Labels
 from cutline._inputs.text import cleaned_labels, read_labels
@@ -22,15 +23,14 @@ _TRUTH = re.compile(
 _PREDICTED = re.compile(r"pred|hat", re.IGNORECASE)
 _SCORE = re.compile(r"score|prob|pred|risk|logit", re.IGNORECASE)
 _NOT_A_MODEL = re.compile(
-    r"|(.*[_ .])?(id|index|weights?|age|fold|cluster)|unnamed.*", re.IGNORECASE
+    r"|(.*[_ .])?(id|index|weights?|age|fold|cluster)|unnamed.*|__index.*", re.IGNORECASE
 )
 _NUMBER = re.compile(r"[-+]?([\d.,]*\d(e[-+]?\d+)? ?%?|inf)", re.IGNORECASE)
 
 
 def describe(command: str, paths: Sequence[str], given: dict[str, Any]) -> str:
     """`given` are the command's arguments so far."""
-    columns: dict[str, Labels] = {}
-    blocks, shared = [], []
+    blocks, tables = [], []
     for path in paths:
         file = open_file(path, [given["truth"] or ""], given["sheet"], given["encoding"])
         names = [
@@ -49,12 +49,17 @@ def describe(command: str, paths: Sequence[str], given: dict[str, Any]) -> str:
             for n, c in found.items()
         ]
         blocks.append(f"{file.title} has {len(file.names):,} columns:\n{table(rows)}")
-        columns |= {name: column for name, column in found.items() if name not in columns}
-        shared.append(names)
-    key = given["id"] or next(
-        (n for n in shared[0] if len(paths) > 1 and all(n in each for each in shared)), None
-    )
-    columns.pop(key or "", None)
+        tables.append(found)
+    shared = [name for name in tables[0] if all(name in each for each in tables[1:])]
+    shared.sort(key=lambda name: -len(tables[0][name].values))
+    key = given["id"] or ([*shared, "COLUMN"][0] if len(paths) > 1 else None)
+    columns: dict[str, Labels] = {}
+    for prefix, found in zip(qualifiers(paths), tables, strict=True):
+        for name, column in found.items():
+            # Several files may each have a `score`, but they have the same truth.
+            repeated = sum(name in each for each in tables) > 1 and not _is_truth(name)
+            if name != key and not (repeated and _NOT_A_MODEL.fullmatch(name)):
+                columns.setdefault(prefix + name if repeated else name, column)
     words = ["cutline", command, *paths, *_guess(columns, command, given)]
     for flag, value in {"id": key, "sheet": given["sheet"], "encoding": given["encoding"]}.items():
         words += [] if value is None else [f"--{flag}", value]
@@ -78,7 +83,7 @@ def _guess(columns: dict[str, Labels], command: str, given: dict[str, Any]) -> l
         few = 2 <= size <= max(len(columns[name].codes) // 2, 2) and not _is_fractional(
             columns[name]
         )
-        return few, bool(_TRUTH.fullmatch(name)) and not _PREDICTED.search(name), size == 2
+        return few, _is_truth(name), size == 2
 
     truth = (
         given["truth"]
@@ -127,6 +132,10 @@ def _guess(columns: dict[str, Labels], command: str, given: dict[str, Any]) -> l
             "roc_auc>=0.7",
         ]
     return words + [word for model in models[:8] or [("--score", "COLUMN")] for word in model]
+
+
+def _is_truth(name: str) -> bool:
+    return bool(_TRUTH.fullmatch(name)) and not _PREDICTED.search(name)
 
 
 def _is_fractional(column: Labels) -> bool:

@@ -1,5 +1,6 @@
 """Settling what the classes are, and catching labels that are not what they seem."""
 
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,6 +17,7 @@ from cutline._types import Array, Label
 
 Columns = Mapping[Key, Any]
 Origins = Mapping[Key, Origin]
+_DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?|[A-Za-z]{3})\2(\d{4}|\d\d?)(?![\d.])")
 
 
 def probabilities_by_class(
@@ -129,5 +131,12 @@ def _doubts(column: Labels, origin: Origin, classes: bool) -> list[str]:
         notes.append(
             f"{origin.name} holds {listing(words)}, counted as a class. Empty the "
             "cell if it is missing."
+        )
+    dates = (_DATE.match(label) for label in column.values if isinstance(label, str))
+    forms = {(len(date[1]) > 2, date[2], len(date[4]) > 2): date.string for date in dates if date}
+    if len(forms) > 1:
+        notes.append(
+            f"{origin.name} writes dates in several ways, such as {listing(forms.values(), 3)}. "
+            f"Each spelling is counted as one of the {what}."
         )
     return notes

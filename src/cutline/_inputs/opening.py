@@ -32,8 +32,8 @@ def open_source(data: Any, arguments: Arguments) -> Source | None:
     files = [
         open_file(path, arguments.names(), arguments.sheet, arguments.encoding) for path in paths
     ]
-    return (
-        files[0]
-        if arguments.id is None
-        else Joined(files, paths, arguments.id, arguments.missing == "drop")
-    )
+    if arguments.sheet is not None and all(file.sheet is None for file in files):
+        raise InputError(f"sheet is for Excel workbooks, not {listing(paths)}. Leave it out.")
+    if arguments.id is None:
+        return files[0]
+    return Joined(files, paths, arguments.id, arguments.missing == "drop")

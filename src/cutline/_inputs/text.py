@@ -3,7 +3,10 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal
+
+import numpy as np
 
 from cutline._inputs.arrays import Origin
 from cutline._inputs.labels import Labels, as_labels, tidy
@@ -15,6 +18,7 @@ MISSING_WORDS = ("na", "n/a", "nan", "null", "none", "#n/a", "<na>", "\\n")
 
 _WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,99}))(?:\.0+|,00?)?")
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+(e-[0-9]+)?|[0-9]e-[0-9]+")
+_MOMENT = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,9})?)?")
 _BOOLEANS = {"true": True, "false": False}
 
 
@@ -26,10 +30,17 @@ def folded(text: str) -> str:
 def cleaned_labels(cells: Any, origin: Origin, role: Role) -> Labels:
     """A file's labels, without the spaces around them and in one Unicode form. Empty is missing."""
     codes, values = as_labels(cells, origin, MOST_LABELS.get(role))
-    clean = [
-        unicodedata.normalize("NFC", v.strip()) or None if isinstance(v, str) else v for v in values
-    ]
+    clean = [_cleaned(value) if isinstance(value, str) else value for value in values]
     return Labels(codes, values) if clean == list(values) else tidy(codes, clean)
+
+
+def _cleaned(text: str) -> str | None:
+    text = unicodedata.normalize("NFC", text.strip()).replace("\u00a0", " ")
+    if _MOMENT.fullmatch(text):
+        # As a frame's timestamps are written: without the zeros that end a time.
+        with suppress(ValueError):
+            return str(np.datetime_as_string(np.datetime64(text), "auto"))
+    return text or None
 
 
 def is_missing_word(value: Any) -> bool:

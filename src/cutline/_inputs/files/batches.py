@@ -15,10 +15,8 @@ from cutline._inputs.sources import Source, Wanted
 from cutline._progress import tracked_shares
 
 # Measured: the bytes that `evaluate` needs for a row, and for each of its columns by role.
-_ROW_BYTES, _COLUMN_BYTES = (
-    45,
-    {"numbers": 40, "classes": 6, "slices": 16, "groups": 16, "ids": 100},
-)
+_ROW_BYTES = 45
+_COLUMN_BYTES = {"numbers": 40, "classes": 6, "slices": 16, "groups": 16, "ids": 100}
 
 
 class Batch(NamedTuple):
@@ -33,6 +31,10 @@ class Batch(NamedTuple):
 
 class File(Source):
     """A table in a file."""
+
+    textual = True
+    sheet: str | None = None
+    """For a workbook, the sheet that is read."""
 
     def batches(self, wanted: Wanted) -> Generator[Batch, None, None]:
         raise NotImplementedError

@@ -76,7 +76,7 @@ def number_terms(cell: str) -> list[str]:
         WHEN {cell} IS NULL OR lower(trim({cell}, '{SPACES}')) IN ({words}) THEN {EMPTY}
         WHEN {plain} IS NOT NULL THEN CASE
             WHEN NOT contains({cell}, '.') THEN {WHOLE}
-            WHEN {cell} LIKE '%.___' AND {maybe_point} THEN {MAYBE_POINT}
+            WHEN ({cell} LIKE '%.___' OR {cell} LIKE '% ') AND {maybe_point} THEN {MAYBE_POINT}
             ELSE {POINT} END
         WHEN {other} IS NULL THEN {BAD}
         ELSE {PERCENT} * {percent}::INT + CASE
@@ -90,12 +90,16 @@ def number_terms(cell: str) -> list[str]:
 
 
 class Numbers:
-    """Reads one file's columns of numbers, remembering how each has been written so far."""
+    """Reads one file's columns of numbers, remembering how each has been written so far.
 
-    def __init__(self, commas_are_usual: bool):
-        self._commas_are_usual = commas_are_usual
+    A `typed` file stores numbers, so its points are decimal and say nothing of its text's commas.
+    """
+
+    def __init__(self, *, typed: bool, semicolons: bool = False):
+        self._typed, self._semicolons = typed, semicolons
         self._styles: dict[Any, set[int]] = {}
         self._file_marks: set[int] = set()
+        self._habits: dict[tuple[Any, str], int] = {}
 
     def see(self, name: Any, style: Array) -> None:
         found = np.flatnonzero(tally(style, None, 2 * PERCENT)).tolist()
@@ -109,29 +113,42 @@ class Numbers:
 
         def refuse(bad: Array, why: str, fix: str) -> None:
             if bad.any():
-                cell = text()[bad.argmax()].strip()
+                cell = text()[bad.argmax()].strip().lstrip("\ufeff")
                 if cell == str(name).strip():
                     why, fix = "a repeated header", "Delete that line."
                 raise origin.error(bad, f"holds {quoted(cell)}, {why},", fix)
 
         if BAD in styles:
             refuse(style == BAD, "which is not a number", "Correct or empty those cells.")
-        if max(styles, default=0) >= PERCENT and min(styles) < EMPTY:
-            bare = (style < EMPTY) & (values != 0)
-            refuse(bare, "while other cells are percentages", "Write them all the same way.")
-        if {POINT, COMMA} <= marks:
-            sides = [style % PERCENT == mark for mark in (POINT, COMMA)]
-            rarer = min((side for side in sides if side.any()), key=np.count_nonzero)
-            refuse(rarer, "while other cells use the other decimal mark", "Use only one.")
-        if marks & {MAYBE_POINT, MAYBE_COMMA}:
-            sure = marks & {POINT, COMMA} or self._file_marks & {POINT, COMMA}
-            if len(sure) != 1:
-                doubtful = MAYBE_POINT in marks or not self._commas_are_usual
-                why = "whose comma may mark decimals or thousands"
-                refuse((style == MAYBE_COMMA) & doubtful, why, "Write it as 1.234 or as 1234.")
+
+        def keep_to_one(habit: str, sides: list[Array], why: str) -> None:
+            """Refuse the side that earlier batches did not take, or else the rarer one."""
+            if any(counts := list(map(np.count_nonzero, sides))):
+                usual = self._habits.setdefault((name, habit), int(np.argmax(counts)))
+                refuse(sides[1 - usual], why, "Write them all the same way.")
+
+        sides = [(style < EMPTY) & (values != 0), style >= PERCENT]
+        keep_to_one("percent", sides, "but only some cells are percentages")
+        if marks & {COMMA, MAYBE_COMMA, MAYBE_POINT}:
+            points = style % PERCENT == POINT
+            commas = style % PERCENT == COMMA
+            maybe_point, maybe_comma = style == MAYBE_POINT, style == MAYBE_COMMA
+            if self._typed:
+                points, sure = points | maybe_point, marks & {COMMA}
             else:
-                thousands = style == (MAYBE_COMMA if POINT in sure else MAYBE_POINT)
+                sure = marks & {POINT, COMMA} or self._file_marks & {POINT, COMMA}
+            if len(sure) == 1 and not self._typed:
+                thousands = maybe_comma if POINT in sure else maybe_point
                 values = np.where(thousands, np.round(1000 * values), values)
+                (points if POINT in sure else commas)[maybe_point | maybe_comma] = True
+            elif len(sure) != 1 and not marks >= {POINT, COMMA}:
+                doubtful = maybe_point if self._semicolons else maybe_comma
+                why = "which may have decimals or thousands"
+                refuse(doubtful, why, "Write it as 1.2340 or as 1234.")
+                points, commas = points | maybe_point, commas | maybe_comma
+            keep_to_one("mark", [points, commas], "while other cells use the other decimal mark")
+        elif POINT in marks:
+            self._habits[name, "mark"] = 0
         missing = style == EMPTY if EMPTY in styles else None
         if styles <= {WHOLE, EMPTY} and np.abs(values).max(initial=0) >= EXACT_INTEGERS:
             return _long_integers(text(), Column(values, missing), origin)

@@ -1,7 +1,6 @@
 """Workbooks and JSON, as the CSV text of the same table, with a line for each row."""
 
 import csv
-import datetime
 import io
 import json
 import re
@@ -25,8 +24,6 @@ _DECODER = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
 def _cell(value: Any) -> Any:
     if isinstance(value, float):
         return int(value) if value.is_integer() else value
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date()
     return value.replace("\n", " ").replace("\r", " ") if isinstance(value, str) else value
 
 
@@ -39,7 +36,7 @@ def _as_csv(rows: Iterable[Iterable[Any]]) -> str:
 def open_json(
     path: str, title: str, encoding: str | None, asked: Sequence[str], array: bool
 ) -> Delimited:
-    """JSON Lines, or one array of records. The first 16 MB of lines name the columns."""
+    """JSON Lines, or one array of records. The first 2 MB of lines name the columns."""
 
     def blocks() -> Iterator[Block]:
         names, seen = None, 0
@@ -55,7 +52,7 @@ def open_json(
             yield Block(_as_csv(chain(header, rows)), done)
 
     unit = "record" if array else "line"
-    return Delimited(title, blocks, asked, ",", unit, first=0)
+    return Delimited(title, blocks, asked, typed=True, unit=unit, first=0)
 
 
 def _decode(text: str, title: str, lines: int) -> Any:
@@ -75,7 +72,7 @@ def _decode(text: str, title: str, lines: int) -> Any:
 
 def _lines(path: str, title: str, encoding: str | None) -> Iterator[tuple[list[Any], float]]:
     seen = 0
-    for text, done in text_blocks(path, title, encoding):
+    for text, done in text_blocks(path, title, encoding, step=1 << 21):
         lines = text.split("\n")[:-1]
         yield (
             [_decode(line, title, k) if line.strip() else {} for k, line in enumerate(lines, seen)],
@@ -132,8 +129,8 @@ def open_workbook(path: str, title: str, sheet: str | None, asked: Sequence[str]
             f"{title}, sheet {quoted(name)}," if len(book.sheet_names) > 1 else title,
             partial(one_block, text),
             asked,
-            ",",
-            "row",
+            typed=True,
+            unit="row",
         )
         for name, text in filled.items()
     }
@@ -144,6 +141,7 @@ def open_workbook(path: str, title: str, sheet: str | None, asked: Sequence[str]
             f"{title} has the sheets {listing(fitting)}. Choose one, as in "
             f"sheet={quoted(fitting[0])}."
         )
+    tables[fitting[0]].sheet = fitting[0]
     return tables[fitting[0]]
 
 
@@ -155,14 +153,14 @@ def _check_size(path: str, title: str) -> None:
             4 * sum(each.file_size for each in archive.infolist()), f"{title}, unpacked,", fix
         )
         for member in (name for name in archive.namelist() if "worksheets/" in name):
-            rows = columns = 0
+            rows, columns, data = 0, 0, b""
             with archive.open(member) as xml:
-                while data := xml.read(1 << 22):
-                    found = re.findall(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>]*(?<!/)>', data)
+                while more := xml.read(1 << 22):
+                    data = data[-200:] + more
+                    found = re.findall(rb' r="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>', data)
                     rows = max(rows, max((int(row) for _, row in found), default=0))
                     for letters in {letters for letters, _ in found}:
                         number = sum((c - 64) * 26**k for k, c in enumerate(reversed(letters)))
                         columns = max(columns, number)
-            check_memory(
-                80 * rows * columns, f"{title}, with {rows:,} rows by {columns:,} columns,", fix
-            )
+                    what = f"{title}, with {rows:,} rows by {columns:,} columns,"
+                    check_memory(80 * rows * columns, what, fix)

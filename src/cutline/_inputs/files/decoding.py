@@ -8,7 +8,9 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from cutline._errors import InputError, quoted
 from cutline._inputs.limits import MAX_LINE
@@ -23,6 +25,11 @@ class Block(NamedTuple):
     """The share of the file that has been read."""
 
 
+def count_lines(text: str) -> int:
+    """Several times faster than `text.count`."""
+    return int(np.count_nonzero(np.frombuffer(text.encode(errors="replace"), np.uint8) == 10))
+
+
 def check_encoding(encoding: str | None) -> None:
     try:
         "".encode(encoding or "utf-8")
@@ -35,13 +42,12 @@ def check_encoding(encoding: str | None) -> None:
 def _encoding(data: bytes, title: str) -> str:
     from charset_normalizer import from_bytes
 
-    if b"\0" in data[:4096]:
+    if 20 * data[:4096].count(0) > len(data[:4096]):
         sample, known = data[:4096], _WIDE
     else:
         # A few accents among a million digits would be missed, so show just the lines with them.
         lines = (line for line in io.BytesIO(data) if not line.isascii())
         sample, known = b"".join(islice(lines, 200)), _NARROW
-        sample = sample[: sample.rfind(b"\n") + 1] or sample.rstrip(bytes(range(128, 256)))
     matches = from_bytes(sample, cp_isolation=known, threshold=100, preemptive_behaviour=False)
     # Text that is valid UTF-8 is so by design, however unusual its letters.
     best = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
@@ -58,21 +64,31 @@ def _not_text(title: str) -> InputError:
 
 
 def text_blocks(
-    path: str, title: str, encoding: str | None, longest: float = MAX_LINE
+    path: str, title: str, encoding: str | None, longest: float = MAX_LINE, step: int | None = None
 ) -> Iterator[Block]:
     """Every line ends in a line feed. A quoted cell is not split across blocks."""
-    pending, lines, size = "", 0, max(os.path.getsize(path), 1)
+    pending, lines, size = "", 0, os.path.getsize(path)
     with open(path, "rb") as raw:
         try:
-            for piece in _decoded(_unzipped(raw), title, encoding, BLOCK):
+            for piece, last in _decoded(_unzipped(raw), title, encoding, step or BLOCK):
                 text = pending + piece if lines or pending else piece.lstrip("\ufeff")
-                if "\0" in text:
-                    raise _not_text(title)
-                end = _last_break(text)
+                if (at := text.find("\0")) >= 0:
+                    line = lines + text.count("\n", 0, at) + 1
+                    raise _not_text(f"{title} holds a NUL character at line {line:,}, so it")
                 _check_lines(text, title, lines, longest)
-                pending, lines = text[end:], lines + text.count("\n", 0, end)
-                if end:
-                    yield Block(text[:end], raw.tell() / size)
+                if len(text) > 1_000_000 and text.isspace():
+                    raise InputError(
+                        f"{title} is blank for over 1,000,000 characters after line {lines:,}. "
+                        "Delete the blank lines."
+                    )
+                if last:
+                    yield Block(text if text.endswith("\n") else text + "\n", 1.0)
+                    return
+                end = _last_break(text)
+                text, pending = text[:end], text[end:]
+                lines += count_lines(text)
+                if text:
+                    yield Block(text, raw.tell() / (size + 1))
         except UnicodeError as error:
             lines += getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
             raise InputError(
@@ -82,14 +98,13 @@ def text_blocks(
             ) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"{title} is truncated or damaged ({error}). Copy it again.") from None
-    if pending:
-        yield Block(pending + "\n", 1.0)
 
 
 def first_text(path: str, title: str, encoding: str | None) -> str:
     """Enough of the start to tell what kind of file it is."""
     with open(path, "rb") as raw, suppress(EOFError, zlib.error, gzip.BadGzipFile, UnicodeError):
-        return next(_decoded(_unzipped(raw), title, encoding, 4096)).lstrip("\ufeff")
+        for text, _ in _decoded(_unzipped(raw), title, encoding, 4096):
+            return text.lstrip("\ufeff")
     return ""
 
 
@@ -97,14 +112,16 @@ def _unzipped(raw: io.BufferedReader) -> Any:
     return gzip.open(raw) if raw.peek(2)[:2] == b"\x1f\x8b" else raw
 
 
-def _decoded(stream: IO[bytes], title: str, encoding: str | None, size: int) -> Iterator[str]:
+def _decoded(stream: Any, title: str, codec: str | None, size: int) -> Iterator[tuple[str, bool]]:
+    """Pieces of the text, and whether each is the last."""
     newlines, decoder = io.IncrementalNewlineDecoder(None, translate=True), None
-    while data := stream.read(size):
+    # Reading on to a line's end keeps its last character whole.
+    while data := stream.read(size) + stream.readline(MAX_LINE):
         # Until there is more than ASCII, the encoding does not matter and cannot be told.
-        if decoder is None and (encoding or not data.isascii() or b"\0" in data):
-            decoder = codecs.getincrementaldecoder(encoding or _encoding(data, title))()
-        yield newlines.decode(decoder.decode(data) if decoder else data.decode())
-    yield newlines.decode(decoder.decode(b"", final=True) if decoder else "", final=True)
+        if decoder is None and (codec or not data.isascii() or b"\0" in data[:4096]):
+            decoder = codecs.getincrementaldecoder(codec or _encoding(data, title))()
+        last = not stream.peek(1)
+        yield newlines.decode(decoder.decode(data, last) if decoder else data.decode(), last), last
 
 
 def _last_break(text: str) -> int:

@@ -11,31 +11,37 @@ from cutline._inputs.files import cells
 from cutline._inputs.files.batches import Batch
 from cutline._inputs.files.decoding import Block
 from cutline._inputs.files.header import SEPARATORS, find_header
-from cutline._inputs.files.piece import Piece, Text
+from cutline._inputs.files.piece import Piece, Text, WidePiece
 from cutline._inputs.sources import Wanted
 from cutline._kernels.threads import each
 
 
 class Delimited(Text):
-    """Text with a line for each row. Messages call a line `unit`, and count from `first`."""
+    """Text with a line for each row. Messages call a line `unit`, and count from `first`.
+
+    It is `typed` if it was converted from a format that stores numbers as numbers.
+    """
 
     def __init__(
         self,
         title: str,
         blocks: Callable[[], Any],
         asked: Sequence[str],
-        separators: str = SEPARATORS,
+        *,
+        typed: bool = False,
         unit: str = "line",
         first: int = 1,
     ):
         self.title, self._blocks, self.unit, self._first = title, blocks, unit, first
+        self._typed, separators = typed, "," if typed else SEPARATORS
         with closing(blocks()) as opened:
             self.header = find_header(next(opened, Block("", 1)).text, title, asked, separators)
         self.names = self.header.names
 
     def batches(self, wanted: Wanted) -> Generator[Batch, None, None]:
-        numbers = cells.Numbers(commas_are_usual=self.header.separator == ";")
+        numbers = cells.Numbers(typed=self._typed, semicolons=self.header.separator == ";")
         line, blocks = self._first + self.header.lines, self._blocks()
+        kind = WidePiece if len(self.names) > 1000 else Piece
         top = next(blocks)
         body = top._replace(text=top.text.split("\n", self.header.lines)[-1])
         with (
@@ -49,7 +55,7 @@ class Delimited(Text):
                 pieces = []
                 for k, block in enumerate(both):
                     path = os.path.join(folder, str(k))
-                    pieces.append(Piece(self, database.cursor(), path, block.text, line + lines))
+                    pieces.append(kind(self, database.cursor(), path, block.text, line + lines))
                     lines += pieces[-1].lines
                 found = each(lambda piece: piece.cells(wanted), pieces, len(both[0].text))
                 for piece, raw, block in zip(pieces, found, both, strict=True):

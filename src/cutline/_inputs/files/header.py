@@ -1,16 +1,20 @@
 """Finding the header row and the separator."""
 
 import csv
+import re
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from cutline._errors import InputError
+from cutline._inputs.limits import MAX_LINE
 from cutline._inputs.text import folded
 
 SEPARATORS = ",;\t| "
 _TOP = 100
+_FRACTION = re.compile(r"[-+]?\d+[.,]\d+(e[-+]?\d+| ?%)?", re.IGNORECASE)
 
 
 class Header(NamedTuple):
@@ -24,6 +28,7 @@ class Header(NamedTuple):
 
 def parsed(lines: Sequence[str], separator: str) -> Iterator[tuple[list[str], int]]:
     """Each record's cells, and how many lines have been used by its end."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     try:
         for cells in reader:
@@ -34,8 +39,10 @@ def parsed(lines: Sequence[str], separator: str) -> Iterator[tuple[list[str], in
 
 def find_header(text: str, title: str, asked: Sequence[str], separators: str) -> Header:
     """The row that holds most of the names asked for; with none, the first that heads a table."""
-    lines = [line + "\n" for line in text[:20_000_000].split("\n", 2 * _TOP)[: 2 * _TOP]]
-    wanted, best = set(map(folded, asked)), None
+    # Wide rows are slow to try, and a few of them are enough.
+    lines = [line + "\n" for line in text.split("\n", 2 * _TOP)[: 2 * _TOP]]
+    lines = lines[: 4 + bisect_left(list(accumulate(map(len, lines))), 250_000)]
+    wanted, best = set(map(folded, asked)) - {""}, None
     for separator in separators:
         widths = Counter(len(cells) for cells, _ in parsed(lines, separator) if any(cells))
         usual, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
@@ -44,14 +51,14 @@ def find_header(text: str, title: str, asked: Sequence[str], separators: str) ->
             cells, used = next(parsed(lines[start : start + 10], separator), ([], 1))
             if filled := sum(map(bool, cells)):
                 found = len(wanted.intersection(map(folded, cells)))
-                heads = usual > 1 and filled > 1 and min(filled + 1, len(cells) + 1) >= usual
-                words = not any(_is_number(cell) for cell in cells[:3])
+                heads = usual > 1 and filled > 1 and 2 * filled >= usual
                 rank = (
-                    heads and found > 0,
+                    heads and found > 0,  # A title may hold some of the names too.
                     found,
                     heads and separator != " ",
                     heads and rows,
-                    words,
+                    not any(map(_is_number, cells[:3])),
+                    len(cells) >= usual and all(cells[1:usual]),
                     -start,
                 )
                 if best is None or rank > best[0]:
@@ -65,7 +72,7 @@ def find_header(text: str, title: str, asked: Sequence[str], separators: str) ->
         for cells, _ in islice(parsed(lines[header.lines :], header.separator), 20)
         if any(cells)
     ]
-    return header._replace(names=_fitted(header.names, body))
+    return header._replace(names=_fitted(header.names, body, header.separator))
 
 
 def _is_number(cell: str) -> bool:
@@ -86,15 +93,17 @@ def _check_above(lines: Sequence[str], header: Header, title: str) -> None:
         )
 
 
-def _fitted(names: list[str], body: list[list[str]]) -> list[str]:
+def _fitted(names: list[str], body: list[list[str]], separator: str) -> list[str]:
     widths = set(map(len, body))
     if widths == {len(names) + 1}:
         # R's write.table leaves its row names out of the header. Only row names will do here:
         # unquoted decimal commas also make one cell more.
-        first = [cells[0] for cells in body]
-        named = len(set(first)) == len(first) > 2 and any(cells[-1] for cells in body)
-        split = any(
-            a == "0" and b.isdigit() and len(b) > 1 for row in body for a, b in pairwise(row)
+        first = {cells[0] for cells in body if not _FRACTION.fullmatch(cells[0])}
+        named = len(first) == len(body) > 2 and any(cells[-1] for cells in body)
+        split = separator == "," and all(
+            any(_FRACTION.fullmatch(f"{a}.{b}") for a, b in pairwise(cells))
+            and not any(map(_FRACTION.fullmatch, cells))
+            for cells in body
         )
         return ["", *names] if named and not split else names
     while names and not names[-1] and widths and max(widths) < len(names):

@@ -17,7 +17,13 @@ from cutline._inputs.text import folded, read_labels
 from cutline._kernels.counting import factorize
 from cutline._types import Array
 
-_POINT_ZERO = re.compile(r"(?<=[0-9])\.0+$")
+_POINT_ZERO = re.compile(r"^(-?[0-9]+)\.0+$")
+
+
+def qualifiers(paths: Sequence[str]) -> list[str]:
+    """What goes before a column's name to say which file's it is."""
+    stems = [Path(path).name.partition(".")[0] for path in paths]
+    return [f"{each}:" for each in (stems if len(set(stems)) == len(stems) else paths)]
 
 
 class Joined(Source):
@@ -28,8 +34,7 @@ class Joined(Source):
     def __init__(self, files: Sequence[File], paths: Sequence[str], key: str, drop: bool):
         self._files, self._key, self._drop = files, key, drop
         self.title = f"The join of {listing(paths)}" if len(files) > 1 else files[0].title
-        stems = [Path(path).name.partition(".")[0] for path in paths]
-        stems = stems if len(set(stems)) == len(stems) else list(paths)
+        prefixes = qualifiers(paths)
         shared = Counter(name for file in files for name in set(map(folded, file.names)))
         self._holders: dict[str, list[tuple[int, str]]] = {}
         self._qualified, spelling = {}, dict[str, str]()
@@ -38,7 +43,7 @@ class Joined(Source):
                 same = spelling.setdefault(folded(name), name) if shared[folded(name)] > 1 else name
                 self._holders.setdefault(same, []).append((k, name))
                 if shared[folded(name)] > 1 and folded(name) != folded(key):
-                    self._qualified[k, name] = f"{stems[k]}:{name}"
+                    self._qualified[k, name] = prefixes[k] + name
         self._holders |= {full: [where] for where, full in self._qualified.items()}
         self.names = list(self._holders)
 
@@ -76,7 +81,7 @@ class Joined(Source):
         codes, found = factorize(np.concatenate([column for column, _ in ids]))
         # A spreadsheet writes the id 7 as 7.0.
         texts = [
-            _POINT_ZERO.sub("", each) if each.endswith("0") else each
+            _POINT_ZERO.sub(r"\1", each) if each.endswith("0") else each
             for each in map(str.strip, found)
         ]
         merged, names = factorize(np.array(texts, object))
@@ -129,4 +134,6 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, Labels):
         a, b = read_labels([a, b])
         return bool(a.values == b.values and np.array_equal(a.codes, b.codes))
-    return np.array_equal(a.values, b.values, equal_nan=True)
+    return np.array_equal(a.values, b.values, equal_nan=True) and np.array_equal(
+        a.missing, b.missing
+    )

@@ -78,6 +78,8 @@ def _by_content(
         return Parquet(title, [path])
     if magic == b"PK\x03\x04":
         return open_workbook(path, title, sheet, asked)
-    if start := re.match(r'\s*(?:(\[)\s*[\[{\]]|\{\s*["}])', first_text(path, title, encoding)):
-        return open_json(path, title, encoding, asked, array=bool(start[1]))
+    text = first_text(path, title, encoding).lstrip()
+    # Broken JSON is known only by its name.
+    if re.match(r'\[\s*[\[{\]]|\{\s*["}]', text) or (text and path.endswith((".json", ".jsonl"))):
+        return open_json(path, title, encoding, asked, array=text[0] == "[")
     return Delimited(title, partial(text_blocks, path, title, encoding), asked)

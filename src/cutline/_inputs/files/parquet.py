@@ -44,10 +44,7 @@ class Parquet(File):
             raise InputError(f"Cannot read {name} as Parquet; is it truncated? {reason}") from None
 
     def batches(self, wanted: Wanted) -> Generator[Batch, None, None]:
-        numbers, step = (
-            cells.Numbers(commas_are_usual=False),
-            max(_BATCH_CELLS // len(wanted), 1 << 10),
-        )
+        numbers, step = cells.Numbers(typed=True), max(_BATCH_CELLS // len(wanted), 1 << 10)
         with cells.connection() as database:
             sizes = []
             for path in self._paths:
@@ -72,10 +69,8 @@ class Parquet(File):
         numbers: cells.Numbers,
         done: float,
     ) -> Batch:
-        types, where = (
-            _types(database, path),
-            "" if len(self._paths) == 1 else f" of {quoted(path)}",
-        )
+        types = _types(database, path)
+        where = "" if len(self._paths) == 1 else f" of {quoted(path)}"
         if lacking := [name for name, _ in wanted if name not in types]:
             raise InputError(
                 f"{quoted(path)} has no column {quoted(lacking[0])}, which "

@@ -1,8 +1,11 @@
 """One block of delimited text becomes a batch of columns, or an error that names the line."""
 
+import csv
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, TextIO
 
 import duckdb
 import numpy as np
@@ -11,12 +14,13 @@ from cutline._errors import InputError, quoted
 from cutline._inputs.arrays import Origin
 from cutline._inputs.files.batches import Batch, File
 from cutline._inputs.files.cells import EMPTY, Numbers, literal_path, number_terms
-from cutline._inputs.files.decoding import BLOCK
+from cutline._inputs.files.decoding import BLOCK, count_lines
 from cutline._inputs.files.header import SEPARATORS, Header, parsed
 from cutline._inputs.labels import Labels
 from cutline._inputs.limits import MAX_LINE
 from cutline._inputs.sources import Wanted
-from cutline._inputs.text import cleaned_labels
+from cutline._inputs.text import cleaned_labels, is_missing_word
+from cutline._kernels.counting import factorize
 from cutline._types import Array
 
 _TOTALS = re.compile(
@@ -29,7 +33,6 @@ _WIDE = 24
 class Text(File):
     """A file of delimited text, as a piece needs to know it."""
 
-    textual = True
     header: Header
     unit: str
     """What messages call a line."""
@@ -46,15 +49,20 @@ class Piece:
         if any(blank in text and f"{blank}\n" in text for blank in " \t"):
             text = re.sub(r"(?m)^[ \t]+$", "", text)
         self.file, self.database, self.text, self.line = file, database, text, line
-        self.lines, self.path = text.count("\n"), path
-        with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as out:
+        self.lines, self.path = count_lines(text), path
+
+    @contextmanager
+    def _written(self, width: int) -> Iterator[TextIO]:
+        """The file that `select` reads."""
+        self._width = width
+        with open(self.path, "w", encoding="utf-8", errors="backslashreplace", newline="") as out:
             # A line of its own first, so that DuckDB never meets an empty file or a leading BOM.
-            out.write(file.header.separator.join("h" * len(file.names)) + "\n")
-            out.write(text)
+            out.write(self.file.header.separator.join("h" * width) + "\n")
+            yield out
 
     def select(self, terms: Sequence[str], inner: str = "*") -> list[Array]:
         # Columns go by number, so that no name becomes part of a query.
-        columns = ", ".join(f"c{k}: 'VARCHAR'" for k in range(len(self.file.names)))
+        columns = ", ".join(f"c{k}: 'VARCHAR'" for k in range(self._width))
         query = (
             "SELECT "
             f"{', '.join(f'{term} AS t{k}' for k, term in enumerate(terms))} FROM (SELECT {inner} "
@@ -73,13 +81,19 @@ class Piece:
 
     def _records(self) -> Iterator[tuple[list[str], int]]:
         """Each record that is not a blank line, with the line on which it starts."""
-        start = 0
-        for row, end in parsed(
-            [f"{each}\n" for each in self.text.split("\n")], self.file.header.separator
-        ):
+        lines, start = [f"{each}\n" for each in self.text.split("\n")], 0
+        for row, end in parsed(lines, self.file.header.separator):
+            if row and end > self.lines:
+                raise self._open_quote(self.line + start)
             if row:
                 yield row, self.line + start
             start = end
+
+    def _open_quote(self, line: int) -> InputError:
+        return InputError(
+            f"{self.file.title} has a quote that is not closed, near {self.file.place(line)}. "
+            "Close or double it."
+        )
 
     def _malformed(self, reason: str) -> InputError:
         file, width, line = self.file, len(self.file.names), self.line
@@ -94,10 +108,7 @@ class Piece:
                 )
         if "quote" in reason.partition("Possible")[0]:
             found = re.search(r"Line: (\d+)", reason)
-            where = file.place(self.line + int(found[1]) - 2 if found else line)
-            return InputError(
-                f"{file.title} has a quote that is not closed, near {where}. Close or double it."
-            )
+            return self._open_quote(self.line + int(found[1]) - 2 if found else line)
         return InputError(f"Cannot read {file.title}: {reason.partition(chr(10))[0]}")
 
     def _line_numbers(self, rows: int) -> Sequence[int] | Array:
@@ -105,14 +116,18 @@ class Piece:
             return range(self.line, self.line + rows)
         ends = np.flatnonzero(np.frombuffer(self.text.encode(errors="replace"), np.uint8) == 10)
         filled = np.flatnonzero(np.diff(ends, prepend=-1) > 1)
-        return (
-            self.line + filled
-            if len(filled) == rows
-            else np.array([line for _, line in self._records()])
-        )
+        if len(filled) == rows:
+            return self.line + filled
+        # After a quote that is never closed, DuckDB leaves out the rest without a word.
+        starts = np.array([line for _, line in self._records()])
+        if len(starts) != rows:
+            raise self._malformed("its quotes do not pair up. Close or double them.")
+        return starts
 
     def cells(self, wanted: Wanted) -> list[Any]:
         """For each column, its text; or for numbers, their values and styles."""
+        with self._written(len(self.file.names)) as out:
+            out.write(self.text)
         names = [f"c{self.file.position(name)}" for name, _ in wanted]
         numeric = [name for name, (_, role) in zip(names, wanted, strict=True) if role == "numbers"]
         terms = [
@@ -130,6 +145,13 @@ class Piece:
         texts = iter(found)
         return [next(pairs if role == "numbers" else texts) for _, role in wanted]
 
+    def _texts(self, name: Any, rows: Array | slice) -> Array:
+        return self.select([f"coalesce(c{self.file.position(name)}, '')"])[0][rows]
+
+    def _filled(self) -> Array:
+        every = ", ".join(f"c{k}" for k in range(len(self.file.names)))
+        return self.select([f"trim(concat({every}), ' \t') <> ''"])[0]
+
     def batch(self, raw: list[Any], wanted: Wanted, numbers: Numbers, done: float) -> Batch:
         file = self.file
         rows = len(raw[0][0] if isinstance(raw[0], tuple) else raw[0])
@@ -142,25 +164,29 @@ class Piece:
             ]
         batch = Batch([], lambda at: file.place(lines[at]), done, {})
         if done >= 1 and len(lines):
-            self._check_last(lines[-1], len(lines))
+            self._check_last(lines[-1])
         for (name, role), each in zip(wanted, raw, strict=True):
             if role == "numbers":
                 numbers.see(name, each[1])
+        shown = False
         for (name, role), each in zip(wanted, raw, strict=True):
             origin = Origin(file.title_of(name), batch.place)
 
-            def text(name: Any = name) -> Array:
-                (column,) = self.select([f"coalesce(c{file.position(name)}, '')"])
-                return column if kept is None else column[kept]
-
+            text = partial(self._texts, name, slice(None) if kept is None else kept)
             if role == "numbers":
                 column = numbers.read(name, each[0], each[1], origin, text)
-                if column.missing is not None and column.missing.any() and not batch.gaps:
-                    row = int(column.missing.argmax())
+                # A message names only the first such column, and each costs a query.
+                if column.missing is not None and column.missing.any() and not shown:
+                    row, shown = int(column.missing.argmax()), True
                     batch.gaps[name] = row, text()[row].strip()
                 batch.columns.append(column)
+            elif role == "ids":
+                batch.columns.append(each)
             else:
-                batch.columns.append(each if role == "ids" else cleaned_labels(each, origin, role))
+                batch.columns.append(labels := cleaned_labels(each, origin, role))
+                if words := set(filter(is_missing_word, labels.values)):
+                    row = int(labels.where(words).argmax())
+                    batch.gaps[name] = row, labels.values[labels.codes[row]]
         _check_repeats(batch, wanted, file)
         return batch
 
@@ -174,26 +200,44 @@ class Piece:
                 else [not c.strip() for c in each[empty]]
             )
             empty = empty[np.asarray(blank, bool)]
-        if not len(empty):
-            return None
-        every = ", ".join(f"c{k}" for k in range(len(self.file.names)))
-        return self.select([f"trim(concat({every}), ' \t') <> ''"])[0]
+        return self._filled() if len(empty) else None
 
-    def _check_last(self, line: int, rows: int) -> None:
+    def _check_last(self, line: int) -> None:
         """A totals row can pass for a case, when its sums happen to be a label and a score."""
         tail = self.text.rstrip("\n" + SEPARATORS).rpartition("\n")[2]
         row, _ = next(parsed([tail], self.file.header.separator), (list[str](), 0))
-        for k, cell in enumerate(row[: len(self.file.names)]):
-            if (
-                _TOTALS.fullmatch(cell)
-                and row.count(cell) == 1
-                and self.text.count(cell) == 1
-                and rows > 2
-            ):
-                raise InputError(
-                    f"{self.file.title_of(self.file.names[k])} holds {quoted(cell)} at "
-                    f"{self.file.place(line)}, which looks like a totals row. Delete that row."
-                )
+        k, cell = next(((k, cell) for k, cell in enumerate(row) if cell), (0, ""))
+        if _TOTALS.fullmatch(cell) and self.text.count(cell) == 1 and k < len(self.file.names):
+            raise InputError(
+                f"{self.file.title_of(self.file.names[k])} holds {quoted(cell)} at "
+                f"{self.file.place(line)}, which looks like a totals row. Delete that row."
+            )
+
+
+class WidePiece(Piece):
+    """DuckDB takes minutes over 20,000 columns, so it is given their cells as a single one."""
+
+    def cells(self, wanted: Wanted) -> list[Any]:
+        width, rows = len(self.file.names), [row for row, _ in self._records()]
+        if any(len(row) < width or any(row[width:]) for row in rows):
+            raise self._malformed("")
+        self._table = np.array([row[:width] for row in rows], object).reshape(-1, width)
+        numeric = [self.file.position(name) for name, role in wanted if role == "numbers"]
+        codes, distinct = factorize(self._table.T[numeric].ravel())
+        with self._written(1) as out:
+            csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n").writerows(zip(distinct))
+        found = (part[codes] for part in self.select(number_terms("c0")))
+        pairs = zip(*(part.reshape(len(numeric), len(rows)) for part in found), strict=True)
+        return [
+            next(pairs) if role == "numbers" else self._texts(name, slice(None))
+            for name, role in wanted
+        ]
+
+    def _texts(self, name: Any, rows: Array | slice) -> Array:
+        return self._table[rows, self.file.position(name)].copy()
+
+    def _filled(self) -> Array:
+        return np.array(list(map(any, self._table)), bool)
 
 
 def _check_repeats(batch: Batch, wanted: Wanted, file: File) -> None:
