@@ -200,8 +200,12 @@ def listed_difference(name, args, options):
         return second.dtype in (bool, np.float16) or not np.isfinite(second).all()
     if name == "average_precision_score":
         return isinstance(args[1], list) and second.ndim == 2
-    boolean = np.asarray(options.get("sample_weight")).dtype == bool
-    return boolean and options.get("normalize") is False
+    kind = np.asarray(options.get("sample_weight")).dtype.kind
+    if kind in "bi" and name not in CURVES + AREAS + BY_ROW:
+        truth = args[0].toarray() if sparse.issparse(args[0]) else np.asarray(args[0])
+        if truth.ndim == 2 and not truth.any():
+            return True
+    return kind == "b" and options.get("normalize") is False
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -92,7 +92,11 @@ class Indicators(NamedTuple):
         def total(marks: Any) -> Any:
             if by_row:
                 return marks.sum(axis=1) * weights
-            return (marks if self.weights is None else marks * weights[:, None]).sum(axis=0)
+            if self.weights is None:
+                return marks.sum(axis=0)
+            # Row-major, so that NumPy adds the rows in their order.
+            marks = marks if is_sparse(marks) else np.ascontiguousarray(marks)
+            return (marks * weights[:, None]).sum(axis=0)
 
         tp = total(truth * predicted).astype(np.float64)
         fp, fn = total(predicted) - tp, total(truth) - tp

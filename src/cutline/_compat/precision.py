@@ -102,6 +102,7 @@ def _checked_scope(
             f"pos_label is {quoted(pos_label)}, but the labels are {listing(counts.classes)}. "
             "Pass one of them."
         )
+    require(pos_label is not None, "pos_label", pos_label, "the positive class")
     return scope(counts, [pos_label], average)
 
 

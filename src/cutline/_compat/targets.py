@@ -27,8 +27,9 @@ def as_array(data: Any, name: str) -> Array:
     if array.dtype.kind == "O" and hasattr(data, "columns") and array.shape[1] > 1:
         # A frame of nullable or mixed numbers arrives as objects.
         return as_floats(array, name)
-    if array.dtype.kind in "biu" and hasattr(getattr(data, "dtype", None), "numpy_dtype"):
-        # scikit-learn reads pandas' nullable numbers as floats, which shows in a report's labels.
+    nullable = hasattr(getattr(data, "dtype", None), "numpy_dtype")
+    if nullable and array.dtype.kind in "biu" and name in ("y_true", "y_score"):
+        # scikit-learn reads these as floats, which shows in a report's labels and in thresholds.
         return array.astype(np.float64)
     return array
 
@@ -150,5 +151,5 @@ def as_sample_weight(data: Any, rows: int) -> Array | None:
     weights = np.require(as_floats(array, name), np.float64, ["C", "A"])
     check_finite(weights, name)
     if not (weights[0] or weights.any()):
-        raise InputError(f"{name} is 0 in every row. Give some row a weight.")
+        raise ParameterError(f"{name} is 0 in every row. Give some row a weight.")
     return weights
