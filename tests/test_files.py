@@ -281,6 +281,7 @@ BAD_FILES = {
     "cut xlsx": (FORMS["xlsx"][:-200], "truncated"),
     "cut json": ('[{"y":1,"s":0.5},\n{"y":0,', "line", "cut short"),
     "json lines": ('{"y":1,"s":0.5}\n\n{"y":0,"s":"low"}', "line 3", "'low'"),
+    "json nulls": ('{"y":1,"s":0.5}\n{"y":null,"s":null}', "line 2", "missing"),
     "json array": ('[{"y":1,"s":0.5},{"y":0}]', "record 2", "missing"),
     "parquet": (pd.DataFrame({"y": [1, 0], "s": ["1", "low"]}).to_parquet(), "row 2", "'low'"),
     "two sheets": (workbook(a=[["y", "s"]], b=[["y", "s"]]), "'a' and 'b'", "sheet="),

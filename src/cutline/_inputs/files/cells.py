@@ -144,7 +144,7 @@ class Numbers:
             elif len(sure) != 1 and not marks >= {POINT, COMMA}:
                 doubtful = maybe_point if self._semicolons else maybe_comma
                 why = "which may have decimals or thousands"
-                refuse(doubtful, why, "Write it as 1.2340 or as 1234.")
+                refuse(doubtful, why, "Remove a thousands mark, or add a 0 after decimals.")
                 points, commas = points | maybe_point, commas | maybe_comma
             keep_to_one("mark", [points, commas], "while other cells use the other decimal mark")
         elif POINT in marks:

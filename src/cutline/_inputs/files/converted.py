@@ -52,7 +52,9 @@ def open_json(
             yield Block(_as_csv(chain(header, rows)), done)
 
     unit = "record" if array else "line"
-    return Delimited(title, blocks, asked, typed=True, unit=unit, first=0)
+    file = Delimited(title, blocks, asked, typed=True, unit=unit, first=0)
+    file.padded = False
+    return file
 
 
 def _decode(text: str, title: str, lines: int) -> Any:

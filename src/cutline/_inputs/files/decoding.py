@@ -78,7 +78,7 @@ def text_blocks(
                 _check_lines(text, title, lines, longest)
                 if len(text) > 1_000_000 and text.isspace():
                     raise InputError(
-                        f"{title} is blank for over 1,000,000 characters after line {lines:,}. "
+                        f"{title} is blank for over 1,000,000 characters near line {lines:,}. "
                         "Delete the blank lines."
                     )
                 if last:

@@ -36,6 +36,8 @@ class Text(File):
     header: Header
     unit: str
     """What messages call a line."""
+    padded = True
+    """Whether a row of empty cells is only padding."""
 
     def place(self, line: int) -> str:
         return f"{self.unit} {line}"
@@ -200,7 +202,7 @@ class Piece:
                 else [not c.strip() for c in each[empty]]
             )
             empty = empty[np.asarray(blank, bool)]
-        return self._filled() if len(empty) else None
+        return self._filled() if len(empty) and self.file.padded else None
 
     def _check_last(self, line: int) -> None:
         """A totals row can pass for a case, when its sums happen to be a label and a score."""
