@@ -1,6 +1,7 @@
 """The confusion matrix."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple, overload
 
@@ -13,6 +14,7 @@ from cutline._errors import InputError, listing, quoted, suggestion, warn
 from cutline._inputs import labels as encoding
 from cutline._inputs.arrays import Origin
 from cutline._inputs.numbers import as_share, as_weights, paired_weights
+from cutline._inputs.tensors import counted_pairs
 from cutline._kernels.counting import count_pairs
 from cutline._markup import notebook_table
 from cutline._types import Array, Label
@@ -79,6 +81,12 @@ class Confusion:
         >>> Confusion.from_labels(["cat", "dog", "dog"], ["cat", "cat", "dog"]).matrix.tolist()
         [[1, 0], [1, 1]]
         """
+        if type(y_pred) is not np.ndarray and (few := counted_pairs(y_true, y_pred, weights)):
+            # Should these few rows be refused, all of them go on below, to name the right place.
+            with suppress(InputError):
+                made = cls.from_labels(*few[:2], positive=positive, labels=labels, weights=few[2])
+                total = made._cells.total.astype(few[2].dtype)
+                return replace(made, _cells=made._cells._replace(total=total))
         truth = encoding.as_labels(y_true, _TRUE)
         predicted = encoding.as_labels(y_pred, _PREDICTED)
         weights = paired_weights(y_true, y_pred, weights, truth.codes, predicted.codes, "y_pred")

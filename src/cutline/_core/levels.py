@@ -137,4 +137,4 @@ def count_below(ascending: Array, threshold: Any) -> int:
     """How many scores are under the threshold."""
     # Python compares any two numbers exactly. NumPy would round the threshold to float32 scores'
     # precision, or long integer scores to the threshold's.
-    return bisect_left(ascending, threshold, key=lambda score: score.item())
+    return bisect_left(range(len(ascending)), threshold, key=lambda k: ascending[k].item())

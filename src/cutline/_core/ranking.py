@@ -1,16 +1,25 @@
 """Sorted scores, which give the counts at any threshold."""
 
 import math
-from collections.abc import Sequence
 from typing import Any, Literal
 
 import numpy as np
 
 from cutline._core import areas
+from cutline._core.bins import Bins, binnable
 from cutline._core.confusion import Confusion, merged_labels, merged_positive, two_by_two
-from cutline._core.levels import Counts, Levels, count_below
+from cutline._core.levels import Counts, Levels, class_weights
 from cutline._core.metric import Metric, why_undefined
 from cutline._core.registry import resolve
+from cutline._core.sides import (
+    Sides,
+    merged,
+    on_host,
+    side_areas,
+    side_counts,
+    side_levels,
+    sorted_sides,
+)
 from cutline._errors import InputError, warn
 from cutline._inputs import labels as encoding
 from cutline._inputs.arrays import Origin
@@ -18,13 +27,12 @@ from cutline._inputs.numbers import (
     as_number,
     as_numbers,
     as_share,
-    common_dtype,
     complete,
     paired_weights,
 )
-from cutline._kernels import sorting
+from cutline._inputs.tensors import scored_rows
+from cutline._kernels import tensors
 from cutline._kernels.sorting import Side
-from cutline._kernels.threads import each
 from cutline._markup import notebook_table
 from cutline._types import Array, Label
 
@@ -48,35 +56,34 @@ class Ranking:
         self._labels, self._positive, self._stated = labels, positive, stated
         # Either the positive and the negative side, or the states of two rankings still to be
         # merged. Merging waits for the first read, so that adding up n batches takes one sort.
+        # With fixed thresholds it is `Bins`.
         self._state = state
 
     @classmethod
     def from_scores(
-        cls, y_true: Any, y_score: Any, *, positive: Label | None = None, weights: Any = None
+        cls,
+        y_true: Any,
+        y_score: Any,
+        *,
+        positive: Label | None = None,
+        weights: Any = None,
+        thresholds: Any = None,
     ) -> "Ranking":
         """Rank the rows by score. A higher score must mean more likely positive.
+
+        With `thresholds`, only the counts between them are kept, so that a sum of any number of
+        batches stays the same size. Counts at them are exact; for the rest, see `error_bound`.
 
         >>> Ranking.from_scores(["ok", "ill", "ok"], [0.2, 0.9, 0.4], positive="ill").at(0.3).fp
         1
         """
-        truth, column = encoding.as_labels(y_true, _TRUE), as_numbers(y_score, _SCORE)
-        weights = paired_weights(y_true, y_score, weights, truth.codes, column.values, "y_score")
-        encoding.complete_labels(truth, _TRUE)
-        plain = weights is None and column.missing is None
-        scores = column.values if plain else complete(column, _SCORE)
-        if weights is not None and not weights.all():
-            kept = weights > 0
-            truth, scores, weights = truth.take(kept), scores[kept], weights[kept]
-        encoding.check_two(truth.values, "y_true")
-        label = encoding.positive_class(encoding.plain(positive), truth.values, "y_true")
-        sides = sorted_sides(truth.flags(label), scores, weights)
-        ends = {s.item(k) for s, _ in sides if len(s) for k in (0, -1)}
-        # NaN sorts last, so looking for it there saves a pass over the rows.
-        if any(map(math.isnan, ends)):
-            complete(column, _SCORE)
-        if ends in HARD_LABELS and np.isin(scores, list(ends)).all():
+        stated = encoding.plain(positive) if positive is not None else None
+        given = y_true, y_score, stated, weights
+        labels, label, sides = _device_sides(*given) or _host_sides(*given)
+        if _are_hard_labels(sides):
             warn(hard_labels_warning("y_score"))
-        return cls(truth.values, label, positive is not None, sides)
+        state = sides if thresholds is None else _bins(sides, thresholds)
+        return cls(labels, label, stated is not None, state)
 
     def metric(
         self,
@@ -94,27 +101,32 @@ class Ranking:
         >>> Ranking.from_scores([1, 0, 1, 0], [0.9, 0.8, 0.7, 0.1]).metric("ks")
         0.5
         """
-        metric = resolve(name, cost_fp, cost_fn)
-        if metric.kind == "counts":
-            raise InputError(
-                f"{metric.name} needs a threshold. Use .at(threshold).metric({metric.name!r})."
-            )
-        if metric.average is not None:
-            raise InputError(f"{metric.name} averages over classes. Use cutline.evaluate.")
-        share = None if prevalence is None else as_share(prevalence, "prevalence")
-        pos, neg = self._sides()
-        m, n = len(pos.scores), len(neg.scores)
-        if pos.weights is None and m and n:
-            # The two usual metrics come straight from the sides, with no table in between.
-            if metric is areas.roc_auc:
-                return sorting.areas(pos.scores, neg.scores)[0] / (m * n)
-            if metric is areas.average_precision and share is None:
-                return sorting.areas(pos.scores, neg.scores)[1] / m
+        metric, share = _of_scores(resolve(name, cost_fp, cost_fn), prevalence)
+        usual = metric is areas.roc_auc or (metric is areas.average_precision and share is None)
+        if usual and not isinstance(self._state, Bins):
+            pos, neg = sides = self._sides()
+            if pos.weights is None and len(pos.scores) and len(neg.scores):
+                return side_areas(sides)[metric is areas.average_precision]
         levels = self._levels()
         check_probabilities(metric, levels, "y_score")
         if math.isnan(value := float(metric(levels.at_prevalence(share)))):
             warn(why_undefined(metric.name, levels.counts(0), metric.kind))
         return value
+
+    def error_bound(self, name: str | Metric, *, prevalence: float | None = None) -> float:
+        """The farthest that `metric(name)` can be from its exact value: 0 without `thresholds`.
+
+        >>> ranking = Ranking.from_scores([0, 1, 0, 1], [0.1, 0.2, 0.3, 0.9], thresholds=[0.5])
+        >>> ranking.metric("roc_auc"), round(ranking.error_bound("roc_auc"), 6)
+        (0.75, 0.25)
+        """
+        metric, share = _of_scores(resolve(name), prevalence)
+        if not isinstance(self._state, Bins):
+            return 0.0
+        binned = self._state.binned()
+        scale = class_weights(binned.levels.positives, binned.levels.negatives, share)
+        with np.errstate(all="ignore"):
+            return binned.error_bound(metric, scale)
 
     def at(self, threshold: float) -> Confusion:
         """The confusion matrix when rows with `score >= threshold` are predicted positive.
@@ -122,11 +134,18 @@ class Ranking:
         >>> Ranking.from_scores([1, 0, 1, 0], [0.5, 0.5, 0.9, 0.1]).at(0.5).metric("recall")
         1.0
         """
-        threshold = as_number(threshold, "threshold")
-        (tp, fn), (fp, tn) = (_above_and_below(side, threshold) for side in self._sides())
+        counts = self._counts(as_number(threshold, "threshold"))
         negative = next((label for label in self._labels if label != self._positive), None)
         stated = self._positive if self._stated else None
-        return two_by_two(Counts(tp, fp, fn, tn), negative, self._positive, stated)
+        return two_by_two(counts, negative, self._positive, stated)
+
+    def _counts(self, threshold: float) -> Counts:
+        if not isinstance(self._state, Bins):
+            return side_counts(self._sides(), threshold)
+        levels, _ = binned = self._state.binned()
+        binned.check_exact(threshold)
+        counts = np.array(levels.counts(levels.cut(threshold)))
+        return Counts(*(counts if (counts % 1).any() else counts.astype(np.int64)).tolist())
 
     def curve(
         self,
@@ -152,7 +171,13 @@ class Ranking:
             if metric.kind != "counts":
                 raise InputError(f"{metric.name} has no value at a threshold. Use .metric().")
         share = None if prevalence is None else as_share(prevalence, "prevalence")
+        if thresholds is None and isinstance(self._state, Bins):
+            below = [-math.inf] * bool(self._state.totals[:, 0].any())
+            above = [math.inf] * bool(self._state.high.max() < math.inf)
+            thresholds = np.unique([*above, *self._state.edges, *below])[::-1]
         counts, thresholds = counts_at(self._levels(), thresholds)
+        if isinstance(self._state, Bins):
+            self._state.binned().check_exact(thresholds)
         first, second = (metric.binary(*counts.at_prevalence(share)) for metric in metrics)
         for metric, values in zip(metrics, (first, second), strict=True):
             if len(values) and np.isnan(values[0]) and np.isnan(values).all():
@@ -160,19 +185,13 @@ class Ranking:
         return first, second, thresholds
 
     def _levels(self) -> Levels:
-        return Levels(*sorting.merge(*self._sides()))
+        binned = isinstance(self._state, Bins)
+        return self._state.binned().levels if binned else side_levels(self._sides())
 
-    def _sides(self) -> Sequence[Side]:
+    def _sides(self) -> Sides:
         state = self._state
         if not isinstance(state[0], Side):
-            leaves, waiting = [], [state]
-            while waiting:
-                node = waiting.pop()
-                if isinstance(node[0], Side):
-                    leaves.append(node)
-                else:
-                    waiting.extend(node)
-            self._state = state = _merged(leaves)
+            self._state = state = merged(state)
         return state  # type: ignore[no-any-return]
 
     def __add__(self, other: "Ranking") -> "Ranking":
@@ -183,14 +202,20 @@ class Ranking:
         encoding.check_two(labels, "The sum of these rankings")
         encoding.check_positive(self._positive, labels)
         stated = self._stated or other._stated
-        return Ranking(labels, self._positive, stated, (self._state, other._state))
+        state: Any = self._state, other._state
+        if isinstance(self._state, Bins) or isinstance(other._state, Bins):
+            first, second = state if isinstance(self._state, Bins) else state[::-1]
+            state = first.merged(second)
+        return Ranking(labels, self._positive, stated, state)
 
     def __radd__(self, other: Literal[0]) -> "Ranking":
         # `sum` starts from 0.
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Ranking, (self._labels, self._positive, self._stated, self._sides())
+        # On the host, since the process that loads it may have another GPU, or none.
+        state = self._state if isinstance(self._state, Bins) else on_host(self._sides())
+        return Ranking, (self._labels, self._positive, self._stated, state)
 
     def _repr_html_(self) -> str:
         levels = self._levels()
@@ -202,11 +227,21 @@ class Ranking:
         return notebook_table([], [["Ranking", f"positive: {self._positive}"], *rows])
 
     def __repr__(self) -> str:
-        pos, neg = (len(side.scores) for side in self._sides())
-        return f"<Ranking of {pos:,} positives ({self._positive!r}) and {neg:,} negatives>"
+        pos, neg, _, _ = self._counts(-math.inf)
+        return f"<Ranking of {pos:,.12g} positives ({self._positive!r}) and {neg:,.12g} negatives>"
 
 
 HARD_LABELS = ({0, 1}, {-1, 1})
+
+
+def _of_scores(metric: Metric, prevalence: float | None) -> tuple[Metric, float | None]:
+    if metric.kind == "counts":
+        raise InputError(
+            f"{metric.name} needs a threshold. Use .at(threshold).metric({metric.name!r})."
+        )
+    if metric.average is not None:
+        raise InputError(f"{metric.name} averages over classes. Use cutline.evaluate.")
+    return metric, None if prevalence is None else as_share(prevalence, "prevalence")
 
 
 def hard_labels_warning(name: str) -> str:
@@ -240,31 +275,48 @@ def counts_at(levels: Levels, thresholds: Any) -> tuple[Counts, Array]:
     return levels.counts(levels.cuts(given)), given
 
 
-def sorted_sides(flags: Array, scores: Array, weights: Array | None) -> Sequence[Side]:
-    """The positive and the negative side of validated rows."""
-    shares = (None, None) if weights is None else sorting.split(flags, weights)
-    sides = list(map(Side, sorting.split(flags, scores), shares))
-    return each(sorting.sort_side, sides, len(scores))
+def _host_sides(y_true: Any, y_score: Any, positive: Any, weights: Any) -> tuple[Any, Label, Sides]:
+    truth, column = encoding.as_labels(y_true, _TRUE), as_numbers(y_score, _SCORE)
+    weights = paired_weights(y_true, y_score, weights, truth.codes, column.values, "y_score")
+    encoding.complete_labels(truth, _TRUE)
+    plain = weights is None and column.missing is None
+    scores = column.values if plain else complete(column, _SCORE)
+    if weights is not None and not weights.all():
+        kept = weights > 0
+        truth, scores, weights = truth.take(kept), scores[kept], weights[kept]
+    encoding.check_two(truth.values, "y_true")
+    label = encoding.positive_class(positive, truth.values, "y_true")
+    sides = sorted_sides(truth.flags(label), scores, weights)
+    # NaN sorts last, so looking for it there saves a pass over the rows.
+    for side, _ in sides:
+        if len(side) and math.isnan(side[-1]):
+            complete(column, _SCORE)
+    return truth.values, label, sides
 
 
-def _above_and_below(side: Side, threshold: float) -> tuple[float, float]:
-    below = count_below(side.scores, threshold)
-    if side.weights is None:
-        return len(side.scores) - below, below
-    return side.weights[below:].sum(), side.weights[:below].sum()
+def _device_sides(
+    y_true: Any, y_score: Any, positive: Any, weights: Any
+) -> tuple[Any, Label, Sides] | None:
+    if type(y_score) is np.ndarray or (rows := scored_rows(y_true, y_score, weights)) is None:
+        return None
+    found, truth, scores, weights = rows
+    labels = tuple(map(encoding.plain, found))
+    label = encoding.positive_class(positive, labels, "y_true")
+    flags = truth == label if label in labels else truth != truth
+    return labels, label, sorted_sides(flags, scores, weights)
 
 
-def _merged(leaves: Sequence[Sequence[Side]]) -> Sequence[Side]:
-    arrays = [side.scores for leaf in leaves for side in leaf if len(side.scores)]
-    dtype = common_dtype(arrays)
-    weighted = any(leaf[0].weights is not None for leaf in leaves)
+def _are_hard_labels(sides: Sides) -> bool:
+    ends = {s[k].item() for s, _ in sides if len(s) for k in (0, -1)}
+    return ends in HARD_LABELS and all(((s == 1) | (s == min(ends))).all() for s, _ in sides)
 
-    def gather(k: int) -> Side:
-        sides = [leaf[k] for leaf in leaves]
-        scores = np.concatenate([side.scores for side in sides], dtype=dtype, casting="unsafe")
-        if not weighted:
-            return sorting.sort_side(Side(scores, None))
-        weights = [np.ones(len(s)) if w is None else w for s, w in sides]
-        return sorting.sort_side(Side(scores, np.concatenate(weights)))
 
-    return each(gather, (0, 1), sum(map(len, arrays)))
+def _bins(sides: Sides, thresholds: Any) -> Bins:
+    origin = Origin("thresholds")
+    given = complete(
+        as_numbers([thresholds] if np.isscalar(thresholds) else thresholds, origin), origin
+    )
+    edges = np.unique(binnable(given, "thresholds").astype(np.float64))
+    if type(sides[0].scores) is np.ndarray:
+        binnable(sides[0].scores, "y_score")
+    return Bins(edges, *tensors.bin_sides(edges, sides))

@@ -1,19 +1,22 @@
 """From a dataset and a plan to the findings."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from cutline._core.levels import Levels
 from cutline._core.ranking import HARD_LABELS, check_probabilities, hard_labels_warning
 from cutline._decision import binary, hull, multiclass
 from cutline._decision.board import Part
 from cutline._decision.choice import choose
-from cutline._decision.gather import Setup, gather
+from cutline._decision.gather import Setup
+from cutline._decision.groups import Groups
 from cutline._decision.outlook import with_outlook
 from cutline._decision.plan import Plan
 from cutline._decision.results import Findings, Slice
+from cutline._decision.streamed import StreamedGroups
 from cutline._decision.verdict import make_verdict
 from cutline._errors import joined, listing, quoted
 from cutline._inference.bands import effective_sizes
@@ -21,9 +24,7 @@ from cutline._inference.classes import Classifier
 from cutline._inference.curve import Curve, Curves
 from cutline._inference.ranked import Balance
 from cutline._inference.sample import Sample
-from cutline._inference.scene import Scene
 from cutline._inputs.dataset import Dataset, Model
-from cutline._progress import tracked
 from cutline._types import Label
 
 # A slice is too small to judge with fewer rows or clusters than this in a class, or, when there
@@ -33,14 +34,14 @@ SMALL = 10
 
 def assess(data: Dataset, plan: Plan) -> tuple[Findings, Curves]:
     """Measure every model, compare each pair, overall and in each slice, and give the verdict."""
-    sample = Sample.of(
-        data.truth, max(len(data.labels), 2), data.weights, data.frequency, data.clusters
-    )
     # Undefined values travel as NaN, and are explained in the result's warnings.
     with np.errstate(all="ignore"):
-        run = _many_classes if data.positive is None else _two_classes
-        overall, parts, curves = run(data, sample, plan)
+        groups = Groups(data) if data.stream is None else StreamedGroups(data, plan)
+        overall, parts, curves = (_many_classes if data.positive is None else _two_classes)(
+            groups, plan
+        )
         verdict = make_verdict(overall, plan)
+    data, sample = groups.data, overall.sample
     slices = [(by, value) for by, column in data.by.items() for value in column.values]
     findings = Findings(
         rows=sample.rows,
@@ -60,29 +61,20 @@ def assess(data: Dataset, plan: Plan) -> tuple[Findings, Curves]:
     return findings, curves
 
 
-def _slices(data: Dataset, sample: Sample) -> Iterator[tuple[Sample, dict[str, Model]]]:
-    groups = []
-    for codes, values in data.by.values():
-        order = codes.astype(np.uint16 if len(values) < 1 << 16 else np.int32).argsort(
-            kind="stable"
-        )
-        groups += np.split(order, np.bincount(codes).cumsum()[:-1])
-    for rows in tracked(groups, "Slices"):
-        yield sample.take(rows), {name: model.take(rows) for name, model in data.models.items()}
-
-
-def _two_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[Part], Curves]:
-    scene = Scene.of(sample, data.models)
+def _two_classes(groups: Groups, plan: Plan) -> tuple[Part, list[Part], Curves]:
+    data, sample = groups.data, groups.overall[0]
     scored = [name for name, model in data.models.items() if model.scores is not None]
+    levels = {name: groups.scene(name).ranked[name].levels for name in data.models}
     notes, curves = [], {}
     for name in scored:
-        levels = scene.ranked[name].levels
-        curves[name, data.positive] = Curve(levels, effective_sizes(scene.ranked[name], sample))
+        rows, ranked = groups.scene(name)
+        sizes = effective_sizes(ranked[name], rows)
+        curves[name, data.positive] = Curve(levels[name], sizes, groups.binned(name))
         for metric in plan.metrics:
-            check_probabilities(metric, levels, quoted(name))
-        if len(levels.scores) == 2 and set(levels.scores.tolist()) in HARD_LABELS:
+            check_probabilities(metric, levels[name], quoted(name))
+        if len(levels[name].scores) == 2 and set(levels[name].scores.tolist()) in HARD_LABELS:
             notes.append((name, hard_labels_warning("The score")))
-    choices = {name: choose(scene, name, name in scored, plan) for name in data.models}
+    choices = {name: choose(groups.scene(name), name, name in scored, plan) for name in data.models}
     notes += [(name, choice.note) for name, choice in choices.items() if choice.note]
     thresholds = {name: choice.record for name, choice in choices.items() if choice.record}
     setup = Setup(
@@ -90,17 +82,17 @@ def _two_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[
         balance=Balance(plan.prevalence),
         names=list(data.models),
         scored=scored,
-        probabilities=[name for name in scored if scene.ranked[name].levels.are_probabilities],
+        probabilities=[name for name in scored if levels[name].are_probabilities],
         thresholds={name: each.value for name, each in choices.items() if each.value is not None},
         chosen={n: choices[n].rule for n, each in thresholds.items() if each.source == "chosen"},
     )
-    facts, redrawn = gather(scene, setup)
+    facts, redrawn = groups.facts(setup)
     outlooks = {
-        name: with_outlook(thresholds[name], scene.ranked[name].levels, redrawn[name], setup)
+        name: with_outlook(thresholds[name], levels[name], redrawn[name], setup)
         for name in setup.chosen
     }
     (overall,) = binary.estimate([facts], setup, thresholds | outlooks)
-    overall = overall._replace(notes=notes + overall.notes, hull=_hull(scene, setup))
+    overall = overall._replace(notes=notes + overall.notes, hull=_hull(levels, sample, setup))
     if not data.by:
         return overall, [], curves
     # One pair of class weights for all slices, so that their own prevalences still show.
@@ -109,29 +101,29 @@ def _two_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[
     setup = setup._replace(balance=Balance(fixed=fixed), rechosen=rechosen)
     # A guarantee, a range and an expectation are about all the rows, never about a slice.
     thresholds = {name: replace(each, guaranteed=None) for name, each in thresholds.items()}
-    groups = [gather(Scene.of(*group), setup)[0] for group in _slices(data, sample)]
-    return overall, binary.estimate(groups, setup, thresholds), curves
+    return overall, binary.estimate(groups.slice_facts(setup), setup, thresholds), curves
 
 
-def _hull(scene: Scene, setup: Setup) -> list[tuple[str, float, float]]:
+def _hull(
+    levels: dict[str, Levels], sample: Sample, setup: Setup
+) -> list[tuple[str, float, float]]:
     """Who wins at which slope of the ROC plane, among the feasible models."""
-    negatives, positives = scene.sample.class_totals
+    negatives, positives = sample.class_totals
     if len(setup.thresholds) < 2 or not (positives and negatives):
         return []
     points = {}
     for name in setup.thresholds:
-        levels = scene.ranked[name].levels
-        cuts = slice(levels.first_cut, None) if name in setup.scored else slice(1, 2)
-        points[name] = levels.fp[cuts], levels.tp[cuts]
+        cuts = slice(levels[name].first_cut, None) if name in setup.scored else slice(1, 2)
+        points[name] = levels[name].fp[cuts], levels[name].tp[cuts]
     scale = negatives / positives
     return [(name, steep * scale, flat * scale) for name, steep, flat in hull.winners(points)]
 
 
-def _many_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list[Part], Curves]:
+def _many_classes(groups: Groups, plan: Plan) -> tuple[Part, list[Part], Curves]:
     def classifiers(rows: Sample, models: dict[str, Model]) -> dict[str, Classifier]:
         return {name: Classifier(model, rows) for name, model in models.items()}
 
-    models = classifiers(sample, data.models)
+    data, sample, models = groups.data, groups.overall[0], classifiers(*groups.overall)
     overall = multiclass.estimate(models, sample, data.labels, plan)
     curves = {
         (name, label): Curve(ranked.levels, effective_sizes(ranked, sample))
@@ -141,7 +133,7 @@ def _many_classes(data: Dataset, sample: Sample, plan: Plan) -> tuple[Part, list
     }
     parts = [
         multiclass.estimate(classifiers(*group), group[0], data.labels, plan)
-        for group in _slices(data, sample)
+        for group in groups.slices()
     ]
     return overall, parts, curves
 

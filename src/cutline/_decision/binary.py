@@ -32,7 +32,7 @@ def estimate(
     groups: Sequence[Facts], setup: Setup, thresholds: Mapping[str, Threshold]
 ) -> list[Part]:
     """Each group's models and comparisons."""
-    board = Board()
+    board = Board(setup.plan.binned)
     singles, pairs = singles_and_pairs(list(setup.thresholds))
     tables = {len(keys[0]): _stacked(groups, keys) for keys in (singles, pairs) if keys}
     for metric in tracked(setup.plan.metrics, "Estimating"):
@@ -48,6 +48,12 @@ def estimate(
             chosen = setup.chosen if metric.kind == "counts" else {}
             if chosen and keys[0] in pairs:
                 measured = _allow_for_choice(measured, metric, keys, groups, setup)
+            if setup.plan.binned and metric.kind != "counts":
+                far = [
+                    [sum(g.bounds[metric.name, name] for name in key) for key in keys]
+                    for g in groups
+                ]
+                measured = measured.loosened(np.array(far))
             board.post(metric.name, keys, measured.within(metric.range(len(keys[0]) == 2)), chosen)
     models = _models(groups, setup, thresholds, board)
     mcnemar = _mcnemar(tables[2], groups, setup).tolist() if pairs else []
@@ -116,11 +122,15 @@ def _allow_for_choice(
     measured: Measured, metric: Metric, pairs: Sequence[Key], groups: Sequence[Facts], setup: Setup
 ) -> Measured:
     """Widen differences for thresholds that another sample would have put elsewhere."""
-    values = {
-        name: setup.statistic(metric)(np.stack([group.wobbles[name] for group in groups], axis=1))
-        for name in setup.thresholds
-    }
-    moved = np.stack([intervals.deviation(values[a] - values[b]) for a, b in pairs], axis=1) ** 2
+
+    def variance_moved(pair: Key) -> Any:
+        if set(pair).isdisjoint(setup.chosen):
+            return np.zeros(len(groups))
+        sides = (np.stack([group.wobbles[pair][k] for group in groups], axis=1) for k in (0, 1))
+        first, second = map(setup.statistic(metric), sides)
+        return intervals.deviation(first - second) ** 2
+
+    moved = np.stack([variance_moved(pair) for pair in pairs], axis=1)
     units = np.array([[group.sample.units] for group in groups])
     if setup.rechosen is None:
         variance = np.fmax(moved * units / (units - 1), measured.se**2)

@@ -30,7 +30,8 @@ class Part(NamedTuple):
 class Board:
     """`board[group, key]` is the estimates by metric, in the order in which they were posted."""
 
-    def __init__(self) -> None:
+    def __init__(self, binned: bool) -> None:
+        self._binned = binned
         self._estimates: dict[tuple[int, Key], dict[str, Estimate]] = defaultdict(dict)
 
     def __getitem__(self, where: tuple[int, Key]) -> Frozen[str, Estimate]:
@@ -43,18 +44,19 @@ class Board:
         arrays = [np.atleast_2d(array) for array in measured.arrays()]
         paired = len(keys[0]) == 2
         columns = [
-            array.T.tolist() for array in (*arrays, holm(arrays[-1]) if paired else arrays[0])
+            array.T.tolist() for array in (*arrays, holm(arrays[-2]) if paired else arrays[0])
         ]
         for k, key in enumerate(keys):
             in_sample = any(name in chosen for name in key) or None
             for group, row in enumerate(zip(*(column[k] for column in columns), strict=True)):
-                value, se, low, high, method, p, adjusted = row
+                value, se, low, high, method, p, bound, adjusted = row
                 self._estimates[group, key][metric] = Estimate(
                     value=value,
                     se=se,
                     low=low,
                     high=high,
                     method=method,
+                    error_bound=bound if self._binned else None,
                     in_sample=in_sample,
                     p=p if paired else None,
                     p_adjusted=adjusted if paired else None,

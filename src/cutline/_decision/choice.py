@@ -81,7 +81,7 @@ def _guaranteed(scene: Scene, name: str, scored: bool, plan: Plan) -> Choice:
         for sizes in (np.array(effective_sizes(ranked, sample)), sample.sizes[1, ::-1])
     )
     evidence = Evidence(levels, within, mixed, plan.prevalence)
-    risk = (1 - plan.level) / (len(scene.ranked) * len(plan.requirements))
+    risk = (1 - plan.level) / (plan.models * len(plan.requirements))
     kind = "exact" if sample.simple else "asymptotic"
     if not scored:
         if all(each.met(evidence.assured(each, np.array([1]), risk)) for each in plan.requirements):

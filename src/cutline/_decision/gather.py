@@ -42,6 +42,15 @@ class Setup(NamedTuple):
     rechosen: Mapping[str, Array] | None = None
     """For slices: the thresholds that the resamples of all the rows chose."""
 
+    def only(self, names: list[str]) -> "Setup":
+        """For a scene that holds just these models."""
+        return self._replace(
+            scored=[name for name in self.scored if name in names],
+            probabilities=[name for name in self.probabilities if name in names],
+            thresholds={k: v for k, v in self.thresholds.items() if k in names},
+            chosen={k: v for k, v in self.chosen.items() if k in names},
+        )
+
     def models(self, metric: Metric) -> list[str]:
         return list(self.thresholds) if metric.kind == "counts" else self.scored
 
@@ -71,8 +80,18 @@ class Facts:
     halves: dict[str, Counts] = field(default_factory=dict)
     curves: dict[Key, tuple[Leads, str]] = field(default_factory=dict)
     resampled: dict[tuple[str, Key], Measured] = field(default_factory=dict)
-    wobbles: dict[str, Array] = field(default_factory=dict)
-    """The tables at thresholds chosen again: by resamples of these rows, or of all the rows."""
+    wobbles: dict[Key, tuple[Array, Array]] = field(default_factory=dict)
+    """A pair's tables at thresholds chosen again: by resamples of these rows, or of all rows."""
+    bounds: dict[tuple[str, str], float] = field(default_factory=dict)
+    """Under bins: by metric and model, how far the value can be from the exact one."""
+
+    def absorb(self, other: "Facts", key: Key) -> None:
+        """Take over what the other knows of one model, or of one pair."""
+        for name in ("tables", "curves", "wobbles"):
+            getattr(self, name).update({k: v for k, v in getattr(other, name).items() if k == key})
+        self.ranking |= {k: v for k, v in other.ranking.items() if k[1] == key}
+        self.resampled |= {k: v for k, v in other.resampled.items() if k[1] == key}
+        self.halves |= other.halves if len(key) == 1 else {}
 
 
 def singles_and_pairs(names: list[str]) -> tuple[list[Key], list[Key]]:
@@ -101,14 +120,17 @@ def gather(scene: Scene, setup: Setup) -> tuple[Facts, dict[str, Redrawn]]:
     if plan.bootstrap:
         _percentiles(redrawn, setup, facts)
     if setup.chosen and pairs:
-        for name, threshold in setup.thresholds.items():
-            if setup.rechosen is None:
-                facts.wobbles[name] = redrawn[name].chosen
-            else:
-                levels, again = scene.ranked[name].levels, setup.rechosen[name][:_WOBBLES]
-                cuts = levels.cuts(again) if len(again) else [levels.cut(threshold)]
-                facts.wobbles[name] = np.array(levels.counts(np.resize(cuts, _WOBBLES)))
+        moved = {name: _wobbled(scene, name, setup, redrawn) for name in setup.thresholds}
+        facts.wobbles = {(a, b): (moved[a], moved[b]) for a, b in pairs}
     return facts, redrawn
+
+
+def _wobbled(scene: Scene, name: str, setup: Setup, redrawn: dict[str, Redrawn]) -> Array:
+    if setup.rechosen is None:
+        return redrawn[name].chosen
+    levels, again = scene.ranked[name].levels, setup.rechosen.get(name, np.empty(0))[:_WOBBLES]
+    cuts = levels.cuts(again) if len(again) else [levels.cut(setup.thresholds[name])]
+    return np.array(levels.counts(np.resize(cuts, _WOBBLES)))
 
 
 def _ranking(scene: Scene, setup: Setup, metric: Metric, facts: Facts) -> None:
@@ -129,7 +151,7 @@ def _curves(scene: Scene, setup: Setup, facts: Facts) -> None:
     if len(setup.scored) < 2 or not sample.class_rows.all():
         return
     walks = {name: stations(scene.ranked[name], sample.sizes[0]) for name in setup.scored}
-    level = 1 - (1 - setup.plan.level) / math.comb(len(walks), 2)
+    level = 1 - (1 - setup.plan.level) / math.comb(setup.plan.models, 2)
     for a, b in combinations(setup.scored, 2):
         leads = observed_leads(scene.ranked[a].levels, scene.ranked[b].levels)
         facts.curves[a, b] = leads, shown_dominance(walks[a], walks[b], sample, level)

@@ -28,8 +28,8 @@ def estimate(
     models: Mapping[str, Classifier], sample: Sample, labels: Sequence[Label], plan: Plan
 ) -> Part:
     """The group's models and comparisons."""
-    board, notes, bundles = Board(), [], None
-    by_class = {name: Board() for name in models}
+    board, notes, bundles = Board(plan.binned), [], None
+    by_class = {name: Board(plan.binned) for name in models}
     if plan.bootstrap:
         bundles = Bundles(sample, (k for n in sorted(models) for k in models[n].keys()), plan.seed)  # noqa: SIM118
     for metric in tracked(plan.metrics, "Estimating"):

@@ -83,6 +83,8 @@ class Plan:
     objective: Metric
     requirements: tuple[Requirement, ...]
     guarantee: bool
+    models: int
+    binned: bool
     costs: tuple[float, float]
     """Of a false positive and of a false negative."""
     prevalence: float | None
@@ -163,6 +165,8 @@ def make_plan(options: Options, data: Dataset) -> Plan:
         objective=objective,
         requirements=requirements,
         guarantee=bool(options.guarantee),
+        models=len(data.models),
+        binned=data.stream is not None,
         costs=(options.cost_fp, options.cost_fn),
         prevalence=None if share is None else as_share(share, "prevalence"),
         level=as_share(options.level, "level"),

@@ -77,6 +77,8 @@ class Estimate(Record):
     low: float
     high: float
     method: str
+    error_bound: float | None = None
+    """Under bins: the farthest that the value can be from the exact one."""
     in_sample: bool | None = None
     """True at a threshold that was chosen from the same rows."""
     p: float | None = None

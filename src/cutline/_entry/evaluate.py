@@ -9,10 +9,10 @@ import numpy as np
 from cutline._core.metric import Metric
 from cutline._decision.assess import assess
 from cutline._decision.plan import Options, make_plan
+from cutline._entry.engines import read
 from cutline._entry.result import Result
 from cutline._errors import warn
 from cutline._inputs.columns import Arguments, as_list
-from cutline._inputs.dataset import load
 from cutline._types import Label
 
 
@@ -42,6 +42,7 @@ def evaluate(
     resamples: int = 1000,
     seed: int = 0,
     missing: Literal["error", "drop"] = "error",
+    bins: int | None = None,
     id: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -49,8 +50,8 @@ def evaluate(
     """Score and compare models, with intervals, and choose each one's threshold.
 
     Args:
-        data: A file's path or a list of them, a pandas, Polars or Arrow table, or a dict of
-            columns. Without it, the arguments that name columns take arrays, or dicts of them.
+        data: A file's path or a list of them, a pandas, Polars, Arrow, Dask or Spark table, or a
+            dict of columns. Without it, the arguments that name columns take arrays.
         truth: The true labels.
         positive: The positive label. Needed unless labels are booleans, {0, 1} or {-1, 1}.
         scores: A column for each two-class model. Higher means positive.
@@ -74,6 +75,7 @@ def evaluate(
         resamples: How many resamples to draw, for that and for chosen thresholds.
         seed: The same seed gives the same resamples.
         missing: "drop" leaves out incomplete rows, for all models, and says how many.
+        bins: Count at about this many thresholds, in bounded memory. 65,536 for Dask and Spark.
         id: The column by which the rows of several files are matched.
         sheet: Which sheet of a workbook to read.
         encoding: A text file's encoding, where it is in doubt.
@@ -85,7 +87,7 @@ def evaluate(
     ('new', 3.0)
     """
     given = dict(locals())
-    dataset = load(data, Arguments.among(given))
+    dataset = read(data, Arguments.among(given))
     findings, curves = assess(dataset, make_plan(Options.among(given), dataset))
     for text in findings.warnings:
         warn(text)

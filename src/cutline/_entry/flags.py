@@ -35,6 +35,7 @@ Files = Annotated[
     ),
 ]
 Id = Annotated[str | None, _data("--id", "Matches the rows of several files.")]
+Bins = Annotated[int | None, _data("--bins", "Stream, counting at about N thresholds.", "N")]
 Sheet = Annotated[str | None, _data("--sheet", "Which sheet of a workbook to read.", "NAME")]
 Encoding = Annotated[str | None, _data("--encoding", "Of a text file, such as cp1252.", "NAME")]
 Truth = Annotated[str | None, _data("--truth", "The true labels. Leave out to list the columns.")]

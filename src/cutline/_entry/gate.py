@@ -10,9 +10,10 @@ from cutline._decision.assess import assess
 from cutline._decision.checks import Judgement, Rule, judge
 from cutline._decision.plan import Options, Requirement, find_metric, make_plan, parse_requirement
 from cutline._decision.results import Findings, to_json
+from cutline._entry.engines import read
 from cutline._errors import InputError, quoted, warn
 from cutline._inputs.columns import Arguments, as_list
-from cutline._inputs.dataset import Dataset, load
+from cutline._inputs.dataset import Dataset
 from cutline._inputs.numbers import as_number
 from cutline._types import Label
 
@@ -80,6 +81,7 @@ def gate(
     resamples: int = 1000,
     seed: int = 0,
     missing: Literal["error", "drop"] = "error",
+    bins: int | None = None,
     id: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -115,7 +117,7 @@ def gate(
     if len(set(names)) < len(names):
         raise InputError(f"The candidate and the baseline are both {quoted(names[0])}. Name two.")
     arguments = Arguments.among(given, compared=dict(zip(names, compared.values(), strict=True)))
-    dataset = load(data, arguments)
+    dataset = read(data, arguments)
     options = Options.among(given, require=None)
     find = partial(find_metric, options=options, data=dataset)
     rules = [Rule("margin", _margin(find(name), size)) for name, size in (margins or {}).items()]

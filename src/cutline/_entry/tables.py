@@ -18,11 +18,14 @@ from cutline._types import Array
 
 MAX_GRID = 1_000_000
 _RATES = (formulas.fpr, formulas.recall, formulas.precision, formulas.f1)
-_ESTIMATE = ["value", "se", "low", "high", "method", "in_sample"]
+_ESTIMATE = ["value", "se", "low", "high", "method", "in_sample", "error_bound"]
 
 
 def _cells(estimate: Estimate) -> dict[str, Any]:
-    return vars(estimate) | {"in_sample": bool(estimate.in_sample)}
+    return vars(estimate) | {
+        "in_sample": bool(estimate.in_sample),
+        "error_bound": estimate.error_bound or 0.0,
+    }
 
 
 def _metric_rows(models: Mapping[str, ModelResult]) -> Iterator[dict[str, Any]]:
@@ -90,8 +93,10 @@ def thresholds_table(findings: Findings, curves: Curves, grid: Any) -> dict[str,
     if not curves:
         raise InputError("Predicted labels have no thresholds, and so no curve. Pass scores.")
     parts = []
-    for (name, label), (levels, _) in curves.items():
+    for (name, label), (levels, _, binned) in curves.items():
         counts, thresholds = counts_at(levels, None if grid is None else _grid(grid, levels))
+        if binned is not None and grid is not None:
+            binned.check_exact(thresholds)
         keys = {"model": name} | ({"class": label} if findings.positive is None else {})
         part = {key: np.full(len(thresholds), value, object) for key, value in keys.items()}
         part |= {"threshold": thresholds, **counts._asdict()}

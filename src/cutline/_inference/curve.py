@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._core.bins import Binned
 from cutline._core.levels import Levels, class_weights
 from cutline._inference.bands import Band, curve_bands
 from cutline._inference.intervals import quantile, wilson
@@ -32,6 +33,7 @@ class Curve(NamedTuple):
 
     levels: Levels
     sizes: tuple[float, float]
+    binned: Binned | None = None
 
     def bands(self, level: float, prevalence: float | None) -> dict[str, Band]:
         """The simultaneous bands of the curves "roc" and "pr"; none for too few rows."""

@@ -23,6 +23,7 @@ class Measured:
     high: Any
     method: Any
     p: Any = np.nan
+    error_bound: Any = 0.0
 
     @classmethod
     def stack(cls, rows: Sequence[Sequence["Measured"]]) -> "Measured":
@@ -49,9 +50,13 @@ class Measured:
         low = np.minimum(np.maximum(self.low, bounds[0]), self.value)
         high = np.maximum(np.minimum(self.high, bounds[1]), self.value)
         se = np.where(np.isnan(low), np.nan, self.se)
-        return Measured(
-            self.value, se, low, high, self.method, np.where(np.isnan(low), np.nan, self.p)
-        )
+        return replace(self, se=se, low=low, high=high, p=np.where(np.isnan(low), np.nan, self.p))
+
+    def loosened(self, bound: Array) -> "Measured":
+        """For values that may be this far from the exact ones."""
+        least = p_value(np.maximum(np.abs(self.value) - bound, 0), self.se)
+        p = np.where(bound > 0, np.maximum(self.p, least), self.p)
+        return replace(self, low=self.low - bound, high=self.high + bound, p=p, error_bound=bound)
 
 
 def quantile(level: float, freedom: Any = None) -> Any:

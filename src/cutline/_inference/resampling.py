@@ -60,12 +60,16 @@ class Bundles:
             self._bundle[order] = _deal(len(order), random)
             return
         assert sample.total is not None
+        assert sample.square is not None
+        # An entry whose rows differ in weight is worth fewer equal ones.
+        worth = np.maximum(np.floor(sample.total**2 / sample.square + 1e-6), 1)
         most = np.inf if sample.rows <= _PIECES else max(_PIECES // len(order), 1)
-        pieces = np.minimum(sample.count, most)
+        pieces = np.minimum(worth, most)
         self._entry = order.repeat(pieces[order].astype(np.intp))
         self._bundle = _deal(len(self._entry), random)
         # A piece that stands for f rows varies as they would: by the root of f, not by f.
-        varying = sample.total / np.sqrt(sample.count / pieces)
+        varying = np.minimum(np.sqrt(sample.square * pieces), sample.total)
+        varying = np.where(varying > sample.total * (1 - 1e-9), sample.total, varying)
         self._weight, self._steady = (varying / pieces)[self._entry], sample.total - varying
 
     def tally(self, cell: Array, size: int, factor: Array | None = None) -> Tally:

@@ -66,8 +66,12 @@ class Sample:
             return False
         if self.total is None:
             return True
-        weights = self.total if self.count is None else self.total / self.count
-        return bool(np.ptp(weights) <= 1e-12 * weights[0])
+        assert self.square is not None
+        # For equal weights, both are that weight. The second also sees differences within an entry.
+        weights = np.append(
+            self.total / (1 if self.count is None else self.count), self.square / self.total
+        )
+        return bool(np.ptp(weights) <= 1e-9 * weights[0])
 
     @cached_property
     def rows(self) -> int:

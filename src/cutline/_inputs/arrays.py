@@ -3,11 +3,13 @@
 import math
 import sys
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._errors import InputError, quoted
+from cutline._kernels.tensors import to_host
 from cutline._types import Array
 
 # A row's level and class share 32 bits.
@@ -19,16 +21,23 @@ class Origin(NamedTuple):
 
     name: str
     place: Callable[[int], str] = "position {}".format
+    counted: bool = True
+    """False for part of a column, whose share of bad rows would mislead."""
 
     def error(self, bad: Array, problem: str, fix: str) -> InputError:
         """The error for the rows that `bad` marks, pointing at the first."""
-        share = f"{np.count_nonzero(bad):,} of {len(bad):,} rows"
+        share = f" ({np.count_nonzero(bad):,} of {len(bad):,} rows)" * self.counted
         place = self.place(int(bad.argmax()))
-        return InputError(f"{self.name} {problem} at {place} ({share}). {fix}")
+        return InputError(f"{self.name} {problem} at {place}{share}. {fix}")
 
     def among(self, kept: Array) -> "Origin":
         """The origin of the rows that `kept` marks, which still names their first places."""
-        return Origin(self.name, lambda at: self.place(int(np.flatnonzero(kept)[at])))
+        rows = cache(lambda: np.flatnonzero(kept))
+        return self._replace(place=lambda at: self.place(int(rows()[at])))
+
+    def from_row(self, start: int) -> "Origin":
+        """The origin of a chunk."""
+        return Origin(self.name, lambda at: self.place(start + at), counted=False)
 
 
 class Column(NamedTuple):
@@ -66,7 +75,7 @@ def as_column(data: Any, origin: Origin) -> Column:
     elif (series := as_series(data)) is not None:
         values, missing = _from_series(series)
     else:
-        values = np.asarray(data)
+        values = np.asarray(to_host(data))
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:

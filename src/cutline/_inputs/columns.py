@@ -38,6 +38,8 @@ class Arguments(Given):
     clusters: Any = None
     by: Any = None
     missing: str = "error"
+    bins: int | None = None
+    seed: int = 0
     id: str | None = None
     sheet: str | None = None
     encoding: str | None = None

@@ -1,6 +1,6 @@
 """The validated rows that an evaluation works on."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from cutline._inputs.arrays import Column, Origin
 from cutline._inputs.classes import probabilities_by_class, settle
 from cutline._inputs.columns import TRUTH, Arguments, Key, read_columns, wanted_columns
 from cutline._inputs.labels import Labels
-from cutline._inputs.opening import open_source
+from cutline._inputs.sources import Source
 from cutline._types import Array, Label
 
 
@@ -45,27 +45,39 @@ class Dataset:
     by: dict[str, Labels] = field(default_factory=dict)
     dropped: int = 0
     warnings: list[str] = field(default_factory=list)
+    stream: Any = None
+    """Under bins, the `Stream` that holds the rows."""
 
 
-def load(data: Any, arguments: Arguments) -> Dataset:
+def load(source: Source | None, arguments: Arguments) -> Dataset:
     """Read, check and encode the columns that the arguments name."""
-    if arguments.missing not in ("error", "drop"):
-        raise InputError(f"missing is {quoted(arguments.missing)}. Use 'error' or 'drop'.")
-    source = open_source(data, arguments)
     wanted = wanted_columns(source, arguments)
     two_classes = arguments.positive is not None or any(key.argument == "scores" for key in wanted)
     columns, origins = read_columns(source, wanted, two_classes)
-    dropped, warnings = _keep_usable_rows(columns, origins, arguments.missing == "drop")
+    dropped, warnings = dropped_note(
+        keep_usable_rows(columns, origins, arguments.missing == "drop")
+    )
     if source is not None:
         dropped, warnings = dropped + source.dropped, [*source.notes, *warnings]
-    truth: Labels = columns[TRUTH]
-    if not len(truth.codes):
+    if not len(columns[TRUTH].codes):
         left = " left to evaluate" if warnings else ""
         raise InputError(" ".join([f"{origins[TRUTH].name} has no rows{left}.", *warnings]))
     probabilities = probabilities_by_class(columns, origins, warnings)
     columned = [label for model in probabilities.values() for label in model]
     labels, positive = settle(arguments.positive, columns, origins, columned, warnings)
+    return replace(
+        assembled(columns, labels, positive, probabilities), dropped=dropped, warnings=warnings
+    )
 
+
+def assembled(
+    columns: dict[Key, Any],
+    labels: tuple[Label, ...],
+    positive: Label | None,
+    probabilities: dict[str, dict[Label, Array]],
+) -> Dataset:
+    """Complete columns, coded by the classes that were settled on."""
+    truth: Labels = columns[TRUTH]
     models = {}
     for key, column in columns.items():
         if key.argument == "scores":
@@ -98,14 +110,12 @@ def load(data: Any, arguments: Arguments) -> Dataset:
         if Key("clusters") in columns
         else None,
         by={key.name: column for key, column in columns.items() if key.argument == "by"},
-        dropped=dropped,
-        warnings=warnings,
     )
 
 
-def _keep_usable_rows(
+def keep_usable_rows(
     columns: dict[Key, Any], origins: dict[Key, Origin], drop: bool
-) -> tuple[int, list[str]]:
+) -> dict[str, Any]:
     """Refuse or drop incomplete rows, and remove those of weight 0, in place."""
     rows = len(columns[TRUTH].codes)
     incomplete, reasons = np.zeros(rows, bool), {}
@@ -132,7 +142,11 @@ def _keep_usable_rows(
             columns[key] = column.take(kept) if is_labels else Column(column.values[kept])
         if key.argument in ("truth", "predictions"):
             encoding.complete_labels(columns[key], origins[key])
-    dropped = int(np.count_nonzero(incomplete))
-    why = "; ".join(f"{name}: {count:,}" for name, count in reasons.items())
-    note = f"Dropped {dropped:,} of {rows:,} rows for missing values ({why})."
+    return {"rows": rows, "dropped": int(np.count_nonzero(incomplete)), "reasons": reasons}
+
+
+def dropped_note(counts: dict[str, Any]) -> tuple[int, list[str]]:
+    """From what `keep_usable_rows` counted: how many rows were dropped, and the warning if any."""
+    dropped, why = counts["dropped"], "; ".join(f"{k}: {n:,}" for k, n in counts["reasons"].items())
+    note = f"Dropped {dropped:,} of {counts['rows']:,} rows for missing values ({why})."
     return dropped, [note] if dropped else []

@@ -26,7 +26,7 @@ class Labels(NamedTuple):
         """The rows with no label, if any."""
         return self.where({None}) if self.values and self.values[-1] is None else None
 
-    def take(self, rows: Array) -> "Labels":
+    def take(self, rows: Array | slice) -> "Labels":
         """Some of the rows, without the labels that only the others have."""
         codes, present = factorize(self.codes[rows])
         return tidy(codes, [self.values[code] for code in present])
@@ -94,7 +94,7 @@ def as_labels(data: Any, origin: Origin, most: int | None = None) -> Labels:
         codes, found = factorize(values)
     except TypeError as error:
         raise InputError(f"{origin.name} must hold one label for each row ({error}).") from error
-    _check_count(len(found), origin, most)
+    check_count(len(found), origin, most)
     if missing is None:
         # Small integers come back in order. Skipping `tidy` tells when batches are small.
         ordered = codes.dtype == np.uint8 and found[-1] >= 0
@@ -103,7 +103,7 @@ def as_labels(data: Any, origin: Origin, most: int | None = None) -> Labels:
     return Labels(codes, (*found, None)).take(np.arange(len(codes)))
 
 
-def _check_count(found: int, origin: Origin, most: int | None) -> None:
+def check_count(found: int, origin: Origin, most: int | None) -> None:
     """Before the labels are sorted, which takes long for a column of ids."""
     if most is not None and found > most + 1:
         raise InputError(
@@ -124,12 +124,12 @@ def _encode_text(series: Any, origin: Origin, most: int | None) -> Labels | None
         return None
     if series.implementation.is_pandas():
         codes, found = series.to_native().factorize(use_na_sentinel=False)
-        _check_count(len(found), origin, most)
+        check_count(len(found), origin, most)
         return tidy(codes.astype(np.int32), found.tolist())
     if series.null_count() or (series.implementation.is_pyarrow() and series.dtype != nw.String):
         return None
     unique = series.cast(nw.String).unique()
-    _check_count(len(unique), origin, most)
+    check_count(len(unique), origin, most)
     found = unique.to_list()
     codes = series.cast(nw.String).replace_strict(found, range(len(found)), return_dtype=nw.Int32)
     return tidy(np.ascontiguousarray(codes.to_numpy()), found)

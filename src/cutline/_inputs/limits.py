@@ -11,6 +11,9 @@ MAX_CLASSES = 100_000
 MAX_MODELS = 100
 MAX_SLICES = 20_000
 MIN_RESAMPLES, MAX_RESAMPLES = 2, 100_000
+MAX_BINS = 1 << 22
+MAX_BINNED_CELLS = 150_000_000
+"""Under bins: groups of rows times bins times models."""
 MAX_LINE = 4_000_000
 MAX_ESTIMATES = 5_000_000
 """Groups of rows, times metrics, times the models' classes and the pairs of models."""

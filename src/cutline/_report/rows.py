@@ -15,6 +15,9 @@ Namer = Callable[[object], str]
 def describe_rows(findings: Findings) -> str:
     """What was evaluated, and how to read the table of models."""
     text = f"{_population(findings)} In brackets are {percent(findings._level)} intervals."
+    bounds = [e.error_bound for m in findings.models.values() for e in m.metrics.values()]
+    if far := max((bound for bound in bounds if bound and bound > 0), default=0):
+        text += f" Scores were binned: counts are exact, and other values are within {far:.1e}."
     if any(model.threshold and model.threshold.expected for model in findings.models.values()):
         text += " Expected values are for new rows; the rest are measured on these."
     return text

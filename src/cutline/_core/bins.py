@@ -1,0 +1,85 @@
+"""Counts at fixed thresholds, and how far they can leave a metric from its exact value."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._core import areas
+from cutline._core.levels import Levels
+from cutline._core.metric import Metric
+from cutline._errors import InputError
+from cutline._types import Array
+
+
+class Binned(NamedTuple):
+    """Levels that each stand for a bin, under its lowest score, with the bins' highest scores."""
+
+    levels: Levels
+    tops: Array
+
+    def check_exact(self, thresholds: Any) -> None:
+        """Refuse a threshold that has rows of one bin on both sides of it."""
+        given = np.asarray(thresholds, np.float64).ravel()
+        below = self.levels.cuts(given)
+        inside = given <= np.append(self.tops, np.nan)[below]
+        if inside.any():
+            raise InputError(
+                "The scores were counted in bins, and "
+                f"{given[inside.argmax()].item()!r} lies inside "
+                "one, so its counts are not known. Give it as a threshold before counting."
+            )
+
+    def error_bound(self, metric: Metric, scale: tuple[Any, Any] = (1.0, 1.0)) -> float:
+        """The farthest that the metric of the scores themselves can be from that of the bins."""
+        levels, mixed = self.levels.scaled(*scale), self.tops > self.levels.scores
+        value = float(metric(levels))
+        if not mixed.any() or np.isnan(value):
+            return 0 * value
+        ends = [metric(self._split(levels, mixed, first)) for first in (True, False)]
+        if metric.formula is areas.average_precision.formula:
+            # Positives that do not tie, or that weigh little, count for less than as one group.
+            before, rows = levels.tp[:-1], levels.tp[:-1] + levels.fp[1:]
+            least = np.where(levels.fp[1:] > 0, before / np.where(rows > 0, rows, 1), 1)
+            whole = levels.tp[1:] / (levels.tp[1:] + levels.fp[1:])
+            ends.append(np.sum(levels.pos * np.where(mixed, least, whole)) / levels.positives)
+        far = float(np.abs(np.array(ends) - value).max())
+        # The margin is for rounding in the sums.
+        return far + 1e-14 if far > 1e-15 else 0.0
+
+    def _split(self, levels: Levels, mixed: Array, positives_first: bool) -> Levels:
+        """With one class at the very top of each bin, and the other at its very bottom."""
+        tp, fp = levels.tp.repeat(2)[1:], levels.fp.repeat(2)[1:]
+        later = fp if positives_first else tp
+        later[1::2] = np.where(mixed, later[:-1:2], later[1::2])
+        return Levels(np.column_stack([self.tops, levels.scores]).ravel(), tp, fp)
+
+
+class Bins(NamedTuple):
+    """A ranking's state of fixed size. `totals` has a row for the positives and the negatives."""
+
+    edges: Array
+    totals: Array
+    low: Array
+    high: Array
+
+    def merged(self, other: object) -> "Bins":
+        if not isinstance(other, Bins) or not np.array_equal(self.edges, other.edges):
+            raise InputError(
+                "These rankings were counted at different thresholds, so they cannot be added. "
+                "Pass the same thresholds= to every batch."
+            )
+        low, high = np.minimum(self.low, other.low), np.maximum(self.high, other.high)
+        return Bins(self.edges, self.totals + other.totals, low, high)
+
+    def binned(self) -> Binned:
+        filled = np.flatnonzero(self.low <= self.high)[::-1]
+        return Binned(Levels.of(self.low[filled], *self.totals[:, filled]), self.high[filled])
+
+
+def binnable(scores: Array, name: str) -> Array:
+    """The scores, provided that float64 edges can tell them all apart."""
+    if scores.dtype not in (np.float32, np.float64):
+        raise InputError(
+            f"{name} is too precise ({scores.dtype}) for bins. Round it to float64 first."
+        )
+    return scores

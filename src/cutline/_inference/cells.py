@@ -1,0 +1,76 @@
+"""Rows collapsed into cells, which add up across chunks and then stand in for the rows."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline._errors import InputError
+from cutline._inference.sample import Sample
+from cutline._inputs.dataset import Dataset
+from cutline._types import Array
+
+
+class Sums(NamedTuple):
+    """For each combination of codes: its rows and, with weights, their sum and squares."""
+
+    keys: Array
+    values: Array
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, codes: Sequence[Array], shape: Sequence[int], data: Dataset) -> "Sums":
+        if np.prod(shape, dtype=float) >= 2**63:
+            raise InputError("There are too many classes and models to count together. Use fewer.")
+        keys = np.zeros(len(data.truth), np.int64)
+        for column, size in zip(codes, shape, strict=True):
+            keys *= size
+            keys += column
+        sample = Sample.of(data.truth, 0, data.weights, data.frequency, None)
+        values = (
+            [sample.count] if data.weights is None else [sample.count, sample.total, sample.square]
+        )
+        return cls._collapsed(keys, values, tuple(shape))
+
+    @classmethod
+    def _collapsed(
+        cls, keys: Array, values: Sequence[Array | None], shape: tuple[int, ...]
+    ) -> "Sums":
+        known = None
+        if np.prod(shape) > 4 * len(keys):
+            known, keys = np.unique(keys, return_inverse=True)
+        sums = np.array([np.bincount(keys, each) for each in values], np.float64)
+        filled = sums[0].nonzero()[0]
+        return cls(filled if known is None else known, sums[:, filled], shape)
+
+    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
+        values = np.hstack([self.values, other.values])
+        return self._collapsed(np.append(self.keys, other.keys), list(values), self.shape)
+
+    def groups(self) -> Iterator[tuple[Sample, list[Array]]]:
+        """For each value of the first code: its cells as a sample whose truth is the second code,
+        and their other codes."""
+        group, truth, *rest = (
+            each.astype(np.int32) for each in np.unravel_index(self.keys, self.shape)
+        )
+        ends = group.searchsorted(np.arange(self.shape[0] + 1))
+        for part in map(slice, ends[:-1], ends[1:]):
+            count, *weighted = (each[part].copy() for each in self.values)
+            total, square = weighted or (count, count)
+            classes = truth[part].astype(np.uint8 if self.shape[1] == 2 else np.int32)
+            yield (
+                Sample(classes, self.shape[1], count, total, square),
+                [each[part] for each in rest],
+            )
+
+
+def by_group(data: Dataset, by: str | None, codes: Sequence[Array], sizes: Sequence[int]) -> Sums:
+    """Sums by slice of this column, or as one group; then by class; then by the codes."""
+    group = (
+        (np.zeros(len(data.truth), np.uint8), 1)
+        if by is None
+        else (data.by[by].codes, len(data.by[by].values))
+    )
+    return Sums.of(
+        [group[0], data.truth, *codes], [group[1], max(len(data.labels), 2), *sizes], data
+    )

@@ -1,0 +1,261 @@
+"""Reading in passes. The first finds the labels and samples the scores; later ones count."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._errors import InputError
+from cutline._inputs import chunks
+from cutline._inputs.arrays import Column, Origin
+from cutline._inputs.chunks import Chunk, Partitioned, Task
+from cutline._inputs.classes import settle
+from cutline._inputs.columns import TRUTH, Arguments, Key, wanted_columns
+from cutline._inputs.dataset import Dataset, assembled, dropped_note, keep_usable_rows
+from cutline._inputs.labels import Labels, check_count, complete_labels, in_order, tidy
+from cutline._inputs.limits import MAX_BINS
+from cutline._inputs.numbers import as_whole
+from cutline._inputs.sources import Source
+from cutline._inputs.text import MOST_LABELS, read_labels
+from cutline._kernels.counting import tally
+from cutline._types import Array
+
+DEFAULT_BINS = 65_536
+# Rows sampled from a class for each edge taken from it. More of them make the bins more even.
+_OVERSAMPLING = 8
+
+
+class Draw(NamedTuple):
+    """A bounded sample of one class's rows: those whose random keys are lowest."""
+
+    keys: Array
+    scores: Array
+    """A row for each model."""
+    size: int
+
+    def trimmed(self) -> "Draw":
+        if len(self.keys) <= self.size:
+            return self
+        kept = self.keys.argpartition(self.size)[: self.size]
+        return Draw(self.keys[kept], self.scores[:, kept], self.size)
+
+    def __add__(self, other: "Draw") -> "Draw":  # type: ignore[override]
+        keys, scores = np.append(self.keys, other.keys), np.hstack([self.scores, other.scores])
+        return Draw(keys, scores, self.size).trimmed()
+
+
+class Seen(NamedTuple):
+    """How often a label occurs, and where first."""
+
+    rows: int
+    place: str
+
+    def __add__(self, other: "Seen") -> "Seen":  # type: ignore[override]
+        return Seen(self.rows + other.rows, self.place)
+
+
+def _fingerprint(chunk: Chunk) -> int:
+    """A sum over the rows, so that it does not depend on their order or on the chunks."""
+    mixed = np.zeros(len(chunk.columns[TRUTH].codes), np.uint64)
+    for column in chunk.columns.values():
+        if isinstance(column, Labels):
+            names = [zlib.crc32(ascii(value).encode()) for value in column.values]
+            mixed ^= np.array(names, np.uint64)[column.codes]
+        else:
+            mixed ^= column.values.astype(np.float64, copy=False).view(np.uint64)
+        mixed *= np.uint64(0x9E3779B97F4A7C15)
+        mixed ^= mixed >> np.uint64(32)
+    return int(mixed.sum()) + (len(mixed) << 64)
+
+
+def _mark(fingerprint: int) -> int:
+    return fingerprint % (1 << 64)
+
+
+def _survey(chunk: Chunk, drop: bool, size: int, seed: int) -> dict[str, Any]:
+    fingerprint, (columns, origins) = _fingerprint(chunk), map(dict, chunk)
+    keep_usable_rows(columns, origins, drop)
+    seen = {}
+    for key, column in columns.items():
+        if isinstance(column, Labels):
+            counts, first = (
+                tally(column.codes, None, len(column.values)),
+                np.zeros(len(column.values), np.intp),
+            )
+            first[column.codes[::-1]] = np.arange(len(column.codes))[::-1]
+            found = zip(column.values, counts.tolist(), first.tolist(), strict=True)
+            seen[key] = {label: Seen(int(n), origins[key].place(at)) for label, n, at in found}
+    truth, draws = columns[TRUTH], {}
+    scores = [column.values for key, column in columns.items() if key.argument == "scores"]
+    # Beyond two classes and a few spellings of them, the error is coming anyway.
+    if scores and len(truth.values) <= 16:
+        keys = np.random.default_rng([seed, _mark(fingerprint)]).standard_exponential(
+            len(truth.codes)
+        )
+        for name in ("weights", "frequency"):
+            keys /= columns[Key(name)].values if Key(name) in columns else 1
+        for code, label in enumerate(truth.values):
+            rows = np.flatnonzero(truth.codes == code)
+            rows = rows if len(rows) <= size else rows[keys[rows].argpartition(size)[:size]]
+            draws[label] = Draw(
+                keys[rows], np.array([each[rows] for each in scores], np.float64), size
+            )
+    names = {key: _Name(origin.name) for key, origin in chunk.origins.items()}
+    return {"fingerprint": fingerprint, "seen": seen, "draws": draws, "names": names}
+
+
+class _Name(str):
+    """The same in every chunk."""
+
+    def __add__(self, other: str) -> "_Name":
+        return self
+
+
+@dataclass(frozen=True)
+class _Encoding:
+    """What the first pass settled, applied to a chunk of a later one."""
+
+    meanings: dict[Key, dict[Any, Any]]
+    outline: Dataset
+    drop: bool
+
+    def __call__(self, chunk: Chunk, task: Callable[[Dataset], Any]) -> dict[str, Any]:
+        columns, origins = map(dict, chunk)
+        for key, meaning in self.meanings.items():
+            columns[key] = tidy(
+                columns[key].codes, [meaning.get(v, v) for v in columns[key].values]
+            )
+        dropped = keep_usable_rows(columns, origins, self.drop)
+        outline, found = self.outline, {"fingerprint": _fingerprint(chunk), "dropped": dropped}
+        known = {
+            key: outline.by[key.name].values if key.argument == "by" else outline.labels
+            for key in self.meanings
+        }
+        if any(not set(columns[key].values) <= set(values) for key, values in known.items()):
+            raise _changed()
+        if len(columns[TRUTH].codes):
+            data = assembled(columns, outline.labels, outline.positive, {})
+            by = {
+                n: Labels(c.coded_as(outline.by[n].values), outline.by[n].values)
+                for n, c in data.by.items()
+            }
+            found["result"] = task(replace(data, by=by))
+        return found
+
+
+def _changed() -> InputError:
+    return InputError(
+        "The data changed between two passes over them. Wait until a file is fully written; cache "
+        "or save a frame whose rows are random."
+    )
+
+
+def _checked(result: Any) -> Any:
+    if isinstance(result, InputError):
+        raise result
+    return result or {}
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Rows that have been surveyed, and can be gone over again."""
+
+    bins: int
+    samples: dict[str, list[Array]]
+    """For each model with scores, a sample of them from each class."""
+    _run: Callable[[Task], Any]
+    _encoding: _Encoding
+    _fingerprint: int
+
+    def total(self, task: Callable[[Dataset], Any]) -> tuple[Any, int, list[str]]:
+        """The sum of the task's results over all chunks; the rows dropped; and the note on them."""
+        found = _checked(self._run(partial(self._encoding, task=task)))
+        if _mark(found.get("fingerprint", 0)) != _mark(self._fingerprint):
+            raise _changed()
+        if "result" not in found:
+            raise InputError("There are no rows left to evaluate.")
+        return found["result"], *dropped_note(found["dropped"])
+
+
+def streamed(source: Source | None, arguments: Arguments) -> Dataset:
+    """A dataset whose own rows only stand in for those of its `stream`."""
+    how = source.title if isinstance(source, Partitioned) else "bins"
+    for name, reason in _REFUSED.items():
+        if getattr(arguments, name) is not None:
+            raise InputError(f"{name} cannot be used with {how}: {reason}.")
+    bins = DEFAULT_BINS if arguments.bins is None else as_whole(arguments.bins, "bins", 2, MAX_BINS)
+    seed, drop = as_whole(arguments.seed, "seed", 0, 2**64), arguments.missing == "drop"
+    wanted = wanted_columns(source, arguments)
+    run, textual = chunks.runner(source, wanted)
+    found = _checked(run(partial(_survey, drop=drop, size=_OVERSAMPLING * bins // 2, seed=seed)))
+    if not found or not found["seen"][TRUTH]:
+        raise InputError(
+            f"{'The data' if source is None else source.title} has no rows to evaluate."
+        )
+
+    scored = [key.name for key in wanted if key.argument == "scores"]
+    raw, origins = {}, {}
+    for key, seen in found["seen"].items():
+        raw[key], origins[key] = _stand_in(seen, found["names"][key], key)
+    columns = _read(raw, bool(scored) or arguments.positive is not None) if textual else dict(raw)
+    meanings = {key: _meanings(raw[key], columns[key]) for key in raw}
+    for key, column in columns.items():
+        if (gaps := column.gaps()) is not None:
+            if not drop:
+                raise origins[key].error(
+                    gaps, "has a missing value", "Fill those in, or pass missing='drop'."
+                )
+            columns[key], origins[key] = column.take(~gaps), origins[key].among(~gaps)
+        if key.role == "classes":
+            complete_labels(columns[key], origins[key])
+    columns = {key: columns.get(key) or Column(np.empty(0)) for key in wanted}
+    warnings = list(source.notes) if source else []
+    labels, positive = settle(arguments.positive, columns, origins, [], warnings)
+    outline = assembled(columns, labels, positive, {})
+    outline = replace(outline, warnings=warnings, dropped=source.dropped if source else 0)
+    by_class = (
+        chunks.add_all({meanings[TRUTH][label]: draw} for label, draw in found["draws"].items())
+        or {}
+    )
+    samples = {
+        name: [d.scores[k] for label, d in by_class.items() if label is not None]
+        for k, name in enumerate(scored)
+    }
+    return replace(
+        outline,
+        stream=Stream(bins, samples, run, _Encoding(meanings, outline, drop), found["fingerprint"]),
+    )
+
+
+_REFUSED = {
+    "clusters": "a cluster's rows may lie in different chunks. Evaluate in memory, without bins",
+    "probabilities": "only scores and predicted labels are counted in chunks. Pass one of those",
+}
+
+
+def _stand_in(seen: Mapping[Any, Seen], name: str, key: Key) -> tuple[Labels, Origin]:
+    """A short column with the same labels, rare ones still rare, for the usual checks."""
+    check_count(len(seen), Origin(name), MOST_LABELS[key.role])
+    values = in_order(seen)
+    most = max(1_000_000 // max(len(values), 1), 2)
+    codes = np.arange(len(values), dtype=np.int32).repeat([min(seen[v].rows, most) for v in values])
+    return Labels(codes, values), Origin(
+        name, lambda at: seen[values[codes[at]]].place, counted=False
+    )
+
+
+def _read(raw: Mapping[Key, Labels], two_classes: bool) -> dict[Key, Labels]:
+    classes = [key for key in raw if key.role == "classes"]
+    read = dict(zip(classes, read_labels([raw[key] for key in classes], two_classes), strict=True))
+    return {key: read.get(key) or read_labels([column])[0] for key, column in raw.items()}
+
+
+def _meanings(raw: Labels, read: Labels) -> dict[Any, Any]:
+    firsts = raw.codes.searchsorted(np.arange(len(raw.values)))
+    return {
+        value: read.values[code]
+        for value, code in zip(raw.values, read.codes[firsts].tolist(), strict=True)
+    }

@@ -1,0 +1,125 @@
+"""The array-API twins of the compiled kernels, for PyTorch and CuPy.
+
+Rows stay on their device. Only counts, and tables of distinct scores, come back.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from cutline._kernels.sorting import Side
+from cutline._types import Array
+
+
+def is_tensor(data: object) -> bool:
+    return type(data) is not np.ndarray and any(
+        (kind.__module__, kind.__name__) in (("torch", "Tensor"), ("cupy", "ndarray"))
+        for kind in type(data).__mro__
+    )
+
+
+def namespace(tensor: Any) -> Any:
+    from array_api_compat import array_namespace
+
+    return array_namespace(tensor)
+
+
+def detached(tensor: Any) -> Any:
+    """Without gradients, and with 16-bit floats widened, which loses nothing."""
+    xp, tensor = namespace(tensor), tensor.detach() if hasattr(tensor, "detach") else tensor
+    narrow = xp.isdtype(tensor.dtype, "real floating") and xp.finfo(tensor.dtype).bits < 32
+    return xp.astype(tensor, xp.float32) if narrow else tensor
+
+
+def to_host(data: Any) -> Any:
+    """A tensor as a NumPy array; anything else as it is."""
+    if not is_tensor(data):
+        return data
+    return detached(data).cpu().numpy() if hasattr(data, "cpu") else data.get()
+
+
+def sort_side(side: Side) -> Side:
+    xp = namespace(side.scores)
+    if side.weights is None:
+        return Side(xp.sort(side.scores, stable=False), None)
+    order = xp.argsort(side.scores)
+    return Side(side.scores[order], side.weights[order])
+
+
+def sorted_sides(flags: Any, scores: Any, weights: Any) -> list[Side]:
+    """The flagged rows and the others, each sorted."""
+    return [
+        sort_side(Side(scores[m], None if weights is None else weights[m])) for m in (flags, ~flags)
+    ]
+
+
+def joined(sides: Sequence[Side]) -> Side:
+    """Sides from one device as one."""
+    xp = namespace(sides[0].scores)
+    scores = xp.concat([side.scores for side in sides])
+    if all(side.weights is None for side in sides):
+        return sort_side(Side(scores, None))
+    weights = [xp.ones_like(s, dtype=xp.float64) if w is None else w for s, w in sides]
+    return sort_side(Side(scores, xp.concat(weights)))
+
+
+def areas(pos: Any, neg: Any) -> tuple[float, float]:
+    """Of two sorted arrays: the pairs that positives win, and the sum of their precisions."""
+    xp = namespace(pos)
+    below = xp.searchsorted(neg, pos, side="left")
+    twice_won = int(xp.sum(below)) + int(xp.sum(xp.searchsorted(neg, pos, side="right")))
+    hits = xp.astype(len(pos) - xp.searchsorted(pos, pos, side="left"), xp.float64)
+    return twice_won / 2, float(xp.sum(hits / (hits + (len(neg) - below))))
+
+
+def _at_or_above(side: Side, values: Any) -> Any:
+    xp = namespace(values)
+    above = len(side.scores) - xp.searchsorted(side.scores, values, side="left")
+    if side.weights is None:
+        return above
+    return xp.cumulative_sum(xp.flip(side.weights), include_initial=True)[above]
+
+
+def merge(pos: Side, neg: Side) -> tuple[Array, Array, Array]:
+    """The distinct scores of two sorted sides, highest first, and their running totals."""
+    xp = namespace(pos.scores)
+    values = xp.flip(xp.sort(xp.unique_values(xp.concat([pos.scores, neg.scores]))))
+    tp, fp = (np.append(0.0, to_host(_at_or_above(side, values))) for side in (pos, neg))
+    return to_host(values) + 0, tp, fp
+
+
+def bin_sides(edges: Array, sides: Sequence[Side]) -> tuple[Array, Array, Array]:
+    """Each side's total in each bin, and the bins' lowest and highest scores."""
+    totals, low, high = [], np.full(len(edges) + 1, np.inf), np.full(len(edges) + 1, -np.inf)
+    for scores, weights in sides:
+        xp = namespace(scores)
+        wide = xp.astype(scores, xp.float64)
+        inner = xp.searchsorted(wide, xp.asarray(edges, device=wide.device, copy=True))
+        ends = np.concatenate([[0], to_host(inner), [len(scores)]])
+        filled = np.diff(ends) > 0
+        firsts, lasts = (
+            to_host(wide[xp.asarray(at, device=wide.device)])
+            for at in (ends[:-1][filled], ends[1:][filled] - 1)
+        )
+        low[filled], high[filled] = np.minimum(low[filled], firsts), np.maximum(high[filled], lasts)
+        if weights is not None:
+            ends = to_host(
+                xp.cumulative_sum(weights, include_initial=True)[
+                    xp.asarray(ends, device=wide.device)
+                ]
+            )
+        totals.append(np.diff(ends))
+    return np.array(totals, np.float64), low, high
+
+
+def count_pairs(truth: Any, predicted: Any, weights: Any) -> tuple[Array, Array, Array]:
+    """Each pair of labels that occurs, and its rows or total weight."""
+    xp = namespace(truth)
+    rows, columns = (xp.sort(xp.unique_values(each)) for each in (truth, predicted))
+    keys = xp.searchsorted(rows, truth) * len(columns) + xp.searchsorted(columns, predicted)
+    side = sort_side(Side(keys, weights))
+    cells = xp.sort(xp.unique_values(side.scores))
+    totals = -np.diff(to_host(_at_or_above(side, cells)), append=0)
+    row, column = np.divmod(to_host(cells), len(columns))
+    return to_host(rows)[row], to_host(columns)[column], totals
