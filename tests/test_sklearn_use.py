@@ -76,4 +76,5 @@ metrics.precision_score([0, 1], [0, 0])
 
 
 def test_nothing_else_is_public():
-    assert {name for name in vars(metrics) if name[0] != "_"} == set(metrics.__all__)
+    # pytest adds names that start with "@".
+    assert {name for name in vars(metrics) if name[0].isalpha()} == set(metrics.__all__)
