@@ -203,6 +203,7 @@ def test_numbers_are_exact(content, numbers):
         ("TRUE true False", (False, True)),
         ("007 7 07", ("007", "07", "7")),
         ("yes no maybe", ("maybe", "no", "yes")),
+        ("b é a", ("a", "b", "é")),
         ("1 1.0 2 10", (1, 2, 10)),
     ],
 )

@@ -127,13 +127,18 @@ class Piece:
         return starts
 
     def cells(self, wanted: Wanted) -> list[Any]:
-        """For each column, its text; or for numbers, their values and styles."""
+        """For each column, its text or labels; or for numbers, their values and styles."""
         with self._written(len(self.file.names)) as out:
             out.write(self.text)
         names = [f"c{self.file.position(name)}" for name, _ in wanted]
         numeric = [name for name, (_, role) in zip(names, wanted, strict=True) if role == "numbers"]
+        # Labels such as 0 and 1 come as bytes, which saves making an object for each row.
+        top = self.text[:200].split("\n")[0].split(self.file.header.separator)
+        short = {f"c{k}" for k, cell in enumerate(top) if len(cell) == 1}
         terms = [
-            f"coalesce({name}, '')"
+            f"CASE WHEN strlen({name}) = 1 THEN ascii({name}) ELSE 0 END::UTINYINT"
+            if name in short and role == "classes"
+            else f"coalesce({name}, '')"
             for name, (_, role) in zip(names, wanted, strict=True)
             if role != "numbers"
         ]
@@ -145,7 +150,18 @@ class Piece:
             long = self.select(number_terms("cell"), f"unnest([{', '.join(numeric)}]) AS cell")
             pairs = zip(*(each.reshape(-1, len(numeric)).T.copy() for each in long), strict=True)
         texts = iter(found)
-        return [next(pairs if role == "numbers" else texts) for _, role in wanted]
+        return [
+            next(pairs) if role == "numbers" else self._from_bytes(name, next(texts))
+            for name, role in wanted
+        ]
+
+    def _from_bytes(self, name: Any, column: Array) -> Array | Labels:
+        if column.dtype != np.uint8:
+            return column
+        if not len(column) or column.min() <= ord(" "):
+            return self._texts(name, slice(None))
+        codes, found = factorize(column)
+        return Labels(codes, tuple(map(chr, found)))
 
     def _texts(self, name: Any, rows: Array | slice) -> Array:
         return self.select([f"coalesce(c{self.file.position(name)}, '')"])[0][rows]
@@ -194,6 +210,8 @@ class Piece:
 
     def _filled_rows(self, raw: list[Any], rows: int) -> Array | None:
         """Which rows to keep, if some hold nothing but separators, as spreadsheets leave them."""
+        if any(isinstance(each, Labels) for each in raw):
+            return None
         empty = np.arange(rows)
         for each in sorted(raw, key=lambda each: not isinstance(each, tuple)):
             blank = (
