@@ -23,6 +23,7 @@ from cutline._entry.cli import app
 from cutline._inputs.columns import Arguments
 from cutline._inputs.dataset import load
 from cutline._inputs.files import decoding
+from cutline._inputs.opening import open_source
 
 FRAME = pd.DataFrame(
     {
@@ -72,8 +73,13 @@ def result(data, **more):
         return evaluate(data, **ASKED | more).to_dict()
 
 
-def read(content, **arguments):
-    return load(saved(content), Arguments(**arguments))
+def loaded(paths, **given):
+    arguments = Arguments(**given)
+    return load(open_source(paths, arguments), arguments)
+
+
+def read(content, **given):
+    return loaded(saved(content), **given)
 
 
 def cli(*words, **options):
@@ -338,7 +344,7 @@ def test_files_join_by_id_in_any_order_and_format(clean):
 
 def test_a_name_in_several_files_is_qualified_by_its_file():
     paths = [saved("id,y,s\n1,1,0.9\n2,0,0.1\n", "a.csv"), saved("id,s\n2,0.8\n1,0.3\n", "b.csv")]
-    models = load(paths, Arguments(truth="y", scores=["a:s", "b:s"], id="id")).models
+    models = loaded(paths, truth="y", scores=["a:s", "b:s"], id="id").models
 
     assert [model.scores.tolist() for model in models.values()] == [[0.9, 0.1], [0.3, 0.8]]
     with refused("'a:s' and 'b:s'"):
