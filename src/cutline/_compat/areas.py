@@ -11,11 +11,19 @@ from numpy.typing import ArrayLike
 from cutline._compat.averages import mean
 from cutline._compat.curves import auc, precision_recall_points, roc_points
 from cutline._compat.options import check_choice, check_pos_label, is_between, require
-from cutline._compat.ranks import Ranked, check_default_positive, flat, ranked, scored_rows
+from cutline._compat.ranks import (
+    Ranked,
+    check_default_positive,
+    flat,
+    ranked,
+    ranked_on_device,
+    scored_rows,
+)
 from cutline._compat.targets import check_finite, column_codes, listed_labels
 from cutline._compat.warnings import warn_undefined
 from cutline._core import areas
 from cutline._core.levels import Levels
+from cutline._core.sides import side_areas
 from cutline._errors import InputError, listing, quoted, warn
 from cutline._inputs.arrays import Origin
 from cutline._inputs.labels import Labels
@@ -36,7 +44,7 @@ def _roc_area(sides: Ranked, max_fpr: float | None = None) -> float:
     if max_fpr is not None:
         return float(areas.partial_auc("partial_auc", max_fpr)(sides.levels()))
     if sides.pos.weights is None:
-        return sorting.areas(sides.pos.scores, sides.neg.scores)[0] / (m * n)
+        return side_areas(sides[:2])[0]
     return float(areas.roc_auc.formula(sides.levels()))
 
 
@@ -56,7 +64,7 @@ def _precision_area(sides: Ranked) -> float:
         warn("There are no positives, so average precision is taken as 0.")
         return 0.0
     if sides.pos.weights is None:
-        return sorting.areas(sides.pos.scores, sides.neg.scores)[1] / len(sides.pos.scores)
+        return side_areas(sides[:2])[1] if len(sides.neg.scores) else 1.0
     if not sides.signed:
         return float(areas.average_precision.formula(sides.levels()))
     precision, recall = precision_recall_points(sides.levels())
@@ -183,6 +191,8 @@ def roc_auc_score(
         require(valid, "max_fpr", max_fpr, "a rate over 0 and at most 1")
         max_fpr = None if max_fpr == 1 else float(max_fpr)
     wanted = listed_labels(labels)
+    if sides := ranked_on_device(y_true, y_score, sample_weight, max):
+        return _roc_area(sides, max_fpr)
     truth, scores, weights = scored_rows(y_true, y_score, flat(sample_weight))
     if not isinstance(truth, Labels):
         check_default_positive(sorted({truth.min().item(), truth.max().item()}))
@@ -216,6 +226,8 @@ def average_precision_score(
     """
     check_choice("average", average, _AVERAGES)
     check_pos_label(pos_label, optional=False)
+    if sides := ranked_on_device(y_true, y_score, sample_weight, lambda _: pos_label):
+        return _precision_area(sides)
     truth, scores, weights = scored_rows(y_true, y_score, flat(sample_weight))
     if isinstance(truth, Labels) and len(truth.values) <= 2:
         if len(truth.values) == 2 and pos_label not in truth.values:

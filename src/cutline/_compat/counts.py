@@ -11,6 +11,7 @@ from cutline._compat.targets import as_sample_weight, as_target, encoded, is_spa
 from cutline._core.confusion import Cells
 from cutline._core.levels import Counts
 from cutline._errors import InputError, listing
+from cutline._inputs import tensors
 from cutline._inputs.arrays import check_lengths
 from cutline._kernels.counting import count_pairs, count_small_pairs, tally
 from cutline._types import Array
@@ -105,6 +106,17 @@ class Indicators(NamedTuple):
 
 def counted(y_true: Any, y_pred: Any, sample_weight: Any) -> Pairs | Indicators:
     """Validate and count. Every metric of predicted labels starts here."""
+    if type(y_pred) is not np.ndarray and (
+        few := tensors.counted_pairs(y_true, y_pred, sample_weight)
+    ):
+        # Counted on their device. A row of weight 0 still names a class here, so it must be seen.
+        if sample_weight is None:
+            pairs = counted_pairs(*few)
+            return pairs._replace(
+                cells=pairs.cells._replace(total=pairs.cells.total.astype(np.int64)), rows=None
+            )
+        if sample_weight.all():
+            return counted(*few)
     truth, predicted = as_target(y_true, "y_true"), as_target(y_pred, "y_pred")
     if truth.shape != predicted.shape:
         check_lengths({"y_true": truth.shape[0], "y_pred": predicted.shape[0]})

@@ -1,7 +1,7 @@
 """Labels and scores become sorted sides."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,13 +16,14 @@ from cutline._compat.targets import (
     encoded,
 )
 from cutline._core.levels import Levels
-from cutline._core.sides import sorted_sides
+from cutline._core.sides import side_levels, sorted_sides
 from cutline._errors import InputError, listing
+from cutline._inputs import tensors
 from cutline._inputs.arrays import Origin
 from cutline._inputs.labels import Labels
 from cutline._inputs.numbers import as_numbers
-from cutline._kernels import sorting
 from cutline._kernels.sorting import Side
+from cutline._kernels.tensors import namespace, to_host
 from cutline._types import Array, Label
 
 _SCORE = Origin("y_score")
@@ -39,7 +40,7 @@ class Ranked(NamedTuple):
     """Whether a weight is negative, so that running totals can fall."""
 
     def levels(self) -> Levels:
-        return Levels(*sorting.merge(self.pos, self.neg))
+        return side_levels((self.pos, self.neg))
 
 
 def ranked(flags: Array, scores: Array, weights: Array | None) -> Ranked:
@@ -65,6 +66,31 @@ def ranked(flags: Array, scores: Array, weights: Array | None) -> Ranked:
         # round as scikit-learn's do, which decides the points that a curve drops.
         pos, neg = sorted_sides(flags[::-1].copy(), values[::-1].copy(), weights[::-1].copy())
     return Ranked(pos, neg, scores.dtype, signed)
+
+
+def ranked_on_device(
+    y_true: Any, y_score: Any, sample_weight: Any, positive: Callable[[list[Any]], Any]
+) -> Ranked | None:
+    """For tensors of two classes and finite scores. `positive` picks one of the classes.
+
+    None for anything else, which the usual path then reads or refuses on the host.
+    """
+    if type(y_score) is np.ndarray or not (
+        rows := tensors.scored_rows(y_true, y_score, sample_weight)
+    ):
+        return None
+    classes, truth, scores, weights = rows
+    xp = namespace(scores)
+    whole = all(float(each).is_integer() for each in classes) and len(truth) == len(y_true)
+    if (
+        len(classes) < 2
+        or not whole
+        or positive(classes) not in classes
+        or xp.any(xp.isinf(scores))
+    ):
+        return None
+    pos, neg = sorted_sides(truth == positive(classes), scores, weights)
+    return Ranked(pos, neg, to_host(scores[:0]).dtype, signed=False)
 
 
 def check_default_positive(classes: Sequence[Any]) -> None:
@@ -99,6 +125,12 @@ def ranked_class(
 ) -> tuple[Ranked, int]:
     """One class against the rest, and how many classes there are."""
     check_pos_label(pos_label)
+
+    def positive(classes: list[Any]) -> Any:
+        return 1 if pos_label is None and classes[0] in (0, -1) else pos_label
+
+    if sides := ranked_on_device(y_true, y_score, sample_weight, positive):
+        return sides, 2
     truth, scores, weights = scored_rows(y_true, y_score, flat(sample_weight))
     if not isinstance(truth, Labels):
         raise InputError("y_true is an indicator matrix, but a curve takes one column at a time.")

@@ -9,6 +9,7 @@ from cutline._compat.options import ParameterError, require
 from cutline._errors import InputError, listing, quoted
 from cutline._inputs.arrays import Origin, check_lengths
 from cutline._inputs.labels import Labels, as_labels
+from cutline._kernels.tensors import to_host
 from cutline._types import Array
 
 
@@ -22,7 +23,7 @@ def as_array(data: Any, name: str) -> Array:
     if type(data) is np.ndarray and data.ndim:
         return data
     require(not is_sparse(data), name, data, "a dense array")
-    array = np.asarray(data)
+    array = np.asarray(to_host(data))
     require(array.ndim, name, data, "an array, a list or a column")
     if array.dtype.kind == "O" and hasattr(data, "columns") and array.shape[1] > 1:
         # A frame of nullable or mixed numbers arrives as objects.
