@@ -11,7 +11,7 @@ import cutline
 
 
 class Figure(NamedTuple):
-    """A figure meets its target if it lies within the limits, give or take two simulation errors."""
+    """It meets its target if it lies within the limits, give or take two simulation errors."""
 
     name: str
     value: float

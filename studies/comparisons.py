@@ -48,7 +48,9 @@ _NOTES = [(FIXED, "fixed threshold"), (BEST_F1, "best F1"), (AT_RECALL, "at reca
 
 def cell(world: World, models: int, options: dict[str, Any]) -> Cell:
     note = next(text for each, text in _NOTES if each is options)
-    return Cell(world, partial(false_alarms, models=models, options=options), f"{models} models, {note}")
+    return Cell(
+        world, partial(false_alarms, models=models, options=options), f"{models} models, {note}"
+    )
 
 
 TABLES = {

@@ -35,7 +35,9 @@ def two_classes(world: World, runs: int, random: np.random.Generator) -> list[Fi
             for name, truth in areas.items():
                 outcomes[name].append(holds(run.models["m0"].metrics[name], truth))
         scores = data.pop("scores")["m0"]
-        results = [cutline.evaluate(**data, predictions={"m": scores >= c}, metrics=COUNTED) for c in cuts]
+        results = [
+            cutline.evaluate(**data, predictions={"m": scores >= c}, metrics=COUNTED) for c in cuts
+        ]
         for run, name in product(zip(*(r.slices for r in results), strict=True), COUNTED):
             pairs = zip(run, truths, strict=True)
             outcomes[name].append([holds(s.models["m"].metrics[name], t[name]) for s, t in pairs])
@@ -55,7 +57,9 @@ def bands(world: World, runs: int, random: np.random.Generator) -> list[Figure]:
     tpr, fpr = world.rates(np.linspace(25, -15, 40_001))
     outcomes = defaultdict(list)
     for _ in range(runs):
-        table = cutline.evaluate(**world.draw(random), metrics="roc_auc", threshold=0).table("bands")
+        table = cutline.evaluate(**world.draw(random), metrics="roc_auc", threshold=0).table(
+            "bands"
+        )
         for curve in set(table["curve"]):
             x, low, high = (table[key][table["curve"] == curve] for key in ("x", "low", "high"))
             if curve == "roc":
