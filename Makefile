@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard $(addprefix src/cutline/_kernels/*.,pyx pxd pxi h))
 
-.PHONY: demo test lint bench coverage-study asan
+.PHONY: demo test engines lint bench bench-scale coverage-study asan
 
 demo: $(VENV)/.installed
 	$(BIN)/cutline evaluate examples/predictions.csv --truth visits --positive frequent \
@@ -15,6 +15,9 @@ demo: $(VENV)/.installed
 test: $(VENV)/.installed-test
 	$(BIN)/python -m pytest $(ARGS)
 
+# Dask, Spark and PyTorch are large, so their tests skip until this has installed them.
+engines: $(VENV)/.installed-engines
+
 lint: $(VENV)/.installed-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -23,6 +26,9 @@ lint: $(VENV)/.installed-lint
 
 bench: $(VENV)/.installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
+
+bench-scale: engines
+	$(BIN)/python -m benchmarks.scale $(ARGS)
 
 coverage-study: $(VENV)/.installed
 	$(BIN)/python -m studies $(ARGS)
@@ -38,7 +44,8 @@ asan: $(ASAN_VENV)/bin/python
 		$< $(INSTALL) '$(ASAN_VENV)/source[test]'
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
-		$< -m pytest tests --capture=sys --ignore=tests/test_packaging.py $(ARGS)
+		$< -m pytest tests --capture=sys --ignore=tests/test_packaging.py \
+		--ignore=tests/test_engines.py --ignore-glob='*tensors.py' $(ARGS)
 
 $(BIN)/python $(ASAN_VENV)/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)

@@ -108,7 +108,7 @@ class Ranking:
             if pos.weights is None and len(pos.scores) and len(neg.scores):
                 return side_areas(sides)[metric is areas.average_precision]
         levels = self._levels()
-        check_probabilities(metric, levels, "y_score")
+        self._check_probabilities(metric, levels)
         if math.isnan(value := float(metric(levels.at_prevalence(share)))):
             warn(why_undefined(metric.name, levels.counts(0), metric.kind))
         return value
@@ -124,9 +124,16 @@ class Ranking:
         if not isinstance(self._state, Bins):
             return 0.0
         binned = self._state.binned()
+        self._check_probabilities(metric, binned.levels)
         scale = class_weights(binned.levels.positives, binned.levels.negatives, share)
         with np.errstate(all="ignore"):
             return binned.error_bound(metric, scale)
+
+    def _check_probabilities(self, metric: Metric, levels: Levels) -> None:
+        if isinstance(self._state, Bins) and len(levels.scores):
+            # A bin goes by its lowest score, which could hide the highest.
+            levels = levels._replace(scores=np.array([self._state.high.max(), levels.scores[-1]]))
+        check_probabilities(metric, levels, "y_score")
 
     def at(self, threshold: float) -> Confusion:
         """The confusion matrix when rows with `score >= threshold` are predicted positive.
@@ -145,7 +152,8 @@ class Ranking:
         levels, _ = binned = self._state.binned()
         binned.check_exact(threshold)
         counts = np.array(levels.counts(levels.cut(threshold)))
-        return Counts(*(counts if (counts % 1).any() else counts.astype(np.int64)).tolist())
+        whole = not (counts % 1).any() and counts.max() < 2**53
+        return Counts(*(counts.astype(np.int64) if whole else counts).tolist())
 
     def curve(
         self,

@@ -39,6 +39,8 @@ class Spark(Partitioned):
     title = "a Spark frame"
 
     def __init__(self, frame: Any):
+        if type(frame).__module__.startswith("pyspark.sql.connect"):
+            raise InputError("Spark Connect is not supported. Use a classic Spark session.")
         self._frame, self.names = frame, list(frame.columns)
 
     def run(self, task: Task, wanted: Mapping[Key, Any]) -> Any:
@@ -47,20 +49,18 @@ class Spark(Partitioned):
         def work(batches: Iterable[Any]) -> Iterator[Any]:
             from pyspark import TaskContext
 
-            context = TaskContext.get()
-            return _packed(
-                run_partition(
-                    task, wanted, _tables(batches), context.partitionId() if context else 0
-                )
-            )
+            number = context.partitionId() if (context := TaskContext.get()) else 0
+            tables = (table.rename_columns(names) for table in _tables(batches))
+            return _packed(run_partition(task, wanted, tables, number))
 
         def merge(batches: Iterable[Any]) -> Iterator[Any]:
             return _packed(
                 add_all(pickle.loads(state.as_py()) for batch in batches for state in batch[0])
             )
 
-        # In backticks, a dot in a name is not a path into a struct.
+        # A dot in a name is a path into a struct, unless in backticks, which mapInArrow omits.
         frame = self._frame.select(*(f"`{name.replace('`', '``')}`" for name in names))
+        frame = frame.toDF(*(f"c{k}" for k in range(len(names))))
         parts, states = frame.rdd.getNumPartitions(), frame.mapInArrow(work, "state binary")
         while parts > _FAN_IN:
             parts = -(-parts // _FAN_IN)

@@ -58,21 +58,19 @@ class Seen(NamedTuple):
 
 
 def _fingerprint(chunk: Chunk) -> int:
-    """A sum over the rows, so that it does not depend on their order or on the chunks."""
+    """A sum over the rows, modulo 2⁶⁴, so that their order and the chunks do not matter."""
     mixed = np.zeros(len(chunk.columns[TRUTH].codes), np.uint64)
     for column in chunk.columns.values():
         if isinstance(column, Labels):
             names = [zlib.crc32(ascii(value).encode()) for value in column.values]
             mixed ^= np.array(names, np.uint64)[column.codes]
         else:
-            mixed ^= column.values.astype(np.float64, copy=False).view(np.uint64)
+            bits = column.values.astype(np.float64, copy=False).view(np.uint64)
+            # What lies under a missing value is arbitrary.
+            mixed ^= bits if column.missing is None else bits * ~column.missing
         mixed *= np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(32)
-    return int(mixed.sum()) + (len(mixed) << 64)
-
-
-def _mark(fingerprint: int) -> int:
-    return fingerprint % (1 << 64)
+    return int(mixed.sum())
 
 
 def _survey(chunk: Chunk, drop: bool, size: int, seed: int) -> dict[str, Any]:
@@ -81,10 +79,8 @@ def _survey(chunk: Chunk, drop: bool, size: int, seed: int) -> dict[str, Any]:
     seen = {}
     for key, column in columns.items():
         if isinstance(column, Labels):
-            counts, first = (
-                tally(column.codes, None, len(column.values)),
-                np.zeros(len(column.values), np.intp),
-            )
+            counts = tally(column.codes, None, len(column.values))
+            first = np.zeros(len(column.values), np.intp)
             first[column.codes[::-1]] = np.arange(len(column.codes))[::-1]
             found = zip(column.values, counts.tolist(), first.tolist(), strict=True)
             seen[key] = {label: Seen(int(n), origins[key].place(at)) for label, n, at in found}
@@ -92,9 +88,8 @@ def _survey(chunk: Chunk, drop: bool, size: int, seed: int) -> dict[str, Any]:
     scores = [column.values for key, column in columns.items() if key.argument == "scores"]
     # Beyond two classes and a few spellings of them, the error is coming anyway.
     if scores and len(truth.values) <= 16:
-        keys = np.random.default_rng([seed, _mark(fingerprint)]).standard_exponential(
-            len(truth.codes)
-        )
+        random = np.random.default_rng([seed, fingerprint])
+        keys = random.standard_exponential(len(truth.codes))
         for name in ("weights", "frequency"):
             keys /= columns[Key(name)].values if Key(name) in columns else 1
         for code, label in enumerate(truth.values):
@@ -173,7 +168,7 @@ class Stream:
     def total(self, task: Callable[[Dataset], Any]) -> tuple[Any, int, list[str]]:
         """The sum of the task's results over all chunks; the rows dropped; and the note on them."""
         found = _checked(self._run(partial(self._encoding, task=task)))
-        if _mark(found.get("fingerprint", 0)) != _mark(self._fingerprint):
+        if (found.get("fingerprint", 0) - self._fingerprint) % (1 << 64):
             raise _changed()
         if "result" not in found:
             raise InputError("There are no rows left to evaluate.")

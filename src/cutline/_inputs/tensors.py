@@ -16,16 +16,14 @@ def _columns(y_true: Any, other: Any, weights: Any) -> tuple[Any, Any, Any] | No
     # Apple's GPUs have no float64, which exact sums need.
     if not is_tensor(other) or str(other.device).startswith("mps"):
         return None
+    if not other.ndim or not (rows := len(other)):
+        return None
     xp, columns = tensors.namespace(other), []
     for column in (other, y_true, *([] if weights is None else [weights])):
         if not is_tensor(column) or tensors.namespace(column) is not xp:
             return None
         column = xp.asarray(tensors.detached(column), device=other.device)
-        if (
-            tuple(column.shape) not in ((other.shape[:1]), (*other.shape[:1], 1))
-            or 0 in column.shape
-            or not column.ndim
-        ):
+        if tuple(column.shape) not in ((rows,), (rows, 1)):
             return None
         if not xp.isdtype(column.dtype, ("bool", "signed integer", "real floating", xp.uint8)):
             return None

@@ -75,6 +75,8 @@ def areas(pos: Any, neg: Any) -> tuple[float, float]:
 
 def _at_or_above(side: Side, values: Any) -> Any:
     xp = namespace(values)
+    if not len(side.scores):
+        return xp.zeros_like(values)
     above = len(side.scores) - xp.searchsorted(side.scores, values, side="left")
     if side.weights is None:
         return above
@@ -91,35 +93,37 @@ def merge(pos: Side, neg: Side) -> tuple[Array, Array, Array]:
 
 def bin_sides(edges: Array, sides: Sequence[Side]) -> tuple[Array, Array, Array]:
     """Each side's total in each bin, and the bins' lowest and highest scores."""
-    totals, low, high = [], np.full(len(edges) + 1, np.inf), np.full(len(edges) + 1, -np.inf)
-    for scores, weights in sides:
+    size = len(edges) + 1
+    totals, low, high = np.zeros((2, size)), np.full(size, np.inf), np.full(size, -np.inf)
+    for total, (scores, weights) in zip(totals, sides, strict=True):
+        if not len(scores):
+            continue
         xp = namespace(scores)
-        wide = xp.astype(scores, xp.float64)
-        inner = xp.searchsorted(wide, xp.asarray(edges, device=wide.device, copy=True))
-        ends = np.concatenate([[0], to_host(inner), [len(scores)]])
-        filled = np.diff(ends) > 0
+        wide = xp.astype(scores, xp.float64, copy=False)
+        cuts = xp.asarray(edges, device=wide.device, copy=True)
+        ends = np.concatenate([[0], to_host(xp.searchsorted(wide, cuts)), [len(scores)]])
+        total[:] = np.diff(ends)
+        filled = total > 0
         firsts, lasts = (
-            to_host(wide[xp.asarray(at, device=wide.device)])
-            for at in (ends[:-1][filled], ends[1:][filled] - 1)
+            to_host(wide[xp.asarray(at[filled], device=wide.device)])
+            for at in (ends[:-1], ends[1:] - 1)
         )
         low[filled], high[filled] = np.minimum(low[filled], firsts), np.maximum(high[filled], lasts)
         if weights is not None:
-            ends = to_host(
-                xp.cumulative_sum(weights, include_initial=True)[
-                    xp.asarray(ends, device=wide.device)
-                ]
-            )
-        totals.append(np.diff(ends))
-    return np.array(totals, np.float64), low, high
+            total[:] = _tally(xp.searchsorted(cuts, wide, side="right"), weights, size)
+    return totals, low, high
+
+
+def _tally(codes: Any, weights: Any, size: int) -> Any:
+    # Outside the array API, but NumPy, PyTorch and CuPy agree on it. Differences of a running sum
+    # would lose light rows beside heavy ones.
+    return to_host(namespace(codes).bincount(codes, weights=weights, minlength=size))
 
 
 def count_pairs(truth: Any, predicted: Any, weights: Any) -> tuple[Array, Array, Array]:
     """Each pair of labels that occurs, and its rows or total weight."""
     xp = namespace(truth)
-    rows, columns = (xp.sort(xp.unique_values(each)) for each in (truth, predicted))
-    keys = xp.searchsorted(rows, truth) * len(columns) + xp.searchsorted(columns, predicted)
-    side = sort_side(Side(keys, weights))
-    cells = xp.sort(xp.unique_values(side.scores))
-    totals = -np.diff(to_host(_at_or_above(side, cells)), append=0)
+    (rows, row), (columns, column) = xp.unique_inverse(truth), xp.unique_inverse(predicted)
+    cells, cell = xp.unique_inverse(row * len(columns) + column)
     row, column = np.divmod(to_host(cells), len(columns))
-    return to_host(rows)[row], to_host(columns)[column], totals
+    return to_host(rows)[row], to_host(columns)[column], _tally(cell, weights, len(cells))
