@@ -4,6 +4,7 @@ A missed target is only reported, since timings vary. A job that fails makes the
 """
 
 import argparse
+import compileall
 import multiprocessing
 import os
 import platform
@@ -11,6 +12,7 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from importlib.metadata import version
 
+import cutline
 from benchmarks._harness import JOBS, Row, load_topics, run_capped
 
 PACKAGES = ["cutline", "numpy", "scikit-learn", "scors"]
@@ -44,6 +46,8 @@ def main() -> int:
     parser.add_argument("--memory", type=float, default=4, metavar="GB", help="cap for each job")
     args = parser.parse_args()
 
+    # As installing does. Where Python writes no bytecode, each import would time the compiler.
+    compileall.compile_dir(cutline.__path__[0], quiet=1)
     load_topics()
     names = [name for name in JOBS if args.filter in name]
     if not names:

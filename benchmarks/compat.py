@@ -50,7 +50,7 @@ def contest(name: str, ratio: float, others: Calls, *arrays: Any, **options: Any
     wanted = {peer: faster(ratio if peer == "scikit-learn" else 1) for peer in calls}
     if rows < LARGE:
         peers = [Peer(peer, call, wanted[peer], same_value=False) for peer, call in calls.items()]
-        return race(ours, *peers, rounds=5 if rows == SMALL else 2)
+        return race(ours, *peers, rounds=5 if rows == SMALL else 3)
     # A call of several seconds needs no warming up, and repeating it would take many minutes.
     times = {"scikit-learn": seconds} | {peer: timed(call)[1] for peer, call in others.items()}
     best = min(timed(ours)[1] for _ in range(3))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._kernels.threads import each
 from cutline._types import Array
 
 
@@ -54,7 +55,7 @@ class Levels(NamedTuple):
     @classmethod
     def of(cls, scores: Array, pos: Array, neg: Array) -> "Levels":
         """From each class's total at each score."""
-        return cls(scores, running(pos), running(neg))
+        return cls(scores, *each(running, (pos, neg), len(scores)))
 
     @property
     def pos(self) -> Any:

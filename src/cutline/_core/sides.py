@@ -64,9 +64,8 @@ def merged(tree: Any) -> Sides:
             leaves.append(node)
         else:
             waiting.extend(node)
-    devices = {(type(leaf[0].scores), str(leaf[0].scores.device)) for leaf in leaves}
-    if devices != {(np.ndarray, "cpu")}:
-        if len(devices) == 1:
+    if any(type(pos.scores) is not np.ndarray for pos, _ in leaves):
+        if len({(type(pos.scores), str(pos.scores.device)) for pos, _ in leaves}) == 1:
             return [tensors.joined([leaf[k] for leaf in leaves]) for k in (0, 1)]
         leaves = list(map(on_host, leaves))
     arrays = [side.scores for leaf in leaves for side in leaf if len(side.scores)]

@@ -9,6 +9,7 @@ from cutline._core.metric import Metric
 from cutline._inference.sample import Sample
 from cutline._kernels.counting import tally
 from cutline._kernels.sorting import distinct
+from cutline._kernels.threads import take
 from cutline._types import Array
 
 
@@ -55,7 +56,7 @@ class Ranked(NamedTuple):
     def zones(self, cuts: Array) -> Array:
         """Each entry's cell among the coarser levels that lie between these ascending cuts."""
         zone = np.arange(2 * (len(cuts) - 1), dtype=np.int16).reshape(-1, 2)
-        return zone.repeat(np.diff(cuts), axis=0).ravel()[self.cell].astype(np.int32)
+        return take(zone.repeat(np.diff(cuts), axis=0).ravel(), self.cell).astype(np.int32)
 
     def influence(self, metric: Metric, balance: Balance, units: Any) -> tuple[float, Array]:
         """The metric's value and each entry's influence, given the units that hold each class."""
@@ -72,7 +73,7 @@ class Ranked(NamedTuple):
             # DeLong's variance divides by one less than each class's size.
             correction = (units[k] / (units[k] - 1)) ** 0.5 if units[k] > 1 else 1.0
             np.multiply(slope, weights[k] * correction, out=table[:, k])
-        return value, table.ravel()[self.cell]
+        return value, take(table.ravel(), self.cell)
 
     def cautious(self, metric: Metric, balance: Balance, sample: Sample, value: float) -> float:
         """The value without its bias in small samples, for the lower end of its interval."""

@@ -14,6 +14,7 @@ from cutline._inference.sample import Sample
 from cutline._kernels import label_loops
 from cutline._kernels.counting import count_pairs
 from cutline._kernels.sorting import sort_with_order
+from cutline._kernels.threads import each
 from cutline._progress import tracked
 from cutline._types import Array
 
@@ -34,7 +35,13 @@ class Tally(NamedTuple):
     def __call__(self, draws: Array) -> Array:
         """Each resample's cell totals, given how often it drew each bundle."""
         out = np.repeat(self.steady[:, None], draws.shape[1], axis=1)
-        label_loops.add_rows(self.cell, self.bundle, self.total, draws, out)
+        # Cut between cells, so that each is added up by one thread, in one order.
+        middle = self.cell.searchsorted(self.cell[len(self.cell) // 2]) if len(self.cell) else 0
+
+        def add(part: slice) -> None:
+            label_loops.add_rows(self.cell[part], self.bundle[part], self.total[part], draws, out)
+
+        each(add, (slice(middle), slice(middle, None)), len(self.cell))
         return np.ascontiguousarray(out.T)
 
     def levels(self, scores: Array, draws: Array) -> Levels:

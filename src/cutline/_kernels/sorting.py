@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline._kernels import score_loops
-from cutline._kernels.threads import PARALLEL_ROWS, each
+from cutline._kernels.threads import PARALLEL_ROWS, each, take
 from cutline._types import Array
 
 
@@ -38,7 +38,7 @@ def sort_side(side: Side) -> Side:
         side.scores.sort()
         return side
     scores, order = sort_with_order(side.scores)
-    return Side(scores, side.weights.take(order))
+    return Side(scores, take(side.weights, order))
 
 
 def sort_with_order(values: Array) -> tuple[Array, Array]:
@@ -56,7 +56,7 @@ def sort_with_order(values: Array) -> tuple[Array, Array]:
     keys.sort()
     keys &= np.uint64((1 << bits) - 1)
     order = keys.view(np.int64)
-    ascending = values.take(order)
+    ascending = take(values, order)
     if score_loops.settle(ascending, order):
         return ascending, order
     again = ascending.argsort(kind="stable")

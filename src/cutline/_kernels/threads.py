@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
+import numpy as np
+
 from cutline._types import Array
 
 T = TypeVar("T")
@@ -10,6 +12,7 @@ R = TypeVar("R")
 
 # Below this, starting a thread costs more than it saves.
 PARALLEL_ROWS = 200_000
+_BLOCK = 1 << 16
 
 
 def each(function: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
@@ -33,3 +36,19 @@ def by_halves(function: Callable[..., R], *columns: Array) -> list[R]:
         return [function(*columns)]
     parts = slice(rows // 2), slice(rows // 2, None)
     return each(lambda part: function(*(column[part] for column in columns)), parts, rows)
+
+
+def take(values: Array, index: Array) -> Array:
+    """`values[index]`, for indexes that are in range. Scattered reads gain most from a thread."""
+    if len(index) < PARALLEL_ROWS:
+        return values.take(index)
+    out = np.empty(index.shape, values.dtype)
+
+    def fill(index: Array, out: Array) -> None:
+        # In blocks, since NumPy first copies narrow indexes to 64 bits.
+        for start in range(0, len(index), _BLOCK):
+            block = slice(start, start + _BLOCK)
+            values.take(index[block], out=out[block], mode="clip")
+
+    by_halves(fill, index, out)
+    return out

@@ -102,7 +102,9 @@ class Numbers:
         self._habits: dict[tuple[Any, str], int] = {}
 
     def see(self, name: Any, style: Array) -> None:
-        found = np.flatnonzero(tally(style, None, 2 * PERCENT)).tolist()
+        # Most cells are written as the first is.
+        others = np.append(style[:1], style[style != style[:1]])
+        found = np.flatnonzero(tally(others, None, 2 * PERCENT)).tolist()
         self._styles.setdefault(name, set()).update(found)
         self._file_marks.update(each % PERCENT for each in found)
 
