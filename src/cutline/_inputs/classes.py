@@ -41,6 +41,12 @@ def probabilities_by_class(
                 )
             model[label] = column.values
     for name, model in models.items():
+        if len(classes) > 2 and (lacking := known.difference(model)):
+            origin, truth = origins[TRUTH], columns[TRUTH]
+            bad = truth.where(lacking)
+            label = quoted(classes[truth.codes[bad.argmax()]])
+            problem = f"holds {label}, for which the model {quoted(name)} has no probabilities,"
+            raise origin.error(bad, problem, "Correct it, or give a column for each class.")
         # Room for probabilities that were rounded to two decimals.
         off = np.abs(sum(model.values()) - 1) > min(0.0051 * len(model), 0.05)
         if off.any() and set(model) >= known and len(model) > 1:
@@ -62,9 +68,8 @@ def settle(
     predicted = {key: column for key, column in columns.items() if key.argument == "predictions"}
     scored = any(key.argument == "scores" for key in columns)
     named = [*columned, *(label for column in predicted.values() for label in column.values)]
-    if len(truth.values) == len(truth.codes) > 50 and 10 * len(
-        set(named) & set(truth.values)
-    ) < len(truth.values):
+    all_differ = len(truth.values) == len(truth.codes) > 50
+    if all_differ and 10 * len(set(named) & set(truth.values)) < len(truth.values):
         raise InputError(
             f"{origin.name} has a different value in each of its {len(truth.codes):,} rows, "
             f"{listing(truth.values, 3)}. It looks like an id or a score: name the true classes."

@@ -27,7 +27,9 @@ class Block(NamedTuple):
 
 def count_lines(text: str) -> int:
     """Several times faster than `text.count`."""
-    return int(np.count_nonzero(np.frombuffer(text.encode(errors="replace"), np.uint8) == 10))
+    # In pieces that stay in the cache.
+    pieces = (text[k : k + 65_536].encode(errors="replace") for k in range(0, len(text), 65_536))
+    return sum(int(np.count_nonzero(np.frombuffer(piece, np.uint8) == 10)) for piece in pieces)
 
 
 def check_encoding(encoding: str | None) -> None:
@@ -49,11 +51,16 @@ def _encoding(data: bytes, title: str) -> str:
         lines = (line for line in io.BytesIO(data) if not line.isascii())
         sample, known = b"".join(islice(lines, 200)), _NARROW
     matches = from_bytes(sample, cp_isolation=known, threshold=100, preemptive_behaviour=False)
-    # Text that is valid UTF-8 is so by design, however unusual its letters.
-    best = min(matches, key=lambda each: "utf_8" not in each.could_be_from_charset, default=None)
-    if best is None:
+    if not matches:
         raise _not_text(title)
-    return best.encoding
+
+    def doubt(match: Any) -> tuple[float, ...]:
+        # Valid UTF-8 is so by design, however unusual its letters. On a tie, keep the ASCII
+        # letters: GB18030 would swallow the one after an accent.
+        letters = len(str(match).encode("ascii", "ignore"))
+        return "utf_8" not in match.could_be_from_charset, match.chaos, -match.coherence, -letters
+
+    return min(matches, key=doubt).encoding
 
 
 def _not_text(title: str) -> InputError:

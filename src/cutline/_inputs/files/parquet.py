@@ -91,7 +91,7 @@ class Parquet(File):
         found = iter(_select(database, path, terms, limit))
         batch = Batch([], lambda at: f"row {rows.start + at + 1}{where}", done, {})
         for name, role in wanted:
-            origin, column = Origin(self.title_of(name), batch.place), next(found)
+            origin, column = Origin(self.title_of(name), batch.place, counted=False), next(found)
             if role != "numbers":
                 batch.columns.append(
                     column if role == "ids" else cleaned_labels(column, origin, role)

@@ -188,8 +188,7 @@ class Piece:
                 numbers.see(name, each[1])
         shown = False
         for (name, role), each in zip(wanted, raw, strict=True):
-            origin = Origin(file.title_of(name), batch.place)
-
+            origin = Origin(file.title_of(name), batch.place, counted=False)
             text = partial(self._texts, name, slice(None) if kept is None else kept)
             if role == "numbers":
                 column = numbers.read(name, each[0], each[1], origin, text)
@@ -271,7 +270,6 @@ def _check_repeats(batch: Batch, wanted: Wanted, file: File) -> None:
         repeats = np.all([column.where({name}) for name, column in pairs], axis=0)
         if repeats.any():
             name = pairs[0][0]
+            origin = Origin(file.title_of(name), batch.place, counted=False)
             problem = f"holds {quoted(name)}, a repeated header,"
-            raise Origin(file.title_of(name), batch.place).error(
-                repeats, problem, "Delete that line."
-            )
+            raise origin.error(repeats, problem, "Delete that line.")
