@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import assert_mentions, close, counts, quiet, refused, strict_json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -16,7 +17,6 @@ from cutline._decision import streamed
 from cutline._entry.cli import app
 from cutline._inputs import chunks
 from cutline._inputs.files import decoding, parquet, piece
-from tests.helpers import assert_mentions, close, counts, quiet, refused, strict_json
 
 AREAS = ["roc_auc", "average_precision"]
 P15 = [0, 0, 1, 0, 1], [0.001, 0.002, 0.003, 0.004, 0.9]

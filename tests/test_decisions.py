@@ -200,3 +200,13 @@ def test_costs_and_the_ranges_won_match_brute_force(prevalence):
             for x in np.linspace(lead.low, min(lead.high, lead.low + 100), 5):
                 costs = {name: least_cost(y, s, *setting(x)) for name, s in scores.items()}
                 assert costs[lead.model] == close(min(costs.values()))
+
+
+@pytest.mark.parametrize("positives", [40, 100, 200])
+def test_the_precision_on_offer_can_be_guaranteed(positives):
+    data = sample(positives, shift=1)
+    with warned("can guarantee precision"):
+        refusal = guaranteed(data, "precision>=0.99", "recall").warnings[0]
+
+    offer = re.search(r"They can guarantee (precision>=0\.\d+)", refusal)[1]
+    assert guaranteed(data, offer, "recall").models["m0"].threshold.guaranteed == "exact"

@@ -6,10 +6,10 @@ import sys
 
 import numpy as np
 import pytest
+from helpers import counts, refused
+from test_bins import TWO, assert_agrees, patients
 
 import cutline
-from tests.helpers import counts, refused
-from tests.test_bins import TWO, assert_agrees, patients
 
 FIXED = TWO | {"threshold": 0.6123}
 

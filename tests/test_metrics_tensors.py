@@ -1,5 +1,7 @@
 """The binary functions of cutline.metrics give for tensors what they give for arrays."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 
@@ -25,15 +27,15 @@ OF_LABELS = [
 
 @pytest.mark.parametrize("weights", [None, WEIGHTS], ids=["plain", "weighted"])
 @pytest.mark.parametrize("name", OF_SCORES + OF_LABELS)
-def test_tensors_are_sorted_on_their_device(name, weights, monkeypatch):
-    sorts, sort_side = [], tensors.sort_side
-    monkeypatch.setattr(tensors, "sort_side", lambda side: sorts.append(1) or sort_side(side))
+def test_tensors_are_counted_on_their_device(name, weights, monkeypatch):
+    kernel = "sort_side" if name in OF_SCORES else "count_pairs"
+    monkeypatch.setattr(tensors, kernel, spy := Mock(wraps=getattr(tensors, kernel)))
     other = SCORES.clone().requires_grad_() if name in OF_SCORES else (SCORES > 0.6).long()
     function, given = getattr(metrics, name), None if weights is None else torch.tensor(weights)
 
     found = function(torch.tensor(Y), other, sample_weight=given)
 
-    assert sorts
+    assert spy.called
     expected = function(Y, tensors.to_host(other), sample_weight=weights)
     parts = zip(found, expected, strict=True) if type(found) is tuple else [(found, expected)]
     for ours, theirs in parts:

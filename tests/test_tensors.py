@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import close, counts, warned
 
 import cutline
 from cutline import Confusion, Ranking
 from cutline._inputs import labels
 from cutline._kernels.tensors import is_tensor
-from tests.helpers import close, counts, warned
 
 METRICS = ["roc_auc", "average_precision", "ks", "partial_auc@0.2", "brier", "log_loss"]
 RNG = np.random.default_rng(0)

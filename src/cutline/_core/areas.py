@@ -20,7 +20,7 @@ _TINY = 1e-300
 
 
 def _dot(a: Array, b: Array) -> Any:
-    return np.sum(a * b, axis=-1)
+    return (a * b).sum(axis=-1)
 
 
 def _middle(running: Array) -> Any:
@@ -138,13 +138,27 @@ def _loss_gradient(levels: Levels, value: float, loss: Callable[[Array], Array])
     return (loss(p) - value) / total, (loss(1 - p) - value) / total
 
 
-@define("minimize", kind="probability", gradient=partial(_loss_gradient, loss=squared_error))
+def _squared_errors(given: Array, every: Array) -> Any:
+    """Added up over the classes, as in Brier's paper, so that it reaches 2."""
+    return np.einsum("kn,kn->n", every, every, dtype=np.float64) - given**2 + squared_error(given)
+
+
+@define(
+    "minimize",
+    kind="probability",
+    gradient=partial(_loss_gradient, loss=squared_error),
+    losses=_squared_errors,
+)
 def brier(levels: Levels) -> Any:
     return _mean_loss(levels, squared_error)
 
 
 @define(
-    "minimize", (0.0, np.inf), kind="probability", gradient=partial(_loss_gradient, loss=surprise)
+    "minimize",
+    (0.0, np.inf),
+    kind="probability",
+    gradient=partial(_loss_gradient, loss=surprise),
+    losses=lambda given, every: surprise(given),
 )
 def log_loss(levels: Levels) -> Any:
     return _mean_loss(levels, surprise)

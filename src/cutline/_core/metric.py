@@ -57,6 +57,8 @@ class Metric:
     """For scores: from the levels and the value, the influence of a positive and of a negative."""
     cautious: Callable[[Levels, float], float] | None = None
     """For a metric that flatters small samples: without that bias, given a positive's weight."""
+    losses: Callable[[Array, Array], Array] | None = None
+    """For probabilities of many classes: each row's loss, from its true class's and from all."""
     average: str | None = None
     """The average that its name asks for, as in `f1_micro`."""
 

@@ -231,7 +231,9 @@ class Ranking:
             ["positives", f"{levels.positives:,.12g}"],
             ["negatives", f"{levels.negatives:,.12g}"],
         ]
-        rows += [[m.name, f"{m(levels):.3f}"] for m in (areas.roc_auc, areas.average_precision)]
+        for metric in (areas.roc_auc, areas.average_precision):
+            bound = self.error_bound(metric)
+            rows.append([metric.name, f"{metric(levels):.3f}" + f" ± {bound:.2g}" * (bound > 0)])
         return notebook_table([], [["Ranking", f"positive: {self._positive}"], *rows])
 
     def __repr__(self) -> str:

@@ -24,16 +24,14 @@ class Groups:
     def overall(self) -> Group:
         data = self.data
         classes = max(len(data.labels), 2)
-        return Sample.of(
-            data.truth, classes, data.weights, data.frequency, data.clusters
-        ), data.models
+        sample = Sample.of(data.truth, classes, data.weights, data.frequency, data.clusters)
+        return sample, data.models
 
     def slices(self) -> Iterator[Group]:
         (sample, models), groups = self.overall, []
-        for codes, values in self.data.by.values():
-            order = codes.astype(np.uint16 if len(values) < 1 << 16 else np.int32).argsort(
-                kind="stable"
-            )
+        for codes, _ in self.data.by.values():
+            # The limit on slices fits 16 bits, which NumPy sorts by radix.
+            order = codes.astype(np.uint16).argsort(kind="stable")
             groups += np.split(order, np.bincount(codes).cumsum()[:-1])
         for rows in tracked(groups, "Slices"):
             yield sample.take(rows), {name: model.take(rows) for name, model in models.items()}

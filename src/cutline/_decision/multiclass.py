@@ -31,7 +31,8 @@ def estimate(
     board, notes, bundles = Board(plan.binned), [], None
     by_class = {name: Board(plan.binned) for name in models}
     if plan.bootstrap:
-        bundles = Bundles(sample, (k for n in sorted(models) for k in models[n].keys()), plan.seed)  # noqa: SIM118
+        columns = (column for name in sorted(models) for column in models[name].columns())
+        bundles = Bundles(sample, columns, plan.seed)
     for metric in tracked(plan.metrics, "Estimating"):
         names = [n for n, m in models.items() if metric.kind == "counts" or m.scores is not None]
         found = {name: models[name].measure(metric) for name in names}

@@ -93,9 +93,8 @@ def _count_labels(data: Dataset, names: Sequence[str]) -> dict[Any, Sums]:
 def _ranked(scores: Array, bins: Array, sample: Sample) -> tuple[Ranked, Array]:
     """Cells in bins that have these ascending scores, and the bins that they fill, from the top."""
     filled, level = np.unique(-bins, return_inverse=True)
-    return Ranked.at_levels(
-        scores[-filled], level.astype(np.int32), sample.truth, sample.total
-    ), -filled
+    ranked = Ranked.at_levels(scores[-filled], level.astype(np.int32), sample.truth, sample.total)
+    return ranked, -filled
 
 
 class StreamedGroups(Groups):
@@ -174,13 +173,8 @@ class StreamedGroups(Groups):
 
         def scenes(by: str | None, pair: Key, sums: Sums) -> Iterator[Scene]:
             for sample, bins in sums.groups():
-                yield Scene(
-                    sample,
-                    {
-                        n: _ranked(grains[by][n], b, sample)[0]
-                        for n, b in zip(pair, bins, strict=True)
-                    },
-                )
+                both = zip(pair, bins, strict=True)
+                yield Scene(sample, {n: _ranked(grains[by][n], b, sample)[0] for n, b in both})
 
         counted = self._stream.total(partial(_count_pairs, grains=grains))[0]
         return {key: scenes(key[0], key[1:], sums) for key, sums in counted.items()}
@@ -194,9 +188,8 @@ class StreamedGroups(Groups):
         for by, column in self.data.by.items():
             each = {name: self._alone(by, name) for name in self.data.models}
             for _ in tracked(column.values, "Slices"):
-                found.append(
-                    self._combined(by, {name: next(rest) for name, rest in each.items()}, setup)[0]
-                )
+                alone = {name: next(rest) for name, rest in each.items()}
+                found.append(self._combined(by, alone, setup)[0])
         return found
 
     def _combined(

@@ -102,13 +102,9 @@ def _described(given: dict[str, Any]) -> dict[str, str]:
             return ", ".join(f"{k}: {v!s}" if np.isscalar(v) else str(k) for k, v in value.items())
         if isinstance(value, list | tuple) and listed:
             return ", ".join(text(each, False) for each in value)
-        return (
-            str(value)
-            if np.isscalar(value)
-            else value.name
-            if isinstance(value, Metric)
-            else "an array"
-        )
+        if isinstance(value, Metric):
+            return value.name
+        return str(value) if np.isscalar(value) else "an array"
 
     files = [
         os.path.basename(each)

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core import areas
 from cutline._core.levels import Counts
 from cutline._core.metric import Metric, mean_terms
 from cutline._inference.ranked import Balance, Ranked
@@ -61,13 +60,10 @@ class Classifier:
         return self.ranked, None
 
     def _losses(self, metric: Metric) -> Array:
-        """Each row's loss. Brier's adds up over the classes, as in his paper, so it reaches 2."""
         assert self.scores is not None
+        assert metric.losses is not None
         given = self.scores[self.sample.truth, np.arange(len(self.predicted))].astype(np.float64)
-        if metric.formula is areas.log_loss.formula:
-            return np.asarray(areas.surprise(given))
-        squares = np.einsum("kn,kn->n", self.scores, self.scores, dtype=np.float64)
-        return np.asarray(squares - given**2 + areas.squared_error(given))
+        return metric.losses(given, self.scores)
 
     def measure(self, metric: Metric) -> Averaged:
         if metric.kind == "counts":
@@ -119,7 +115,7 @@ class Classifier:
             influence -= sample.by_class(totals)[truth] * factor
         return Averaged(float(value), influence / bottom, classes)
 
-    def keys(self) -> list[Array]:
+    def columns(self) -> list[Array]:
         """Columns that tell this model's rows apart, for `Bundles`."""
         ranked = [] if self.scores is None else self.ranked
         return [self.sample.truth, self.predicted, *(each.cell for each in ranked)]

@@ -46,6 +46,9 @@ class Column(NamedTuple):
     values: Array
     missing: Array | None = None
 
+    def take(self, rows: Array | slice) -> "Column":
+        return Column(self.values[rows], None if self.missing is None else self.missing[rows])
+
 
 def as_series(data: object) -> Any:
     """A pandas, Polars or Arrow column as a Narwhals series; None for anything else."""

@@ -5,9 +5,8 @@ from functools import reduce
 from typing import Any, NamedTuple
 
 from cutline._errors import InputError
-from cutline._inputs.arrays import Column, Origin
+from cutline._inputs.arrays import Origin
 from cutline._inputs.columns import Key, read_columns
-from cutline._inputs.labels import Labels
 from cutline._inputs.sources import Source, Wanted
 from cutline._progress import tracked, tracked_shares
 
@@ -80,16 +79,11 @@ def run_partition(task: Task, wanted: Mapping[Key, Any], tables: Iterable[Any], 
 def _cut(whole: Chunk) -> Iterator[Chunk]:
     rows = len(next(iter(whole.columns.values()))[0])
     for start in tracked(range(0, rows, CHUNK_ROWS), "Counting"):
-        part, chunk = slice(start, start + CHUNK_ROWS), Chunk({}, {})
-        for key, column in whole.columns.items():
-            if isinstance(column, Labels):
-                chunk.columns[key] = column if rows <= CHUNK_ROWS else column.take(part)
-            else:
-                chunk.columns[key] = Column(
-                    column.values[part], None if column.missing is None else column.missing[part]
-                )
-            chunk.origins[key] = whole.origins[key].from_row(start)
-        yield chunk
+        part = slice(start, start + CHUNK_ROWS)
+        yield Chunk(
+            {key: c if rows <= CHUNK_ROWS else c.take(part) for key, c in whole.columns.items()},
+            {key: origin.from_row(start) for key, origin in whole.origins.items()},
+        )
 
 
 def runner(source: Source | None, wanted: Mapping[Key, Any]) -> tuple[Callable[[Task], Any], bool]:

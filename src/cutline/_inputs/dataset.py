@@ -138,8 +138,7 @@ def keep_usable_rows(
     for key, column in columns.items():
         if some:
             origins[key] = origins[key].among(kept)
-            is_labels = isinstance(column, Labels)
-            columns[key] = column.take(kept) if is_labels else Column(column.values[kept])
+            columns[key] = column.take(kept)
         if key.argument in ("truth", "predictions"):
             encoding.complete_labels(columns[key], origins[key])
     return {"rows": rows, "dropped": int(np.count_nonzero(incomplete)), "reasons": reasons}

@@ -70,9 +70,9 @@ def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
         style = (0, tuple(length / width for length in dashes)) if dashes else "-"
         return ax.plot(x, mark.y, color=color, linewidth=0.8 * width, linestyle=style)[0]
     face = "white" if mark.kind == "rings" else color
-    return ax.plot(x, mark.y, "o", color=color, mfc=face, ms=3.6 * width, zorder=3, clip_on=False)[
-        0
-    ]
+    (dots,) = ax.plot(x, mark.y, "o", color=color, mfc=face, ms=3.6 * width, clip_on=False)
+    dots.set_zorder(3)
+    return dots
 
 
 def draw(chart: Chart, ax: "Axes | None") -> "Axes":

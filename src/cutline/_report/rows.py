@@ -17,7 +17,9 @@ def describe_rows(findings: Findings) -> str:
     text = f"{_population(findings)} In brackets are {percent(findings._level)} intervals."
     bounds = [e.error_bound for m in findings.models.values() for e in m.metrics.values()]
     if far := max((bound for bound in bounds if bound and bound > 0), default=0):
-        text += f" Scores were binned: counts are exact, and other values are within {far:.1e}."
+        # With room for the rounding, which must not shrink a bound.
+        within = f"{1.05 * far:.1e}"
+        text += f" Scores were binned: counts are exact, and other values are within {within}."
     if any(model.threshold and model.threshold.expected for model in findings.models.values()):
         text += " Expected values are for new rows; the rest are measured on these."
     return text

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cutline._errors import InputError, listing, quoted
-from cutline._inputs.arrays import Column, Origin
+from cutline._inputs.arrays import Origin
 from cutline._inputs.files.batches import File
 from cutline._inputs.labels import Labels
 from cutline._inputs.sources import Source, Wanted
@@ -123,17 +123,12 @@ class Joined(Source):
 
 def _taken(column: Any, origin: Origin, rows: Array) -> tuple[Any, Origin]:
     moved = Origin(origin.name, lambda at: origin.place(int(rows[at])))
-    if isinstance(column, Labels):
-        return column.take(rows), moved
-    return Column(
-        column.values[rows], None if column.missing is None else column.missing[rows]
-    ), moved
+    return column.take(rows), moved
 
 
 def _same(a: Any, b: Any) -> bool:
     if isinstance(a, Labels):
         a, b = read_labels([a, b])
         return bool(a.values == b.values and np.array_equal(a.codes, b.codes))
-    return np.array_equal(a.values, b.values, equal_nan=True) and np.array_equal(
-        a.missing, b.missing
-    )
+    same_gaps = np.array_equal(a.missing, b.missing)
+    return same_gaps and np.array_equal(a.values, b.values, equal_nan=True)

@@ -1,0 +1,144 @@
+"""The public surface is a promise. A line of `public.txt` may be added to, but never taken away.
+
+After adding to the surface, rewrite the file with `python tests/test_public.py`.
+"""
+
+import inspect
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import typer
+from helpers import close, quiet, strict_json
+from typer.testing import CliRunner
+
+import cutline
+from cutline import metrics, plot
+from cutline._core import formulas
+from cutline._entry.cli import OUTCOMES, app
+
+PINNED = Path(__file__).with_name("public.txt")
+MANUAL = Path(__file__).parent.parent / "docs"
+# Their keys are the user's: models, classes and metrics.
+NAMED = {"models", "metrics", "classes", "differences", "at_half", "at_range"}
+TABLES = ["metrics", "comparisons", "slices", "bands", "thresholds"]
+
+
+def rows():
+    rng = np.random.default_rng(0)
+    y = rng.random(600) < 0.4
+    scores = {name: 1 / (1 + np.exp(-rng.normal(2 * y))) for name in "ab"}
+    classes = {f"p_{k}": p for k, p in enumerate(rng.dirichlet([1, 1, 1], 600).T)}
+    return {"y": y, "k": np.arange(600) % 3, "site": np.arange(600) % 2, **scores, **classes}
+
+
+def results():
+    """Between them, they have every key."""
+    data = rows()
+    two = {"truth": "y", "scores": ["a", "b"], "by": "site", "resamples": 20}
+    with quiet():
+        return [
+            cutline.evaluate(data, **two, require="recall>=0.8", guarantee=True, prevalence=0.1),
+            cutline.evaluate(data, **two, threshold=0.6, bins=64),
+            cutline.evaluate(data, truth="k", probabilities="p_", predictions="site", by="site"),
+            cutline.gate(data, **two, candidate="a", baseline="b", margins={"roc_auc": 0.0}),
+        ]
+
+
+def keys(value, path):
+    if isinstance(value, list):
+        return {key for item in value for key in keys(item, f"{path}[]")}
+    if not isinstance(value, dict):
+        return {path}
+    named = path.endswith(".expected") or re.search(rf"\.({'|'.join(NAMED)}|classes\.\*)$", path)
+    return {k for name, v in value.items() for k in keys(v, f"{path}.{'*' if named else name}")}
+
+
+def member(title, thing):
+    if not inspect.isroutine(thing):
+        return title
+    signature = inspect.signature(thing)
+    bare = [p.replace(annotation=p.empty) for p in signature.parameters.values()]
+    return f"{title}{inspect.Signature(bare)}"
+
+
+def visible(thing):
+    return [name for name in dir(thing) if name[0].isalpha()]
+
+
+def surface():
+    lines = {f"metric {name}" for name in formulas.METRICS}
+    for module in (cutline, metrics, plot):
+        for name in set(visible(module)) - {"metrics", "plot"}:
+            lines.add(member(f"{module.__name__}.{name}", getattr(module, name)))
+    found = results()
+    objects = {
+        "Confusion": cutline.Confusion.from_counts(tp=1, fp=1, fn=1, tn=1),
+        "Ranking": cutline.Ranking.from_scores([0, 1], [0.2, 0.7]),
+        "evaluate()": found[0],
+        "gate()": found[-1],
+    }
+    for title, thing in objects.items():
+        lines |= {member(f"{title}.{name}", getattr(thing, name)) for name in visible(thing)}
+    for result in found[:-1]:
+        lines |= keys(result.to_dict(), "json evaluate")
+        lines |= {f"table {name} {column}" for name in TABLES for column in result.table(name)}
+    lines |= keys(found[-1].to_dict(), "json gate")
+    for name, command in typer.main.get_command(app).commands.items():
+        for flag in command.params:
+            default = "" if flag.default is None else f" = {flag.default}"
+            lines.add(f"command {name} {flag.opts[0]}{' ...' * flag.multiple}{default}")
+    return sorted(lines | {f"exit {name} {code}" for name, code in OUTCOMES.items()})
+
+
+def test_the_surface_is_as_pinned():
+    assert surface() == PINNED.read_text(encoding="utf-8").splitlines()
+
+
+def test_the_manual_names_all_of_it():
+    pages = "".join(page.read_text(encoding="utf-8") for page in MANUAL.glob("*.md"))
+    documented = set(re.findall(r"[\w-]+", " ".join(re.findall(r"`([^`\n]+)`", pages))))
+    # The arguments of `cutline.metrics` are scikit-learn's, whose manual has them.
+    lines = [
+        re.sub(r"\(.*" if line.startswith("cutline.metrics") else r" ?=[^,]*", "", line)
+        for line in PINNED.read_text(encoding="utf-8").splitlines()
+    ]
+    words = {word for line in lines for word in re.findall(r"[a-zA-Z-][\w-]*", line)}
+
+    assert words - documented <= {"command", "exit", "json"}
+
+
+@pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
+def test_a_new_metric_takes_one_definition(monkeypatch, tmp_path):
+    monkeypatch.setitem(formulas.METRICS, "omission", None)  # So that it is removed afterwards.
+
+    @formulas.define("minimize")
+    def omission(tp, fp, fn, tn):
+        return fn / (fn + tn)
+
+    data, path, page = rows(), tmp_path / "rows.csv", tmp_path / "report.html"
+    path.write_text("y,a\n" + "".join(map("{},{}\n".format, data["y"], data["a"])))
+    common = [str(path), "--truth", "y", "--threshold", "0.6", "--json"]
+    flags = ["--score", "a", "--metric", "omission", "--metric", "npv", "--html", str(page)]
+
+    run = CliRunner().invoke(app, ["evaluate", *common, *flags, "--bins", "64"])
+    gate = CliRunner().invoke(app, ["gate", *common, "--candidate=a", "--require=omission<=0.5"])
+
+    found = strict_json(run.stdout)["models"]["a"]["metrics"]
+    assert found["omission"]["value"] == close(1 - found["npv"]["value"])
+    assert found["omission"]["low"] == pytest.approx(1 - found["npv"]["high"], abs=1e-4)
+    assert "omission" in page.read_text(encoding="utf-8")
+    assert gate.exit_code == 0
+    ours, npv, _ = cutline.Ranking.from_scores(data["y"], data["a"]).curve("omission", "npv")
+    assert ours == close(1 - npv)
+    chosen = (
+        cutline.evaluate(data, truth="y", scores="a", optimize=name) for name in ("omission", "npv")
+    )
+    assert next(chosen).thresholds == next(chosen).thresholds
+    many = cutline.evaluate(data, truth="k", probabilities="p_", metrics=["omission", "npv"])
+    assert sum(many.models["p_"].metrics[n].value for n in ("omission", "npv")) == close(1)
+
+
+if __name__ == "__main__":
+    PINNED.write_text("".join(f"{line}\n" for line in surface()), encoding="utf-8")
