@@ -6,7 +6,8 @@ import pkgutil
 import resource
 import sys
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -84,11 +85,22 @@ def load_topics() -> None:
             importlib.import_module(f"benchmarks.{module.name}")
 
 
-def run_capped(name: str, gigabytes: float) -> list[Row]:
+@contextmanager
+def capped(gigabytes: float) -> Iterator[None]:
+    """Limit this process and each that it starts, on Linux."""
+    before = resource.getrlimit(resource.RLIMIT_DATA)
     if sys.platform == "linux":
-        resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9),) * 2)
-    load_topics()
-    return JOBS[name]()
+        resource.setrlimit(resource.RLIMIT_DATA, (int(gigabytes * 1e9), before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_DATA, before)
+
+
+def run_capped(name: str, gigabytes: float) -> list[Row]:
+    with capped(gigabytes):
+        load_topics()
+        return JOBS[name]()
 
 
 def best_of(timers: Sequence[Callable[[], float]], rounds: int) -> list[float]:

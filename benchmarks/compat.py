@@ -63,7 +63,7 @@ def timed(call: Callable[[], Any]) -> tuple[Any, float]:
 
 
 def torchmetrics(name: str, y_true: Any, other: Any, **options: Any) -> Calls:
-    """Optional, as it needs PyTorch, a very large download: `pip install torchmetrics`."""
+    """Optional, as it needs PyTorch, a very large download: `make engines` installs it."""
     if find_spec("torchmetrics") is None:
         print("torchmetrics is not installed, so its row is left out.", file=sys.stderr)
         return {}

@@ -14,7 +14,7 @@ import numpy as np
 
 import cutline
 from benchmarks.__main__ import HEADER, WIDTHS, cells, show
-from benchmarks._harness import Peer, Row, costs, faster, race
+from benchmarks._harness import Peer, Row, capped, costs, faster, race
 from benchmarks.files import run
 
 PIECES = 20
@@ -44,7 +44,7 @@ def write(folder: str, rows: int, start: int, stop: int) -> None:
 def parquet(rows: int) -> list[Row]:
     """The whole process, on a tenth of the files and then on all."""
     runs, flags = [], ["--truth", "y", "--score", "score", "--bins", "65536", "--json"]
-    with tempfile.TemporaryDirectory() as folder:
+    with capped(4), tempfile.TemporaryDirectory() as folder:
         for start, stop in [(0, PIECES // 10), (PIECES // 10, PIECES)]:
             write(folder, rows // PIECES, start, stop)
             runs.append(run("-m", "cutline", "evaluate", folder, *flags))
