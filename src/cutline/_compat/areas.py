@@ -125,7 +125,7 @@ def _one_vs_one(codes: Array, columns: Array, average: str) -> Any:
     rows = {code: np.flatnonzero(codes == code) for code in np.unique(codes).tolist()}
 
     def area(a: int, b: int) -> float:
-        pos, neg = np.sort(columns[a][rows[a]]), np.sort(columns[a][rows[b]])
+        pos, neg = sorting.sort(columns[a][rows[a]]), sorting.sort(columns[a][rows[b]])
         return sorting.areas(pos, neg)[0] / (len(pos) * len(neg))
 
     if not (pairs := list(combinations(rows, 2))):

@@ -20,9 +20,7 @@ def sorted_sides(flags: Array, scores: Array, weights: Array | None) -> Sides:
     """The two sides of validated rows."""
     if type(scores) is not np.ndarray:
         return tensors.sorted_sides(flags, scores, weights)
-    shares = (None, None) if weights is None else sorting.split(flags, weights)
-    sides = list(map(Side, sorting.split(flags, scores), shares))
-    return each(sorting.sort_side, sides, len(scores))
+    return sorting.sorted_sides(flags, scores, weights)
 
 
 def _kernels(sides: Sides) -> Any:

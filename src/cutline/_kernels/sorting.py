@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._kernels import score_loops
+from cutline._kernels import radix, score_loops
 from cutline._kernels.threads import PARALLEL_ROWS, each, take
 from cutline._types import Array
 
@@ -32,11 +32,26 @@ def split(flags: Array, values: Array) -> tuple[Array, Array]:
     return on, off
 
 
+def sort(values: Array) -> Array:
+    """The values in ascending order, with NaN last. The array given may be overwritten."""
+    if radix.pays(values):
+        return radix.sort(values)
+    values.sort()
+    return values
+
+
+def sorted_sides(flags: Array, scores: Array, weights: Array | None) -> list[Side]:
+    """The flagged rows and the others, each in ascending order."""
+    if weights is None and radix.pays(scores):
+        return [Side(side, None) for side in radix.sorted_split(flags, scores)]
+    shares = (None, None) if weights is None else split(flags, weights)
+    return each(sort_side, list(map(Side, split(flags, scores), shares)), len(scores))
+
+
 def sort_side(side: Side) -> Side:
     """Put a side in ascending order. Its scores may be overwritten."""
     if side.weights is None:
-        side.scores.sort()
-        return side
+        return Side(sort(side.scores), None)
     scores, order = sort_with_order(side.scores)
     return Side(scores, take(side.weights, order))
 
@@ -53,7 +68,7 @@ def sort_with_order(values: Array) -> tuple[Array, Array]:
     bits = len(values).bit_length()
     keys = np.empty(len(values), np.uint64)
     score_loops.pack(values, keys, float(values.min()), float(values.max()), bits)
-    keys.sort()
+    keys = sort(keys)
     keys &= np.uint64((1 << bits) - 1)
     order = keys.view(np.int64)
     ascending = take(values, order)

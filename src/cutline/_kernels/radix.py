@@ -1,0 +1,69 @@
+"""A radix sort, for CPUs on which NumPy's is slow.
+
+On AMD's Zen 4, NumPy picks an AVX-512 sort that takes several times as long as its AVX2 one.
+"""
+
+from functools import cache, partial
+from math import isqrt
+from timeit import repeat
+
+import numpy as np
+
+from cutline._kernels import radix_loops
+from cutline._kernels.threads import each
+from cutline._types import Array
+
+MIN_ROWS = 1 << 16
+# A bucket should fit in the cache, and the places being written to in the TLB.
+_BUCKET_ROWS, _BUCKETS = 8192, 512
+
+
+def pays(values: Array) -> bool:
+    """Whether to sort these here. Only the time depends on the answer."""
+    return len(values) >= MIN_ROWS and values.dtype != np.longdouble and _beats_numpy()
+
+
+@cache
+def _beats_numpy() -> bool:
+    # A race of a few milliseconds, since a list of CPUs and NumPy versions would go stale.
+    values = np.random.default_rng(0).random(MIN_ROWS)
+    ours, theirs = (min(repeat(partial(f, values), number=1, repeat=3)) for f in (sort, np.sort))
+    return ours < theirs
+
+
+def sort(values: Array) -> Array:
+    """An ascending copy, with NaN last."""
+    return sorted_split(np.zeros(len(values), np.uint8), values)[1]
+
+
+def sorted_split(flags: Array, values: Array) -> tuple[Array, Array]:
+    """Ascending copies of the flagged values and of the others, with NaN last.
+
+    Each side's values are counted in narrow slots. Runs of slots make buckets of about equal size,
+    the values are dealt into those, and then each bucket is sorted where it lies.
+    """
+    rows = len(values)
+    slots = 16 * isqrt(rows)
+    scale = radix_loops.scale(values[:: rows // 512 + 1].copy(), slots)
+    halves = [(flags[part], values[part]) for part in (slice(rows // 2), slice(rows // 2, None))]
+    counts = np.zeros((2, 2 * slots), np.int64)
+    each(lambda k: radix_loops.count(*halves[k], *scale, counts[k]), (0, 1), rows)
+
+    total = counts.sum(axis=0)
+    before = total.cumsum() - total
+    buckets = (before // max(_BUCKET_ROWS, rows // _BUCKETS)).astype(np.uint16)
+    buckets[slots:] += 1  # so that no bucket holds both sides
+    early, late = (np.bincount(buckets, half).astype(np.int64) for half in counts)
+    bounds = np.append(0, np.cumsum(early + late))
+    places, out = (bounds[:-1].copy(), bounds[:-1] + early), np.empty_like(values)
+    each(lambda k: radix_loops.deal(*halves[k], *scale, buckets, places[k], out), (0, 1), rows)
+
+    def finish(bounds: Array) -> None:
+        # NumPy takes what is too large or too crowded. It needs no scratch space.
+        room = min(np.diff(bounds).max(initial=1), 4 * _BUCKET_ROWS + rows // 16)
+        for start, stop in radix_loops.sort_buckets(out, bounds, np.empty((2, room), np.uint64)):
+            out[start:stop].sort()
+
+    middle = bounds.searchsorted(rows // 2)
+    each(finish, (bounds[: middle + 1], bounds[middle:]), rows)
+    return out[: before[slots]], out[before[slots] :]
