@@ -29,6 +29,13 @@ class Binned(NamedTuple):
                 "one, so its counts are not known. Give it as a threshold before counting."
             )
 
+    def widened(self, low: float, high: float) -> tuple[float, float]:
+        """A range of the bins' thresholds, with the bins at its ends, which hold untried ones."""
+        levels, mixed = self.levels, np.append(self.tops > self.levels.scores, False)
+        bottom, top = levels.cut(low), levels.cut(high)
+        bottom, top = bottom + int(mixed[bottom]), top - int(top > 1 and mixed[top - 1])
+        return levels.threshold(bottom), levels.threshold(top)
+
     def error_bound(self, metric: Metric, scale: tuple[Any, Any] = (1.0, 1.0)) -> float:
         """The farthest that the metric of the scores themselves can be from that of the bins."""
         levels, mixed = self.levels.scaled(*scale), self.tops > self.levels.scores

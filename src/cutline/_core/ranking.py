@@ -138,6 +138,8 @@ class Ranking:
     def at(self, threshold: float) -> Confusion:
         """The confusion matrix when rows with `score >= threshold` are predicted positive.
 
+        The comparison is exact. The float32 nearest to 0.7 is under it, so 0.7 does not flag that.
+
         >>> Ranking.from_scores([1, 0, 1, 0], [0.5, 0.5, 0.9, 0.1]).at(0.5).metric("recall")
         1.0
         """
@@ -252,6 +254,25 @@ def _of_scores(metric: Metric, prevalence: float | None) -> tuple[Metric, float 
     if metric.average is not None:
         raise InputError(f"{metric.name} averages over classes. Use cutline.evaluate.")
     return metric, None if prevalence is None else as_share(prevalence, "prevalence")
+
+
+def float32_warning(levels: Levels, thresholds: Array) -> str | None:
+    """For a threshold such as 0.7 that leaves out many scores which also print as 0.7."""
+    if levels.scores.dtype.kind != "f" or thresholds.dtype.kind != "f":
+        return None
+    with np.errstate(over="ignore"):
+        rounded = thresholds.astype(np.float32)
+    upper, lower = (levels.counts(levels.cuts(each)) for each in (thresholds, rounded))
+    many = (lower.tp - upper.tp > levels.positives / 1000) | (
+        lower.fp - upper.fp > levels.negatives / 1000
+    )
+    for given, near in zip(thresholds[many].tolist(), rounded[many], strict=True):
+        if float(str(near)) == given and levels.threshold(levels.cut(float(near))) == float(near):
+            return (
+                f"Scores of {given!r} in float32 are {float(near)!r}, so the threshold {given!r} "
+                f"does not flag them. To flag them, use {float(near)!r}."
+            )
+    return None
 
 
 def hard_labels_warning(name: str) -> str:

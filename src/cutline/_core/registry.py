@@ -19,6 +19,17 @@ __all__ = ["METRICS", "metric", "resolve"]
 
 _NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"
 _USERS: dict[str, Metric] = {}
+# By spelling alone, "sensitivity" would suggest "specificity", and "tpr" would suggest "fpr".
+_OTHER_NAMES = {
+    "recall": ("sensitivity", "sens", "tpr", "truepositiverate", "hitrate"),
+    "specificity": ("spec", "tnr", "truenegativerate", "selectivity"),
+    "precision": ("ppv", "positivepredictivevalue"),
+    "npv": ("negativepredictivevalue",),
+    "fpr": ("falsepositiverate", "fallout"),
+    "fnr": ("falsenegativerate", "missrate"),
+    "roc_auc": ("auc", "auroc", "aucroc", "cstatistic"),
+    "average_precision": ("ap", "prauc", "auprc", "aupr", "aucpr"),
+}
 
 
 def metric(
@@ -75,6 +86,10 @@ def resolve(name: str | Metric, cost_fp: float = 1.0, cost_fn: float = 1.0) -> M
         if found.kind == "probability" or (average == "ovo" and found is not areas.roc_auc):
             raise InputError(f"{found.name} has no {average} average. Use {found.name!r} itself.")
         return replace(found, name=f"{found.name}_{average}", average=average)
+    letters = re.sub(r"[\W_]", "", name.lower())
+    for ours, others in _OTHER_NAMES.items():
+        if letters in others:
+            raise InputError(f"There is no metric {quoted(name)}. Use {ours!r}.")
     known = [*METRICS, "f2", "f0.5", "partial_auc@0.1", *_USERS]
     raise InputError(f"There is no metric {quoted(name)}. {suggestion(name, known)}")
 

@@ -7,7 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from cutline._core.levels import Levels
-from cutline._core.ranking import HARD_LABELS, check_probabilities, hard_labels_warning
+from cutline._core.ranking import (
+    HARD_LABELS,
+    check_probabilities,
+    float32_warning,
+    hard_labels_warning,
+)
 from cutline._decision import binary, hull, multiclass
 from cutline._decision.board import Part
 from cutline._decision.choice import choose
@@ -30,6 +35,10 @@ from cutline._types import Label
 # A slice is too small to judge with fewer rows or clusters than this in a class, or, when there
 # are many classes, than three times this in all.
 SMALL = 10
+_BACKWARDS = (
+    "roc_auc is clearly under 0.5, so lower scores go with the positive class. Check which class "
+    "is positive, or negate the scores."
+)
 
 
 def assess(data: Dataset, plan: Plan) -> tuple[Findings, Curves]:
@@ -50,13 +59,19 @@ def assess(data: Dataset, plan: Plan) -> tuple[Findings, Curves]:
         positive=data.positive,
         prevalence=_prevalence(sample, data),
         assumed_prevalence=plan.prevalence,
-        warnings=(*data.warnings, *_by_model(overall.notes), *_by_slice(slices, parts)),
+        warnings=(
+            *data.warnings,
+            *plan.warnings,
+            *_by_model(overall.notes),
+            *_by_slice(slices, parts),
+        ),
         models=overall.models,
         comparisons=overall.comparisons,
         verdict=verdict,
         slices=tuple(_slice(*where, part, data) for where, part in zip(slices, parts, strict=True))
         or None,
         _level=plan.level,
+        _required=tuple(each.metric.name for each in plan.requirements),
     )
     return findings, curves
 
@@ -74,6 +89,9 @@ def _two_classes(groups: Groups, plan: Plan) -> tuple[Part, list[Part], Curves]:
             check_probabilities(metric, levels[name], quoted(name))
         if len(levels[name].scores) == 2 and set(levels[name].scores.tolist()) in HARD_LABELS:
             notes.append((name, hard_labels_warning("The score")))
+        given = np.array([plan.thresholds[name]] if name in plan.thresholds else [])
+        if text := float32_warning(levels[name], given):
+            notes.append((name, text))
     choices = {name: choose(groups.scene(name), name, name in scored, plan) for name in data.models}
     notes += [(name, choice.note) for name, choice in choices.items() if choice.note]
     thresholds = {name: choice.record for name, choice in choices.items() if choice.record}
@@ -88,10 +106,15 @@ def _two_classes(groups: Groups, plan: Plan) -> tuple[Part, list[Part], Curves]:
     )
     facts, redrawn = groups.facts(setup)
     outlooks = {
-        name: with_outlook(thresholds[name], levels[name], redrawn[name], setup)
+        name: with_outlook(
+            thresholds[name], levels[name], groups.binned(name), redrawn[name], setup
+        )
         for name in setup.chosen
     }
     (overall,) = binary.estimate([facts], setup, thresholds | outlooks)
+    for name, model in overall.models.items():
+        if "roc_auc" in model.metrics and model.metrics["roc_auc"].high < 0.5:
+            notes.append((name, _BACKWARDS))
     overall = overall._replace(notes=notes + overall.notes, hull=_hull(levels, sample, setup))
     if not data.by:
         return overall, [], curves

@@ -107,7 +107,9 @@ def _check(rule: Rule, group: Findings | Slice, estimate: Estimate, level: float
     if outcome == "undecided" and not math.isnan(estimate.low):
         distance = requirement.slack(estimate.value)
         reach = abs(estimate.value - (worst if distance > 0 else best))
-        rows = rows_needed(distance, reach / quantile(level), group.rows, level)
+        bound = estimate.error_bound or 0  # More rows do not shrink this part.
+        se = max(reach - bound, 0) / quantile(level)
+        rows = rows_needed(abs(distance) - bound, se, group.rows, level)
     return Check(
         metric=requirement.metric.name,
         kind=rule.kind,

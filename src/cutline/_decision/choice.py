@@ -14,6 +14,7 @@ from cutline._decision.words import figure, rounded
 from cutline._errors import joined
 from cutline._inference.bands import effective_sizes
 from cutline._inference.resampling import coarse_cuts
+from cutline._inference.sample import Sample
 from cutline._inference.scene import Scene
 from cutline._types import Array
 
@@ -98,7 +99,7 @@ def _guaranteed(scene: Scene, name: str, scored: bool, plan: Plan) -> Choice:
                 for pair in zip(plan.requirements, masks, strict=True)
             )
             return Choice(Threshold(value=value, source="chosen", guaranteed=kind), value, rule)
-    note = _unsupported(evidence, scored, risk, plan, sample.rows)
+    note = _unsupported(evidence, scored, risk, plan, sample)
     return Choice(Threshold(source="infeasible"), note=note)
 
 
@@ -127,7 +128,7 @@ def _offer(
     return None
 
 
-def _unsupported(evidence: Evidence, scored: bool, risk: float, plan: Plan, rows: int) -> str:
+def _unsupported(evidence: Evidence, scored: bool, risk: float, plan: Plan, sample: Sample) -> str:
     """What these rows could guarantee, and how many it would take."""
     levels, requirements = evidence.levels, plan.requirements
     cuts = _candidates(levels, scored)
@@ -161,12 +162,13 @@ def _unsupported(evidence: Evidence, scored: bool, risk: float, plan: Plan, rows
             if math.isinf(fewest):
                 return " ".join([*sentences, f"No number of rows can guarantee {each}."])
             if scored:
-                return " ".join(
-                    [*sentences, f"{each} takes at least {fewest:,} {rows_involved(each)}."]
-                )
+                sentences.append(f"{each} takes at least {fewest:,} {rows_involved(each)}.")
+                if not sample.simple:
+                    sentences.append("Weights or clusters make these rows count for fewer.")
+                return " ".join(sentences)
     for factor in np.geomspace(1.1, 10_000, 60).tolist():
         if met(assured(evidence.grown(factor))).all(axis=0).any():
             return " ".join(
-                [*sentences, f"It would take about {rounded(rows * factor):,} such rows."]
+                [*sentences, f"It would take about {rounded(sample.rows * factor):,} such rows."]
             )
     return " ".join([*sentences, _nearest(levels, scored, plan)])

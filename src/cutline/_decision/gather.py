@@ -14,7 +14,7 @@ from cutline._decision.board import Key
 from cutline._decision.dominance import Leads, observed_leads
 from cutline._decision.plan import Plan, Requirement
 from cutline._decision.redraw import Redrawn, redraw
-from cutline._inference.bands import shown_dominance, stations
+from cutline._inference.bands import noise, recalls, shown_dominance, stations
 from cutline._inference.intervals import Measured, percentiles
 from cutline._inference.ranked import Balance
 from cutline._inference.sample import Sample
@@ -79,6 +79,8 @@ class Facts:
     """By metric: the value, its variance, its degrees of freedom, and its cautious value."""
     halves: dict[str, Counts] = field(default_factory=dict)
     curves: dict[Key, tuple[Leads, str]] = field(default_factory=dict)
+    noise: dict[Key, Array] = field(default_factory=dict)
+    """How far apart chance may put a pair's ROC curves."""
     resampled: dict[tuple[str, Key], Measured] = field(default_factory=dict)
     wobbles: dict[Key, tuple[Array, Array]] = field(default_factory=dict)
     """A pair's tables at thresholds chosen again: by resamples of these rows, or of all rows."""
@@ -87,7 +89,7 @@ class Facts:
 
     def absorb(self, other: "Facts", key: Key) -> None:
         """Take over what the other knows of one model, or of one pair."""
-        for name in ("tables", "curves", "wobbles"):
+        for name in ("tables", "noise", "wobbles"):
             getattr(self, name).update({k: v for k, v in getattr(other, name).items() if k == key})
         self.ranking |= {k: v for k, v in other.ranking.items() if k[1] == key}
         self.resampled |= {k: v for k, v in other.resampled.items() if k[1] == key}
@@ -152,9 +154,11 @@ def _curves(scene: Scene, setup: Setup, facts: Facts) -> None:
         return
     walks = {name: stations(scene.ranked[name], sample.sizes[0]) for name in setup.scored}
     level = 1 - (1 - setup.plan.level) / math.comb(setup.plan.models, 2)
+    heights = {name: recalls(scene.ranked[name].levels) for name in setup.scored}
     for a, b in combinations(setup.scored, 2):
         leads = observed_leads(scene.ranked[a].levels, scene.ranked[b].levels)
-        facts.curves[a, b] = leads, shown_dominance(walks[a], walks[b], sample, level)
+        facts.noise[a, b] = reach = noise(walks[a], walks[b], sample, level)
+        facts.curves[a, b] = leads, shown_dominance(heights[a], heights[b], reach)
 
 
 def _percentiles(redrawn: dict[str, Redrawn], setup: Setup, facts: Facts) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cutline._core.bins import Binned
 from cutline._core.levels import Levels
 from cutline._decision.gather import Setup
 from cutline._decision.plan import Plan
@@ -18,7 +19,9 @@ _LEFT_OUT = 0.632
 _DRAWS = 2000
 
 
-def with_outlook(record: Threshold, levels: Levels, redrawn: Redrawn, setup: Setup) -> Threshold:
+def with_outlook(
+    record: Threshold, levels: Levels, binned: Binned | None, redrawn: Redrawn, setup: Setup
+) -> Threshold:
     """A chosen threshold with its range, and what it should score."""
     level, again = setup.plan.level, np.sort(redrawn.thresholds)
     if not len(again) or record.value is None:
@@ -28,6 +31,7 @@ def with_outlook(record: Threshold, levels: Levels, redrawn: Redrawn, setup: Set
         for share in ((1 - level) / 2, (1 + level) / 2)
     )
     ends = min(low, record.value), max(high, record.value)
+    ends = ends if binned is None else binned.widened(*ends)
     tables = np.array(levels.counts([levels.cut(each) for each in (record.value, *ends)]))
     tables[:, 0] += _LEFT_OUT * (redrawn.left_out - tables[:, 0])
     values = {

@@ -27,6 +27,7 @@ DEFAULT_METRICS = (
     *("roc_auc", "average_precision"),
     *("precision", "recall", "specificity", "f1", "mcc", "accuracy"),
 )
+_IDLE_COSTS = "The costs choose no threshold and no model unless you optimize, or rank by, 'cost'."
 
 
 class Requirement(NamedTuple):
@@ -92,6 +93,7 @@ class Plan:
     bootstrap: bool
     resamples: int
     seed: int
+    warnings: tuple[str, ...]
 
 
 def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
@@ -100,7 +102,7 @@ def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
     if not isinstance(text, str) or not (match := re.fullmatch(pattern, text)):
         raise InputError(
             f"Cannot read the requirement {quoted(text)}. Write metric>=number or metric<=number, "
-            "as in 'recall>=0.9', and keep the quotes in a shell."
+            "with a decimal point as in 'recall>=0.9', and keep the quotes in a shell."
         )
     metric, limit = find(match[1]), float(match[3])
     low, high = metric.bounds
@@ -158,6 +160,7 @@ def make_plan(options: Options, data: Dataset) -> Plan:
             raise InputError(f"Two different metrics are named {metric.name}. Rename your own.")
     _check_size(data, len(metrics), options)
     share = options.prevalence
+    idle_costs = options.cost_fp != options.cost_fn and "cost" not in metrics
     return Plan(
         metrics=tuple(metrics.values()),
         rank_by=metrics[rank_by.name],
@@ -173,6 +176,7 @@ def make_plan(options: Options, data: Dataset) -> Plan:
         bootstrap=options.interval == "bootstrap",
         resamples=as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES),
         seed=as_whole(options.seed, "seed", 0, 2**64),
+        warnings=(_IDLE_COSTS,) if idle_costs and options.threshold is None else (),
     )
 
 

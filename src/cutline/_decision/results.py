@@ -196,3 +196,4 @@ class Findings(Record):
     verdict: Verdict
     slices: tuple[Slice, ...] | None = None
     _level: float
+    _required: tuple[str, ...]

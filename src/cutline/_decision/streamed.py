@@ -21,6 +21,7 @@ from cutline._decision.groups import Group, Groups
 from cutline._decision.plan import Plan
 from cutline._decision.redraw import Redrawn
 from cutline._errors import quoted
+from cutline._inference.bands import recalls, shown_dominance
 from cutline._inference.cells import Sums, by_group
 from cutline._inference.ranked import Ranked
 from cutline._inference.resampling import coarse_cuts
@@ -207,9 +208,10 @@ class StreamedGroups(Groups):
                 facts.bounds[metric.name, name] = binned.error_bound(metric, scale)
         for a, b in (key[1:] for key in self._pairs if key[0] == by):
             facts.absorb(gather(next(self._pairs[by, a, b]), setup.only([a, b]))[0], (a, b))
-            if (a, b) in facts.curves:
-                leads = observed_leads(alone[a][1].levels, alone[b][1].levels)
-                facts.curves[a, b] = leads, facts.curves[a, b][1]
+            if (a, b) in facts.noise:
+                first, second = alone[a][1], alone[b][1]
+                shown = shown_dominance(recalls(*first), recalls(*second), facts.noise[a, b])
+                facts.curves[a, b] = observed_leads(first.levels, second.levels), shown
             for name in (m.name for m in ranking if (m.name, (a, b)) in facts.ranking):
                 rough, *rest = facts.ranking[name, (a, b)]
                 value = facts.ranking[name, (a,)][0] - facts.ranking[name, (b,)][0]

@@ -47,11 +47,14 @@ def make_verdict(part: Part, plan: Plan) -> Verdict:
     rows = None if None in needed else max(filter(None, needed), default=None)
     expected = expected_of_best(ranked, models, part.comparisons, plan)
     sentences = [_standing(ranked, rivals, gaps, models, plan)]
-    if figure(expected) != figure(values[best]):
-        sentences.append(f"On new rows, expect {figure(expected)}.")
-    sentences += _operating_point(models[best], plan)
-    if rows is not None:
+    if any(wants_bins(gaps[name]) for name in rivals):
+        sentences.append("The bins add to that doubt, so use more of them.")
+    elif rows is not None:
         sentences.append(f"If its lead is real, about {rows:,} rows would show it.")
+    if figure(expected) != figure(values[best]):
+        luck = "Allowing for the luck of winning, expect" if others else "Expect"
+        sentences.append(f"{luck} {metric.name} {figure(expected)} on new rows.")
+    sentences += _operating_point(models[best], plan)
     if others:
         sentences += filter(None, [curves_sentence(pairs[frozenset(ranked[:2])])])
     sentences += _f1_ties(models, ranked)[:2]
@@ -80,9 +83,14 @@ def _ranges_won(part: Part, plan: Plan) -> dict[str, Any]:
     return won
 
 
+def wants_bins(estimate: Estimate) -> bool:
+    """Whether the bins, and not only the sampling, make its interval wide."""
+    return (estimate.error_bound or 0) > estimate.se / 2
+
+
 def rows_needed(distance: float, se: float, rows: int, level: float) -> int | None:
     """The rows in all at which this distance would be shown four times in five."""
-    if not (abs(distance) > 1e-12 and 0 <= se < math.inf):
+    if not (distance > 1e-12 and 0 <= se < math.inf):
         return None
     z = quantile(level) + quantile(0.6)
     return rounded(max(rows * (z * se / distance) ** 2, rows + 1))
@@ -90,8 +98,9 @@ def rows_needed(distance: float, se: float, rows: int, level: float) -> int | No
 
 def _rows_to_settle(gap: Estimate, rows: int, level: float, tests: int) -> int | None:
     # With few errors the interval is wider than the standard error suggests, and it decides.
-    se = max(gap.se, (gap.high - gap.low) / (2 * quantile(level)))
-    return rows_needed(gap.value, se, rows, 1 - (1 - level) / tests)
+    bound = gap.error_bound or 0  # More rows do not shrink this part.
+    se = max(gap.se, ((gap.high - gap.low) / 2 - bound) / quantile(level))
+    return rows_needed(abs(gap.value) - bound, se, rows, 1 - (1 - level) / tests)
 
 
 def _standing(
@@ -115,7 +124,8 @@ def _standing(
         also = f" The data cannot rule out {joined(rest)} either." if rest else ""
         return f"{joined([best, *tied])} tie at {score}.{also}"
     second, gap = ranked[1], gaps[ranked[1]]
-    p = "" if math.isnan(gap.p_adjusted or 0) else f" (p {p_text(gap.p_adjusted or 0)})"
+    name = "adjusted p" if len(models) > 2 else "p"
+    p = "" if math.isnan(gap.p_adjusted or 0) else f" ({name} {p_text(gap.p_adjusted or 0)})"
     lead = f"It leads {second} by {figure(abs(gap.value))}{p}."
     if rivals:
         doubt = f"but the data cannot rule out {joined(rivals)}"
@@ -137,6 +147,8 @@ def _operating_point(model: ModelResult, plan: Plan) -> list[str]:
         sentences.append(
             f"Use threshold {threshold.value!r} ({how}){gives and f', and expect {gives}'}."
         )
+        if model.counts is not None and not (model.counts.fn or model.counts.tn):
+            sentences.append("It flags every row.")
     elif threshold.value is not None:
         precision, recall, _ = map(figure, model._balance)
         sentences.append(

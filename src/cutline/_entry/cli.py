@@ -89,7 +89,10 @@ def _evaluate(
         if page is not None:
             page.write(result._page())
         if curve_file is not None:
-            write_csv(result.table("thresholds", grid=grid), curve_file)
+            with warnings.catch_warnings(record=True, action="always") as caught:
+                write_csv(result.table("thresholds", grid=grid), curve_file)
+            for each in caught:
+                typer.echo(printable(f"Warning, for --curve: {each.message}"), err=True)
     typer.echo(json.dumps(result.to_dict(), indent=2) if as_json else result)
 
 
@@ -200,7 +203,7 @@ def _numbers(texts: list[str] | None, flag: str, form: str) -> dict[str | None, 
 
 def _thresholds(texts: list[str] | None, models: list[Any] | None) -> Any:
     """`--threshold 0.5` for every model, and `--threshold forest=0.3` for one."""
-    given = _numbers(texts, "--threshold", "a number, or model=number")
+    given = _numbers(texts, "--threshold", "a number such as 0.5, or model=number")
     common = given.pop(None, None)
     if not given:
         return common

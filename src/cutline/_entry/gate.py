@@ -134,6 +134,9 @@ def gate(
         return assess(dataset, make_plan(replace(options, level=at), dataset))[0]
 
     judgement = judge(measure, rules, judged, level)
+    if len(judged) < len(names):
+        note = f"Nothing was compared with {names[1]}. That takes a margin."
+        judgement = replace(judgement, warnings=(note, *judgement.warnings))
     for text in judgement.warnings:
         warn(text)
     return GateResult(**vars(judgement))

@@ -9,9 +9,9 @@ import numpy as np
 
 from cutline._core import formulas
 from cutline._core.levels import Levels
-from cutline._core.ranking import counts_at
+from cutline._core.ranking import counts_at, float32_warning
 from cutline._decision.results import Estimate, Findings, ModelResult
-from cutline._errors import InputError
+from cutline._errors import InputError, warn
 from cutline._inference.curve import Curves
 from cutline._inputs.numbers import as_number
 from cutline._types import Array
@@ -97,6 +97,8 @@ def thresholds_table(findings: Findings, curves: Curves, grid: Any) -> dict[str,
         counts, thresholds = counts_at(levels, None if grid is None else _grid(grid, levels))
         if binned is not None and grid is not None:
             binned.check_exact(thresholds)
+        if grid is not None and (text := float32_warning(levels, thresholds)):
+            warn(f"{name}: {text}")
         keys = {"model": name} | ({"class": label} if findings.positive is None else {})
         part = {key: np.full(len(thresholds), value, object) for key, value in keys.items()}
         part |= {"threshold": thresholds, **counts._asdict()}

@@ -19,9 +19,8 @@ _ANGLES = np.linspace(0, math.pi / 2, 9)[:, None]
 
 
 class Stations(NamedTuple):
-    """A curve's recall at each station, and the rows' influences on it."""
+    """The rows' influences on a curve's recall at each station."""
 
-    recall: Array
     zone: Array
     """Each entry's row in `influence`."""
     influence: Array
@@ -47,14 +46,14 @@ def stations(ranked: Ranked, sizes: Array) -> Stations:
     flagged = np.minimum(np.maximum((_STATIONS[1:-1] - along[:-1, None]) / width, 0), 1)
     influence = (flagged[:, None] - rates) * (pull / totals[:, None])
     step = ((pull / sizes[::-1, None]) ** 2).sum(axis=0)
-    return Stations(rates[0], ranked.zones(cuts), influence.reshape(-1, len(step)), step)
+    return Stations(ranked.zones(cuts), influence.reshape(-1, len(step)), step)
 
 
-def shown_dominance(a: Stations, b: Stations, sample: Sample, level: float) -> str:
-    """Who is ahead somewhere, beyond noise: "a", "b", both ("cross") or neither ("undecided")."""
+def noise(a: Stations, b: Stations, sample: Sample, level: float) -> Array:
+    """How far apart chance may put two curves at each station, at all of them at once."""
     if sample.class_units.min() < 2:
-        return "undecided"
-    level = 1 - (1 - level) / len(a.recall)
+        return np.full(len(a.step), math.inf)
+    level = 1 - (1 - level) / len(a.step)
     if sample.cluster is None:
         shape = len(a.influence), len(b.influence)
         joint = tally(a.zone * shape[1] + b.zone, sample.square, math.prod(shape)).reshape(shape)
@@ -64,8 +63,27 @@ def shown_dominance(a: Stations, b: Stations, sample: Sample, level: float) -> s
         pairs = zip(a.influence.T, b.influence.T, strict=True)
         variance = np.array([sample.spread(u[a.zone] - v[b.zone]).variance for u, v in pairs])
     z = quantile(level, max(sample.sizes.min() - 1, 1))
-    gap, reach = a.recall - b.recall, z * np.sqrt(np.maximum(variance, 0) + (a.step + b.step) / 2)
-    ahead, behind = (gap > reach).any(), (gap < -reach).any()
+    return np.asarray(z * np.sqrt(np.maximum(variance, 0) + (a.step + b.step) / 2))
+
+
+def recalls(levels: Levels, tops: Array | None = None) -> tuple[Array, Array]:
+    """The least and greatest recall at each station. They differ inside a bin of several scores,
+    where the curve may take any path. `tops` are the bins' highest scores."""
+    at, (positives, negatives) = 2 * _STATIONS[1:-1], (levels.positives, levels.negatives)
+    after = (levels.tp / positives + levels.fp / negatives).searchsorted(at)
+    ends = np.array([after - 1, after])
+    (left, right), (bottom, top) = levels.fp[ends] / negatives, levels.tp[ends] / positives
+    straight = bottom + (top - bottom) * (at - bottom - left) / (top + right - bottom - left)
+    if tops is None:
+        return straight, straight
+    mixed = tops[after - 1] > levels.scores[after - 1]
+    least, most = np.maximum(bottom, at - right), np.minimum(top, at - left)
+    return np.where(mixed, least, straight), np.where(mixed, most, straight)
+
+
+def shown_dominance(a: tuple[Array, Array], b: tuple[Array, Array], reach: Array) -> str:
+    """From `recalls` and `noise`, who is ahead somewhere: "a", "b", "cross" or "undecided"."""
+    ahead, behind = (a[0] - b[1] > reach).any(), (b[0] - a[1] > reach).any()
     return "cross" if ahead and behind else "a" if ahead else "b" if behind else "undecided"
 
 

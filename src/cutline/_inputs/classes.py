@@ -95,8 +95,8 @@ def settle(
         )
         reason = "A score separates two classes" if scored else "positive is for two classes"
         fix = (
-            "correct any stray label or totals row; or for many classes, use "
-            "predictions or probabilities alone"
+            "correct any stray label or totals row; or for many classes, recode to one against "
+            "the rest, or use predictions or probabilities alone"
         )
         raise origin.error(truth.where({rarest}), problem, f"{reason}: {fix}.")
     if len(labels) > 2:

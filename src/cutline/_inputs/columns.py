@@ -199,9 +199,10 @@ def _with_prefix(
         }
         columns = {k: v for k, v in columns.items() if folded(str(read_label(k))) in classes}
     if not columns:
+        fix = "Give only the start that one model's columns share, as p_ for p_cat and p_dog."
         raise InputError(
             f"{source.title} has no column that is {quoted(prefix)} followed by a class. "
-            f"{suggestion(prefix, source.names)}"
+            f"{fix if prefix in source.names else suggestion(prefix, source.names)}"
         )
     return columns
 

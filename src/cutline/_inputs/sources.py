@@ -71,7 +71,7 @@ def in_memory(data: Any) -> Memory | None:
     """The source for a dict or a frame; None for anything else."""
     if isinstance(data, Mapping):
         return Memory(data, list(data))
-    if not hasattr(data, "columns") and not hasattr(data, "collect_schema"):
+    if not hasattr(data, "collect_schema") and not hasattr(data, "columns"):
         return None
     if hasattr(data, "iloc") and hasattr(data, "to_numpy"):
         # Narwhals refuses a frame with a repeated name, even one that nobody asks for.

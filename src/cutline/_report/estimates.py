@@ -49,6 +49,8 @@ def differences(findings: Findings, metric: str | None = None) -> Chart:
         f"Paired differences in {metric}, with {percent(findings._level)} intervals. One that "
         "reaches the dashed line at 0 could be noise."
     )
+    if len(findings.comparisons) > 1:
+        text += " The verdict is stricter, as it allows for the number of pairs."
     x = Axis.around(f"difference in {metric}", np.concatenate([mark.x for mark in marks]))
     return Chart("Differences between models", text, x, y, marks)
 

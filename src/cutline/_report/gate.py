@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from cutline._decision.checks import Check, Judgement
+from cutline._decision.verdict import wants_bins
 from cutline._decision.words import percent, shown
 from cutline._markup import notebook_table, printable
 from cutline._report.terminal import paragraph, short, table, warning_lines
@@ -54,7 +55,10 @@ def _rows(gate: Judgement) -> tuple[list[list[str]], list[str]]:
     if not any(row[-1] for row in rows[1:]):
         rows = [row[:-1] for row in rows]
     more = len(checks) - _MOST_CHECKS
-    return rows, [f"The JSON has {more:,} more checks."] if more > 0 else []
+    notes = [f"The JSON has {more:,} more checks."] if more > 0 else []
+    if any(check.outcome == "undecided" and wants_bins(check.estimate) for check in checks):
+        notes.append("The bins widen an undecided check's interval, so use more of them.")
+    return rows, notes
 
 
 def gate_text(gate: Judgement) -> str:

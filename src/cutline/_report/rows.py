@@ -118,9 +118,8 @@ def slice_model(findings: Findings) -> str:
 def slice_rows(slices: Sequence[Slice], findings: Findings, most_metrics: int) -> Rows:
     name = slice_model(findings)
     known = findings.models[name].metrics
-    wanted = dict.fromkeys(
-        [findings.verdict.metric, "roc_auc", "f1", "precision", "recall", *known]
-    )
+    first = [*findings._required, findings.verdict.metric]
+    wanted = dict.fromkeys([*first, "roc_auc", "f1", "precision", "recall", *known])
     metrics = [metric for metric in wanted if metric in known][:most_metrics]
     binary = findings.positive is not None
     rows = [[short(slices[0].by), "rows", *["positive"] * binary, *map(short, metrics), ""]]

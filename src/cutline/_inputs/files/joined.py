@@ -97,9 +97,11 @@ class Joined(Source):
                     f"repeats {len(repeated):,} id{'s' * (len(repeated) > 1)} "
                     f"({listing(repeated, 3)}), first"
                 )
-                raise origin.error(
-                    again, problem, "Remove the duplicates, so that each id has one row."
+                fix = (
+                    "id matches rows between files, so each needs its own. For a patient or user "
+                    "with several rows, use clusters."
                 )
+                raise origin.error(again, problem, fix)
         everywhere = (where >= 0).all(axis=0)
         if not everywhere.all():
             lacking = [
