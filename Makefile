@@ -35,6 +35,7 @@ coverage-study: $(VENV)/.installed
 
 # Linux and GCC. Python itself is not instrumented, so the runtime is preloaded, and with it the
 # C++ library, whose exceptions it must intercept. pytest's usual capture would swallow a report.
+# Chromium does not start with that runtime, and its shadow memory does not fit under a memory cap.
 asan: $(ASAN_VENV)/bin/python
 	rm -rf $(ASAN_VENV)/source
 	mkdir $(ASAN_VENV)/source
@@ -45,7 +46,8 @@ asan: $(ASAN_VENV)/bin/python
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
 		$< -m pytest tests --capture=sys --ignore=tests/test_packaging.py \
-		--ignore=tests/test_engines.py --ignore-glob='*tensors.py' $(ARGS)
+		--ignore=tests/test_engines.py --ignore-glob='*tensors.py' --ignore=tests/test_report.py \
+		--deselect=tests/test_limits.py::test_each_limit_refuses_within_two_gigabytes $(ARGS)
 
 $(BIN)/python $(ASAN_VENV)/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)
