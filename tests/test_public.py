@@ -22,7 +22,7 @@ from cutline._entry.exits import EXITS
 PINNED = Path(__file__).with_name("public.txt")
 MANUAL = Path(__file__).parent.parent / "docs"
 # Their keys are the user's: models, classes and metrics.
-NAMED = {"models", "metrics", "classes", "differences", "at_half", "at_range"}
+NAMED = {"models", "metrics", "classes", "differences", "at_half", "at_range", "thresholds", "runs"}
 TABLES = ["metrics", "leaderboard", "comparisons", "slices", "bands", "thresholds"]
 
 
@@ -38,12 +38,20 @@ def results():
     """Between them, they have every key."""
     data = rows()
     two = {"truth": "y", "scores": ["a", "b"], "by": "site", "resamples": 20}
+    several = {
+        "truth": np.column_stack([data["y"], data["site"]]),
+        "scores": {name: np.column_stack([data[name], data["p_0"]]) for name in "ab"},
+        "by": {"k": data["k"]},
+    }
     with quiet():
         return [
             cutline.evaluate(data, **two, require="recall>=0.8", guarantee=True, prevalence=0.1),
             cutline.evaluate(data, **two, threshold=0.6, bins=64),
             cutline.evaluate(data, truth="k", probabilities="p_", predictions="site", by="site"),
             cutline.evaluate(data, truth="site", scores="a", predictions="k", missing="wrong"),
+            cutline.evaluate(data, **two, predictions="site", runs={"ab": ["a", "b"]}),
+            cutline.evaluate(**several, require="recall>=0.8", guarantee=True, resamples=20),
+            cutline.evaluate(**several, runs={"ab": ["a", "b"]}, resamples=20),
             cutline.gate(data, **two, candidate="a", baseline="b", margins={"roc_auc": 0.0}),
         ]
 
@@ -53,7 +61,9 @@ def keys(value, path):
         return {key for item in value for key in keys(item, f"{path}[]")}
     if not isinstance(value, dict):
         return {path}
-    named = path.endswith(".expected") or re.search(rf"\.({'|'.join(NAMED)}|classes\.\*)$", path)
+    named = path.endswith(".expected") or re.search(
+        rf"\.({'|'.join(NAMED)}|classes\.\*|models\.\*\.runs\.\*)$", path
+    )
     return {k for name, v in value.items() for k in keys(v, f"{path}.{'*' if named else name}")}
 
 
@@ -93,7 +103,10 @@ def surface():
     for name, command in typer.main.get_command(app).commands.items():
         for flag in command.params:
             default = "" if flag.default is None else f" = {flag.default}"
-            lines.add(f"command {name} {flag.opts[0]}{' ...' * flag.multiple}{default}")
+            # A flag that may be repeated may still be given once.
+            once = flag.opts[0] == "--truth"
+            dots = {" ..." * flag.multiple, *[""] * once}
+            lines |= {f"command {name} {flag.opts[0]}{each}{default}" for each in dots}
     return lines | {f"exit {name} {code}" for name, code in (OUTCOMES | EXITS).items()}
 
 

@@ -13,6 +13,7 @@ from cutline._inputs.numbers import as_number as _as_number
 from cutline._report import axes as _axes
 from cutline._report import estimates as _estimates
 from cutline._report.curves import Gallery as _Gallery
+from cutline._types import Label as _Label
 
 if _TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -40,8 +41,8 @@ def _checked(result: _Result) -> _Evaluation:
     return result._evaluation
 
 
-def _gallery(result: _Result, model: str | None) -> _Gallery:
-    return _Gallery(_checked(result), model)
+def _gallery(result: _Result, model: str | None, label: _Label | None = None) -> _Gallery:
+    return _Gallery(_checked(result), model, label)
 
 
 def roc(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -96,8 +97,16 @@ def lift(result: _Result, *, model: str | None = None, ax: "Axes | None" = None)
     return _axes.draw(_gallery(result, model).lift(), ax)
 
 
-def thresholds(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+def thresholds(
+    result: _Result,
+    *,
+    model: str | None = None,
+    label: _Label | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """One model's precision, recall and F1 by threshold, with its range; by default the best's.
+
+    With several labels, those of one `label`; by default the weakest.
 
     >>> import cutline
     >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
@@ -105,11 +114,17 @@ def thresholds(result: _Result, *, model: str | None = None, ax: "Axes | None" =
     >>> cutline.plot.thresholds(result).get_xlabel()
     'threshold'
     """
-    return _axes.draw(_gallery(result, model).thresholds(), ax)
+    return _axes.draw(_gallery(result, model, label).thresholds(), ax)
 
 
-def distributions(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """One model's scores in each class; by default the best's.
+def distributions(
+    result: _Result,
+    *,
+    model: str | None = None,
+    label: _Label | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """One model's scores in each class; by default the best's, and of its weakest `label`.
 
     >>> import cutline
     >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
@@ -117,7 +132,7 @@ def distributions(result: _Result, *, model: str | None = None, ax: "Axes | None
     >>> cutline.plot.distributions(result).get_xlabel()
     'score'
     """
-    return _axes.draw(_gallery(result, model).distributions(), ax)
+    return _axes.draw(_gallery(result, model, label).distributions(), ax)
 
 
 def calibration(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -185,12 +200,16 @@ def winners(result: _Result, *, along: str = "prevalence", ax: "Axes | None" = N
 def confusion(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
     """One model's confusion matrix as a heatmap; by default the best's.
 
+    With several labels, bars of each one's hits, misses and false alarms.
+
     >>> import cutline
     >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
     >>> result = cutline.evaluate(truth=y, scores=s)
     >>> cutline.plot.confusion(result).get_ylabel()
     'truth'
     """
+    if _checked(result).task == "multilabel":
+        return _axes.draw(_estimates.errors_by_label(_checked(result), model), ax)
     return _axes.draw_heatmap(_estimates.confusion(_checked(result), model), ax)
 
 

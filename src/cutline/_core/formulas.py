@@ -51,6 +51,21 @@ def accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return (tp + tn) / (tp + tn + fp + fn)
 
 
+@define(whole=accuracy.whole, rate=accuracy.rate)
+def subset_accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
+    """The share of rows with every label right. With one label to a row, that is accuracy."""
+    return accuracy.formula(tp, fp, fn, tn)
+
+
+@define(
+    "minimize",
+    whole=Pool(lambda tp, fp, fn, tn: (fn, tp + fn), np.divide),
+    rate=Rate((FP, FN), (TP, TN)),
+)
+def hamming_loss(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
+    return (fp + fn) / (tp + tn + fp + fn)
+
+
 @define(whole=Pool(lambda tp, fp, fn, tn: mean_terms(tp / (tp + fn), 1.0), np.divide))
 def balanced_accuracy(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return (tp / (tp + fn) + tn / (tn + fp)) / 2

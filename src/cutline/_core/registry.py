@@ -70,8 +70,14 @@ def metric(
     return wrap
 
 
-def resolve(name: str | Metric, cost_fp: float = 1.0, cost_fn: float = 1.0) -> Metric:
-    """The metric that a name such as `f2`, `partial_auc@0.1` or `recall_weighted` stands for."""
+def resolve(
+    name: str | Metric, cost_fp: float = 1.0, cost_fn: float = 1.0, own: bool = True
+) -> Metric:
+    """The metric that a name such as `f2`, `partial_auc@0.1` or `recall_weighted` stands for.
+
+    Without `own`, the user's metrics are passed over.
+    """
+    users = _USERS if own else {}
     if isinstance(name, Metric):
         return name
     if not isinstance(name, str):
@@ -79,10 +85,10 @@ def resolve(name: str | Metric, cost_fp: float = 1.0, cost_fn: float = 1.0) -> M
             f"{quoted(name)} is not a metric. Give a name, or wrap a formula with cutline.metric."
         )
     # The user's own come first, so that no built-in metric, old or new, can take their place.
-    if (found := _USERS.get(name) or built_in(name.strip().lower(), cost_fp, cost_fn)) is not None:
+    if (found := users.get(name) or built_in(name.strip().lower(), cost_fp, cost_fn)) is not None:
         return found
     base, _, average = name.strip().rpartition("_")
-    found = _USERS.get(base) or built_in(base.lower(), cost_fp, cost_fn)
+    found = users.get(base) or built_in(base.lower(), cost_fp, cost_fn)
     if found is not None and average in ("macro", "micro", "weighted", "ovo"):
         if isinstance(found, RowMetric) or (average == "ovo" and found is not areas.roc_auc):
             raise InputError(f"{found.name} has no {average} average. Use {found.name!r} itself.")

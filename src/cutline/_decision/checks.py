@@ -58,7 +58,7 @@ def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list
             checks.append(
                 replace(strict, estimate=check.estimate) if check.outcome == "fail" else check
             )
-    outcomes, (candidate, *baseline) = {check.outcome for check in checks}, data.models
+    outcomes, (candidate, *baseline) = {check.outcome for check in checks}, data.entrants
     gated = Gated(
         outcome=next(each for each in ("fail", "undecided", "pass") if each in outcomes),
         checks=tuple(checks),
@@ -84,7 +84,10 @@ def _check(rule: Rule, where: Where | None, estimate: Estimate, rows: int, level
         reach = abs(estimate.value - (worst if distance > 0 else best))
         bound = estimate.error_bound or 0  # More rows do not shrink this part.
         se = max(reach - bound, 0) / critical(level)
-        needed = rows_needed(abs(distance) - bound, se, rows, level)
+        fixed = estimate.se_runs or 0
+        needed = rows_needed(
+            abs(distance) - bound, max(se**2 - fixed**2, 0) ** 0.5, rows, level, fixed
+        )
     return Check(
         metric=requirement.metric.name,
         kind=rule.kind,

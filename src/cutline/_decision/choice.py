@@ -32,11 +32,15 @@ class Choice(NamedTuple):
     def chosen(self) -> bool:
         return self.record is not None and self.record.source == "chosen"
 
+    @property
+    def infeasible(self) -> bool:
+        return self.record is not None and self.record.source == "infeasible"
 
-def choose(ranked: Ranked, name: str, scored: bool, plan: Plan) -> Choice:
+
+def choose(ranked: Ranked, given: Any, scored: bool, plan: Plan) -> Choice:
     """Take the given threshold, or the best one that the requirements allow."""
-    if name in plan.thresholds:
-        return Choice(Threshold(value=plan.thresholds[name], source="given"), plan.thresholds[name])
+    if given is not None:
+        return Choice(Threshold(value=given, source="given"), given)
     if plan.objective is None:
         return Choice(None, None if scored else 1.0)
     if plan.guarantee:
@@ -79,7 +83,7 @@ def _nearest(levels: Levels, scored: bool, plan: Plan) -> Unmet:
 def _guaranteed(ranked: Ranked, scored: bool, plan: Plan) -> Choice:
     assert plan.objective is not None
     design, levels = ranked.design, ranked.levels
-    risk = (1 - plan.level) / (plan.models * len(plan.requirements))
+    risk = (1 - plan.level) / (plan.guarantees * len(plan.requirements))
     evidence = Evidence.of(ranked, plan.requirements, risk, plan.prevalence)
     kind = "exact" if design.simple else "asymptotic"
     if not scored:

@@ -57,7 +57,11 @@ def ranges_won(measured: Measured, plan: Plan) -> dict[str, Any]:
     for name, (choice,) in measured.choices.items():
         if choice.value is not None:
             levels = (sample := measured.overall.holding(name)).ranked(name).levels
-            cuts = slice(levels.first_cut, None) if name in sample.scored else slice(1, 2)
+            cuts = (
+                slice(levels.first_cut, None)
+                if sample.models[name].scores is not None
+                else slice(1, 2)
+            )
             points[name] = levels.fp[cuts], levels.tp[cuts]
     if len(points) < 2 or not (positives and negatives):
         return {}

@@ -1,10 +1,11 @@
 """From a dataset and a plan to thresholds and estimates: what `evaluate` and `gate` share."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from math import comb
-from typing import NamedTuple
+from itertools import repeat
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from cutline._core.levels import Counts, Levels
 from cutline._core.metric import CountMetric, Metric
 from cutline._core.ranking import check_probabilities
 from cutline._decision.choice import Choice, choose
+from cutline._decision.field import Field
 from cutline._decision.plan import Plan
 from cutline._decision.thresholds import best_cut
 from cutline._errors import quoted
 from cutline._inference.bootstrap import optimism
+from cutline._inference.contrast import NO_PAIRS, NONE
 from cutline._inference.curve import Scale
 from cutline._inference.gather import Gathered, gather
 from cutline._inference.ranked import ClassWeighting
@@ -28,6 +31,7 @@ from cutline._inference.unseen import OPTIMISM_FACTOR
 from cutline._inputs.dataset import Dataset
 from cutline._progress import tracked
 from cutline._results.estimates import EstimateTable
+from cutline._results.runs import over_runs
 from cutline._tasks.task import Task
 from cutline._types import Array, Label
 
@@ -43,6 +47,7 @@ class Measured(NamedTuple):
     overall: Group
     choices: Mapping[str, Sequence[Choice]]
     """By model and view, for the models that have thresholds to settle."""
+    field: Field
     slices: Sequence[tuple[str, Label]]
     groups: Sequence[Gathered]
     """All the rows, and then each slice."""
@@ -50,8 +55,10 @@ class Measured(NamedTuple):
     """Each group's."""
     optimism: Mapping[Metric, Array]
     """As in `Request`."""
+    by_run: EstimateTable
+    """With the models numbered as the dataset's are."""
     tables: Sequence[EstimateTable]
-    """At each of the levels asked for."""
+    """With the field's, at each of the levels asked for."""
 
     def scale(self, name: str) -> Scale:
         return Scale(name in self.data.negated)
@@ -62,35 +69,23 @@ def measure(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool) ->
     source: Source = InMemory(data) if data.stream is None else Streamed(data, plan.thresholds)
     overall, task = source.overall, source.overall.samples[0].task
     choices = _choices(overall, plan) if task.thresholded else {}
-    thresholds = {
-        name: [each.value for each in views]
-        for name, views in choices.items()
-        if any(each.value is not None for each in views)
-    }
-    chosen = [name for name in thresholds if any(each.chosen for each in choices[name])]
-    choosers = {n: [partial(_choose_again, c, plan) for c in choices[n]] for n in thresholds}
-    names, pairs = list(data.models), max(comb(len(data.models), 2), 1)
-    request = Request(
-        names=names,
-        metrics=plan.metrics,
-        thresholds=thresholds,
-        chosen=list(map(names.index, chosen)),
-        choosers=choosers if chosen else {},
-        weighting=ClassWeighting(plan.prevalence),
-        levels=levels,
-        interval=plan.interval,
-        resamples=plan.resamples,
-        seed=plan.seed,
-        curve_level=1 - (1 - plan.level) / pairs if curves and not task.per_class else None,
-    )
-    stream = source.groups(thresholds)
+    request = _request(data, task, choices, plan, levels)
+    field = Field.of(data, choices, plan, partial(_values, overall, request, plan.rank_by))
+    request = replace(request, pairs=field.pairs_of_runs(), all_pairs=field.all_pairs)
+    if data.runs or not field.all_pairs:
+        request = replace(request, covaried=plan.metrics if data.runs else [plan.rank_by])
+    if curves and not task.per_class and not data.runs:
+        pairs = max(math.comb(len(data.models), 2), 1)
+        request = replace(request, curve_level=1 - (1 - plan.level) / pairs)
+    stream = source.groups(request.thresholds)
     groups = [gather(0, next(stream), request)]
-    if chosen:
-        request = replace(request, optimism=_optimism(overall, groups[0], chosen, request))
+    if request.chosen:
+        request = replace(request, optimism=_optimism(overall, groups[0], request))
     tables = [EstimateTable.of(groups, task, request, level) for level in levels]
     weightings = [request.weighting]
     if slices := [(by, value) for by, column in data.by.items() for value in column.values]:
         request = _for_slices(request, groups[0])
+        request = request if data.runs else replace(request, covaried=())
         numbers = tracked(range(1, len(slices) + 1), "Slices")
         groups += [gather(number, next(stream), request) for number in numbers]
         weightings += [request.weighting] * len(slices)
@@ -98,33 +93,97 @@ def measure(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool) ->
             joined([table, EstimateTable.of(groups[1:], task, request, level)])
             for table, level in zip(tables, levels, strict=True)
         ]
-    return Measured(
-        source.data, task, overall, choices, slices, groups, weightings, request.optimism, tables
+    if task.per_class and any(each.infeasible for views in choices.values() for each in views):
+        tables = [_at_thresholds_only(table, choices, request) for table in tables]
+    by_run = tables[0]
+    if data.runs:
+        tables = [
+            over_runs(table, groups, field.panels, task, request, level)
+            for table, level in zip(tables, levels, strict=True)
+        ]
+    found = slices, groups, weightings, request.optimism, by_run, tables
+    return Measured(source.data, task, overall, choices, field, *found)
+
+
+def _request(
+    data: Dataset,
+    task: Task,
+    choices: Mapping[str, Sequence[Choice]],
+    plan: Plan,
+    levels: Sequence[float],
+) -> Request:
+    # A label that has no threshold is never flagged, so that the others can go on.
+    thresholds = {
+        name: [math.inf if each.value is None else each.value for each in views]
+        for name, views in choices.items()
+        if any(each.value is not None for each in views)
+    }
+    chosen = [k for k, n in enumerate(data.models) if any(c.chosen for c in choices.get(n, ()))]
+    choosers = {
+        name: [
+            partial(_choose_again, *each, plan, task.per_class)
+            for each in zip(choices[name], views, strict=True)
+        ]
+        for name, views in thresholds.items()
+    }
+    return Request(
+        names=list(data.models),
+        metrics=plan.metrics,
+        thresholds=thresholds,
+        chosen=chosen,
+        choosers=choosers if chosen else {},
+        weighting=ClassWeighting(plan.prevalence),
+        levels=levels,
+        interval=plan.interval,
+        resamples=plan.resamples,
+        seed=plan.seed,
+        pairs=NO_PAIRS,
     )
+
+
+def _values(overall: Group, request: Request, metric: Metric) -> Array:
+    """Each model's, with no resampling and no pairs."""
+    request = replace(request, metrics=[metric], choosers={}, interval="wald")
+    task, values = overall.samples[0].task, np.full(len(request.names), np.nan)
+    table = EstimateTable.of([gather(0, overall, request)], task, request, 0.5)
+    values[table.model[table.view == NONE]] = table.value[table.view == NONE]
+    return values
+
+
+def _at_thresholds_only(
+    table: EstimateTable, choices: Mapping[str, Sequence[Choice]], request: Request
+) -> EstimateTable:
+    """Without the counts of labels that have no threshold."""
+    lacking = np.array([[*(c.infeasible for c in choices[n]), False] for n in request.names])
+    counted = np.isin(table.metric, [metric.name for metric in request.count_metrics])
+    return table.where(~(counted & lacking[table.model, table.view]))
 
 
 def _choices(overall: Group, plan: Plan) -> dict[str, list[Choice]]:
     found = {}
     for sample in overall.samples:
-        for name in sample.models:
-            views, scored = list(sample.rankings(name)), name in sample.scored
+        for name, model in sample.models.items():
+            views, scored = list(sample.rankings(name)), model.scores is not None
             for ranked in views if scored else ():
                 for metric in plan.metrics:
                     check_probabilities(metric, ranked.levels, quoted(name))
-            found[name] = [choose(ranked, name, scored, plan) for ranked in views]
+            given = zip(views, plan.thresholds.get(name, repeat(None)), strict=False)
+            found[name] = [choose(*each, scored, plan) for each in given]
     return found
 
 
-def _choose_again(choice: Choice, plan: Plan, levels: Levels) -> Array:
+def _choose_again(
+    choice: Choice, threshold: Any, plan: Plan, one_of_many: bool, levels: Levels
+) -> Array:
     if not choice.chosen:
-        return np.full(len(levels.tp), levels.cut(choice.value))
+        return np.full(len(levels.tp), levels.cut(threshold))
     assert plan.objective is not None
-    return np.asarray(best_cut(levels, plan.objective, choice.rule, plan.prevalence))
+    cuts = best_cut(levels, plan.objective, choice.rule, plan.prevalence)
+    # Among many labels some would fail in every resample, and leave no average to learn from.
+    return np.asarray(np.where(cuts < 0, levels.cut(threshold), cuts) if one_of_many else cuts)
 
 
-def _optimism(
-    overall: Group, gathered: Gathered, chosen: Sequence[str], request: Request
-) -> dict[Metric, Array]:
+def _optimism(overall: Group, gathered: Gathered, request: Request) -> dict[Metric, Array]:
     task = overall.samples[0].task
 
     def factor(name: str) -> float:
@@ -139,7 +198,8 @@ def _optimism(
     found: dict[Metric, Array] = {}
     for metric in request.count_metrics:
         found[metric] = np.zeros((len(request.names), len(task.view_labels) + 1))
-        for name, number in zip(chosen, request.chosen, strict=True):
+        for number in request.chosen:
+            name = request.names[number]
             shown = optimism(gathered.rechosen[name], partial(values, metric))
             found[metric][number] = factor(name) * shown
     return found

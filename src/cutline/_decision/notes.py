@@ -91,6 +91,12 @@ class NoGuarantee(NamedTuple):
     """An int is the number of such rows that would do."""
 
 
+class NeverFlagged(NamedTuple):
+    """Labels that have no threshold, while others have."""
+
+    labels: Sequence[Label]
+
+
 class IdleCosts(NamedTuple):
     """Costs were given that decide nothing."""
 
@@ -112,6 +118,7 @@ Finding: TypeAlias = (
     | Degenerate
     | Unmet
     | NoGuarantee
+    | NeverFlagged
     | IdleCosts
     | IdleBaseline
 )
@@ -122,3 +129,5 @@ class Note(NamedTuple):
     model: str | None = None
     where: tuple[str, Label] | None = None
     """The slice's column and value."""
+    label: Label | None = None
+    """With several labels, the one that it is about."""

@@ -1,7 +1,6 @@
 """What to expect on new rows from a threshold, or a model, that these rows chose."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,13 +12,11 @@ from cutline._decision.choice import Choice
 from cutline._decision.plan import Plan
 from cutline._decision.thresholds import merit
 from cutline._inference.bootstrap import Rechosen
-from cutline._inference.contrast import NONE
 from cutline._inference.distributions import critical, percentile_ends
 from cutline._inference.ranked import Ranked
 from cutline._inference.resampling import coarse_cuts
 from cutline._inference.score_test import gradient
-from cutline._results.estimates import EstimateTable
-from cutline._results.records import Frozen, ModelResult, Threshold
+from cutline._results.records import Estimate, Frozen, Threshold
 from cutline._types import Array
 
 _DRAWS = 2000
@@ -112,39 +109,28 @@ def as_winner(record: Threshold, ranked: Ranked, expected: float, plan: Plan) ->
 
 
 def expected_of_best(
-    ranked: Sequence[str],
-    models: Mapping[str, ModelResult],
-    table: EstimateTable,
-    plan: Plan,
+    own: Estimate, seen: Array, fair: Array, apart: Array, plan: Plan
 ) -> tuple[float, tuple[float, float]]:
     """The winner's metric without the luck that made it win, and an interval that allows for it.
+
+    From its estimate and, from the best model down: the values, the same without the optimism of
+    thresholds, and the variances of their differences. Those are at the thresholds as they are,
+    since a model whose threshold fell well is really better there.
 
     Noise like the estimates' own is added to pick a winner, and subtracted to score it. The two
     are then independent, as a training and a test set would be.
     """
     metric = plan.rank_by
-
-    def honest(model: ModelResult) -> float:
-        expected = (model.threshold and model.threshold.expected) or dict[str, float]()
-        honest = expected.get(metric.name, math.nan)
-        return model.metrics[metric.name].value if math.isnan(honest) else honest
-
-    seen = metric.sign * np.array([models[name].metrics[metric.name].value for name in ranked])
-    fair = metric.sign * np.array([honest(models[name]) for name in ranked])
-    # A model whose threshold fell well is really better there, so that noise is no luck.
-    pairs = table.where((table.group == 0) & (table.other != NONE) & (table.metric == metric.name))
-    apart, places = np.zeros((len(models),) * 2), [list(models).index(name) for name in ranked]
-    apart[pairs.model, pairs.other] = np.nan_to_num(pairs.held_se) ** 2
-    apart = (apart + apart.T)[np.ix_(places, places)]
+    seen, fair = metric.sign * seen, metric.sign * fair
     # Only noise that tells models apart matters, and the pairs' variances determine it.
-    centre = np.eye(len(ranked)) - 1 / len(ranked)
+    centre = np.eye(len(seen)) - 1 / len(seen)
     scales, axes = np.linalg.eigh(-centre @ apart @ centre / 2)
     root = (axes * np.sqrt(scales * (scales > 1e-12 * scales.max()))) @ axes.T
-    noise = np.random.default_rng([plan.seed, 2]).normal(size=(_DRAWS // 2, len(ranked))) @ root
+    noise = np.random.default_rng([plan.seed, 2]).normal(size=(_DRAWS // 2, len(seen))) @ root
     noise = np.concatenate([noise, -noise])
     winners = (seen + noise).argmax(axis=1)
     value = np.mean(fair[winners] - noise[np.arange(_DRAWS), winners]) if winners.any() else fair[0]
-    luck, own = metric.sign * max(fair[0] - value, 0), models[ranked[0]].metrics[metric.name]
+    luck = metric.sign * max(fair[0] - value, 0)
     ends = own.low - max(luck, 0), metric.sign * fair[0] - luck, own.high - min(luck, 0)
     low, expected, high = np.clip(ends, *metric.bounds).tolist()
     return expected, (low, high)

@@ -49,13 +49,14 @@ class Plan:
 
     metrics: tuple[Metric, ...]
     rank_by: Metric
-    thresholds: dict[str, Any]
-    """The given thresholds, on the scale that is ranked."""
+    thresholds: dict[str, list[Any]]
+    """By model and view, those that are given, on the scale that is ranked. Others are None."""
     objective: CountMetric | None
     """What chooses a threshold for any other model with scores. Without it, none is chosen."""
     requirements: tuple[Requirement, ...]
     guarantee: bool
-    models: int
+    guarantees: int
+    """How many thresholds share the chance that any guarantee is wrong."""
     costs: tuple[float, float]
     """Of a false positive and of a false negative."""
     prevalence: float | None

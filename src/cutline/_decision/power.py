@@ -12,12 +12,18 @@ def rounded_up(rows: float) -> int:
     return int(math.ceil(rows / step) * step)
 
 
-def rows_needed(distance: float, se: float, rows: int, level: float) -> int | None:
-    """The rows in all at which this distance would be shown four times in five."""
+def rows_needed(
+    distance: float, se: float, rows: float, level: float, fixed: float = 0
+) -> int | None:
+    """The rows in all, or the runs, at which this distance would be shown four times in five.
+
+    `fixed` is a further standard error, which more rows would not shrink.
+    """
     if not (distance > 1e-12 and 0 <= se < math.inf):
         return None
     z = critical(level) + critical(0.6)
-    return rounded_up(max(rows * (z * se / distance) ** 2, rows + 1))
+    room = (distance / z) ** 2 - fixed**2
+    return rounded_up(max(rows * se**2 / room, rows + 1)) if room > 0 else None
 
 
 def wants_bins(estimate: Estimate) -> bool:

@@ -18,7 +18,7 @@ from cutline._inference.contrast import NONE
 from cutline._inference.curve import Scale
 from cutline._inference.gather import Gathered
 from cutline._kernels.counting import tally
-from cutline._types import Array
+from cutline._types import Array, Label
 
 # Under this many clusters or rows, nothing can be said of those that were not drawn.
 FEW = 30
@@ -26,14 +26,14 @@ FEW = 30
 
 def review(measured: Measured, plan: Plan) -> list[Note]:
     """Those about the input come first, and then each group's."""
-    names, table, places = list(measured.data.models), measured.tables[0], [None, *measured.slices]
+    names, table, places = list(measured.data.models), measured.by_run, [None, *measured.slices]
     found = [Note(notes.IdleCosts())] * plan.idle_costs
-    found += [Note(each, name) for name in names for each in _model(measured, name, plan)]
+    found += [each for name in names for each in _model(measured, name, plan)]
     for group, place in zip(measured.groups, places, strict=True):
         found += [Note(each, where=place) for each in _few_units(measured, group, place is None)]
     own = table.where((table.other == NONE) & (table.view == NONE))
     backwards = (own.group == 0) & (own.metric == areas.roc_auc.name) & (own.high < 0.5)
-    if not measured.task.per_class:
+    if measured.task.thresholded:
         against = [names[model] for model in own.model[backwards]]
         found += [Note(notes.Backwards(name in measured.data.negated), name) for name in against]
     strays = np.any([_strays(measured, name) for name in names], axis=0)
@@ -71,23 +71,32 @@ def degenerate(measured: Measured, name: str, plan: Plan) -> Iterator[Note]:
             passed = (~ranked.flagged(choice.value)).view(np.uint8)
             rows, sides = (tally(each, ranked.design.count, 2) for each in (ranked.side, passed))
             if ((sides < np.minimum(FEW, rows / 10)) & (rows >= FEW) & suspect).any():
-                yield Note(notes.Degenerate(int(sides[POSITIVE]), ranked.design.rows), name)
+                finding = notes.Degenerate(int(sides[POSITIVE]), ranked.design.rows)
+                yield Note(finding, name, label=_label(measured, view))
 
 
-def _model(measured: Measured, name: str, plan: Plan) -> Iterator[Finding]:
-    sample, scale = measured.overall.holding(name), measured.scale(name)
-    for view, choice in enumerate(measured.choices.get(name, ())):
-        levels = sample.ranked(name, view).levels
-        if name in sample.scored:
-            if len(levels.scores) == 2 and set(scale(levels.scores).tolist()) in HARD_LABELS:
-                yield notes.HardLabels()
-            given = np.array([plan.thresholds[name]] if name in plan.thresholds else [])
+def _model(measured: Measured, name: str, plan: Plan) -> Iterator[Note]:
+    sample, scale, task = measured.overall.holding(name), measured.scale(name), measured.task
+    choices, hard = measured.choices.get(name, ()), list[bool]()
+    for view, choice in enumerate(choices):
+        levels, label = sample.ranked(name, view).levels, _label(measured, view)
+        if sample.models[name].scores is not None:
+            hard += [len(levels.scores) == 2 and set(scale(levels.scores).tolist()) in HARD_LABELS]
+            given = np.array([] if choice.chosen or choice.value is None else [choice.value])
             if (missed := missed_in_float32(levels, given)) is not None:
-                yield notes.MissedInFloat32(scale(missed))
+                yield Note(notes.MissedInFloat32(scale(missed)), name, label=label)
         if choice.finding is not None:
-            yield _rescaled(choice.finding, scale)
-    if labels := list(compress(measured.task.view_labels, _strays(measured, name))):
-        yield notes.StrayLabels(labels)
+            yield Note(_rescaled(choice.finding, scale), name, label=label)
+    if 2 * sum(hard) > len(hard):
+        yield Note(notes.HardLabels(), name)
+    if 0 < sum(lacking := [each.infeasible for each in choices]) < len(choices):
+        yield Note(notes.NeverFlagged(list(compress(task.view_labels, lacking))), name)
+    if labels := list(compress(task.view_labels, _strays(measured, name))):
+        yield Note(notes.StrayLabels(labels), name)
+
+
+def _label(measured: Measured, view: int) -> Label | None:
+    return measured.task.view_labels[view] if measured.task.per_class else None
 
 
 def _rescaled(finding: Any, scale: Scale) -> Any:
@@ -110,7 +119,12 @@ def _undefined(
     measured: Measured, group: Gathered, name: str, plan: Plan, undefined: list[str], strays: Array
 ) -> Iterator[Finding]:
     """Why values are NaN, and which classes averages leave out."""
-    tables = group.tallied[name].tables or Counts(0, 0, *group.strata.totals)
+    if (tables := group.tallied[name].tables) is None:
+        tables = (
+            Counts(*np.zeros((4, 1)))
+            if measured.task.per_class
+            else Counts(0, 0, *group.strata.totals)
+        )
     for metric in plan.metrics:
         skipped = group.skipped.get((name, metric))
         if skipped is not None and (skipped := skipped & ~strays).any():

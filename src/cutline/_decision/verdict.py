@@ -1,16 +1,21 @@
 """Which model is best, and which others the data cannot rule out."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from cutline._decision.measure import Measured
 from cutline._decision.outlook import expected_of_best
 from cutline._decision.plan import Plan
 from cutline._decision.power import rows_needed
-from cutline._inference.distributions import critical
+from cutline._inference.combined import MANY_DEGREES
+from cutline._inference.contrast import NONE
+from cutline._inference.distributions import Scale, critical
 from cutline._results.estimates import EstimateTable
 from cutline._results.records import Comparison, Estimate, ModelResult, Rank, Verdict
+from cutline._types import Array
 
 
 class Standing(NamedTuple):
@@ -21,35 +26,35 @@ class Standing(NamedTuple):
     qualified: bool
     """Whether any model meets the requirements."""
     against_best: Mapping[str, Comparison]
+    ranks: Mapping[str, Rank]
+    runs_needed: int | None = None
+    """Of each of the two best, where more runs alone would settle it."""
 
 
 def standing(
     models: Mapping[str, ModelResult],
     comparisons: Sequence[Comparison],
-    table: EstimateTable,
-    rows: int,
+    measured: Measured,
     plan: Plan,
 ) -> Standing:
-    metric = plan.rank_by
-    # Requirements exclude a model; a merely undefined objective leaves its ranking metrics good.
-    values = {
-        name: model.metrics[metric.name].value
-        for name, model in models.items()
-        if metric.name in model.metrics and (_feasible(model) or not plan.requirements)
-    }
-    # Names break ties, so that the order in which the models were given decides nothing.
-    ranked = sorted(name for name, value in values.items() if not math.isnan(value))
-    ranked.sort(key=lambda name: -metric.sign * values[name])
-    if not ranked:
+    metric, field, rows = plan.rank_by, measured.field, measured.groups[0].rows
+    own = [each.metrics.get(metric.name) for each in models.values()]
+    values = np.array([math.nan if each is None else each.value for each in own])
+    if not (order := field.ranked(values, metric)):
         verdict = Verdict(metric=metric.name, best=None, contenders=(), text="")
-        return Standing(verdict, ranked, bool(values), {})
-    best, *others = ranked
+        return Standing(verdict, [], any(own[k] is not None for k in field.qualified), {}, {})
+    best, *others = ranked = [field.names[k] for k in order]
     pairs = {c.b if c.a == best else c.a: c for c in comparisons if best in (c.a, c.b)}
     gaps = {name: pairs[name].differences[metric.name] for name in others}
-    rivals = [name for name, gap in gaps.items() if not _apart(gap, plan)]
-    tests = math.comb(len(ranked), 2)
-    needed = [_rows_to_settle(gaps[name], rows, plan.level, tests) for name in rivals]
-    expected, interval = expected_of_best(ranked, models, table, plan)
+    rivals = [name for name, gap in gaps.items() if not (gap.p_adjusted or 0) < 1 - plan.level]
+    level = 1 - (1 - plan.level) / max(math.comb(len(ranked), 2), 1)
+    needed = [_rows_to_settle(gaps[name], rows, plan.level, level) for name in rivals]
+    variance, apart = (each[np.ix_(order, order)] for each in _differences(measured, values, plan))
+    fair = np.array(
+        [_fair(models[name], measured, k, plan) for k, name in zip(order, ranked, strict=True)]
+    )
+    winner = models[best].metrics[metric.name]
+    expected, interval = expected_of_best(winner, values[order], fair, variance, plan)
     verdict = Verdict(
         metric=metric.name,
         best=best,
@@ -59,50 +64,100 @@ def standing(
         rows_needed=None if None in needed else max(filter(None, needed), default=None),
         text="",
     )
-    return Standing(verdict, ranked, True, pairs)
+    places = _ranks(metric.sign * values[order], apart) if len(models) > 1 else ()
+    runs = None
+    if rivals and gaps[rivals[0]].se_runs:
+        two = [models[name] for name in (best, rivals[0])]
+        runs = _runs_to_settle(gaps[rivals[0]], two, plan, level)
+    return Standing(verdict, ranked, True, pairs, dict(zip(ranked, places, strict=False)), runs)
 
 
-def ranks(
-    ranked: Sequence[str],
-    models: Mapping[str, ModelResult],
-    comparisons: Sequence[Comparison],
-    plan: Plan,
-) -> dict[str, Rank]:
+def _fair(model: ModelResult, measured: Measured, number: int, plan: Plan) -> float:
+    """The deciding metric, without what thresholds gain from the rows that chose them."""
+    metric = plan.rank_by
+    expected = (model.threshold and model.threshold.expected) or dict[str, float]()
+    if not math.isnan(expected.get(metric.name, math.nan)):
+        return expected[metric.name]
+    value = model.metrics[metric.name].value
+    if metric not in measured.optimism or not measured.task.per_class:
+        return value
+    return float(value - measured.field.panels.mean(measured.optimism[metric][:, NONE])[number])
+
+
+def _differences(measured: Measured, values: Array, plan: Plan) -> tuple[Array, Array]:
+    """For each two models, by the deciding metric: their difference's variance, and whether the
+    rows tell them apart."""
+    table, field, metric = measured.tables[0], measured.field, plan.rank_by
+    pairs = table.where((table.group == 0) & (table.other != NONE) & (table.metric == metric.name))
+    variance, p = np.zeros((len(values),) * 2), np.ones((len(values),) * 2)
+    if not field.all_pairs:
+        variance, p = _unreported(measured, values, pairs, plan)
+    for a, b in ((pairs.model, pairs.other), (pairs.other, pairs.model)):
+        variance[a, b], p[a, b] = pairs.held_se**2, pairs.p_adjusted
+    return np.nan_to_num(variance), p < 1 - plan.level
+
+
+def _unreported(
+    measured: Measured, values: Array, pairs: EstimateTable, plan: Plan
+) -> tuple[Array, Array]:
+    """The variances and Bonferroni's p-values of all pairs, too many for a full test of each.
+
+    Their standard errors are stretched by as much as most of the full tests stretch theirs.
+    """
+    metric, own, group = plan.rank_by, measured.by_run, measured.groups[0]
+    own = own.where((own.group == 0) & (own.other == own.view) & (own.metric == metric.name))
+    runs, optimism = np.full((2, len(measured.data.models)), np.nan)
+    runs[own.model], optimism[own.model] = own.value, own.optimism
+    panels, (a, b) = measured.field.panels, np.indices((len(values),) * 2)
+    sources, optimism = panels.differences(runs, group.apart[metric], a, b), panels.mean(optimism)
+    variance = sources.rows + np.maximum(sources.runs, sources.own)
+    ratios = np.where(pairs.value > 0, pairs.down, pairs.up) / (
+        critical(plan.level) * pairs.held_se
+    )
+    stretch = max(np.quantile(np.append(ratios[np.isfinite(ratios)], 1), 0.9), 1)
+    gap = values[a] - values[b]
+    least = np.clip(np.sign(gap) * (gap - optimism[a] + optimism[b]), 0, np.abs(gap))
+    units = MANY_DEGREES if group.simple else max(group.effective.effective_units[0] - 1, 1)
+    scale = Scale(stretch**2, np.minimum(sources.degrees, units))
+    p = np.where(variance > 0, scale.p(least / np.sqrt(variance)), 1)
+    return variance, p * math.comb(len(values), 2)
+
+
+def _ranks(merit: Array, apart: Array) -> list[Rank]:
     """From after those that are shown to be better, to before those that are shown to be worse.
 
     A true rank lies outside only if some pair is wrongly told apart, and the adjusted p-values
     limit the chance of that for all pairs together.
     """
-    metric, better, worse = plan.rank_by, Counter[str](), Counter[str]()
-    merit = {name: metric.sign * models[name].metrics[metric.name].value for name in ranked}
-    for pair in comparisons:
-        if pair.a in merit and pair.b in merit and _apart(pair.differences[metric.name], plan):
-            loser, winner = sorted((pair.a, pair.b), key=merit.__getitem__)
-            better[loser] += 1
-            worse[winner] += 1
-    return {
-        name: Rank(
-            value=1 + sum(other > own for other in merit.values()),
-            low=1 + better[name],
-            high=len(merit) - worse[name],
-        )
-        for name, own in merit.items()
-        if len(models) > 1
-    }
+    behind = merit[:, None] < merit
+    columns = behind.sum(axis=1), (behind & apart).sum(axis=1), (behind & apart).sum(axis=0)
+    return [
+        Rank(value=1 + ahead, low=1 + better, high=len(merit) - worse)
+        for ahead, better, worse in np.transpose(columns).tolist()
+    ]
 
 
-def _apart(gap: Estimate, plan: Plan) -> bool:
-    return (gap.p_adjusted or 0) < 1 - plan.level
-
-
-def _feasible(model: ModelResult) -> bool:
-    return model.threshold is None or model.threshold.source != "infeasible"
-
-
-def _rows_to_settle(gap: Estimate, rows: int, level: float, tests: int) -> int | None:
+def _noise(gap: Estimate, level: float) -> tuple[float, float, float]:
+    """A difference's size, and the standard errors from rows and runs that its test acts on."""
     distance = abs(gap.value) - (gap.error_bound or 0)  # More rows do not shrink that part.
     # With few errors the test is warier than the standard error suggests, and it decides.
     se = max(gap.se, distance / critical(1 - gap.p)) if gap.p and 1e-9 < gap.p < 0.99 else gap.se
     if not se > 0:
         se = (gap.high - gap.low) / 2 / critical(level)
-    return rows_needed(distance, se, rows, 1 - (1 - level) / tests)
+    share = gap.se_runs / gap.se if gap.se_runs else 0
+    return distance, se * max(1 - share**2, 0) ** 0.5, se * share
+
+
+def _rows_to_settle(gap: Estimate, rows: int, level: float, strict: float) -> int | None:
+    distance, of_rows, of_runs = _noise(gap, level)
+    return rows_needed(distance, of_rows, rows, strict, of_runs)
+
+
+def _runs_to_settle(
+    gap: Estimate, two: Sequence[ModelResult], plan: Plan, strict: float
+) -> int | None:
+    distance, of_rows, of_runs = _noise(gap, plan.level)
+    sizes = np.array([len(model.runs or [0]) for model in two])
+    shares = np.array([model.metrics[plan.rank_by.name].se_runs or 0 for model in two]) ** 2
+    # As many runs of each would give the same variance.
+    return rows_needed(distance, of_runs, float(shares @ sizes / shares.sum()), strict, of_rows)

@@ -17,7 +17,7 @@ from cutline._entry.flags import Files, output, spelled_as_flags, with_flags
 from cutline._entry.gate import gate
 from cutline._entry.options import EvaluateOptions, GateOptions, Options
 from cutline._errors import CutlineWarning, InputError, quoted
-from cutline._inputs.columns import MODEL_ARGUMENTS
+from cutline._inputs.columns import MODEL_ARGUMENTS, Repeated
 from cutline._markup import printable
 from cutline._report.output import is_open_as, replacing, write_csv
 from cutline._version import VERSION
@@ -62,6 +62,7 @@ def _evaluate(
 ) -> None:
     """Score and compare models, and choose each one's threshold."""
     with _command(EvaluateOptions) as outputs:
+        given["truth"] = _truth(given["truth"])
         if given["truth"] is None or not any(given[name] for name in MODEL_ARGUMENTS):
             raise _first_contact("evaluate", files, given)
         if grid is not None and curve is None:
@@ -97,6 +98,7 @@ def _gate(
 ) -> None:
     """Decide whether a model may be released. Exits 0 for pass, 1 for fail, 3 for undecided."""
     with _command(GateOptions) as outputs:
+        given["truth"] = _truth(given["truth"])
         if given["truth"] is None or given["candidate"] is None:
             raise _first_contact("gate", files, given)
         comment = _open(outputs, markdown, files)
@@ -116,6 +118,12 @@ def _gate(
 def _first_contact(command: str, files: list[str], given: dict[str, Any]) -> InputError:
     from cutline._entry.first_contact import describe
 
+    if isinstance(given["truth"], Repeated):
+        return InputError(
+            "Name at least one model. With several labels, give the start that its columns share, "
+            f"as in --{'score' if command == 'evaluate' else 'candidate'} p_ for "
+            f"{quoted('p_' + given['truth'][0])}."
+        )
     return InputError(describe(command, files, given))
 
 
@@ -155,6 +163,10 @@ def _numbers(texts: list[str] | None, flag: str, form: str) -> dict[str | None, 
         except ValueError:
             raise InputError(f"{flag} is {quoted(text)}. Give {form}.") from None
     return given
+
+
+def _truth(texts: list[str] | None) -> str | Repeated | None:
+    return None if not texts else texts[0] if len(texts) == 1 else Repeated(texts)
 
 
 def _thresholds(texts: list[str] | None) -> Any:

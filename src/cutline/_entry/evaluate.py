@@ -38,7 +38,7 @@ def evaluate(options: EvaluateOptions) -> Result:
     found = replace(found, verdict=verdict, warnings=(*found.warnings, *warnings(notes)))
     for text in found.warnings:
         warn(text)
-    described = _described(vars(options))
+    described = _described(vars(options), found.task == "multilabel")
     return Result(**public_fields(found, Findings), _evaluation=found, _options=described)
 
 
@@ -53,7 +53,7 @@ def _renamings(recode: Any) -> str:
     )
 
 
-def _described(given: dict[str, Any]) -> dict[str, str]:
+def _described(given: dict[str, Any], several: bool) -> dict[str, str]:
     """The arguments, for the report. It gets forwarded, so it is given no data and no folders."""
 
     def text(value: Any, listed: bool) -> str:
@@ -81,7 +81,7 @@ def _described(given: dict[str, Any]) -> dict[str, str]:
     if "recode" in shown:
         shown["recode"] = _renamings(shown["recode"])
     # Only these can be lists of names. Any other list is a column of data.
-    lists = ["metrics", "require", "probabilities", "lower_is_positive"]
-    lists += [] if given["data"] is None else ["scores", "predictions", "by"]
+    lists = ["metrics", "require", "probabilities", "lower_is_positive", "runs"]
+    lists += [] if given["data"] is None else ["scores", "predictions", "by", *["truth"] * several]
     named = {"data": ", ".join(files)} if files else {}
     return named | {name: text(value, name in lists) for name, value in shown.items()}

@@ -8,7 +8,7 @@ from typing import Any
 from cutline._core.metric import CountMetric, Metric, ScoreMetric
 from cutline._decision.checks import Gated, Rule, judge
 from cutline._decision.notes import IdleBaseline, Note
-from cutline._decision.plan import Requirement
+from cutline._decision.plan import Plan, Requirement
 from cutline._entry.engines import read
 from cutline._entry.options import EvaluateOptions, GateOptions, Options, taking
 from cutline._entry.plan import find_metric, make_plan, parse_requirement
@@ -16,6 +16,7 @@ from cutline._errors import InputError, quoted, suggestion, warn
 from cutline._inputs.columns import as_list
 from cutline._inputs.dataset import Dataset
 from cutline._inputs.numbers import as_number
+from cutline._inputs.patterns import LABEL
 from cutline._report.warnings import warnings
 from cutline._results.records import Judgement, public_fields, to_json
 from cutline._tasks import task_of
@@ -82,14 +83,14 @@ def gate(given: GateOptions) -> GateResult:
         raise InputError("margins compare the candidate with a baseline. Name one, or use require.")
     if margins is not None and not isinstance(margins, Mapping):
         raise InputError(f"margins is {quoted(margins)}. Give a dict, such as {{'roc_auc': 0.01}}.")
-    names = list(given.compared)
+    names = [name.removesuffix(LABEL) for name in given.compared]
     if baseline is not None and len(names) == 1:
         raise InputError(f"The candidate and the baseline are both {quoted(names[0])}. Name two.")
     dataset = read(given.data, given)
     for role, name in zip(("candidate", "baseline"), names, strict=False):
-        if name not in dataset.models:
+        if name not in dataset.entrants:
             raise InputError(
-                f"The {role} {quoted(name)} is not a model. {suggestion(name, dataset.models)}"
+                f"The {role} {quoted(name)} is not a model. {suggestion(name, dataset.entrants)}"
             )
     options = EvaluateOptions(**{each.name: getattr(given, each.name) for each in fields(Options)})
     find = partial(find_metric, options=options, data=dataset)
@@ -99,10 +100,16 @@ def gate(given: GateOptions) -> GateResult:
     _check_outputs(rules, names, dataset)
     # With nothing to compare, a baseline has no part in the outcome.
     judged = names if margins else names[:1]
-    thresholds = _thresholds(given.threshold, dataset, judged, rules)
-    dataset = replace(dataset, models={name: dataset.models[name] for name in judged})
-    options = replace(options, metrics=metrics, rank_by=metrics[0], threshold=thresholds)
-    gated, notes = judge(dataset, replace(make_plan(options, dataset), objective=None), rules)
+    options = replace(options, metrics=metrics, rank_by=metrics[0], threshold=given.threshold)
+    others = {*dataset.models, *dataset.entrants}
+    dataset = dataset.keeping(judged)
+    if isinstance(given.threshold, Mapping):
+        others -= {*dataset.models, *judged}
+        kept = {name: x for name, x in given.threshold.items() if name not in others}
+        options = replace(options, threshold=kept if _scored(dataset, judged) else given.threshold)
+    plan = replace(make_plan(options, dataset), objective=None)
+    _check_thresholds(plan, dataset, rules)
+    gated, notes = judge(dataset, plan, rules)
     notes = [Note(IdleBaseline(name)) for name in names[len(judged) :]] + notes
     gated = replace(gated, warnings=(*gated.warnings, *warnings(notes)))
     for text in gated.warnings:
@@ -127,22 +134,24 @@ def _check_outputs(rules: Sequence[Rule], names: list[str], dataset: Dataset) ->
     for rule in rules:
         metric = rule.requirement.metric
         for name in _involved(rule, names):
-            if isinstance(metric, ScoreMetric) and dataset.models[name].scores is None:
+            if isinstance(metric, ScoreMetric) and not _scored(dataset, [name]):
                 raise InputError(f"{metric.name} needs scores, but {quoted(name)} has only labels.")
 
 
-def _thresholds(given: Any, dataset: Dataset, judged: list[str], rules: Sequence[Rule]) -> Any:
-    scored = [name for name in judged if dataset.models[name].scores is not None]
-    if not task_of(dataset).thresholded or not scored or not isinstance(given, Mapping | None):
-        return given
-    known = {k: v for k, v in (given or {}).items() if k in judged or k not in dataset.models}
-    for rule in rules:
+def _scored(dataset: Dataset, names: Sequence[str]) -> list[str]:
+    """These models' runs, where they have scores."""
+    runs = (run for name in names for run in dataset.entrants[name])
+    return [run for run in runs if dataset.models[run].scores is not None]
+
+
+def _check_thresholds(plan: Plan, dataset: Dataset, rules: Sequence[Rule]) -> None:
+    for rule in rules if task_of(dataset).thresholded else ():
         metric = rule.requirement.metric
-        for name in _involved(rule, judged):
-            if isinstance(metric, CountMetric) and name in scored and not {name, None} & set(known):
+        for name in _scored(dataset, _involved(rule, list(dataset.entrants))):
+            if isinstance(metric, CountMetric) and None in plan.thresholds.get(name, [None]):
+                every = "every label of " * task_of(dataset).per_class
                 raise InputError(
-                    f"{metric.name} needs a threshold for {quoted(name)}, and the gate never "
-                    "chooses one from the rows that it judges. Choose it on other rows, and pass "
-                    "it as threshold."
+                    f"{metric.name} needs a threshold for {every}{quoted(name)}, and the gate "
+                    "never chooses one from the rows that it judges. Choose it on other rows, and "
+                    "pass it as threshold."
                 )
-    return known

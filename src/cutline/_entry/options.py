@@ -30,13 +30,13 @@ class Options(Arguments):
         ),
     ] = field(default=None, kw_only=False)
     threshold: Annotated[
-        float | Mapping[str, float] | None,
+        float | Mapping[Any, Any] | None,
         Flag(
-            "A fixed threshold, or one for each model. A row is positive at or above it.",
+            "A fixed threshold, or one for each model or label. A row is positive at or above it.",
             "X",
             CHOICE,
             many=True,
-            cli="A fixed threshold: 0.5 for all, or forest=0.3.",
+            cli="A fixed threshold: 0.5 for all, forest=0.3, or for one label forest:cat=0.3.",
         ),
     ] = None
     cost_fp: Annotated[float, Flag("What a false positive adds to 'cost'.", "X", CHOICE)] = 1.0

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -10,26 +11,24 @@ from cutline._core.metric import CountMetric, Metric, RowMetric, ScoreMetric
 from cutline._core.registry import METRICS, built_in, resolve
 from cutline._decision.plan import Plan, Requirement
 from cutline._entry.options import EvaluateOptions, Options
-from cutline._errors import InputError, joined, listing, option, quoted, suggestion
-from cutline._inference.curve import Scale
+from cutline._entry.thresholds import given_thresholds
+from cutline._errors import InputError, joined, listing, option, quoted
 from cutline._inputs.columns import as_list
 from cutline._inputs.dataset import Dataset
 from cutline._inputs.limits import (
+    ALL_PAIRS,
     MAX_CLASS_RESAMPLES,
     MAX_ESTIMATES,
+    MAX_PAIRS_OF_RUNS,
     MAX_RESAMPLES,
     MAX_SLICES,
     MIN_RESAMPLES,
     check_limit,
 )
-from cutline._inputs.numbers import as_number, as_share, as_whole
+from cutline._inputs.numbers import as_share, as_whole
 from cutline._tasks import task_of
 
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv")
-DEFAULT_METRICS = (
-    *("roc_auc", "average_precision"),
-    *("precision", "recall", "specificity", "f1", "mcc", "accuracy"),
-)
 
 
 def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
@@ -64,7 +63,16 @@ def make_plan(options: EvaluateOptions, data: Dataset) -> Plan:
     choosing = options.optimize is not None or bool(as_list(options.require))
     _check_combination(options, data, choosing, bool(scored))
     objective = find(METRICS["f1"] if options.optimize is None else options.optimize)
+    chooser = objective
     requirements = tuple(parse_requirement(text, find) for text in as_list(options.require))
+    if (task := task_of(data)).per_class and choosing:
+        chooser = _per_label(objective)
+        for each in requirements:
+            if not task.of_each_view(each.metric):
+                raise InputError(
+                    f"A requirement holds for each label, so it cannot be on {each.metric.name}. "
+                    "Write it as 'recall>=0.9', or check the average with gate."
+                )
     deciding = [objective, *(each.metric for each in requirements)] if choosing else []
     for metric in deciding:
         if isinstance(metric, ScoreMetric):
@@ -85,9 +93,8 @@ def make_plan(options: EvaluateOptions, data: Dataset) -> Plan:
         raise InputError(f"{rank_by.name} needs scores, so it cannot rank {listing(lacking)}.")
 
     asked = [find(name) for name in as_list(options.metrics)]
-    defaults = [
-        METRICS[n] for n in DEFAULT_METRICS if scored or isinstance(METRICS[n], CountMetric)
-    ]
+    defaults = [task.adapted(resolve(name, own=False)) for name in task.defaults]
+    defaults = [each for each in defaults if scored or isinstance(each, CountMetric)]
     metrics: dict[str, Metric] = {}
     for metric in [*(asked or defaults), rank_by, *deciding]:
         _check_applies(metric, data, bool(scored))
@@ -97,15 +104,15 @@ def make_plan(options: EvaluateOptions, data: Dataset) -> Plan:
     _check_size(data, len(metrics), options)
     share = options.prevalence
     idle_costs = options.cost_fp != options.cost_fn and "cost" not in metrics
-    assert isinstance(objective, CountMetric)
+    assert isinstance(chooser, CountMetric)
     return Plan(
         metrics=tuple(metrics.values()),
         rank_by=metrics[rank_by.name],
-        thresholds=_given_thresholds(options.threshold, scored, data),
-        objective=objective,
+        thresholds=given_thresholds(options.threshold, data),
+        objective=chooser,
         requirements=requirements,
         guarantee=bool(options.guarantee),
-        models=len(data.models),
+        guarantees=len(data.models) * len(task.view_labels),
         costs=(options.cost_fp, options.cost_fn),
         prevalence=None if share is None else as_share(share, "prevalence"),
         level=as_share(options.level, "level"),
@@ -119,18 +126,28 @@ def make_plan(options: EvaluateOptions, data: Dataset) -> Plan:
 def _check_size(data: Dataset, metrics: int, options: Options) -> None:
     slices, models = sum(len(column.values) for column in data.by.values()), len(data.models)
     check_limit(slices, MAX_SLICES, "by makes {} slices", "Group the values more coarsely.")
+    entrants = len(data.entrants)
+    pairs = math.comb(entrants, 2) if entrants <= ALL_PAIRS else entrants
     classes = len(task_of(data).view_labels)
-    estimates = (1 + slices) * metrics * (models * classes + math.comb(models, 2))
+    estimates = (1 + slices) * metrics * (models * classes + pairs)
     fix = "Ask for fewer slices, models or metrics."
     check_limit(estimates, MAX_ESTIMATES, "The result would hold {} estimates", fix)
-    if options.interval == "bootstrap":
+    if data.runs:
+        what = "Slices, metrics and pairs of runs multiply to {}"
+        check_limit((1 + slices) * metrics * models**2, MAX_PAIRS_OF_RUNS, what, fix)
+    task = task_of(data)
+    if options.interval == "bootstrap" or (task.thresholded and task.per_class):
         draws = (
             classes
             * models
             * as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES)
         )
         what = "Classes, models and resamples multiply to {}"
-        fix = f"Use fewer resamples, or {option('interval', 'auto')}."
+        fix = (
+            "Use fewer resamples"
+            + f", or {option('interval', 'auto')}" * (options.interval == "bootstrap")
+            + "."
+        )
         check_limit(draws, MAX_CLASS_RESAMPLES, what, fix)
 
 
@@ -168,6 +185,11 @@ def _check_combination(
                     f"{name} is for two classes, but there are {len(data.labels):,}: "
                     f"{listing(data.labels)}. Leave it out."
                 )
+    if task_of(data).per_class and options.prevalence is not None:
+        raise InputError(
+            "prevalence is for two classes, but each label has its own. Leave it out, or weight "
+            "the rows."
+        )
     if options.threshold is not None and (choosing or options.guarantee):
         raise InputError(
             "threshold fixes the threshold, while optimize, require and guarantee choose one: "
@@ -185,17 +207,15 @@ def _check_combination(
         )
 
 
-def _given_thresholds(given: Any, scored: list[str], data: Dataset) -> dict[str, Any]:
-    """In a mapping, the key None stands for every model that is not named."""
-    if given is None:
-        return {}
-    given = dict(given) if isinstance(given, Mapping) else {None: given}
-    if None in given:
-        given = dict.fromkeys(scored, as_number(given.pop(None), "threshold")) | given
-    for name in given:
-        if name not in scored:
-            raise InputError(
-                f"threshold names {quoted(name)}, which is not a model with scores. "
-                f"{suggestion(name, scored)}"
-            )
-    return {n: Scale(n in data.negated)(as_number(x, "threshold")) for n, x in given.items()}
+def _per_label(metric: Metric) -> Metric:
+    """What chooses one label's threshold. An average of labels is best when each one is."""
+    if metric.average == "micro" or (isinstance(metric, CountMetric) and metric.whole):
+        raise InputError(
+            f"{metric.name} mixes the labels, but each label's threshold is chosen by itself. Use "
+            f"a metric such as 'f1' to choose them, and {option('rank_by', metric.name)}."
+        )
+    return (
+        replace(metric, name=metric.name.rpartition("_")[0], average=None)
+        if metric.average
+        else metric
+    )

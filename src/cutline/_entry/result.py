@@ -20,18 +20,23 @@ class Result(Findings):
     _options: dict[str, str] = field(compare=False)
 
     @property
-    def thresholds(self) -> dict[str, float]:
+    def thresholds(self) -> dict[str, Any]:
         """Each model's threshold, to pass as `threshold=` when confirming them on new rows.
+
+        A model with runs has one for each run. With several labels, each is a dict by label.
 
         >>> import cutline
         >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).thresholds
         {'m': 0.6}
         """
-        return {
-            name: model.threshold.value
-            for name, model in self.models.items()
-            if model.threshold is not None and model.threshold.value is not None
-        }
+        found: dict[str, Any] = {}
+        for name, run in self._evaluation.runs.items():
+            if run.threshold is not None and run.threshold.value is not None:
+                found[str(name)] = run.threshold.value
+            for label, each in (run.thresholds or dict[Any, Any]()).items():
+                if each.value is not None:
+                    found.setdefault(str(name), {})[label] = each.value
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON data: undefined is None, and infinity is "Infinity".

@@ -26,7 +26,8 @@ _ESTIMATE = ["value", "se", "low", "high", "method", "in_sample", "error_bound"]
 def _estimates(findings: Evaluation, rows: Array) -> tuple[EstimateTable, dict[str, Array]]:
     """Some estimates, and the public columns that any table of them has."""
     table = findings.estimates.where(rows)
-    columns = {name: getattr(table, name) for name in ("metric", *_ESTIMATE)}
+    of_runs = ["se_runs", "se_rows"] * (len(findings.runs) > len(findings.models))
+    columns = {name: getattr(table, name) for name in ("metric", *_ESTIMATE, *of_runs)}
     return table, columns | {"method": table.method.astype(object)}
 
 

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from cutline._inference.request import Request
 from cutline._inference.resampling import Bundles, Tally, coarse_cuts, draws
 from cutline._inference.sample import Sample
 from cutline._inference.tables import view_counts
+from cutline._progress import tracked
 from cutline._types import Array
 
 
@@ -73,14 +75,17 @@ def resample(
         kept[name] = list(map(_Coarse.of, sample.rankings(name), thresholds))
     keys = (view.cell for views in kept.values() for view in views) if kept else _outputs(sample)
     bundles = Bundles(sample.design, keys, request.seed)
-    models = {
-        name: _Model(sample, name, request, bundles, kept.pop(name, []), predictions.get(name))
-        for name in sample.models
-    }
-    for drawn in draws(bundles.count, request.resamples, request.seed):
-        for model in models.values():
-            model.add(drawn)
-    return {name: model.finished() for name, model in models.items()}
+    blocks, found = list(draws(bundles.count, request.resamples, request.seed)), {}
+    # A model at a time, so that only one's tallies are held.
+    for name, k in tracked(list(product(sample.models, range(len(blocks)))), "Resampling"):
+        if k == 0:
+            model = _Model(
+                sample, name, request, bundles, kept.pop(name, []), predictions.get(name)
+            )
+        model.add(blocks[k].astype(np.float64))
+        if k == len(blocks) - 1:
+            found[name] = model.finished()
+    return found
 
 
 def _outputs(sample: Sample) -> Iterator[Array]:
@@ -131,6 +136,7 @@ class _Model:
         if self._counted and predicted is not None:
             size = 4 * len(self._task.view_labels) + 1
             self._outcomes = bundles.tally(self._task.outcomes(predicted), size)
+            self._correct = bundles.tally(one, 1, 1.0 * self._task.correct(predicted))
 
         def views(average: str | None) -> Iterator[_View]:
             factor = sample.class_balance if average == "ovo" else None
@@ -153,7 +159,12 @@ class _Model:
         if self._counted:
             tables = self._weighting.counts(view_counts(self._outcomes(drawn), self._whole(drawn)))
             for counted in self._counted:
-                self._keep(counted, self._task.pool(counted)(tables), counted(*tables))
+                if (one := self._task.one_table(counted)) is not None and one.of_correct:
+                    right, whole = self._correct(drawn)[:, 0], self._whole(drawn)[:, 0]
+                    pooled = one.metric(right, 0, np.maximum(whole - right, 0), 0)
+                else:
+                    pooled = self._task.pool(counted)(tables)
+                self._keep(counted, pooled, counted(*tables))
         for metric, tally in self._losses.items():
             found[metric].append((tally(drawn) / self._whole(drawn))[:, 0])
         for average, views in self._views.items():
@@ -209,15 +220,18 @@ def deviation(draws: Array) -> Any:
     return np.sqrt(np.where(count > 1, squares / (count - 1), np.nan))
 
 
-def variances_of_differences(draws: Array) -> Array:
-    """From draws by model and resample, on the last two axes: a matrix for each two models.
+def variances_of_differences(draws: Array, a: Array, b: Array) -> Array:
+    """From draws by model and resample, on the last two axes: that of each of these pairs.
 
     Each pair counts the resamples in which both are finite.
     """
+    if len(a) < 2 * draws.shape[-2]:
+        gaps = deviation(draws[..., a, :] - draws[..., b, :]) ** 2
+        return np.asarray(np.where(gaps < 1e-24, 0, gaps))
     known = 1.0 * np.isfinite(draws)
     x = np.where(known, draws, 0)
     x -= known * x.sum(axis=-1, keepdims=True) / np.maximum(known.sum(axis=-1, keepdims=True), 1)
     count, sums, squares = (each @ known.mT for each in (known, x, x * x))
     apart = squares + squares.mT - 2 * x @ x.mT - (sums - sums.mT) ** 2 / count
     apart *= apart > 1e-12 * (squares + squares.mT)
-    return np.where(count > 1, apart / (count - 1), np.nan)
+    return np.where(count > 1, apart / (count - 1), np.nan)[..., a, b]

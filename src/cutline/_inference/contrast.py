@@ -9,11 +9,14 @@ import numpy as np
 from cutline._types import Array
 
 NONE = -1
+Pairs = tuple[Array, Array]
+"""The first and the second of each."""
+NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp)
 
 
 @cache
-def pairs_of(models: int) -> tuple[Array, Array]:
-    """The first and the second of each pair, in the order of `itertools.combinations`."""
+def pairs_of(models: int) -> Pairs:
+    """All of them, in the order of `itertools.combinations`."""
     first, second = np.triu_indices(models, 1)
     return first, second
 
@@ -49,12 +52,19 @@ class Contrast(NamedTuple):
         table[singles.group, singles.model] = values
         return table[self.group, self.model], table[self.group, self.other]
 
-    def adjusted(self, p: Array) -> Array:
-        """Holm's (1979) adjustment within each family. NaNs stay, and do not count as tests."""
-        p = p.reshape(self.group[-1] - self.group[0] + 1, -1)
-        order = np.argsort(p, axis=-1)
-        tests = np.count_nonzero(~np.isnan(p), axis=-1, keepdims=True)
-        scaled = np.take_along_axis(p, order, axis=-1) * (tests - np.arange(p.shape[-1]))
-        adjusted = np.empty_like(p)
-        np.put_along_axis(adjusted, order, np.minimum(np.maximum.accumulate(scaled, -1), 1), -1)
-        return adjusted.ravel()
+
+def holm(p: Array, family: Array, all_pairs: bool = True) -> Array:
+    """Holm's (1979) adjustment within each family. NaNs stay, and do not count as tests.
+
+    Without `all_pairs`, these are the pairs with the best model. The rows picked that one, so all
+    the other pairs count as tests too.
+    """
+    adjusted, known = np.full(len(p), np.nan), np.flatnonzero(~np.isnan(p))
+    order = known[np.lexsort((p[known], family[known]))]
+    _, starts, sizes = np.unique(family[order], return_index=True, return_counts=True)
+    tests = sizes if all_pairs else sizes * (sizes + 1) // 2
+    which = np.arange(len(sizes)).repeat(sizes)
+    scaled = np.minimum(p[order] * ((tests + starts)[which] - np.arange(len(order))), 1)
+    # Complex numbers are ordered by their real parts first, so each family starts afresh.
+    adjusted[order] = np.maximum.accumulate(which + 1j * scaled).imag
+    return adjusted

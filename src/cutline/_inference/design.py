@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.contrast import pairs_of
+from cutline._inference.contrast import NO_PAIRS, Pairs
 from cutline._kernels.counting import count_pairs, tally
 from cutline._kernels.threads import by_halves
 from cutline._types import Array
@@ -166,9 +166,11 @@ class Design:
             return Strata(*np.full((4, 1), float(self.rows)))
         return self.strata(np.zeros(self.entries, np.uint8), 1)
 
-    def spreads(self, influences: Sequence[Array]) -> tuple[Spread, Spread]:
+    def spreads(
+        self, influences: Sequence[Array], pairs: Pairs = NO_PAIRS
+    ) -> tuple[Spread, Spread]:
         """Of each of several statistics, and of each pair's difference."""
-        sums, (a, b) = self._products(influences), pairs_of(len(influences))
+        sums, (a, b) = self._products(influences), pairs
         own = sums.diagonal(axis1=1, axis2=2)
         ab, ba = sums[:, a, b], sums[:, b, a]
         apart = own[:, a] + own[:, b] - ab - ba
@@ -178,6 +180,24 @@ class Design:
         for k in (apart[0] < _CANCELLED * (own[0, a] + own[0, b])).nonzero()[0]:
             apart[:, k] = self._products([influences[a[k]] - influences[b[k]]])[:, 0, 0]
         return self._spread(own), self._spread(apart)
+
+    def by_cluster(self, influences: Sequence[Array]) -> Array:
+        """Each statistic's influences, summed in each cluster."""
+        assert self.cluster is not None
+        scale = 1 if self.total is None else self.total
+        return np.array([np.bincount(self.cluster, each * scale) for each in influences])
+
+    def apart(self, influences: Sequence[Array]) -> Array:
+        """For each two statistics, the variance of their difference."""
+        products = np.zeros((len(influences),) * 2)
+        if self.cluster is not None:
+            products += (x := self.by_cluster(influences)) @ x.T
+        for start in range(0, self.entries if self.cluster is None else 0, BLOCK):
+            x = np.array([each[start : start + BLOCK] for each in influences])
+            x *= 1 if self.square is None else np.sqrt(self.square[start : start + BLOCK])
+            products += x @ x.T
+        own = products.diagonal()[:, None] + products.diagonal()
+        return np.asarray((own - 2 * products) * ~(own - 2 * products < 1e-12 * own))
 
     def _spread(self, sums: Array) -> Spread:
         variance, skew = sums[0], sums[_CUBES] / np.maximum(sums[0], 1e-300)
@@ -214,8 +234,7 @@ class Design:
         sums = np.asarray(sum(by_halves(over_rows, range(self.entries))))
         if self.cluster is None:
             return sums
-        scale = 1 if self.total is None else self.total
-        x = np.array([np.bincount(self.cluster, each * scale) for each in influences])
+        x = self.by_cluster(influences)
         deleted = x * self.deletion
         return np.concatenate([sums, [x @ x.T, deleted @ deleted.T]])
 

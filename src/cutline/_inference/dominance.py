@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Iterator
-from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
 from cutline._core.levels import Levels
+from cutline._inference.contrast import Pairs
 from cutline._inference.distributions import critical
 from cutline._inference.ranked import Ranked
 from cutline._inference.sample import Group, Sample
@@ -41,10 +41,11 @@ class Dominance(NamedTuple):
 
 
 def compare_curves(
-    sample: Sample, group: Group, level: float
+    sample: Sample, group: Group, pairs: Pairs, level: float
 ) -> Iterator[tuple[tuple[str, str], Dominance]]:
-    """For each pair in the sample. It gives the noise, and the group's own samples the curves."""
-    if len(sample.scored) < 2 or not sample.strata.totals.all():
+    """For these pairs of the sample's models with scores. The sample gives the noise, and
+    the group's own samples the curves."""
+    if not len(pairs[0]) or not sample.strata.totals.all():
         return
     influences = {name: _influence_on_recall(sample.ranked(name)) for name in sample.scored}
     own = {name: group.holding(name).ranked(name) for name in sample.scored}
@@ -52,7 +53,7 @@ def compare_curves(
     degrees = max(sample.strata.effective_units.min() - 1, 1)
     z = critical(1 - (1 - level) / (len(_GRID) - 2), degrees)
     z = z if sample.strata.units.min() > 1 else math.inf
-    for a, b in combinations(sample.scored, 2):
+    for a, b in np.array(sample.scored, object)[np.transpose(pairs)].tolist():
         reach = z * np.sqrt(_variance_of_gap(influences[a], influences[b], sample))
         ahead, behind = ((recalls[i][0] - recalls[j][1] > reach).any() for i, j in ((a, b), (b, a)))
         shown = "cross" if ahead and behind else "a" if ahead else "b" if behind else "undecided"

@@ -1,7 +1,7 @@
 """Everything that needs the rows of a group, reduced to statistics."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Any, NamedTuple
@@ -9,12 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._core.levels import Counts
-from cutline._core.metric import CountMetric, Metric, ScoreMetric
+from cutline._core.metric import Metric, ScoreMetric
 from cutline._inference.bootstrap import Rechosen, resample
-from cutline._inference.contrast import Contrast, pairs_of
+from cutline._inference.contrast import Contrast, Pairs
 from cutline._inference.design import Strata
 from cutline._inference.dominance import Dominance, compare_curves
-from cutline._inference.moments import Moments, moments
+from cutline._inference.infer import score_test
+from cutline._inference.moments import Linearised, Moments, moments
 from cutline._inference.of_counts import Pooled
 from cutline._inference.of_scores import of_scores
 from cutline._inference.request import Request
@@ -22,6 +23,7 @@ from cutline._inference.sample import Group, Sample
 from cutline._inference.statistic import ChoiceNoise, Percentiles, Statistic
 from cutline._inference.tables import Tables, model_tables, view_tables
 from cutline._kernels.counting import count_pairs
+from cutline._tasks.task import OneTable
 from cutline._types import Array
 
 
@@ -63,6 +65,8 @@ class Gathered:
     rechosen: dict[str, list[Rechosen]] = field(default_factory=dict)
     skipped: dict[tuple[str, Metric], Array] = field(default_factory=dict)
     """By model and metric: which views an average leaves out, as they have no value."""
+    apart: dict[Metric, Array] = field(default_factory=dict)
+    """For the request's `covaried`: the variance of each two models' difference."""
 
 
 def gather(number: int, group: Group, request: Request) -> Gathered:
@@ -70,16 +74,18 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
     found = Gathered(
         design.rows, design.units, group.samples[0].strata, design.effective, design.simple
     )
+    found.apart = {each: np.zeros((len(request.names),) * 2) for each in request.covaried}
     for samples, wanted in ((group.samples, list(Claims)), (group.pairs, [Claims.PAIRS])):
         for sample in samples:
-            work = _Gathering(number, sample, request)
+            work = _Gathering(number, sample, request, found.apart)
             for metric, claims, statistic in work.statistics():
                 if claims in wanted:
                     found.statistics[metric, claims].append(statistic)
             found.discordance += work.discordance()
             found.choice_noise += work.choice_noise()
             if request.curve_level is not None:
-                found.dominance.update(compare_curves(sample, group, request.curve_level))
+                pairs = request.among(sample.scored)[1]
+                found.dominance.update(compare_curves(sample, group, pairs, request.curve_level))
             if Claims.MODELS in wanted:
                 found.tallied |= {name: work.tallied(name) for name in sample.models}
                 found.skipped |= work.skipped
@@ -87,17 +93,27 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
     return found
 
 
+class _Models(NamedTuple):
+    """Some of a sample's, with the claims about each and about each pair."""
+
+    names: Sequence[str]
+    pairs: Pairs
+    """By their places in `names`."""
+    singles: Contrast
+    paired: Contrast
+
+
 class _Gathering:
     """The work on one sample."""
 
-    def __init__(self, number: int, sample: Sample, request: Request):
-        self._number, self._sample, self._request = number, sample, request
+    def __init__(
+        self, number: int, sample: Sample, request: Request, apart: Mapping[Metric, Array]
+    ):
+        self._number, self._sample, self._request, self._apart = number, sample, request, apart
         task, design = sample.task, sample.design
         self._predictions = sample.predictions(request.thresholds)
-        self._contrasts = {
-            CountMetric: self._among(list(self._predictions)),
-            ScoreMetric: self._among(sample.scored),
-        }
+        self._counted = self._among(list(self._predictions))
+        self._scored = self._among(sample.scored)
         self._view_tables: dict[str, Tables] = {}
         self.skipped: dict[tuple[str, Metric], Array] = {}
         self._one_table: dict[bool, tuple[Tables, Tables]] = {}
@@ -108,59 +124,71 @@ class _Gathering:
         drawn = request.bootstrap or request.choosers
         self.resampled = resample(sample, request, self._predictions) if drawn else {}
 
-    def _among(self, names: Sequence[str]) -> tuple[Contrast, Contrast]:
-        """The claims about each of these models, and about each pair."""
-        numbers = np.array([self._request.names.index(name) for name in names], np.intp)
-        first, second = (numbers[each] for each in pairs_of(len(names)))
-        return Contrast.of(self._number, numbers), Contrast.of(self._number, first, second)
+    def _among(self, names: Sequence[str]) -> _Models:
+        numbers, pairs = self._request.among(names)
+        paired = Contrast.of(self._number, *(numbers[each] for each in pairs))
+        return _Models(names, pairs, Contrast.of(self._number, numbers), paired)
+
+    def _flags(self, of_correct: bool) -> tuple[Array, list[Array]]:
+        """Each entry's side, and what each model flags, in the task's one table."""
+        task, predictions = self._sample.task, self._predictions.values()
+        side = np.zeros(self._sample.design.entries, np.uint8) if of_correct else task.classes[0]
+        return side, [task.correct(each) if of_correct else each[0] for each in predictions]
 
     def _tables(self, of_correct: bool) -> tuple[Tables, Tables]:
         if of_correct not in self._one_table:
-            task, predictions = self._sample.task, self._predictions.values()
-            side = np.zeros(len(task.truth), np.uint8) if of_correct else task.classes[0]
-            flags = [task.correct(each) if of_correct else each[0] for each in predictions]
-            self._one_table[of_correct] = model_tables(self._sample.design, side, flags)
+            design, pairs = self._sample.design, self._counted.pairs
+            self._one_table[of_correct] = model_tables(design, *self._flags(of_correct), pairs)
         return self._one_table[of_correct]
 
+    def _table_influences(self, one: OneTable) -> Iterator[Array]:
+        (side, flags), own = self._flags(one.of_correct), self._tables(one.of_correct)[0]
+        slopes = score_test(one.metric, own, self._request.weighting).slopes
+        for slope, flagged in zip(slopes.T, flags, strict=True):
+            yield (slope * self._sample.design.sample_correction)[side + 2 * ~flagged]
+
+    def _covary(self, metric: Metric, models: _Models, influences: Iterable[Array]) -> None:
+        if metric in self._apart and len(models.names) > 1:
+            places = np.ix_(*[models.singles.model] * 2)
+            self._apart[metric][places] = self._sample.design.apart(list(influences))
+
     def statistics(self) -> Iterator[tuple[Metric, Claims, Statistic]]:
-        sample, request, names = self._sample, self._request, list(self._predictions)
-        for metric in request.count_metrics if names else ():
+        sample, request, counted = self._sample, self._request, self._counted
+        for metric in request.count_metrics if counted.names else ():
             if (one := sample.task.one_table(metric)) is not None:
-                own, pairs = self._tables(one.of_correct)
-                yield from self._models_and_pairs(metric, names, own, pairs)
+                self._covary(metric, counted, self._table_influences(one))
+                yield from self._models_and_pairs(metric, counted, *self._tables(one.of_correct))
             else:
                 found = [
                     Pooled(sample, metric, self._outcomes[n], self._view_tables[n]).linearised()
-                    for n in names
+                    for n in counted.names
                 ]
-                yield from self._models_and_pairs(metric, names, *moments(sample.design, found))
+                yield from self._linearised(metric, counted, found)
             for name, tables in self._view_tables.items():
                 self.skipped[name, metric] = metric.undefined_classes(Counts(*tables.total))
-            if metric.average is None and metric.whole is None:
+            if sample.task.of_each_view(metric):
                 yield from self._views(metric, self._view_tables)
         scored = request.score_metrics if sample.scored else []
         for ranking, found in of_scores(sample, scored, request.weighting):
-            yield from self._models_and_pairs(
-                ranking, sample.scored, *moments(sample.design, found)
-            )
+            yield from self._linearised(ranking, self._scored, found)
             named = zip(sample.scored, found, strict=True)
             views = {name: each.views for name, each in named if each.views}
             self.skipped |= {(n, ranking): np.isnan(each.value) for n, each in views.items()}
-            if ranking.average is None:
+            if sample.task.of_each_view(ranking):
                 yield from self._views(ranking, views)
             found.clear()
 
-    def _models_and_pairs(
-        self,
-        metric: Metric,
-        names: Sequence[str],
-        own: Tables | Moments,
-        pairs: Tables | Moments,
+    def _linearised(
+        self, metric: Metric, models: _Models, found: Sequence[Linearised]
     ) -> Iterator[tuple[Metric, Claims, Statistic]]:
-        request, sample, (a, b) = self._request, self._sample, pairs_of(len(names))
-        singles, paired = self._contrasts[
-            CountMetric if metric in request.count_metrics else ScoreMetric
-        ]
+        self._covary(metric, models, (each.influence for each in found))
+        evidence = moments(self._sample.design, found, models.pairs)
+        yield from self._models_and_pairs(metric, models, *evidence)
+
+    def _models_and_pairs(
+        self, metric: Metric, models: _Models, own: Tables | Moments, pairs: Tables | Moments
+    ) -> Iterator[tuple[Metric, Claims, Statistic]]:
+        request, sample, (names, (a, b), singles, paired) = self._request, self._sample, models
         statistic = Statistic(singles, own)
         if sample.tops and isinstance(metric, ScoreMetric):
             scale = request.weighting.weights(*sample.strata.totals)
@@ -174,7 +202,7 @@ class _Gathering:
             gaps = Percentiles.of(draws[a] - draws[b], request.levels)
             difference = difference._replace(percentiles=gaps)
         yield metric, Claims.MODELS, statistic
-        if len(names) > 1:
+        if len(a):
             yield metric, Claims.PAIRS, difference
 
     def _views(
@@ -182,14 +210,14 @@ class _Gathering:
     ) -> Iterator[tuple[Metric, Claims, Statistic]]:
         request, views = self._request, np.arange(len(self._sample.task.view_labels))
         for name, each in evidence.items():
-            contrast, drawn = Contrast.of(self._number, request.names.index(name), view=views), None
+            contrast, drawn = Contrast.of(self._number, request.numbers[name], view=views), None
             if request.bootstrap:
                 drawn = Percentiles.of(self.resampled[name].by_view[metric], request.levels)
             yield metric, Claims.VIEWS, Statistic(contrast, each, percentiles=drawn)
 
     def choice_noise(self) -> list[ChoiceNoise]:
-        request, sample, names = self._request, self._sample, list(self._predictions)
-        if len(names) < 2 or not (request.choosers or request.alternatives):
+        request, sample, (names, pairs, *_) = self._request, self._sample, self._counted
+        if not len(pairs[0]) or not (request.choosers or request.alternatives):
             return []
 
         def tables(name: str) -> list[Any]:
@@ -199,22 +227,27 @@ class _Gathering:
             return [view.levels.counts(view.levels.cuts(each)) for view, each in views]
 
         cells = np.array([tables(name) for name in names]).transpose(2, 0, 1, 3)
-        return [ChoiceNoise(cells, np.array([sample.design.units]))]
+        return [ChoiceNoise(cells, np.array([sample.design.units]), np.array(pairs))]
 
     def discordance(self) -> list[Statistic]:
         """McNemar's test is of no use where all but one model had its threshold chosen."""
-        paired, request = self._contrasts[CountMetric][1], self._request
-        fixed = [n for n in self._predictions if request.names.index(n) not in request.chosen]
-        return [Statistic(paired, self._tables(True)[1])] if len(fixed) > 1 else []
+        paired = self._counted.paired
+        useful = len(paired.model) and not paired.involves(self._request.chosen).all()
+        return [Statistic(paired, self._tables(True)[1])] if useful else []
 
     def tallied(self, name: str) -> Tallied:
         sample, task = self._sample, self._sample.task
-        if task.per_class:
+        found = Tallied()
+        if name in self._view_tables:
+            found = Tallied(Counts(*self._view_tables[name].total))
+        elif name in self._predictions:
+            place = self._counted.names.index(name)
+            found = Tallied(Counts(*self._tables(False)[0].total[:, place : place + 1]))
+        if not task.thresholded:
             predicted, size = self._predictions[name], len(task.labels)
             matrix = count_pairs(task.truth, predicted, sample.design.total, size, size + 1)
-            return Tallied(Counts(*self._view_tables[name].total), matrix=matrix)
-        found, levels = Tallied(), sample.ranked(name).levels
-        if name in self._predictions:
-            place = list(self._predictions).index(name)
-            found = Tallied(Counts(*self._tables(False)[0].total[:, place : place + 1]))
+            return found._replace(matrix=matrix)
+        if task.per_class:
+            return found
+        levels = sample.ranked(name).levels
         return found._replace(at_half=levels.counts(levels.cut(0.5)))

@@ -8,7 +8,8 @@ from cutline._core import areas, formulas
 from cutline._core.levels import Counts
 from cutline._core.metric import CountMetric, Metric
 from cutline._inference.bootstrap import variances_of_differences
-from cutline._inference.contrast import NONE, pairs_of
+from cutline._inference.combined import Combined
+from cutline._inference.contrast import NONE
 from cutline._inference.distributions import sign_test
 from cutline._inference.hypotheses import DifferenceTest, MomentTest, PercentileTest, Test, WaldTest
 from cutline._inference.ranked import ClassWeighting
@@ -33,6 +34,10 @@ class Inferred(NamedTuple):
     """NaN except for a difference."""
     held_se: Array
     """The standard error with the thresholds held where they are."""
+    down: Array
+    up: Array
+    """How far the tests reach from the value, before any bias is allowed for."""
+    optimism: Array
 
 
 def infer(
@@ -75,13 +80,13 @@ def infer(
         low = np.minimum(low, np.where(applies, outcome.low, np.inf))
         high = np.maximum(high, np.where(applies, outcome.high, -np.inf))
         p = np.maximum(p, np.where(applies, outcome.p, 0))
+    reach = value - low, high - value, optimism + np.zeros(len(value))
     floor, ceiling = metric.range(contrast.paired)
     low = np.minimum(np.maximum(low - too_high, floor), value)
     high = np.maximum(np.minimum(high + too_low, ceiling), value)
     p = _reconciled(p, value, low, high, level) if contrast.paired else np.nan * value
-    return Inferred(
-        value, np.where(np.isnan(low), np.nan, se), low, high, method, bound, p, base.se
-    )
+    se = np.where(np.isnan(low), np.nan, se)
+    return Inferred(value, se, low, high, method, bound, p, base.se, *reach)
 
 
 class _Base(NamedTuple):
@@ -101,6 +106,9 @@ def _from_evidence(
 ) -> _Base:
     contrast, evidence = statistic.contrast, statistic.evidence
     optimism = 0.0 if statistic.optimism is None else statistic.optimism
+    if isinstance(evidence, Combined):
+        value, method = evidence.value, np.full(len(evidence.se), "combined")
+        return _Base(evidence, value, value, evidence.se, evidence.degrees, optimism, method)
     if isinstance(evidence, Tables):
         assert isinstance(metric, CountMetric)
         one = task.one_table(metric) if contrast.view[0] == NONE else OneTable(metric)
@@ -135,7 +143,7 @@ def _variance_with_choice(
     tables = noise.tables.reshape(*noise.tables.shape[:-1], len(noise.units), -1)
     counts = request.weighting.counts(Counts(*tables.transpose(0, 3, 1, 4, 2)))
     values = task.pool(metric)(counts)
-    moved = variances_of_differences(values)[:, *pairs_of(values.shape[1])]
+    moved = variances_of_differences(values, *noise.pairs[:, : len(se) // len(noise.units)])
     units, moved = noise.units.repeat(moved.shape[1]), moved.ravel()
     if request.choosers:
         return np.asarray(np.fmax(moved * units / (units - 1), se**2))

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.contrast import pairs_of
+from cutline._inference.contrast import NO_PAIRS, Pairs
 from cutline._inference.design import Design, Spread, Strata, design_effect
 from cutline._inference.unseen import Steps
 from cutline._types import Array
@@ -67,17 +67,19 @@ class Moments(NamedTuple):
     """1 where the rows are independent and weigh the same."""
 
 
-def moments(design: Design, found: Sequence[Linearised]) -> tuple[Moments, Moments]:
+def moments(
+    design: Design, found: Sequence[Linearised], pairs: Pairs = NO_PAIRS
+) -> tuple[Moments, Moments]:
     """Of each of these statistics, and of each pair's difference."""
-    plain = spreads = design.spreads([each.influence for each in found])
+    plain = spreads = design.spreads([each.influence for each in found], pairs)
     if any(each.jackknife is not None for each in found):
         spreads = design.spreads(
-            [f.influence if f.jackknife is None else f.jackknife for f in found]
+            [f.influence if f.jackknife is None else f.jackknife for f in found], pairs
         )
     rows = [(each.value, each.optimism, *each.steps, *each.support, each.luck**2) for each in found]
     (value, optimism, down, up, degrees, worst, luck), (a, b) = (
         np.array(rows).T,
-        pairs_of(len(found)),
+        pairs,
     )
     own = value, optimism, down, up, degrees, worst, luck
     lower, higher = np.maximum(down[a], up[b]), np.maximum(up[a], down[b])

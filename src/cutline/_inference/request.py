@@ -5,8 +5,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
 
+import numpy as np
+
 from cutline._core.levels import Levels
 from cutline._core.metric import CountMetric, Metric, ScoreMetric
+from cutline._inference.contrast import NONE, Pairs
 from cutline._inference.ranked import ClassWeighting
 from cutline._inference.sample import Thresholds
 from cutline._types import Array
@@ -29,8 +32,14 @@ class Request:
     interval: str
     resamples: int
     seed: int
-    curve_level: float | None
+    curve_level: float | None = None
     """The level at which each pair's ROC curves are compared, if they are."""
+    pairs: Pairs
+    """The models to compare."""
+    all_pairs: bool = True
+    """False where only the pairs with the best model are reported."""
+    covaried: Sequence[Metric] = ()
+    """The metrics of which every difference's variance is wanted, whatever the pairs."""
     choosers: Mapping[str, Sequence[Chooser]] = field(default_factory=dict)
     """By model and view: how a resample of these very rows would set each threshold."""
     alternatives: Mapping[str, Sequence[Array]] = field(default_factory=dict)
@@ -41,6 +50,21 @@ class Request:
     @property
     def bootstrap(self) -> bool:
         return self.interval == "bootstrap"
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {name: k for k, name in enumerate(self.names)}
+
+    def among(self, names: Sequence[str]) -> tuple[Array, Pairs]:
+        """These models' numbers, and their pairs by their places among these."""
+        numbers = np.array([self.numbers[name] for name in names], np.intp)
+        if len(names) == len(self.names) and (numbers == np.arange(len(names))).all():
+            return numbers, self.pairs
+        places = np.full(len(self.names), NONE)
+        places[numbers] = np.arange(len(names))
+        a, b = (places[each] for each in self.pairs)
+        both = (a != NONE) & (b != NONE)
+        return numbers, (a[both], b[both])
 
     @cached_property
     def count_metrics(self) -> list[CountMetric]:

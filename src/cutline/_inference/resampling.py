@@ -13,7 +13,6 @@ from cutline._inference.design import Design
 from cutline._kernels import label_loops
 from cutline._kernels.counting import count_pairs
 from cutline._kernels.sorting import sort_with_order
-from cutline._progress import tracked
 from cutline._types import Array
 
 BUNDLES = 1024
@@ -99,11 +98,11 @@ class Bundles:
 def draws(bundles: int, resamples: int, seed: int) -> Iterator[Array]:
     """How often each resample draws each bundle, a block of resamples at a time."""
     random = np.random.default_rng([seed, 1])
-    for start in tracked(range(0, resamples, _BLOCK), "Resampling"):
+    for start in range(0, resamples, _BLOCK):
         width = min(_BLOCK, resamples - start)
         picks = random.integers(bundles, size=(width, bundles)) * width + np.arange(width)[:, None]
         counts = np.bincount(picks.ravel(), minlength=bundles * width)
-        yield counts.reshape(bundles, width).astype(np.float64)
+        yield counts.reshape(bundles, width).astype(np.uint8)
 
 
 def _deal(units: int, random: np.random.Generator) -> Array:

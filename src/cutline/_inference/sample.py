@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,11 +52,10 @@ class Sample:
 
     @cached_property
     def _kept(self) -> dict[str, list[Ranked]]:
-        def rank(name: str) -> list[Ranked]:
-            return [self._rank(name, k) for k in range(len(self.task.view_labels))]
-
-        names = list(self.models)
-        return dict(zip(names, each(rank, names, self.design.entries), strict=True))
+        views = len(self.task.view_labels)
+        wanted = list(product(self.models, range(views)))
+        found = iter(each(lambda view: self._rank(*view), wanted, self.design.entries * views))
+        return {name: list(islice(found, views)) for name in self.models}
 
     def rankings(self, name: str, average: str | None = None) -> Iterator[Ranked]:
         """Those whose mean is this average of a metric of scores."""

@@ -57,6 +57,7 @@ class ScoreTest:
         self.method = "score" if rate is None else "wilson"
         slopes = self._own_slopes(tables.total)
         slope = np.where(tables.total > 0, self._on_cells(slopes), 0)
+        self.slopes = slope
         variance = np.sum(tables.square * slope**2, axis=0)
         self.scale = Scale()
         if tables.cross is not None:

@@ -21,7 +21,7 @@ class Source(Protocol):
 
 class InMemory:
     def __init__(self, data: Dataset):
-        design = Design.of(len(data.truth), data.weights, data.frequency, data.clusters)
+        design = Design.of(data.truth.shape[-1], data.weights, data.frequency, data.clusters)
         self.data, self.overall = data, Group([Sample.of(task_of(data), design, data.models)])
 
     def groups(self, thresholds: Thresholds) -> Iterator[Group]:

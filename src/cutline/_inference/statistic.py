@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from cutline._inference.bootstrap import deviation
+from cutline._inference.combined import Combined
 from cutline._inference.contrast import Contrast
 from cutline._inference.distributions import percentile_ends
 from cutline._inference.moments import Moments
@@ -40,13 +41,15 @@ class ChoiceNoise(NamedTuple):
     """By cell, model, view and resample. Those of one sample follow those of another."""
     units: Array
     """Of each sample."""
+    pairs: Array
+    """The places of each pair's two models. All the samples have as many."""
 
 
 class Statistic(NamedTuple):
     """One metric, for the claims of a contrast. Every array has the claims on its last axis."""
 
     contrast: Contrast
-    evidence: Tables | Moments
+    evidence: Tables | Moments | Combined
     error_bound: Array | None = None
     """Under bins: how far each value can be from the exact one."""
     percentiles: Percentiles | None = None

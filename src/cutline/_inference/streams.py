@@ -20,7 +20,7 @@ from cutline._inference.cells import Sums, by_group
 from cutline._inference.resampling import coarse_cuts
 from cutline._inference.sample import Group, Sample, Thresholds
 from cutline._inputs.dataset import Dataset, Model
-from cutline._inputs.limits import MAX_BINNED_CELLS, check_limit
+from cutline._inputs.limits import ALL_PAIRS, MAX_BINNED_CELLS, check_limit
 from cutline._inputs.sketch import Edges
 from cutline._kernels.binning import Extent, locate
 from cutline._tasks import task_of
@@ -59,14 +59,16 @@ def _count_pairs(
 
 
 class Streamed:
-    def __init__(self, data: Dataset, given: Mapping[str, Any]):
+    def __init__(self, data: Dataset, given: Mapping[str, Sequence[Any]]):
         """`given` are the thresholds that are known already, at which counts must be exact."""
         self._stream = stream = data.stream
         slices = sum(len(column.values) for column in data.by.values())
+        fix = "Evaluate them in memory, without bins."
+        check_limit(len(data.models), ALL_PAIRS, "With bins, {} models are compared", fix)
         cells, what = (1 + slices) * stream.bins * len(stream.sketches), "Slices, bins and models"
         check_limit(cells, MAX_BINNED_CELLS, f"{what} multiply to {{}}", "Use fewer bins.")
         edges = {
-            name: Edges.of(sketches, stream.bins, [float(given[name])] if name in given else [])
+            name: Edges.of(sketches, stream.bins, [*map(float, given.get(name, ()))])
             for name, sketches in stream.sketches.items()
         }
         # Predicted labels have so few joint cells that one pass can serve their pairs too.

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline._core.levels import NEGATIVE, POSITIVE, Cell, Counts
-from cutline._inference.contrast import pairs_of
+from cutline._inference.contrast import NO_PAIRS, Pairs
 from cutline._inference.design import BLOCK, Design
 from cutline._inference.unseen import unit_weights, weight_ratio
 from cutline._kernels.counting import count_pairs, tally
@@ -14,6 +14,7 @@ from cutline._types import Array
 
 # With a bit for the side, this many models' answers fit in a byte.
 _PACKED = 7
+_ANSWERS = 1 << 21
 
 
 class Tables(NamedTuple):
@@ -49,9 +50,11 @@ def side_weight_ratio(design: Design, side: Array) -> float:
     return float(weight_ratio(np.array(lightest), *(tally(side, w, 2) for w in design.weights)))
 
 
-def model_tables(design: Design, side: Array, flagged: Sequence[Array]) -> tuple[Tables, Tables]:
+def model_tables(
+    design: Design, side: Array, flagged: Sequence[Array], pairs: Pairs = NO_PAIRS
+) -> tuple[Tables, Tables]:
     """For one view: each model's table, and each pair's."""
-    models, (a, b) = np.arange(len(flagged)), pairs_of(len(flagged))
+    models, (a, b) = np.arange(len(flagged)), pairs
     total = _joint(side, flagged, design.total)
     square = total if design.weights is None else _joint(side, flagged, design.square)
     own_cross = pair_cross = None
@@ -69,7 +72,7 @@ def model_tables(design: Design, side: Array, flagged: Sequence[Array]) -> tuple
         first: Array, second: Array, cells: slice | list[int], cross: Array | None
     ) -> Tables:
         units, ratio = (np.full(len(first), each) for each in constants)
-        sums = (each[first, second].reshape(-1, 8).T[cells] for each in (total, square))
+        sums = (each[first, second].reshape(len(first), 8).T[cells] for each in (total, square))
         return Tables(next(sums), next(sums), units, ratio, cross)
 
     return tables(models, models, _AGREEING, own_cross), tables(a, b, slice(None), pair_cross)
@@ -90,8 +93,8 @@ def _joint(side: Array, flagged: Sequence[Array], weights: Array | None) -> Arra
         weights = tally(pattern, weights, 2 << models)
         side, *flagged = np.arange(2 << models) >> np.arange(models + 1)[:, None] & 1 > 0
     joint = np.zeros((2, 2 * models, 2 * models))
-    for start in range(0, len(side), BLOCK):
-        block = slice(start, start + BLOCK)
+    for start in range(0, len(side), step := min(BLOCK, _ANSWERS // models)):
+        block = slice(start, start + step)
         flags = np.array([each[block] for each in flagged])
         answers = np.concatenate([flags, ~flags], dtype=np.float64)
         shares = (side[block] == np.arange(2)[:, None]) * (1 if weights is None else weights[block])

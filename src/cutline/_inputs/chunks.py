@@ -7,7 +7,7 @@ from typing import Any
 
 from cutline._errors import InputError
 from cutline._inputs.arrays import Origin
-from cutline._inputs.columns import ID, MODEL, Chunk
+from cutline._inputs.columns import ID, MODEL, RUN, Chunk
 from cutline._inputs.labels import in_order, plain
 from cutline._inputs.naming import is_name
 from cutline._inputs.reading import Reading, read_columns, requests
@@ -83,7 +83,7 @@ def run_partition(task: Task, reading: Reading, tables: Iterable[Any], number: i
 
 
 def _cut(whole: Chunk) -> Iterator[Chunk]:
-    rows = len(next(iter(whole.columns.values()))[0])
+    rows = whole.rows
     for start in tracked(range(0, rows, CHUNK_ROWS), "Counting"):
         part = slice(start, start + CHUNK_ROWS)
         yield Chunk(
@@ -99,13 +99,18 @@ def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], An
     if isinstance(source, Partitioned):
         if not named:
             raise InputError(f"With {source.title}, give columns by name, not as arrays.")
+        if RUN in wanted:
+            raise InputError(
+                f"run_column cannot be used with {source.title}. Join it to the model's name in "
+                "one column, and pass that as model_column, with runs."
+            )
         if MODEL in wanted:
             models = in_order(map(plain, source.distinct(wanted[MODEL])))
             source, reading = source.by_id(wanted[ID]), replace(reading, models=models)
         return lambda task: source.run(task, reading), False
     file: Any = source
     # An id's rows may lie anywhere in a file of long format.
-    if not (named and hasattr(file, "batches")) or MODEL in wanted:
+    if not (named and hasattr(file, "batches")) or reading.long:
         whole = reading.read(source)
         return lambda task: add_all(map(task, _cut(whole))), False
 

@@ -1,6 +1,7 @@
 """Settling what the classes are, and catching labels that are not what they seem."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -185,6 +186,24 @@ def settle(
         encoding.check_two(labels, option("labels") if declared else "The probabilities' columns")
     stated = None if stated is None else match_label(encoding.plain(stated), labels)
     return Classes(labels, encoding.positive_class(stated, labels, origin.name))
+
+
+def settle_each_label(stated: Any, chunk: Chunk, reading: Reading) -> Classes:
+    """The two values that say whether a row has a label. All the labels share them."""
+    columns, origins = chunk
+    strict = [key for key in columns if key.role == "classes" and not reading.may_be_wrong(key)]
+    rows: Counter[Any] = Counter()
+    for key in (key for key in strict if key.argument == "truth"):
+        rows.update(dict(zip(columns[key].values, np.bincount(columns[key].codes), strict=True)))
+    for key in strict if len(rows) < 2 else ():
+        rows.update(columns[key].values)
+    values = encoding.in_order(value for value, _ in rows.most_common(2))
+    for key in strict:
+        fix = "With several labels, each column holds only yes or no, such as 1 and 0."
+        fix += " Pass scores as scores." * (key.argument == "predictions")
+        encoding.check_within(columns[key], values, origins[key], fix)
+    stated = None if stated is None else match_label(encoding.plain(stated), values)
+    return Classes(values, encoding.positive_class(stated, values, "The truth"))
 
 
 def _coding_notes(

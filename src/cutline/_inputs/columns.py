@@ -17,7 +17,12 @@ class Arguments:
     """The options that say what the data are, as the user gave them."""
 
     truth: Annotated[
-        Any, Flag("The true labels.", cli="The true labels. Leave out to list the columns.")
+        Any,
+        Flag(
+            "The true labels; for multilabel, a 0/1 column for each label.",
+            many=True,
+            cli="The true labels, or each label's 0/1 column. Leave out to list the columns.",
+        ),
     ]
     positive: Annotated[
         Label | None, Flag("The positive class, if labels are not 0/1, -1/1 or booleans.", "LABEL")
@@ -71,6 +76,18 @@ class Arguments:
     model_column: Annotated[
         str | None, Flag("Names each row's model, where there is a row for each id and model.")
     ] = None
+    runs: Annotated[
+        Any,
+        Flag(
+            "`{name: models or a pattern}`: seeds or readers that count as one model.",
+            "NAME=MODELS",
+            many=True,
+            cli="Seeds or readers that count as one model: net='seed*'.",
+        ),
+    ] = None
+    run_column: Annotated[
+        str | None, Flag("Names each row's run, where there is a row for each id and run.")
+    ] = None
     weights: Annotated[Any, Flag("Sampling weights.")] = None
     frequency: Annotated[Any, Flag("How many rows each row stands for.")] = None
     clusters: Annotated[Any, Flag("What marks dependent rows, such as a patient's id.")] = None
@@ -80,7 +97,9 @@ class Arguments:
         Flag("Refuse incomplete rows, drop them for all models, or count no answer as wrong."),
     ] = "error"
     bins: Annotated[int | None, Flag("Stream, counting at about this many thresholds.", "N")] = None
-    id: Annotated[str | None, Flag("The column that matches the rows of files or models.")] = None
+    id: Annotated[str | None, Flag("Names each case, and matches the rows of files or models.")] = (
+        None
+    )
     pair_by_order: Annotated[bool, Flag("The files have their rows in the same order.", "")] = False
     header: Annotated[
         bool,
@@ -100,10 +119,16 @@ class Arguments:
         """A gate's models. Those that no other argument gives are scores."""
         return {}
 
+    @property
+    def long(self) -> bool:
+        """Whether a case has several rows, one for each model or run."""
+        return self.model_column is not None or self.run_column is not None
+
     def names(self) -> list[str]:
         """The columns that are asked for by name, by which a file's header row is known."""
         given = [self.truth, self.scores, self.predictions, self.weights, self.frequency]
-        given += [self.clusters, self.by, self.id, self.model_column, self.compared]
+        given += [self.clusters, self.by, self.id, self.model_column, self.run_column]
+        given += [self.compared]
         lists = (
             list(each.values()) if isinstance(each, Mapping) else as_list(each) for each in given
         )
@@ -117,6 +142,7 @@ _ROLES: dict[str, Role] = {
     "clusters": "groups",
     "id": "groups",
     "model_column": "slices",
+    "run_column": "slices",
     "by": "slices",
 }
 
@@ -137,8 +163,12 @@ class Key(NamedTuple):
         return self.argument + "".join(f"[{quoted(part)}]" for part in parts if part is not None)
 
 
-TRUTH, ID, MODEL = Key("truth"), Key("id"), Key("model_column")
+TRUTH, ID, MODEL, RUN = Key("truth"), Key("id"), Key("model_column"), Key("run_column")
 MODEL_ARGUMENTS = ("scores", "predictions", "probabilities")
+
+
+class Repeated(tuple[str, ...]):
+    """The values of a flag that was given several times."""
 
 
 class Chunk(NamedTuple):
@@ -146,6 +176,10 @@ class Chunk(NamedTuple):
 
     columns: dict[Key, Any]
     origins: dict[Key, Origin]
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values()))[0])
 
 
 def as_list(value: Any) -> list[Any]:

@@ -1,17 +1,30 @@
 """The validated rows that an evaluation works on."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._errors import InputError, listing, quoted
-from cutline._inputs.classes import Classes, as_answers, probabilities_by_class, settle
-from cutline._inputs.columns import TRUTH, Arguments, Chunk, Key
+from cutline._inputs.classes import (
+    Classes,
+    as_answers,
+    probabilities_by_class,
+    settle,
+    settle_each_label,
+)
+from cutline._inputs.columns import ID, TRUTH, Arguments, Chunk, Key
 from cutline._inputs.direction import confidence_notes, negated_models, oriented, outside_upper_half
 from cutline._inputs.dropping import Tally, dropped_note, keep_usable_rows
 from cutline._inputs.labels import Labels
+from cutline._inputs.numbers import common_dtype
 from cutline._inputs.reading import Reading
+from cutline._inputs.repeats import repeated_ids
+from cutline._inputs.runs import Panels, find_panels
 from cutline._inputs.sources import Source
 from cutline._types import Array, Label
 
@@ -20,7 +33,7 @@ class Model(NamedTuple):
     """One model's output. With two classes, `scores` is its score or else `predicted` is 0 or 1.
 
     With more, `predicted` indexes the labels, and `scores` has a row for each class, if any.
-    One past the last label is no answer.
+    One past the last label is no answer. With several labels, either has a row for each label.
     """
 
     scores: Array | None
@@ -38,12 +51,15 @@ class Dataset:
     positive: Label | None
     """None with more than two classes."""
     truth: Array
-    """1 for a positive and 0 for a negative; with more classes, an index into `labels`."""
+    """1 for a positive and 0 for a negative; with more classes, an index into `labels`.
+    With several labels, it has a row of 0 and 1 for each."""
     models: dict[str, Model]
     weights: Array | None = None
     frequency: Array | None = None
     clusters: Array | None = None
     by: dict[str, Labels] = field(default_factory=dict)
+    runs: Panels = field(default_factory=dict)
+    ids: Labels | None = None
     negated: frozenset[str] = frozenset()
     """The models that are positive when low. Their scores here are minus the user's."""
     answered: dict[str, float] = field(default_factory=dict)
@@ -53,26 +69,87 @@ class Dataset:
     stream: Any = None
     """Under bins, the `Stream` that holds the rows."""
 
+    @cached_property
+    def entrants(self) -> dict[str, list[str]]:
+        """What is reported and ranked, each with its runs among `models`. Most have just one."""
+        panel = {model: name for name, runs in self.runs.items() for model in runs.values()}
+        found: dict[str, list[str]] = {}
+        for model in self.models:
+            found.setdefault(panel.get(model, model), []).append(model)
+        return found
+
+    def keeping(self, entrants: Sequence[str]) -> "Dataset":
+        """With only these, in this order, and each one's runs next to each other."""
+        models = {run: self.models[run] for name in entrants for run in self.entrants[name]}
+        runs = {name: each for name, each in self.runs.items() if name in entrants}
+        return replace(self, models=models, runs=runs)
+
 
 def load(source: Source | None, arguments: Arguments) -> Dataset:
     """Read, check and encode the columns that the arguments name."""
     reading = Reading.of(source, arguments)
     columns, origins = chunk = reading.read(source)
     tally, notes = keep_usable_rows(chunk, reading), list(source.notes if source else ())
-    if not len(columns[TRUTH].codes):
+    if not chunk.rows:
         notes += dropped_note(tally, False)
-        left = " left to evaluate" if notes else ""
-        raise InputError(" ".join([f"{origins[TRUTH].name} has no rows{left}.", *notes]))
-    warnings: list[str] = []
-    probabilities = probabilities_by_class(chunk, reading, warnings)
-    columned = [label for model in probabilities.values() for label in model]
-    classes = settle(arguments.positive, chunk, reading, columned, warnings)
+        left, truth = " left to evaluate" * bool(notes), next(k for k in origins if k[0] == "truth")
+        raise InputError(" ".join([f"{origins[truth].name} has no rows{left}.", *notes]))
+    warnings = repeated_ids(source, chunk)
     negated = negated_models(arguments.lower_is_positive, columns, reading)
-    warnings += confidence_notes(source, reading, outside_upper_half(chunk), negated)
-    data = assembled(chunk, classes, negated, probabilities)
+    if TRUTH in columns:
+        probabilities = probabilities_by_class(chunk, reading, warnings)
+        columned = [label for model in probabilities.values() for label in model]
+        classes = settle(arguments.positive, chunk, reading, columned, warnings)
+        warnings += confidence_notes(source, reading, outside_upper_half(chunk), negated)
+        data = assembled(chunk, classes, negated, probabilities)
+    else:
+        data = _of_labels(chunk, settle_each_label(arguments.positive, chunk, reading), negated)
     data = with_tally(replace(data, warnings=warnings), tally)
     dropped = data.dropped + (source.dropped if source else 0)
     return replace(data, dropped=dropped, warnings=notes + data.warnings)
+
+
+def _of_labels(chunk: Chunk, classes: Classes, negated: frozenset[str]) -> Dataset:
+    """Each label is put together as two classes are, and then they are stacked."""
+    shared = {key: column for key, column in chunk.columns.items() if key.label is None}
+    own: dict[Label, Chunk] = defaultdict(lambda: Chunk(dict(shared), {}))
+    for key in (key for key in chunk.columns if key.label is not None):
+        own[key.label].columns[key._replace(label=None)] = chunk.columns[key]
+        own[key.label].origins[key._replace(label=None)] = chunk.origins[key]
+    first, *_ = parts = [assembled(each, classes, negated, {}) for each in own.values()]
+
+    def stacked(name: str) -> Model:
+        scores, predicted = zip(*(part.models[name] for part in parts), strict=True)
+        if scores[0] is None:
+            return Model(None, np.stack(predicted))
+        return Model(np.stack(scores, dtype=common_dtype(scores), casting="unsafe"), None)
+
+    unsure = dict.fromkeys(name for part in parts for name in part.answered)
+    return replace(
+        first,
+        labels=tuple(own),
+        positive=None,
+        truth=np.stack([part.truth for part in parts]),
+        models={name: stacked(name) for name in first.models},
+        answered={n: fmean(part.answered.get(n, 1) for part in parts) for n in unsure},
+    )
+
+
+def with_runs(data: Dataset, runs: Any) -> Dataset:
+    """With the models that `runs` or a column of runs puts together."""
+    panels = find_panels(runs, list(data.models))
+    for name, each in panels.items():
+        if len({data.models[model].scores is None for model in each.values()}) > 1:
+            raise InputError(
+                f"The runs of {quoted(name)} mix scores with predicted labels. Give them one kind."
+            )
+    notes = [
+        f"{quoted(name)} has one run, so its intervals leave out the variation between runs."
+        for name, each in panels.items()
+        if len(each) == 1
+    ]
+    data = replace(data, runs=panels, warnings=data.warnings + notes)
+    return data.keeping(list(data.entrants))
 
 
 def with_tally(data: Dataset, tally: Tally) -> Dataset:
@@ -127,6 +204,7 @@ def assembled(
         if Key("clusters") in columns
         else None,
         by={key.name: column for key, column in columns.items() if key.argument == "by"},
+        ids=columns.get(ID),
         negated=negated,
         answered=answered,
     )

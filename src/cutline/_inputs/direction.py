@@ -10,9 +10,11 @@ import numpy as np
 from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._inputs.arrays import Origin
 from cutline._inputs.columns import MODEL, Chunk, Key, as_list
-from cutline._inputs.naming import is_name, matching
+from cutline._inputs.naming import is_name
 from cutline._inputs.parts import Part, parsed, picked
+from cutline._inputs.patterns import matching
 from cutline._inputs.reading import Reading
+from cutline._inputs.runs import model_of
 from cutline._inputs.sources import Source
 from cutline._types import Array, Label
 
@@ -21,12 +23,13 @@ _PREDICTED = re.compile(r"pred|label|class|hat", re.IGNORECASE)
 
 def negated_models(given: Any, keys: Collection[Key], reading: Reading) -> frozenset[str]:
     """The models that `lower_is_positive` names: by name, by pattern or by their column."""
-    scored, negated = [key.name for key in keys if key.argument == "scores"], set[str]()
+    scored = list(dict.fromkeys(key.name for key in keys if key.argument == "scores"))
+    negated = set[str]()
     columns = {
         k.name: str(v) for k, v in reading.wanted.items() if k.argument == "scores" and is_name(v)
     }
     for name in map(str, as_list(given)):
-        found = [name] if name in scored else [*matching(name, scored)]
+        found = [n for n in scored if name in (n, model_of(n))] or [*matching(name, scored)]
         if not found and (found := [k for k, v in columns.items() if matching(name, [v, k])]):
             # In long format, the one column holds every model's scores.
             found = scored if MODEL in reading.wanted else found
@@ -80,7 +83,7 @@ def confidence_notes(
     for key, column in wanted.items():
         if key.argument != "scores" or source is None or not is_name(column):
             continue
-        models = list(outside) if MODEL in wanted else [key.name]
+        models = list(outside) if reading.long else [key.name]
         doubted = [name for name in models if outside.get(name) == 0 and name not in negated]
         if doubted and (beside := _predicted_labels(source, column, wanted)) is not None:
             notes.append(

@@ -31,7 +31,7 @@ def fix_for_gaps(key: Key, missing: str) -> str:
 def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
     """Refuse or drop incomplete rows, and remove those of weight 0, in place."""
     columns, origins = chunk
-    rows, gaps = len(columns[TRUTH].codes), {}
+    rows, gaps = chunk.rows, {}
     for key, column in columns.items():
         found = column.gaps() if isinstance(column, Labels) else numbers.gaps(column)
         if found is not None and not reading.may_be_wrong(key):
@@ -64,12 +64,15 @@ def _any(masks: list[Array], rows: int) -> Array:
 
 
 def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally:
-    truth, rows = chunk.columns[TRUTH], len(incomplete)
+    # With several labels, no one class is singled out.
+    truth, rows = chunk.columns.get(TRUTH), len(incomplete)
     owners = {key: key.name if key.argument in MODEL_ARGUMENTS else None for key in gaps}
     lacking = {o: _any([gaps[k] for k in gaps if owners[k] == o], rows) for o in owners.values()}
     alone = sum(lacking.values(), np.zeros(rows, np.int16)) == 1
 
     def by_class(which: Array) -> dict[Any, int]:
+        if truth is None:
+            return {}
         counts = np.bincount(truth.codes[which], minlength=len(truth.values)).tolist()
         return {k: n for k, n in zip(truth.values, counts, strict=True) if k is not None}
 

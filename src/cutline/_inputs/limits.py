@@ -8,7 +8,10 @@ from pathlib import Path
 from cutline._errors import InputError
 
 MAX_CLASSES = 100_000
-MAX_MODELS = 100
+MAX_LABELS = 10_000
+MAX_MODELS = 1000
+ALL_PAIRS = 100
+"""With more models than this, each is compared with the best alone."""
 MAX_SLICES = 20_000
 MIN_RESAMPLES, MAX_RESAMPLES = 2, 100_000
 MAX_BINS = 1 << 22
@@ -17,6 +20,8 @@ MAX_BINNED_CELLS = 150_000_000
 MAX_LINE = 4_000_000
 MAX_ESTIMATES = 5_000_000
 """Groups of rows, times metrics, times the models' classes and the pairs of models."""
+MAX_PAIRS_OF_RUNS = 100_000_000
+"""With runs: groups of rows, times metrics, times the square of all the runs."""
 MAX_CLASS_RESAMPLES = 50_000_000
 """Under the bootstrap: classes times resamples times models."""
 

@@ -7,21 +7,26 @@ import numpy as np
 
 from cutline._errors import InputError, option, quoted
 from cutline._inputs.arrays import Column, Origin
-from cutline._inputs.columns import ID, MODEL, MODEL_ARGUMENTS, Chunk, Key
+from cutline._inputs.columns import ID, MODEL, MODEL_ARGUMENTS, RUN, Chunk, Key
 from cutline._inputs.labels import Labels
 from cutline._inputs.limits import MAX_MODELS, check_limit, check_memory
+from cutline._inputs.runs import Run
 from cutline._types import Array
 
 
 def widened(chunk: Chunk, models: Sequence[Any], missing: str) -> Chunk:
     """`models` are those of the whole table, if the chunk is only some of its ids."""
     columns, origins = map(dict, chunk)
-    ids, named = columns.pop(ID), columns.pop(MODEL)
-    for key, column in ((ID, ids), (MODEL, named)):
-        if (gaps := column.gaps()) is not None:
+    for key in {ID, MODEL, RUN} & set(columns):
+        if (gaps := columns[key].gaps()) is not None:
             raise origins[key].error(gaps, "has a missing value", "Give every row one.")
-    models = models or named.values or [""]
-    check_limit(len(models), MAX_MODELS, f"{origins[MODEL].name} names {{}} models", "Keep fewer.")
+    ids, runs = columns.pop(ID), columns.pop(RUN, None)
+    named = columns.pop(MODEL, None)
+    if runs is not None:
+        named = _with_runs(named, runs)
+    assert named is not None
+    models, what = models or named.values or [""], origins.get(MODEL) or origins[RUN]
+    check_limit(len(models), MAX_MODELS, f"{what.name} makes {{}} models", "Keep fewer.")
     check_memory(50.0 * len(models) * len(ids.values), "Every id for every model", "Keep fewer.")
     model, rows = named.coded_as(models), np.arange(len(ids.codes))
     where = np.full((len(models), len(ids.values)), -1)
@@ -31,7 +36,10 @@ def widened(chunk: Chunk, models: Sequence[Any], missing: str) -> Chunk:
         pair = (
             f"the id {quoted(ids.values[ids.codes[at]])} for the model {quoted(models[model[at]])}"
         )
-        fix = "Keep one row for each id and model, or name a column that tells the cases apart."
+        fix = (
+            "Keep one row for each id and model, name a column that tells the cases apart or, for "
+            f"seeds or repeats, pass {option('run_column')}."
+        )
         raise origins[ID].error(again, f"repeats {pair}", fix)
     if missing == "error" and (absent := np.argwhere(where < 0)).size:
         raise InputError(
@@ -41,12 +49,14 @@ def widened(chunk: Chunk, models: Sequence[Any], missing: str) -> Chunk:
             "all models."
         )
     first = np.where(where < 0, len(rows), where).min(axis=0, initial=len(rows))
-    wide = Chunk({}, {})
+    wide = Chunk({ID: ids.take(first)}, {ID: _origin(origins[ID].name, origins[ID], first, ids)})
     for key, column in columns.items():
         origin = origins[key]
         if key.argument in (*MODEL_ARGUMENTS, "probability_of"):
             for name, own in zip(models, where, strict=True):
-                each = Key(key.argument, str(name), key.label)
+                if isinstance(name, Run) and MODEL not in origins:
+                    name = Run.of(key.name, name.run)
+                each = Key(key.argument, name if isinstance(name, Run) else str(name), key.label)
                 wide.columns[each] = _taken(column, own)
                 wide.origins[each] = _origin(f"{origin.name} for {quoted(name)}", origin, own, ids)
         else:
@@ -57,6 +67,16 @@ def widened(chunk: Chunk, models: Sequence[Any], missing: str) -> Chunk:
             wide.columns[key] = column.take(first)
             wide.origins[key] = _origin(origin.name, origin, first, ids)
     return wide
+
+
+def _with_runs(models: Labels | None, runs: Labels) -> Labels:
+    """A model for each pair of a model and a run that occurs."""
+    codes, names = (0, ("",)) if models is None else models
+    pairs, codes = np.unique(
+        runs.codes + len(runs.values) * np.asarray(codes, np.int64), return_inverse=True
+    )
+    found = (divmod(pair, len(runs.values)) for pair in pairs.tolist())
+    return Labels(codes.astype(np.int32), tuple(Run.of(names[m], runs.values[r]) for m, r in found))
 
 
 def _origin(name: str, origin: Origin, rows: Array, ids: Labels) -> Origin:

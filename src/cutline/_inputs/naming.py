@@ -5,14 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from cutline._errors import InputError, listing, option, quoted, suggestion
-from cutline._inputs.columns import ID, MODEL, MODEL_ARGUMENTS, TRUTH, Arguments, Key, as_list
+from cutline._inputs.columns import ID, MODEL_ARGUMENTS, TRUTH, Arguments, Key, as_list
 from cutline._inputs.labels import plain
 from cutline._inputs.limits import MAX_MODELS, check_limit
+from cutline._inputs.multilabel import model_columns, models_by_label, truth_by_label
 from cutline._inputs.parts import Part, located, parsed
+from cutline._inputs.patterns import LABEL, as_template, filled, matching
+from cutline._inputs.runs import parsed_runs
 from cutline._inputs.sources import Source, in_memory
 from cutline._inputs.text import folded, read_label
-
-_LABEL = "{label}"
 
 
 def is_name(value: Any) -> bool:
@@ -25,6 +26,7 @@ def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any
     A model's probabilities that are all in one column have a key without a label.
     """
     wanted: dict[Key, Any] = {}
+    models: set[str] = set()
 
     def add(key: Key, value: Any) -> None:
         if isinstance(value, str | int):
@@ -33,31 +35,52 @@ def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any
             value = located(source, value)
         wanted[key] = value
 
-    add(TRUTH, arguments.truth)
-    for argument in ("weights", "frequency", "clusters"):
+    def add_model(argument: str, name: str, columns: Mapping[Any, Any]) -> None:
+        check_limit(len(models) + 1, MAX_MODELS, "There are {} or more models", "Compare fewer.")
+        if name in models:
+            raise InputError(
+                f"Two models are named {quoted(name)}. Give each once, under its own name."
+            )
+        models.add(name)
+        for label, value in columns.items():
+            add(Key(argument, name, plain(label)), value)
+
+    labels = truth_by_label(source, arguments)
+    for label, value in labels.items() if labels else [(None, arguments.truth)]:
+        add(Key("truth", label=label), value)
+    for argument in ("weights", "frequency", "clusters", "model_column", "run_column"):
         if (value := getattr(arguments, argument)) is not None:
             add(Key(argument), value)
-    if arguments.model_column is not None:
+    if arguments.id is not None and (arguments.long or arguments.bins is None):
         add(ID, arguments.id)
-        add(MODEL, arguments.model_column)
     for name, value in _named(arguments.by, source, "by"):
         add(Key("by", name), value)
     for name, value in _probability_of(arguments.probability_of).items():
         add(Key("probability_of", name), value)
-    others = _used(wanted) | ({arguments.id} if isinstance(arguments.id, str) else set())
-    for argument in ("scores", "predictions"):
-        for given in _named(getattr(arguments, argument), source, argument):
-            for name, value in _matches(*given, source, others):
-                _check_new(name, wanted)
-                add(Key(argument, name), value)
-    for name, columns in _probabilities(arguments.probabilities, source, wanted):
-        _check_new(name, wanted)
-        for label, value in columns.items():
-            add(Key("probabilities", name, plain(label)), value)
-    named = model_names(wanted)
+    if labels:
+        for model in models_by_label(source, arguments, labels):
+            add_model(*model)
+    else:
+        others = _used(wanted) | ({arguments.id} if isinstance(arguments.id, str) else set())
+        for argument in ("scores", "predictions"):
+            for given in _named(getattr(arguments, argument), source, argument):
+                for name, value in _matches(*given, source, others):
+                    add_model(argument, name, {None: value})
+        for name, columns in _probabilities(arguments.probabilities, source, wanted):
+            add_model("probabilities", name, columns)
+    panels = parsed_runs(arguments.runs)
     for name, value in arguments.compared.items():
-        if name not in named and arguments.model_column is None:
-            add(Key("scores", name), value)
+        if (
+            not {name, name.removesuffix(LABEL)} & {*models, *panels}
+            and arguments.model_column is None
+        ):
+            found = (
+                model_columns(source, name.removesuffix(LABEL), value, labels)
+                if labels
+                else {name: {None: value}}
+            )
+            for each, columns in found.items():
+                add_model("scores", each, columns)
     _check_models(wanted, arguments)
     return wanted
 
@@ -70,17 +93,6 @@ def _used(wanted: Mapping[Key, Any]) -> set[Any]:
     return {value for value in wanted.values() if is_name(value)}
 
 
-def _check_new(name: str, wanted: Mapping[Key, Any]) -> None:
-    models = model_names(wanted)
-    check_limit(
-        len(models) + 1, MAX_MODELS, "There are {} or more models", "Compare fewer at once."
-    )
-    if name in models:
-        raise InputError(
-            f"Two models are named {quoted(name)}. Give each once, under its own name."
-        )
-
-
 def _check_models(wanted: Mapping[Key, Any], arguments: Arguments) -> None:
     if not (models := model_names(wanted)):
         raise InputError("Name at least one model, with scores, predictions or probabilities.")
@@ -89,6 +101,8 @@ def _check_models(wanted: Mapping[Key, Any], arguments: Arguments) -> None:
             f"With {option('model_column')}, one column holds every model's values, but "
             f"{listing(models)} are named. Keep one."
         )
+    if TRUTH not in wanted and arguments.probability_of:
+        raise InputError(f"{option('probability_of')} is for one truth, not for several labels.")
     scored = [key.name for key in wanted if key.argument == "scores"]
     for key in wanted:
         if key.argument == "probability_of" and key.name not in scored:
@@ -123,16 +137,6 @@ def _named(value: Any, source: Source | None, argument: str) -> list[tuple[str, 
     return [(name if name and isinstance(name, str) else argument, value)]
 
 
-def matching(pattern: str, names: Collection[Any]) -> dict[Any, re.Match[str]]:
-    """The names that fit, `*` being any text. Another letter case will do if none fits exactly."""
-    before, label, after = (re.escape(part) for part in pattern.partition(_LABEL))
-    regex = re.sub(r"(\\\*)+", "(.*?)", before + "(?P<label>.+)" * bool(label) + after)
-    for flags in (re.DOTALL, re.DOTALL | re.IGNORECASE):
-        if found := {n: match for n in names if (match := re.fullmatch(regex, str(n), flags))}:
-            break
-    return found
-
-
 def _matches(
     name: str, value: Any, source: Source | None, others: Collection[Any]
 ) -> list[tuple[str, Any]]:
@@ -157,7 +161,7 @@ def _probabilities(
     if not isinstance(value, Mapping):
         texts = as_list(value)
         if all(isinstance(text, str) for text in texts):
-            value = {text.removesuffix(_LABEL) or "probabilities": text for text in texts}
+            value = {text.removesuffix(LABEL) or "probabilities": text for text in texts}
         else:
             value = {"probabilities": value}
     texts = [spec for spec in value.values() if isinstance(spec, str)]
@@ -165,8 +169,8 @@ def _probabilities(
     for name, spec in value.items():
         if isinstance(spec, str) and source is not None:
             found = _by_template(spec, texts, source, taken)
-            filled = "*" in spec and spec not in found
-            models += [(k if filled else str(name), columns) for k, columns in found.items()]
+            starred = "*" in spec and spec not in found
+            models += [(k if starred else str(name), columns) for k, columns in found.items()]
         elif (table := in_memory(spec)) is not None and table.names:
             models.append((str(name), table.columns()))
         elif hasattr(spec, "__len__") and len(spec) and isinstance(parsed(next(iter(spec))), list):
@@ -183,8 +187,8 @@ def _by_template(
     text: str, texts: Sequence[str], source: Source, taken: Mapping[Key, Any]
 ) -> dict[str, dict[Any, Any]]:
     """The models that a prefix, a name with `{label}` or a column of lists stands for."""
-    template, used = text if _LABEL in text else text + _LABEL, _used(taken)
-    prefix = template.partition(_LABEL)[0]
+    template, used = as_template(text), _used(taken)
+    prefix = template.partition(LABEL)[0]
     # A longer prefix is another model's.
     longer = tuple(each.lower() for each in texts if len(each) > len(text))
     free = [n for n in source.names if n not in used and not str(n).lower().startswith(longer)]
@@ -192,24 +196,20 @@ def _by_template(
     if "*" in text and (literal := [n for n in free if str(n).startswith(text) and n != text]):
         return {text: {str(name).removeprefix(text): name for name in literal}}
     for column, match in matching(template, free).items():
-        stars = [
-            each for k, each in enumerate(match.groups(), 1) if k != match.re.groupindex["label"]
-        ]
-        pieces = re.split(r"\*+", template.removesuffix(_LABEL))
-        name = "".join(piece + star for piece, star in zip(pieces, [*stars, ""], strict=True))
+        name = filled(template, match).removesuffix(LABEL)
         models.setdefault(name, {})[match["label"]] = column
     if source.has(text) and (not models or _holds_lists(source, source.find(text))):
         return {text: {None: Part(source.find(text))}}
     if not models:
         try:
-            whole = located(source, template.removesuffix(_LABEL).removesuffix("."))
+            whole = located(source, template.removesuffix(LABEL).removesuffix("."))
         except InputError:
             raise InputError(
-                f"{source.title} has no column like {quoted(template)}, with a class for {_LABEL}. "
+                f"{source.title} has no column like {quoted(template)}, with a class for {LABEL}. "
                 f"{suggestion(prefix, source.names)}"
             ) from None
         return {text: {None: whole if isinstance(whole, Part) else Part(whole)}}
-    if template == _LABEL:
+    if template == LABEL:
         return {text: _named_as_classes(models[""], source, taken[TRUTH])}
     return {name: _without_labels(columns, source) for name, columns in models.items()}
 

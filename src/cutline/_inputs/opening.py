@@ -11,10 +11,11 @@ from cutline._inputs.sources import Source, in_memory
 def open_source(data: Any, arguments: Arguments) -> Source | None:
     """A frame or dict, a file, or several files joined by id. None for no data."""
     # In long format, the id matches the rows of models and not of files.
-    paths, key = as_list(data), arguments.id if arguments.model_column is None else None
+    paths, key = as_list(data), arguments.id if not arguments.long else None
     if not paths or not all(isinstance(path, str | os.PathLike) for path in paths):
         given = [n for n in ("sheet", "encoding") if getattr(arguments, n) is not None]
-        given += ["id"] * (key is not None) + ["pair_by_order"] * bool(arguments.pair_by_order)
+        given += ["id"] * (key is not None and arguments.bins is not None)
+        given += ["pair_by_order"] * bool(arguments.pair_by_order)
         if given := given + ["header"] * (not arguments.header):
             raise InputError(f"{given[0]} is for files, but data is not a path. Leave it out.")
         if data is None or (source := in_memory(data)) is not None:
@@ -27,10 +28,9 @@ def open_source(data: Any, arguments: Arguments) -> Source | None:
     from cutline._inputs.files.opening import open_file
 
     paths = [os.fspath(path) for path in paths]
-    if len(paths) > 1 and arguments.model_column is not None:
-        raise InputError(
-            f"{option('model_column')} cannot be used with several files. Join them first."
-        )
+    if len(paths) > 1 and arguments.long:
+        name = "run_column" if arguments.model_column is None else "model_column"
+        raise InputError(f"{option(name)} cannot be used with several files. Join them first.")
     if arguments.pair_by_order and key is not None:
         raise InputError(
             f"{option('id')} and {option('pair_by_order')} both match the rows. Keep one."
@@ -47,6 +47,6 @@ def open_source(data: Any, arguments: Arguments) -> Source | None:
     ]
     if arguments.sheet is not None and all(file.sheet is None for file in files):
         raise InputError(f"sheet is for Excel workbooks, not {listing(paths)}. Leave it out.")
-    if key is None and len(files) == 1:
+    if len(files) == 1 and (key is None or arguments.bins is None):
         return files[0]
     return Joined(files, paths, key, arguments.missing == "drop")

@@ -7,13 +7,14 @@ from typing import Any
 from cutline._errors import InputError, listing, option, quoted
 from cutline._inputs import parts
 from cutline._inputs.arrays import Column, Origin, check_indexes, check_lengths
-from cutline._inputs.columns import MODEL, Arguments, Chunk, Key, as_list
+from cutline._inputs.columns import MODEL, RUN, TRUTH, Arguments, Chunk, Key, as_list
 from cutline._inputs.labels import as_labels, declared_labels, tidy
 from cutline._inputs.long import widened
 from cutline._inputs.naming import is_name, model_names, wanted_columns
 from cutline._inputs.numbers import as_numbers
 from cutline._inputs.parts import Part
 from cutline._inputs.recoding import Renames, renamed, renames_by_column
+from cutline._inputs.runs import model_of
 from cutline._inputs.sources import Source
 from cutline._inputs.text import MOST_LABELS, Role, cleaned_labels, read_labels
 from cutline._types import Label
@@ -93,7 +94,9 @@ class Reading:
             renames_by_column(arguments.recode, wanted),
             declared_labels(given) if as_list(given) else (),
             arguments.missing,
-            arguments.positive is not None or any(key.argument == "scores" for key in wanted),
+            arguments.positive is not None
+            or TRUTH not in wanted
+            or any(key.argument == "scores" for key in wanted),
         )
 
     def __post_init__(self) -> None:
@@ -109,7 +112,11 @@ class Reading:
     def read(self, source: Source | None) -> Chunk:
         columns, origins = read_columns(source, self.wanted, self.declared)
         chunk = Chunk(self.meant(columns, source is not None and source.textual), origins)
-        return widened(chunk, self.models, self.missing) if MODEL in self.wanted else chunk
+        return widened(chunk, self.models, self.missing) if self.long else chunk
+
+    @property
+    def long(self) -> bool:
+        return MODEL in self.wanted or RUN in self.wanted
 
     def meant(self, raw: Mapping[Key, Any], textual: bool) -> dict[Key, Any]:
         """With labels recoded, and then those that are text read as what they spell."""
@@ -135,6 +142,7 @@ class Reading:
         """The class that a column has the probabilities of."""
         if not self.renames:
             return key.label
-        whole = Key(key.argument, model_names(self.wanted)[0] if MODEL in self.wanted else key.name)
+        name = model_names(self.wanted)[0] if MODEL in self.wanted else model_of(key.name)
+        whole = Key(key.argument, name)
         listed = whole in self.wanted and self.declared
         return key.label if listed else renamed(key.label, self.renames.get(whole, {}))

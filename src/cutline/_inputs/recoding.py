@@ -26,7 +26,7 @@ def renames_by_column(recode: Any, wanted: Mapping[Key, Any]) -> dict[Key, Renam
     if recode is None:
         return {}
     names = {
-        key._replace(label=None): _names(key, value)
+        key._replace(label=None) if key.argument == "probabilities" else key: _names(key, value)
         for key, value in wanted.items()
         if key.role != "numbers" or key.argument == "probabilities"
     }

@@ -13,7 +13,7 @@ from cutline._inputs import chunks
 from cutline._inputs.arrays import Column, Origin
 from cutline._inputs.chunks import Partitioned, Task
 from cutline._inputs.classes import Classes, settle
-from cutline._inputs.columns import TRUTH, Arguments, Chunk, Key
+from cutline._inputs.columns import ID, TRUTH, Arguments, Chunk, Key
 from cutline._inputs.dataset import Dataset, assembled, combined_weights, row_weights, with_tally
 from cutline._inputs.direction import confidence_notes, negated_models, outside_upper_half
 from cutline._inputs.dropping import fix_for_gaps, keep_usable_rows
@@ -56,8 +56,14 @@ def _fingerprint(chunk: Chunk) -> int:
     return int(mixed.sum())
 
 
+def _copied(chunk: Chunk) -> Chunk:
+    """To change in place. A stream keeps no rows, and so has no use for their ids."""
+    columns = {key: column for key, column in chunk.columns.items() if key != ID}
+    return Chunk(columns, {key: chunk.origins[key] for key in columns})
+
+
 def _survey(chunk: Chunk, reading: Reading, bins: int, seed: int) -> dict[str, Any]:
-    columns, origins = usable = Chunk(*map(dict, chunk))
+    columns, origins = usable = _copied(chunk)
     keep_usable_rows(usable, reading)
     seen = {}
     for key, column in columns.items():
@@ -73,7 +79,7 @@ def _survey(chunk: Chunk, reading: Reading, bins: int, seed: int) -> dict[str, A
         "seen": seen,
         "sketches": _sketches(columns[TRUTH], scores, row_weights(usable), bins, seed),
         "outside": outside_upper_half(usable),
-        "names": {key: _Name(origin.name) for key, origin in chunk.origins.items()},
+        "names": {key: _Name(origin.name) for key, origin in usable.origins.items()},
     }
 
 
@@ -112,7 +118,7 @@ class _Encoding:
     reading: Reading
 
     def __call__(self, chunk: Chunk, task: Callable[[Dataset], Any]) -> dict[str, Any]:
-        columns, _ = usable = Chunk(*map(dict, chunk))
+        columns, _ = usable = _copied(chunk)
         for key, meaning in self.meanings.items():
             columns[key] = tidy(
                 columns[key].codes, [meaning.get(v, v) for v in columns[key].values]
@@ -179,8 +185,10 @@ def streamed(source: Source | None, arguments: Arguments) -> Dataset:
     for name, reason in _REFUSED.items():
         if getattr(arguments, name) is not None:
             raise InputError(f"{name} cannot be used with {how}: {reason}.")
-    bins = DEFAULT_BINS if arguments.bins is None else as_whole(arguments.bins, "bins", 2, MAX_BINS)
+    bins = as_whole(arguments.bins, "bins", 2, MAX_BINS)
     seed, reading = as_whole(arguments.seed, "seed", 0, 2**64), Reading.of(source, arguments)
+    if TRUTH not in reading.wanted:
+        raise InputError(f"Several labels cannot be used with {how}. Evaluate them in memory.")
     run, textual = chunks.runner(source, reading)
     found = _checked(run(partial(_survey, reading=reading, bins=bins, seed=seed)))
     if not found or not found["seen"][TRUTH]:

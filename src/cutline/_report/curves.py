@@ -15,14 +15,15 @@ from cutline._inference.curve import Curve
 from cutline._report.chart import COLORS, FAINT, GUIDE, Axis, Chart, Mark, Style, between, steps
 from cutline._report.rows import weakest_first
 from cutline._report.words import figure, percent
-from cutline._types import Array
+from cutline._results.records import ModelResult, Threshold, count
+from cutline._types import Array, Label
 
-MOST_CLASS_CURVES = 7
+MOST_CURVES, MOST_CLASS_CURVES = 20, 7
 _MOST_CROSSINGS = 4
 
 
 class Series(NamedTuple):
-    """One line in a chart of curves: a model, or a class against the rest."""
+    """One line in a chart of curves: a model or one of its runs, or a class against the rest."""
 
     name: str
     number: int
@@ -30,56 +31,83 @@ class Series(NamedTuple):
     thin: Levels | None
     point: Counts | None
     metrics: Any
+    threshold: Threshold | None
+    style: Style
 
 
 class Gallery:
-    """A result's charts. With many classes, `model` says whose curves to draw."""
+    """A result's charts. With many classes, the curves are `model`'s, of all or one `label`."""
 
-    def __init__(self, findings: Evaluation, model: str | None = None):
-        self.findings, self._curves, self._model = findings, findings.curves, model
-        self.prevalence = findings.assumed_prevalence
-        if model is not None and model not in findings.models:
-            raise InputError(
-                f"There is no model {quoted(model)}. {suggestion(model, findings.models)}"
-            )
+    def __init__(self, findings: Evaluation, model: str | None = None, label: Label | None = None):
+        self.findings, self._curves, self._label = findings, findings.curves, label
+        self.prevalence, known = findings.assumed_prevalence, {**findings.models, **findings.runs}
+        if model is not None and model not in known:
+            raise InputError(f"There is no model {quoted(model)}. {suggestion(model, known)}")
+        if label is not None and not (findings.per_class and label in findings.labels):
+            fix = suggestion(label, findings.labels) if findings.per_class else "Leave it out."
+            raise InputError(f"There are no curves by the label {quoted(label)}. {fix}")
+        models = findings.order if model is None else [model]
+        self._runs = [run for name in models for run in findings.entrants.get(name, [name])]
 
-    def of(self, model: str) -> "Gallery":
+    def of(self, run: str) -> "Gallery":
         """One two-class model's charts, from the curve that is already thinned."""
-        gallery = Gallery(self.findings, model)
-        gallery.series = [each for each in self.series if each.name == model]
+        gallery = Gallery(self.findings, run)
+        gallery.series = [each for each in self.series if each.name == run]
         return gallery
 
     @cached_property
     def scored(self) -> str:
-        """The model to draw when only one fits: the one asked for, or the best with scores."""
-        names = [name for name, _ in self._curves]
-        wanted = [self._model] if self._model is not None else [self.findings.verdict.best, *names]
-        if (name := next((each for each in wanted if each in names), None)) is None:
+        """The run to draw when only one fits: the one asked for, or the best with scores."""
+        names = {name for name, _ in self._curves}
+        if (name := next((each for each in self._runs if each in names), None)) is None:
             raise InputError("Predicted labels have no thresholds, and so no curve. Pass scores.")
         return name
 
     @cached_property
     def series(self) -> list[Series]:
-        findings, chosen = self.findings, self.scored
+        findings, drawn = self.findings, {self.scored, *self._runs[:MOST_CURVES]}
         if findings.per_class:
-            classes = findings.models[chosen].classes or dict[Any, Any]()
-            present = {truth for truth, _, _ in findings.models[chosen].cells or ()}
-            drawn = [k for k in classes if k in present]
-            if len(drawn) > MOST_CLASS_CURVES:
-                drawn = weakest_first(findings, {k: classes[k] for k in drawn}, "roc_auc")
-            return [
-                Series(str(k), i, (c := self._curves[chosen, k]), c.thinned(None), None, classes[k])
-                for i, k in enumerate(drawn[:MOST_CLASS_CURVES])
-            ]
-        found = []
-        for index, (name, model) in enumerate(findings.models.items()):
-            if self._model in (None, name):
-                curve, cut = self._curves.get((name, findings.positive)), model.threshold
-                marked = [cut.value, *(cut.range or ())] if cut and cut.value is not None else []
-                thin = curve and curve.thinned(self.prevalence, [curve.scale(x) for x in marked])
-                point = Counts(**vars(model.counts)) if model.counts else None
-                found.append(Series(name, index, curve, thin, point, model.metrics))
-        return found
+            return self._classes()
+        owners = {run: k for k, runs in enumerate(findings.entrants.values()) for run in runs}
+        return [
+            self._series(name, k, (name, findings.positive), run, 0, Style.nth(owners[name]))
+            for k, (name, run) in enumerate(findings.runs.items())
+            if name in drawn
+        ]
+
+    def _classes(self) -> list[Series]:
+        findings, run = self.findings, self.findings.runs[self.scored]
+        classes = dict(run.classes or ())
+        if run.cells is not None:
+            present = {truth for truth, _, _ in run.cells}
+            classes = {label: each for label, each in classes.items() if label in present}
+        drawn = list(classes) if self._label is None else [self._label]
+        if len(drawn) > MOST_CLASS_CURVES or (len(drawn) > 1 and run.cells is None):
+            drawn = weakest_first(findings, classes, "roc_auc")[:MOST_CLASS_CURVES]
+        views = enumerate(map(findings.labels.index, drawn))
+        return [
+            self._series(str(label), k, (self.scored, label), run, view, Style.nth(k))
+            for label, (k, view) in zip(drawn, views, strict=True)
+        ]
+
+    def _series(
+        self,
+        name: str,
+        number: int,
+        key: tuple[str, Any],
+        run: ModelResult,
+        view: int,
+        style: Style,
+    ) -> Series:
+        curve, tables = self._curves.get(key), self.findings.tables[key[0]]
+        cut = run.thresholds.get(key[1]) if run.thresholds else run.threshold
+        marked = [cut.value, *(cut.range or ())] if cut and cut.value is not None else []
+        thin = curve and curve.thinned(self.prevalence, [curve.scale(x) for x in marked])
+        point = None
+        if tables is not None and (marked or curve is None):
+            point = Counts(*(count(cell[view]) for cell in tables))
+        metrics = run.metrics if run.classes is None else run.classes[key[1]]
+        return Series(name, number, curve, thin, point, metrics, cut, style)
 
     def _values(self, metric: Metric, counts: Counts) -> Any:
         return metric(*counts.at_prevalence(self.prevalence))
@@ -88,8 +116,7 @@ class Gallery:
         """Each series' band, curve and operating point."""
         bands, marks = [], []
         banded = not self.findings.per_class and len(self.series) <= 4
-        for name, k, curve, thin, point, metrics in self.series:
-            style = Style.nth(k)
+        for name, k, curve, thin, point, metrics, _, style in self.series:
             if curve is not None and thin is not None:
                 if banded and band and (found := curve.bands(self.findings.level, self.prevalence)):
                     bands.append(Mark("area", *between(*found[band]), style, role=f"{band}-band"))
@@ -106,6 +133,8 @@ class Gallery:
         if not self.findings.per_class:
             return title
         some = len(self.findings.labels) > len(self.series)
+        if self.findings.task == "multilabel":
+            return f"{title}, {f'the {len(self.series)} weakest labels' if some else 'by label'}"
         which = f"the {len(self.series)} weakest classes" if some else "each class"
         return f"{title}, {which} against the rest"
 
@@ -168,15 +197,17 @@ class Gallery:
         return Chart(self._title("Lift"), text, x, y, [Mark("line", [0, 1], [1, 1], FAINT), *marks])
 
     def _one(self) -> tuple[Series, Curve, Levels]:
-        if self.findings.per_class:
-            raise InputError("This chart is for two classes. Evaluate one class against the rest.")
-        series = next(each for each in self.series if each.name == self.scored)
+        if self.findings.task == "multiclass" and self._label is None:
+            raise InputError(
+                "This chart is for two classes. Pass label=, for one against the rest."
+            )
+        series = next((each for each in self.series if each.name == self.scored), self.series[0])
         assert series.curve is not None
         assert series.thin is not None
         return series, series.curve, series.thin
 
     def _threshold_marks(self, series: Series, top: float) -> list[Mark]:
-        cut, marks = self.findings.models[series.name].threshold, []
+        cut, marks = series.threshold, []
         if cut is not None and cut.range is not None:
             outline = between(np.array(cut.range, float), np.zeros(2), np.full(2, top))
             marks.append(Mark("area", *outline, Style("#555555"), "plausible range"))
@@ -229,7 +260,7 @@ class Gallery:
         marks, top = [], 0.0
         for series, curve in self.calibrated:
             x, y, low, high = curve.calibration(self.findings.level)
-            style, gap = Style.nth(series.number), np.full(len(x), np.nan)
+            style, gap = series.style, np.full(len(x), np.nan)
             bars = np.column_stack([x, x, gap]).ravel(), np.column_stack([low, high, gap]).ravel()
             marks += [
                 Mark("line", *bars, Style(style.color, (), 0.9)),

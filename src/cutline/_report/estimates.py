@@ -1,18 +1,20 @@
 """Charts of estimates and counts: differences, slices, winners and the confusion matrix."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from cutline._decision.assess import Evaluation
 from cutline._errors import InputError, quoted, suggestion
 from cutline._report.chart import COLORS, Axis, Chart, Heatmap, Mark, Style, between
-from cutline._report.words import answer, averaged, percent, shown
-from cutline._results.records import Comparison, Estimate, ModelResult
+from cutline._report.rows import class_metric, weakest_first
+from cutline._report.words import amount, answer, averaged, percent, shown
+from cutline._results.records import Comparison, Estimate, ModelResult, count
 from cutline._types import Label
 
-MOST_ROWS, MOST_CLASSES = 30, 120
+MOST_ROWS, MOST_MODELS, MOST_CLASSES = 30, 12, 120
 
 
 def _metric(findings: Evaluation, name: str | None) -> str:
@@ -50,7 +52,11 @@ def leaderboard(findings: Evaluation) -> Chart:
 def main_pairs(findings: Evaluation) -> list[Comparison]:
     """All pairs, or when there are too many to read, those with the best model."""
     pairs, best = findings.comparisons, findings.verdict.best
-    return [p for p in pairs if len(pairs) <= MOST_ROWS or best in (p.a, p.b, None)][:MOST_ROWS]
+    if len(pairs) <= MOST_ROWS:
+        return list(pairs)
+    place = {name: k for k, name in enumerate(findings.order)}
+    kept = (pair for pair in pairs if best in (pair.a, pair.b, None))
+    return sorted(kept, key=lambda pair: place[pair.a] + place[pair.b])[:MOST_ROWS]
 
 
 def differences(findings: Evaluation, metric: str | None = None) -> Chart:
@@ -88,19 +94,53 @@ def slices(findings: Evaluation, by: str | None = None, metric: str | None = Non
         raise InputError(f"The result is not sliced by {quoted(by)}. {suggestion(by, columns)}")
     by, metric = by or columns[0], _metric(findings, metric)
     groups = [each for each in findings.slices or () if each.by == by]
-    drawn, marks = groups[:MOST_ROWS], []
-    for k, name in enumerate(findings.models):
-        offset = 0.5 * (k + 0.5) / len(findings.models) - 0.1
-        for row, group in enumerate(drawn):
-            if (estimate := group.models[name].metrics.get(metric)) is not None:
-                marks += _whisker(estimate, row + offset, Style.nth(k), name)
-    some = f" The first {len(drawn)} of {len(groups):,} are drawn." * (len(groups) > len(drawn))
-    text = f"Each model's {metric} in each slice, with {percent(findings.level)} intervals.{some}"
-    x = Axis.around(
-        averaged(metric, findings.macro), np.concatenate([[], *(mark.x for mark in marks)])
+    rows = [
+        (
+            f"{each.value}{' (too small to judge)' * each.too_small}",
+            {n: m.metrics for n, m in each.models.items()},
+        )
+        for each in groups
+    ]
+    text = f"Each model's {metric} in each slice"
+    return _by_row(
+        findings, f"{metric} by {by}", text, metric, averaged(metric, findings.macro), rows
     )
-    y = Axis.rows([f"{each.value}{' (too small to judge)' * each.too_small}" for each in drawn])
-    return Chart(f"{metric} by {by}", text, x, y, marks)
+
+
+def by_label(findings: Evaluation) -> Chart:
+    classes = {name: model.classes or dict[Any, Any]() for name, model in findings.models.items()}
+    if findings.task != "multilabel" or not any((best := classes[findings.order[0]]).values()):
+        raise InputError("The result has no metrics by label.")
+    metric = class_metric(findings, best)
+    rows = [
+        (str(label), {name: each[label] for name, each in classes.items()})
+        for label in weakest_first(findings, best)
+    ]
+    text = f"Each model's {metric} for each label, the weakest first"
+    return _by_row(findings, f"{metric} by label", text, metric, metric, rows)
+
+
+def _by_row(
+    findings: Evaluation,
+    title: str,
+    text: str,
+    metric: str,
+    axis: str,
+    rows: Sequence[tuple[str, Mapping[str, Mapping[str, Estimate]]]],
+) -> Chart:
+    """In each named row, each model's estimate."""
+    drawn, marks, best = rows[:MOST_ROWS], [], set(findings.order[:MOST_MODELS])
+    names = [(k, name) for k, name in enumerate(findings.models) if name in best]
+    for place, (k, name) in enumerate(names):
+        offset = 0.5 * (place + 0.5) / len(names) - 0.1
+        for row, (_, models) in enumerate(drawn):
+            if (estimate := models[name].get(metric)) is not None:
+                marks += _whisker(estimate, row + offset, Style.nth(k), name)
+    text += f", with {percent(findings.level)} intervals."
+    text += f" The first {len(drawn)} of {len(rows):,} are drawn." * (len(rows) > len(drawn))
+    text += f" Only the best {len(names)} models are." * (len(findings.models) > len(names))
+    x = Axis.around(axis, np.concatenate([[], *(mark.x for mark in marks)]))
+    return Chart(title, text, x, Axis.rows([name for name, _ in drawn]), marks)
 
 
 def winners(findings: Evaluation, along: str = "prevalence") -> Chart:
@@ -137,26 +177,55 @@ def _cells(
     return (yes, no), [(yes, yes, c.tp), (yes, no, c.fn), (no, yes, c.fp), (no, no, c.tn)]
 
 
+def _run(findings: Evaluation, name: str | None) -> str:
+    """Counts are those of one run: a model's first, unless it is named."""
+    name, known = name or findings.order[0], {**findings.models, **findings.runs}
+    if name not in known:
+        raise InputError(f"There is no model {quoted(name)}. {suggestion(name, known)}")
+    return name if name in findings.runs else findings.entrants[name][0]
+
+
+def errors_by_label(findings: Evaluation, name: str | None = None) -> Chart:
+    """With several labels, this stands for the confusion matrix."""
+    name = _run(findings, name)
+    if (tables := findings.tables[name]) is None:
+        raise InputError(f"{quoted(name)} is infeasible, so it has no counts.")
+    labels = weakest_first(findings, findings.runs[name].classes or {})[:MOST_ROWS]
+    kinds, marks, rows = (
+        {"found": tables.tp, "missed": tables.fn, "false alarms": tables.fp},
+        [],
+        [],
+    )
+    for row, view in enumerate(map(findings.labels.index, labels)):
+        counts = [count(each[view]) for each in kinds.values()]
+        edges = np.cumsum([0, *counts]) / (sum(counts) or 1)
+        for k, kind in enumerate(kinds):
+            outline = between(edges[k : k + 2], np.full(2, row - 0.05), np.full(2, row + 0.3))
+            marks.append(Mark("block", *outline, Style(COLORS[(0, 1, 4)[k]]), kind))
+        rows.append(f"{findings.labels[view]} ({' / '.join(map(amount, counts))})")
+    text = "For each label, the weakest first: the rows found, missed and falsely flagged."
+    x = Axis.share("share of the rows that have the label or are flagged")
+    return Chart(f"{name}: errors by label", text, x, Axis.rows(rows), marks)
+
+
 def confusion(findings: Evaluation, name: str | None = None) -> Heatmap:
-    name = name or findings.verdict.best or next(iter(findings.models))
-    if name not in findings.models:
-        raise InputError(f"There is no model {quoted(name)}. {suggestion(name, findings.models)}")
-    labels, cells = _cells(findings, findings.models[name])
+    name = _run(findings, name)
+    labels, cells = _cells(findings, findings.runs[name])
     if not cells:
         raise InputError(f"{quoted(name)} is infeasible, so it has no confusion matrix.")
     totals, errors = Counter[Label](), Counter[Label | None]()
-    for truth, predicted, count in cells:
-        totals.update({truth: count})
-        errors.update({truth: count, predicted: count} if truth != predicted else {})
+    for truth, predicted, total in cells:
+        totals.update({truth: total})
+        errors.update({truth: total, predicted: total} if truth != predicted else {})
     kept = set(sorted(labels, key=lambda label: -errors[label])[:MOST_CLASSES])
     index = {label: k for k, label in enumerate(label for label in labels if label in kept)}
     columns: dict[Label | None, int] = dict(index.items())
     if any(predicted is None for _, predicted, _ in cells):
         columns[None] = len(index)
     counts = np.zeros((len(index), len(columns)))
-    for truth, predicted, count in cells:
+    for truth, predicted, total in cells:
         if truth in kept and predicted in columns:
-            counts[index[truth], columns[predicted]] = count
+            counts[index[truth], columns[predicted]] = total
     some = f" Of {len(labels):,} classes, the {len(kept)} with most errors are drawn." * (
         len(labels) > len(kept)
     )
@@ -164,7 +233,7 @@ def confusion(findings: Evaluation, name: str | None = None) -> Heatmap:
         "Rows are the truth and columns the prediction. Blue is right and orange wrong; darker is "
         f"a larger share of the row.{some}"
     )
-    if (accuracy := findings.models[name].metrics.get("accuracy")) is not None:
+    if (accuracy := findings.runs[name].metrics.get("accuracy")) is not None:
         text += f" Accuracy is {shown(accuracy)}."
     shares = counts / np.array([[totals[label] or 1] for label in index])
     return Heatmap(

@@ -18,7 +18,14 @@ from cutline._results.records import count
 from cutline._version import VERSION
 
 # Past these, the page says what it leaves out, and the JSON has the rest.
-LIMITS = {"detailed": 4, "slices": 300, "classes": 1000, "confused": 15, "warnings": 30}
+LIMITS = {
+    "models": 30,
+    "detailed": 4,
+    "slices": 300,
+    "classes": 1000,
+    "confused": 15,
+    "warnings": 30,
+}
 
 
 def page(findings: Evaluation, options: Mapping[str, str]) -> str:
@@ -44,9 +51,10 @@ def page(findings: Evaluation, options: Mapping[str, str]) -> str:
         version=VERSION,
         options=options,
         rows_text=rows.describe_rows(findings),
-        model_rows=rows.model_rows(findings, str),
+        model_rows=rows.model_rows(findings, str, LIMITS["models"]),
         leaderboard_rows=(board := rows.leaderboard_rows(findings, str)),
         leaderboard=board and estimates.leaderboard(findings),
+        by_label=_if_any(estimates.by_label, findings),
         pairs=pairs,
         pair_texts=list(filter(None, (curves_sentence(findings, pair) for pair in pairs))),
         forest=_if_any(estimates.differences, findings),
@@ -71,6 +79,7 @@ def _if_any(chart: Any, *arguments: Any) -> Any:
 
 
 def _two_classes(findings: Evaluation, detailed: list[str]) -> dict[str, Any]:
+    detailed = [findings.entrants[name][0] for name in detailed]
     scored = [name for name in detailed if (name, findings.positive) in findings.curves]
     matrices = [_if_any(estimates.confusion, findings, n) for n in detailed if n not in scored]
     parts: dict[str, Any] = {
@@ -81,7 +90,7 @@ def _two_classes(findings: Evaluation, detailed: list[str]) -> dict[str, Any]:
     if not findings.curves:
         return parts
     gallery = Gallery(findings)
-    each = [gallery.of(name) for name in scored]
+    each = [one for name in scored if (one := gallery.of(name)).series]
     return parts | {
         "explorer": _explorer(gallery),
         "lower": [each.name for each in gallery.series if each.curve and each.curve.scale.negated],
@@ -96,12 +105,11 @@ def _two_classes(findings: Evaluation, detailed: list[str]) -> dict[str, Any]:
 def _explorer(gallery: Gallery) -> dict[str, Any]:
     """What the page's script needs: exact counts at each position of each model's slider."""
     findings, models = gallery.findings, []
-    for name, index, curve, thin, point, _ in gallery.series:
+    for name, index, curve, thin, point, _, threshold, _ in gallery.series:
         model: dict[str, Any] = {"name": printable(name), "index": index}
         if curve is None or thin is None:
             models += [model | {"tp": [point.tp], "fp": [point.fp], "start": 0}] if point else []
             continue
-        threshold = findings.models[name].threshold
         value = None if threshold is None else threshold.value
         texts = [repr(each) for each in curve.scale(thin.thresholds()).tolist()]
         start = len(texts) // 2
@@ -120,17 +128,19 @@ def _explorer(gallery: Gallery) -> dict[str, Any]:
 
 
 def _many_classes(findings: Evaluation, detailed: list[str]) -> dict[str, Any]:
-    sections = []
+    sections, several = [], findings.task == "multilabel"
     for name in detailed:
-        model, gallery = findings.models[name], Gallery(findings, name)
-        wrong = sorted((c for c in model.cells or () if c[0] != c[1]), key=lambda cell: -cell[2])
+        run, gallery = findings.runs[findings.entrants[name][0]], Gallery(findings, name)
+        wrong = sorted((c for c in run.cells or () if c[0] != c[1]), key=lambda cell: -cell[2])
         sections.append(
             {
                 "name": name,
-                "heatmap": estimates.confusion(findings, name),
+                "drawn": findings.entrants[name][0],
+                "heatmap": None if several else estimates.confusion(findings, name),
+                "errors": _if_any(estimates.errors_by_label, findings, name) if several else None,
                 "confused": wrong[: LIMITS["confused"]],
                 "curves": list(filter(None, map(_if_any, (gallery.roc, gallery.precision_recall)))),
-                "table": rows.class_rows(findings, model, LIMITS["classes"], str),
+                "table": rows.class_rows(findings, name, LIMITS["classes"], str),
             }
         )
     return {"matrices": [], "classes": sections, "explorer": None}

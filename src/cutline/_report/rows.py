@@ -3,11 +3,13 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 
+import numpy as np
+
 from cutline._decision.assess import Evaluation
 from cutline._errors import quoted
 from cutline._report.terminal import short
 from cutline._report.words import amount, averaged, figure, percent, shown
-from cutline._results.records import Estimate, ModelResult, Slice
+from cutline._results.records import Estimate, ModelResult, Slice, Threshold, count
 from cutline._types import Label
 
 Rows = list[list[str]]
@@ -17,6 +19,8 @@ Namer = Callable[[object], str]
 def describe_rows(findings: Evaluation) -> str:
     """What was evaluated, and how to read the table of models."""
     text = f"{_population(findings)} In brackets are {percent(findings.level)} intervals."
+    if any(model.runs for model in findings.models.values()):
+        text += " Those of a mean over runs include the variation between runs."
     bounds = [e.error_bound for m in findings.models.values() for e in m.metrics.values()]
     if far := max((bound for bound in bounds if bound and bound > 0), default=0):
         # With room for the rounding, which must not shrink a bound.
@@ -28,6 +32,11 @@ def describe_rows(findings: Evaluation) -> str:
 
 
 def _population(findings: Evaluation) -> str:
+    if findings.task == "multilabel":
+        return (
+            f"{findings.rows:,} rows with {len(findings.labels):,} labels. A macro average weighs "
+            "all labels alike, and a micro average all answers."
+        )
     if findings.prevalence is None:
         return (
             f"{findings.rows:,} rows in {len(findings.labels):,} classes. A macro average weighs "
@@ -75,10 +84,8 @@ def model_rows(findings: Evaluation, named: Namer = short, most: int | None = No
         if any(cells := [str(cell(model) or "") for model in models]):
             rows.append([title, *cells])
 
-    add(
-        "threshold",
-        lambda m: (t := m.threshold) and (t.source if t.value is None else repr(t.value)),
-    )
+    add("runs", lambda m: m.runs and len(m.runs))
+    add("threshold", lambda m: _threshold_text(m.threshold))
     if any(m.threshold and m.threshold.side == "<=" for m in models):
         sides = {">=": "at or above", "<=": "at or below"}
         add("flags scores", lambda m: (t := m.threshold) and t.side and sides[t.side])
@@ -104,7 +111,16 @@ def model_rows(findings: Evaluation, named: Namer = short, most: int | None = No
     for name in names:
         title = named(averaged(name, findings.macro))
         rows.append([title, *(shown(model.metrics.get(name)) for model in models)])
-    if "fowlkes_mallows" not in names and findings.points:
+    deciding = findings.verdict.metric
+    add(
+        f"{named(deciding)}: se of runs, rows",
+        lambda m: (
+            (e := m.metrics.get(deciding))
+            and e.se_runs is not None
+            and f"{figure(e.se_runs)}, {figure(e.se_rows or 0)}"
+        ),
+    )
+    if "fowlkes_mallows" not in names and not findings.points.keys().isdisjoint(order):
         points = map(findings.points.get, order)
         rows.append(
             ["geometric mean of P, R", *(figure(p.geometric_mean) if p else "" for p in points)]
@@ -123,27 +139,62 @@ def model_rows(findings: Evaluation, named: Namer = short, most: int | None = No
     return rows
 
 
+def _metrics_of(classes: Mapping[Label, Mapping[str, Estimate]]) -> list[str]:
+    return list(dict.fromkeys(name for each in classes.values() for name in each))
+
+
+def class_metric(
+    findings: Evaluation, classes: Mapping[Label, Mapping[str, Estimate]], preferred: str = "f1"
+) -> str:
+    """What to order the classes by: the preferred metric, or else the first."""
+    names = _metrics_of(classes)
+    return preferred if preferred in names else next(iter(names), findings.verdict.metric)
+
+
 def weakest_first(
-    findings: Evaluation, classes: Mapping[Label, Mapping[str, Estimate]], preferred: str
+    findings: Evaluation, classes: Mapping[Label, Mapping[str, Estimate]], preferred: str = "f1"
 ) -> list[Label]:
-    """By the preferred metric, or else the first. Classes with no value of it come last."""
-    if not (names := list(next(iter(classes.values())))):
-        return list(classes)
-    by = preferred if preferred in names else names[0]
-    merit = {label: findings.signs[by] * metrics[by].value for label, metrics in classes.items()}
-    return sorted(classes, key=lambda label: math.inf if math.isnan(merit[label]) else merit[label])
+    """Labels that have no threshold come first, and classes with no value last."""
+    by = class_metric(findings, classes, preferred)
+
+    def merit(label: Label) -> float:
+        value = findings.signs[by] * classes[label][by].value if by in classes[label] else -math.inf
+        return math.inf if math.isnan(value) else value
+
+    return sorted(classes, key=merit)
 
 
-def class_rows(findings: Evaluation, model: ModelResult, most: int, named: Namer = short) -> Rows:
-    """A row for each class or, if there are too many, for the weakest."""
+def _threshold_text(threshold: Threshold | None) -> str:
+    if threshold is None:
+        return ""
+    if threshold.value is None:
+        return "each run's own" if threshold.runs else threshold.source
+    return repr(threshold.value)
+
+
+def class_rows(
+    findings: Evaluation, name: str, most: int, named: Namer = short, brief: bool = False
+) -> Rows:
+    """A row for each class or, if there are too many, for the weakest. Labels are weakest first."""
+    model, several = findings.models[name], findings.task == "multilabel"
     assert model.classes is not None
-    if not (names := list(next(iter(model.classes.values())))):
+    if not (names := _metrics_of(model.classes)):
         return []
-    labels = list(model.classes)
-    if len(labels) > most:
-        labels = weakest_first(findings, model.classes, "f1")[:most]
-    rows = [[named(label), *map(shown, model.classes[label].values())] for label in labels]
-    return [["class", *map(named, names)], *rows]
+    if several and brief:
+        first = [*findings.required, class_metric(findings, model.classes), *names]
+        names = list(dict.fromkeys(first))[:2]
+    labels, columns = list(model.classes), dict[str, Mapping[Label, str]]()
+    if len(labels) > most or several:
+        labels = weakest_first(findings, model.classes)[:most]
+    if model.thresholds:
+        columns["threshold"] = {k: _threshold_text(each) for k, each in model.thresholds.items()}
+    if several and not model.runs and (tables := findings.tables[name]) is not None:
+        cells = zip(findings.labels, np.transpose(tables[:3]).tolist(), strict=True)
+        columns["tp / fp / fn"] = {k: " / ".join(map(amount, map(count, n))) for k, n in cells}
+    for metric in names:
+        columns[named(metric)] = {k: shown(model.classes[k].get(metric)) for k in labels}
+    rows = [[named(k), *(column.get(k, "") for column in columns.values())] for k in labels]
+    return [["label" if several else "class", *columns], *rows]
 
 
 def slice_model(findings: Evaluation) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from cutline._decision.assess import Evaluation
+from cutline._inputs.limits import ALL_PAIRS
 from cutline._markup import notebook_table
 from cutline._report.rows import (
     class_rows,
@@ -43,8 +44,8 @@ def _blocks(findings: Evaluation) -> Iterator[str]:
     if "roc_auc" in next(iter(findings.models.values())).metrics and not findings.per_class:
         yield "roc_auc is the chance that a random positive outranks a random negative."
     best = findings.verdict.best
-    for name, model in findings.models.items():
-        if model.classes is not None and (name == best or len(findings.models) <= 3):
+    for name in findings.order[: 1 if len(findings.models) > 3 else None]:
+        if (model := findings.models[name]).classes is not None:
             yield from _classes(name, model, findings)
     pairs = [c for c in findings.comparisons if len(findings.models) <= 4 or best in (c.a, c.b)]
     place = {name: k for k, name in enumerate(findings.order)}
@@ -64,6 +65,8 @@ def _leaderboard(findings: Evaluation) -> Iterator[str]:
     notes = ["The ranks' intervals all hold at once."] if rows else []
     if (more := len(findings.models) - _MOST_RANKED) > 0:
         notes.append(f"The JSON has {more:,} more models.")
+    if len(findings.models) > ALL_PAIRS:
+        notes.append(f"With over {ALL_PAIRS} models, only the pairs with the best are reported.")
     if len(findings.models) > _MOST_DETAILED:
         notes.append(f"Below are the first {_MOST_DETAILED} in detail; the JSON has them all.")
     yield paragraph(" ".join(notes))
@@ -115,13 +118,16 @@ def _slices(slices: list[Slice], findings: Evaluation) -> Iterator[str]:
 
 def _classes(name: str, model: ModelResult, findings: Evaluation) -> Iterator[str]:
     labels = findings.labels
-    if len(labels) <= _MOST_IN_MATRIX:
+    if len(labels) <= _MOST_IN_MATRIX and model.cells is not None:
         cells = {(truth, predicted): total for truth, predicted, total in model.cells or ()}
         given = [*labels, *{p for _, p in cells if p is None}]
         rows = [[short(t), *(amount(cells.get((t, p), 0)) for p in given)] for t in labels]
         yield f"{short(name)}: rows are the truth, columns the prediction"
         yield table([["", *(short(answer(p)) for p in given)], *rows])
-    if rows := class_rows(findings, model, _MOST_CLASSES):
+    if rows := class_rows(findings, name, _MOST_CLASSES, brief=True):
+        what = "labels" if findings.task == "multilabel" else "classes"
         if len(labels) > _MOST_CLASSES:
-            yield f"{short(name)}: the {len(rows) - 1} weakest classes"
+            yield f"{short(name)}: the {len(rows) - 1} weakest {what}"
+        elif model.cells is None:
+            yield f"{short(name)}: its {what}" + ", the weakest first" * (what == "labels")
         yield table(rows)

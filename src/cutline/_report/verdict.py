@@ -4,16 +4,20 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from cutline._decision.assess import Evaluation, OperatingPoint
+from cutline._decision.assess import Evaluation
 from cutline._decision.plan import Plan
 from cutline._decision.power import wants_bins
+from cutline._decision.reported import OperatingPoint
 from cutline._decision.verdict import Standing
-from cutline._errors import joined
-from cutline._report.words import averaged, figure, interval, p_text, percent
-from cutline._results.records import Comparison, Estimate, ModelResult
+from cutline._errors import joined, listing
+from cutline._report.rows import class_metric, weakest_first
+from cutline._report.words import averaged, figure, interval, p_text, percent, shown, some_names
+from cutline._results.records import Comparison, Estimate, ModelResult, Threshold
+from cutline._types import Label
 
 # F1 scores this close are "nearly the same", if precision and recall each differ by the second.
 _SAME_F1, _OPPOSITE = 0.02, 0.05
+_MOST_TIED = 100
 
 
 def verdict_text(findings: Evaluation, standing: Standing, plan: Plan) -> str:
@@ -27,16 +31,23 @@ def verdict_text(findings: Evaluation, standing: Standing, plan: Plan) -> str:
     best, rivals = findings.models[verdict.best], verdict.contenders[1:]
     gaps = {name: standing.against_best[name].differences[metric] for name in ranked[1:]}
     sentences = [_standing(ranked, gaps, findings)]
+    sentences += _runs_or_rows(findings, standing, next(iter(gaps.values()), None))
     if any(wants_bins(gaps[name]) for name in rivals):
         sentences.append("The bins add to that doubt, so use more of them.")
     elif verdict.rows_needed is not None:
-        sentences.append(f"If its lead is real, about {verdict.rows_needed:,} rows would show it.")
+        sentences.append(
+            f"So would about {verdict.rows_needed:,} rows."
+            if standing.runs_needed
+            else f"If its lead is real, about {verdict.rows_needed:,} rows would show it."
+        )
     if figure(verdict.expected) != figure(best.metrics[metric].value):
         luck = "Allowing for the luck of winning, expect" if gaps else "Expect"
         sentences.append(
             f"{luck} {averaged(metric, findings.macro)} {figure(verdict.expected)} on new rows."
         )
     sentences += _operating_point(best, findings.points.get(verdict.best), plan)
+    if findings.task == "multilabel":
+        sentences += _each_label(findings, best, plan)
     if gaps:
         sentences += filter(None, [curves_sentence(findings, standing.against_best[ranked[1]])])
     return " ".join(sentences + _f1_ties(findings.points, ranked)[:2])
@@ -51,9 +62,61 @@ def best_estimate(findings: Evaluation) -> Estimate:
     return replace(own, low=verdict.interval[0], high=verdict.interval[1])
 
 
-def _some(names: Sequence[str]) -> str:
-    """The leaderboard names the rest."""
-    return joined(names if len(names) <= 6 else [*names[:5], f"{len(names) - 5:,} more"])
+def _runs_or_rows(findings: Evaluation, standing: Standing, gap: Estimate | None) -> list[str]:
+    """Where the doubt comes from: in the lead over the second model, or else in the one value."""
+    verdict = findings.verdict
+    assert verdict.best is not None
+    estimate = gap or findings.models[verdict.best].metrics[verdict.metric]
+    if estimate.se_runs is None or not estimate.se > 0:
+        return []
+    share = (estimate.se_runs / estimate.se) ** 2
+    sentences = [
+        f"Of the variance of {'that lead' if gap else 'that mean'}, {share:.0%} comes from the "
+        f"runs and {1 - share:.0%} from the rows."
+    ]
+    if len(verdict.contenders) > 1 and standing.runs_needed is not None:
+        sentences.append(f"If it is real, {standing.runs_needed:,} runs of each would show it.")
+    elif len(verdict.contenders) > 1 and verdict.rows_needed is None:
+        sentences.append("Neither more runs alone nor more rows alone would settle it.")
+    elif gap is None:
+        sentences.append(f"More {'runs' if share > 0.5 else 'rows'} would narrow it most.")
+    return sentences
+
+
+def _each_label(findings: Evaluation, model: ModelResult, plan: Plan) -> list[str]:
+    thresholds, classes = model.thresholds or dict[Label, Threshold](), model.classes
+    assert classes is not None
+    sentences, needs = [], joined(map(str, plan.requirements))
+    lacking = [label for label, each in thresholds.items() if each.source == "infeasible"]
+    if plan.objective is not None and any(each.source == "chosen" for each in thresholds.values()):
+        sentences.append(f"Each label has its own threshold ({_rule(plan)}).")
+    if lacking and needs:
+        verb = "guarantee" if plan.guarantee else "meet"
+        sentences.append(f"It cannot {verb} {needs} for {listing(lacking)}.")
+    if kind := next(filter(None, (each.guaranteed for each in thresholds.values())), None):
+        sentences.append(
+            _guarantee(kind, plan, f" for all the {'other ' * bool(lacking)}labels at once")
+        )
+    weakest, metric = weakest_first(findings, classes)[0], class_metric(findings, classes)
+    if metric in classes[weakest]:
+        found = shown(classes[weakest][metric])
+        sentences.append(f"Its weakest label is {weakest}, with {metric} {found}.")
+    return sentences
+
+
+def _rule(plan: Plan) -> str:
+    assert plan.objective is not None
+    needs = joined(map(str, plan.requirements))
+    most = "best" if plan.objective.sign > 0 else "least"
+    return f"the {most} {plan.objective.name}{needs and f' with {needs}'}"
+
+
+def _guarantee(kind: str, plan: Plan, scope: str = "") -> str:
+    limit = "" if kind == "exact" else ", asymptotically (for weights or clusters)"
+    return (
+        f"On future data, {joined(map(str, plan.requirements))} is guaranteed{scope} with "
+        f"{percent(plan.level)} confidence{limit}."
+    )
 
 
 def _standing(ranked: Sequence[str], gaps: Mapping[str, Estimate], findings: Evaluation) -> str:
@@ -63,41 +126,39 @@ def _standing(ranked: Sequence[str], gaps: Mapping[str, Estimate], findings: Eva
     score = f"{averaged(metric, findings.macro)} {figure(own.value)}"
     if not math.isnan(own.low):
         score += f" ({100 * findings.level:g}% interval {interval(own)})"
+    if runs := models[best].runs:
+        score += f", the mean of {len(runs)} runs" * (len(runs) > 1)
     if len(models) == 1:
         return f"{best} has {score}."
     if len(ranked) == 1:
         return f"{best} is best, as the only model that qualifies, with {score}."
     if tied := [name for name in rivals if gaps[name].value == 0]:
         rest = [name for name in rivals if name not in tied]
-        also = f" The data cannot rule out {_some(rest)} either." if rest else ""
-        return f"{_some([best, *tied])} tie at {score}.{also}"
+        also = f" The data cannot rule out {some_names(rest)} either." if rest else ""
+        return f"{some_names([best, *tied])} tie at {score}.{also}"
     second, gap = ranked[1], gaps[ranked[1]]
     name = "adjusted p" if len(models) > 2 else "p"
     p = "" if math.isnan(gap.p_adjusted or 0) else f" ({name} {p_text(gap.p_adjusted or 0)})"
     lead = f"It leads {second} by {figure(abs(gap.value))}{p}."
     if rivals:
-        doubt = f"but the data cannot rule out {_some(rivals)}"
+        doubt = f"but the data cannot rule out {some_names(rivals)}"
         return f"{best} looks best, with {score}, {doubt}. {lead}"
     return f"{best} is best, with {score}. {lead}"
 
 
 def _operating_point(model: ModelResult, point: OperatingPoint | None, plan: Plan) -> list[str]:
-    threshold, needs = model.threshold, joined(map(str, plan.requirements))
-    if threshold is None or point is None or plan.objective is None:
+    if (threshold := model.threshold) is None or plan.objective is None:
         return []
     sentences = []
     if threshold.source == "chosen":
         expected = threshold.expected or dict[str, float]()
         named = ["precision", "recall", *(each.metric.name for each in plan.requirements)]
         gives = joined(f"{n} {figure(expected[n])}" for n in dict.fromkeys(named) if n in expected)
-        most = "best" if plan.objective.sign > 0 else "least"
-        how = f"the {most} {plan.objective.name}{needs and f' with {needs}'}"
-        sentences.append(
-            f"Use threshold {threshold.value!r} ({how}){gives and f', and expect {gives}'}."
-        )
+        which = "each run's own threshold" if threshold.runs else f"threshold {threshold.value!r}"
+        sentences.append(f"Use {which} ({_rule(plan)}){gives and f', and expect {gives}'}.")
         if (c := model.counts) is not None and c.fn + c.tn <= (c.tp + c.fp) / 100:
             sentences.append(f"It flags {'nearly ' * (c.fn + c.tn > 0)}every row.")
-    elif threshold.value is not None:
+    elif threshold.value is not None and point is not None:
         precision, recall = figure(point.precision), figure(point.recall)
         sentences.append(
             f"At threshold {threshold.value!r}, precision is {precision} and recall {recall}."
@@ -105,11 +166,8 @@ def _operating_point(model: ModelResult, point: OperatingPoint | None, plan: Pla
     if threshold.side == "<=":
         sentences.insert(1, "Rows at or below it are flagged.")
     if threshold.guaranteed is not None:
-        limit = (
-            "" if threshold.guaranteed == "exact" else ", asymptotically (for weights or clusters)"
-        )
         sentences.append(
-            f"On future data, {needs} is guaranteed with {percent(plan.level)} confidence{limit}."
+            _guarantee(threshold.guaranteed, plan, " for these runs" * bool(model.runs))
         )
     elif threshold.source == "chosen":
         sentences.append("These rows chose that threshold, so confirm it on new rows.")
@@ -154,7 +212,7 @@ def _ranges(stretches: list[tuple[float, float]]) -> str:
 
 
 def _f1_ties(points: Mapping[str, OperatingPoint], ranked: Sequence[str]) -> list[str]:
-    known = [(name, points[name]) for name in ranked if name in points]
+    known = [(name, points[name]) for name in ranked[:_MOST_TIED] if name in points]
     return [
         f"F1 cannot choose between {a} and {b} ({figure(fa)} and {figure(fb)}): {a} has the "
         f"better precision ({figure(pa)} against {figure(pb)}) and {b} the better recall "

@@ -14,24 +14,32 @@ from cutline._decision import notes
 from cutline._decision.plan import Requirement
 from cutline._decision.review import FEW
 from cutline._errors import joined, listing, option
-from cutline._report.words import figure
+from cutline._report.words import figure, some_names
 from cutline._types import Label
 
 
 def warnings(found: Iterable[notes.Note]) -> list[str]:
     """One warning for each distinct finding, naming its models and its slices."""
+    labels: dict[tuple[tuple[str, Label] | None, str | None, str], list[Label]] = defaultdict(list)
+    for finding, model, where, label in found:
+        labels[where, model, sentence(finding)] += [] if label is None else [label]
     models: dict[tuple[tuple[str, Label] | None, str], list[str]] = defaultdict(list)
-    for finding, model, where in found:
-        models[where, sentence(finding)] += [] if model is None else [model]
+    for (where, model, text), some in labels.items():
+        about = f"For {listing(some)}, {_continuing(text)}" if some else text
+        models[where, about] += [] if model is None else [model]
     slices: dict[tuple[str | None, str], list[Label]] = defaultdict(list)
     for (where, text), names in models.items():
-        alone = text if where is None else text[0].lower() + text[1:]
-        named = f"{joined(names)}: {text}" if names else alone
+        alone = text if where is None else _continuing(text)
+        named = f"{some_names(names, 12)}: {text}" if names else alone
         slices[where and where[0], named] += where[1:] if where else []
     return [
         text if by is None else f"Where {by} is {listing(values)}, {text}"
         for (by, text), values in slices.items()
     ]
+
+
+def _continuing(text: str) -> str:
+    return text[0].lower() + text[1:]
 
 
 def sentence(finding: notes.Finding) -> str:
@@ -93,6 +101,11 @@ def sentence(finding: notes.Finding) -> str:
             return _unmet(finding)
         case notes.NoGuarantee():
             return _no_guarantee(finding)
+        case notes.NeverFlagged(labels):
+            return (
+                f"There is no threshold for {listing(labels)}. The averages take "
+                f"{'that label' if len(labels) == 1 else 'those labels'} as never flagged."
+            )
         case notes.IdleCosts():
             return (
                 "The costs choose no threshold and no model unless you optimize, or rank by, "

@@ -1,8 +1,9 @@
 """Numbers for reading."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
+from cutline._errors import joined
 from cutline._results.records import Estimate
 
 
@@ -42,6 +43,12 @@ def percent(share: float) -> str:
 
 def amount(total: float) -> str:
     return f"{total:,}" if isinstance(total, int) else f"{total:,.6g}"
+
+
+def some_names(names: Sequence[str], most: int = 6) -> str:
+    return joined(
+        names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
+    )
 
 
 def averaged(metric: str, macro: Collection[str]) -> str:

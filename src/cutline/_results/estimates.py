@@ -1,17 +1,18 @@
 """Every estimate of an evaluation, in one table."""
 
+import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._core.metric import CountMetric, Metric
-from cutline._inference.contrast import NONE
+from cutline._inference.contrast import NONE, holm
 from cutline._inference.gather import Claims, Gathered
 from cutline._inference.infer import infer
 from cutline._inference.request import Request
-from cutline._inference.statistic import ChoiceNoise, joined
+from cutline._inference.statistic import ChoiceNoise, Statistic, joined
 from cutline._progress import tracked
 from cutline._results.records import Estimate, Frozen
 from cutline._tasks.task import Task
@@ -43,8 +44,14 @@ class EstimateTable(NamedTuple):
     error_bound: Array
     p: Array
     held_se: Array
+    down: Array
+    up: Array
+    optimism: Array
     p_adjusted: Array
     in_sample: Array
+    se_runs: Array
+    se_rows: Array
+    """These two are NaN except for a mean over runs."""
 
     @classmethod
     def of(
@@ -57,10 +64,40 @@ class EstimateTable(NamedTuple):
             parts += _rows(metric, groups, choice, task, request, level)
         if not parts:
             numbers, text, figures = (np.empty(0, kind) for kind in (np.intp, object, float))
-            kinds = [*[numbers] * 4, text, *[figures] * 4, text, *[figures] * 4, figures > 0]
-            return cls._make(kinds)
-        table = joined(parts)
-        return table.where(np.lexsort((table.view, table.other, table.model, table.group)))
+            kinds = {"metric": text, "method": text, "in_sample": figures > 0}
+            kinds |= dict.fromkeys(Claim._fields, numbers)
+            return cls._make(kinds.get(name, figures) for name in cls._fields)
+        return joined(parts).ordered(request.metrics)
+
+    @classmethod
+    def inferred(
+        cls,
+        metric: Metric,
+        statistic: Statistic,
+        task: Task,
+        request: Request,
+        level: float,
+        value: Array | None = None,
+    ) -> "EstimateTable":
+        contrast, found = statistic.contrast, infer(metric, statistic, task, request, level, value)
+        in_sample = contrast.involves(request.chosen) & isinstance(metric, CountMetric)
+        adjusted = holm(found.p, contrast.group, request.all_pairs) if contrast.paired else found.p
+        names, none = np.full(len(adjusted), metric.name, object), np.full(len(adjusted), np.nan)
+        return cls(*contrast, names, *found, adjusted, in_sample, none, none)
+
+    def _metric_numbers(self, names: Iterable[str]) -> Array:
+        numbers = {name: k for k, name in enumerate(names)}
+        return np.fromiter(map(numbers.__getitem__, self.metric), np.intp, len(self.metric))
+
+    def ordered(self, metrics: Sequence[Metric]) -> "EstimateTable":
+        numbers = self._metric_numbers(each.name for each in metrics)
+        return self.where(np.lexsort((numbers, self.view, self.other, self.model, self.group)))
+
+    def readjusted(self, all_pairs: bool) -> "EstimateTable":
+        """With each group's differences in one metric as a family."""
+        names = dict.fromkeys(self.metric)
+        family = self.group * len(names) + self._metric_numbers(names)
+        return self._replace(p_adjusted=holm(self.p, family, all_pairs))
 
     def where(self, rows: Array) -> "EstimateTable":
         return EstimateTable(*(column[rows] for column in self))
@@ -79,6 +116,8 @@ class EstimateTable(NamedTuple):
                 method=row.method,
                 error_bound=row.error_bound if binned else None,
                 in_sample=row.in_sample or None,
+                se_runs=None if math.isnan(row.se_runs) else row.se_runs,
+                se_rows=None if math.isnan(row.se_runs) else row.se_rows,
                 p=row.p if paired else None,
                 p_adjusted=row.p_adjusted if paired else None,
             )
@@ -113,9 +152,5 @@ def _rows(
             # A slice's rows had the same part in the choice as any others.
             other = optimism[contrast.other, NONE] if contrast.paired else 0
             statistic = statistic._replace(optimism=optimism[contrast.model, contrast.view] - other)
-        found = infer(metric, statistic, task, request, level, value)
-        in_sample = contrast.involves(request.chosen) & counted
-        adjusted = contrast.adjusted(found.p) if contrast.paired else found.p
-        names = np.full(len(adjusted), metric.name, object)
-        tables.append(EstimateTable(*contrast, names, *found, adjusted, in_sample))
+        tables.append(EstimateTable.inferred(metric, statistic, task, request, level, value))
     return tables

@@ -86,6 +86,9 @@ class Estimate(Record):
     """Under bins: the farthest that the value can be from the exact one."""
     in_sample: bool | None = None
     """True at a threshold that was chosen from the same rows."""
+    se_runs: float | None = None
+    se_rows: float | None = None
+    """For a mean over runs: the parts of `se` that more runs, and only more rows, would shrink."""
     p: float | None = None
     p_adjusted: float | None = None
 
@@ -120,6 +123,8 @@ class Threshold(Record):
     guaranteed: str | None = None
     expected: Frozen[str, float] | None = None
     """What each count metric should be on new rows."""
+    runs: Frozen[str, float] | None = None
+    """Each run's own threshold, where they differ."""
 
 
 class Rank(Record):
@@ -144,6 +149,10 @@ class ModelResult(Record):
     f1_gradient: Gradient | None = None
     at_half: Frozen[str, float] | None = None
     threshold: Threshold | None = None
+    thresholds: Frozen[Label, Threshold] | None = None
+    """With several labels, each one's."""
+    runs: Frozen[str, Frozen[str, float]] | None = None
+    """Each run's own values."""
 
 
 class Comparison(Record):
@@ -198,6 +207,7 @@ class Findings(Record):
     """Everything that an evaluation found."""
 
     schema: int = 1
+    task: str
     rows: int
     dropped: int
     labels: tuple[Label, ...]

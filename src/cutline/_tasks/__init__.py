@@ -3,10 +3,11 @@
 from cutline._inputs.dataset import Dataset
 from cutline._tasks.binary import Binary
 from cutline._tasks.multiclass import Multiclass
+from cutline._tasks.multilabel import Multilabel
 from cutline._tasks.task import Task
 
 
 def task_of(data: Dataset) -> Task:
     """The one place that tells the kinds apart."""
-    kind = Multiclass if data.positive is None else Binary
+    kind = Multilabel if data.truth.ndim > 1 else Multiclass if data.positive is None else Binary
     return kind(data.labels, data.positive, data.truth, not data.answered)

@@ -13,6 +13,11 @@ from cutline._types import Array, Label
 
 # With one class for each row, the micro averages of these are accuracy.
 _MICRO_ACCURACY = {m.formula for m in (formulas.precision, formulas.recall, formulas.f1)}
+_OF_CORRECT = {
+    formulas.accuracy.formula: formulas.recall,
+    formulas.subset_accuracy.formula: formulas.recall,
+    formulas.hamming_loss.formula: formulas.fnr,
+}
 
 
 class Multiclass(Task):
@@ -61,9 +66,10 @@ class Multiclass(Task):
 
     def one_table(self, metric: CountMetric) -> OneTable | None:
         alike = _MICRO_ACCURACY if self.all_answered else {formulas.recall.formula}
-        micro = metric.average == "micro" and metric.formula in alike
-        if micro or (metric.average is None and metric.formula is formulas.accuracy.formula):
+        if metric.average == "micro" and metric.formula in alike:
             return OneTable(formulas.recall, of_correct=True)
+        if metric.average is None and metric.formula in _OF_CORRECT:
+            return OneTable(_OF_CORRECT[metric.formula], of_correct=True)
         return None
 
     def losses(self, metric: RowMetric, model: Model) -> Array:

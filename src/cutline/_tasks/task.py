@@ -42,9 +42,14 @@ class Task(ABC):
     """Whether there are several views, each of which is reported as well as their pool."""
     own_losses: ClassVar[bool] = False
     """Whether a row's loss involves all its views at once, and is not the mean of theirs."""
+    defaults: ClassVar[tuple[str, ...]] = (
+        *("roc_auc", "average_precision"),
+        *("precision", "recall", "specificity", "f1", "mcc", "accuracy"),
+    )
+    """The metrics that are reported unless others are asked for."""
 
     def take(self, entries: Array) -> Self:
-        return replace(self, truth=self.truth[entries])
+        return replace(self, truth=self.truth.take(entries, axis=-1))
 
     @property
     @abstractmethod
@@ -84,15 +89,19 @@ class Task(ABC):
         return frozenset(
             each.name
             for each in metrics
-            if self.per_class and each.average is None
-            if not (isinstance(each, CountMetric) and each.whole)
+            if self.per_class and self.of_each_view(each)
             if not (isinstance(each, RowMetric) and self.own_losses)
         )
+
+    def of_each_view(self, metric: Metric) -> bool:
+        """Whether each view has a value of it to report."""
+        whole = isinstance(metric, CountMetric) and metric.whole is not None
+        return not self.per_class or (metric.average is None and not whole)
 
     def losses(self, metric: RowMetric, model: Model) -> Array:
         """Each entry's loss, for a task that has `own_losses`."""
         raise NotImplementedError
 
     def adapted(self, metric: Metric) -> Metric:
-        """The metric, with the range that it has here."""
+        """The metric, with the range and the pool that it has here."""
         return metric

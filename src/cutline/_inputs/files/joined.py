@@ -74,7 +74,8 @@ class Joined(Source):
         result: tuple[list[Any], list[Origin]] = [], []
         for name, role in wanted:
             copies = [_taken(*read[k, n, role], rows[k]) for k, n in self._holders[name]]
-            if not all(_same(copies[0][0], column) for column, _ in copies[1:]):
+            matched = self._key is not None and folded(name) == folded(self._key)
+            if not matched and not all(_same(copies[0][0], column) for column, _ in copies[1:]):
                 choices = listing([self._qualified[where] for where in self._holders[name]])
                 raise InputError(
                     f"Several files have a column {quoted(name)}, and they differ. Name {choices}."

@@ -1,0 +1,30 @@
+"""Names with `*` or `{label}` in them."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+LABEL = "{label}"
+
+
+def matching(pattern: str, names: Collection[Any]) -> dict[Any, re.Match[str]]:
+    """The names that fit, `*` being any text. Another letter case will do if none fits exactly."""
+    before, label, after = (re.escape(part) for part in pattern.partition(LABEL))
+    regex = re.sub(r"(\\\*)+", "(.*?)", before + "(?P<label>.+)" * bool(label) + after)
+    for flags in (re.DOTALL, re.DOTALL | re.IGNORECASE):
+        if found := {n: match for n in names if (match := re.fullmatch(regex, str(n), flags))}:
+            break
+    return found
+
+
+def as_template(text: str) -> str:
+    """A prefix `p_` means `p_{label}`."""
+    return text if LABEL in text else text + LABEL
+
+
+def filled(template: str, match: re.Match[str]) -> str:
+    """The template with what each `*` stood for."""
+    label = match.re.groupindex.get("label")
+    stars = [each for k, each in enumerate(match.groups(), 1) if k != label]
+    pieces = re.split(r"\*+", template)
+    return "".join(piece + star for piece, star in zip(pieces, [*stars, ""], strict=True))

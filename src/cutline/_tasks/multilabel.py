@@ -1,0 +1,79 @@
+"""Several labels to a row: a view of each, with a threshold of its own."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from cutline._core import formulas
+from cutline._core.levels import Cell
+from cutline._core.metric import CountMetric, Metric, Pool
+from cutline._errors import InputError
+from cutline._inputs.dataset import Model
+from cutline._tasks.task import OneTable, Task, View
+from cutline._types import Array, Label
+
+# Whole rows are not a formula of the labels' tables. This is their accuracy if labels erred
+# independently, which serves to tell how far the choice of thresholds moves it.
+_ALL_RIGHT = Pool(lambda *table: (np.log(formulas.accuracy(*table)),), np.exp)
+
+
+class Multilabel(Task):
+    """`truth`, scores and predictions have a row for each label. The row is the unit."""
+
+    name, thresholded, per_class = "multilabel", True, True
+    defaults = (
+        *("roc_auc", "average_precision", "precision", "recall", "f1"),
+        *("f1_micro", "subset_accuracy", "hamming_loss"),
+    )
+
+    @property
+    def view_labels(self) -> tuple[Label, ...]:
+        return self.labels
+
+    @cached_property
+    def classes(self) -> tuple[Array, int]:
+        return np.zeros(self.truth.shape[-1], np.uint8), 1
+
+    @cached_property
+    def _sides(self) -> Array:
+        return np.asarray(self.truth == 0).view(np.uint8)
+
+    def view(self, model: Model, number: int) -> View:
+        scores = model.predicted if model.scores is None else model.scores
+        assert scores is not None
+        return View(self._sides[number], scores[number])
+
+    def outcomes(self, predicted: Array) -> Array:
+        cells, views = self._sides + 2 * (predicted == 0).view(np.uint8), len(self.labels)
+        named = cells != Cell.TN
+        # Most labels of most rows are true negatives, which need no place.
+        found = np.full((max(named.sum(axis=0).max(), 1), cells.shape[1]), 4 * views, np.int32)
+        taken = np.zeros(cells.shape[1], np.intp)
+        for view, entries in enumerate(map(np.flatnonzero, named)):
+            found[taken[entries], entries] = cells[view, entries] + np.int32(4 * view)
+            taken[entries] += 1
+        return found
+
+    def correct(self, predicted: Array) -> Array:
+        return np.asarray((predicted == self.truth).all(axis=0))
+
+    def pool(self, metric: CountMetric) -> Pool:
+        return metric.pool()
+
+    def one_table(self, metric: CountMetric) -> OneTable | None:
+        return OneTable(formulas.recall, of_correct=True) if metric.whole is _ALL_RIGHT else None
+
+    def macro(self, metrics: Iterable[Metric]) -> frozenset[str]:
+        return super().macro(metrics) - {formulas.hamming_loss.name}
+
+    def adapted(self, metric: Metric) -> Metric:
+        if metric.average == "ovo":
+            raise InputError(f"{metric.name} is for classes that exclude each other. Use roc_auc.")
+        if metric.formula is formulas.subset_accuracy.formula and metric.average is None:
+            return replace(formulas.subset_accuracy, whole=_ALL_RIGHT)
+        if isinstance(metric, CountMetric) and metric.whole is not None:
+            # Its definition for many classes takes each row to have just one.
+            return replace(metric, whole=None)
+        return metric
