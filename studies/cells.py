@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from studies import decisions, fixed
+from studies import decisions, fixed, labels, runs
 from studies.claims import BIAS, BIAS_LARGE, FOUND, FOUND_OFTEN, Cell
+from studies.labels import Tagged
 from studies.worlds import PLAIN, Binary, Design, Labels, Probabilities, World, shift_for, zipf
 
 BY_SCORE = Design("low scores thinned to 1 in 5", weights="score", one_in=5)
@@ -64,9 +65,29 @@ def winner(world: World, models: int, metrics: Sequence[str], **options: Any) ->
     return Cell(world, measure, note, metrics, 0.6 if models == 2 else 0.4)
 
 
-def ranked(world: Binary, metric: str, tiers: int) -> Cell:
-    measure = partial(decisions.ranks, models=30, tiers=tiers)
-    return Cell(world, measure, f"ranks by {metric} of 30 models in {tiers} tiers", [metric], 0.5)
+def ranked(world: Binary, metric: str, tiers: int, models: int = 30) -> Cell:
+    measure = partial(decisions.ranks, models=models, tiers=tiers)
+    note = f"ranks by {metric} of {models} models in {tiers} tiers"
+    return Cell(world, measure, note, [metric], 0.5 if models <= 30 else 0.25)
+
+
+def recipes(world: Binary, luck: float, seeds: tuple[int, int] = (3, 3), **choice: Any) -> Cell:
+    note = "recipes of {} and {} runs".format(*seeds) + f" that vary by {luck}"
+    note += f", {_choice(choice)}" if choice else ""
+    measure = partial(runs.recipes, seeds=seeds, luck=luck, **choice)
+    metrics = ["f1"] if choice else [*runs.LINEAR, *["f1", "average_precision"] * (seeds[1] > 1)]
+    return Cell(world, measure, note, metrics, 0.6 if choice else 1)
+
+
+def each_label(world: Tagged, **choice: Any) -> Cell:
+    return Cell(
+        world, partial(labels.chosen, **choice), f"each {_choice(choice)}", labels.COUNTED, 0.4
+    )
+
+
+def every_label(world: Tagged, name: str, limit: float) -> Cell:
+    measure = partial(labels.guarantees, name=name, limit=limit)
+    return Cell(world, measure, f"guaranteed {name}>={limit} for every label", [name], 0.6)
 
 
 def guarantee(world: Binary, limits: dict[str, float], models: int = 1, **more: Any) -> Cell:
@@ -153,6 +174,27 @@ GRID = [
         for world, metric in ((binary(300, 1000, 1.8), "roc_auc"), (binary(60, 200, 1.8), "f1"))
         for tiers in (1, 3, 30)
     ),
+]
+
+SITES = replace(UNEQUAL, skill=False)  # The noise of these worlds is all a matter of skill.
+RARE_TAGS = Tagged(labels=30, prevalences=(0.04, 0.02), rows=500, shift=2, together=0)
+TAGS = Tagged(labels=6, prevalences=(0.3, 0.03), rows=800, shift=2.5)
+MANY_TAGS = Tagged(labels=20, prevalences=(0.1, 0.02), rows=800, shift=3.5, together=0.2)
+ALIKE_TAGS = Tagged(labels=4, prevalences=(0.5, 0.3), rows=1200, shift=1.5, together=0.9)
+GRID += [
+    ranked(binary(60, 200, 1.8), "roc_auc", 3, models=120),
+    ranked(binary(60, 200, 1.8), "f1", 1, models=120),
+    *(recipes(world, luck) for world in (SMALL, LARGE) for luck in (0, 0.1, 0.3)),
+    recipes(binary(60, 200, 4), 0.3),
+    recipes(replace(MEDIUM, design=VISITS), 0.1),
+    recipes(MEDIUM, 0.15, seeds=(5, 1)),
+    recipes(MEDIUM, 0.1, optimize="f1"),
+    *(estimates(replace(TAGS, design=design)) for design in (PLAIN, BY_SCORE, SITES)),
+    *(estimates(world) for world in (MANY_TAGS, ALIKE_TAGS)),
+    *(each_label(world, optimize="f1") for world in (TAGS, MANY_TAGS, RARE_TAGS)),
+    each_label(TAGS, **AT_RECALL),
+    every_label(ALIKE_TAGS, "recall", 0.9),
+    every_label(replace(TAGS, rows=3000, shift=3.5), "precision", 0.6),
 ]
 
 RARE = Design("prevalence=0.001", deployed=0.001)

@@ -32,6 +32,7 @@ CLAIMS = (
     RANKS := Claim("All ranks hold at once", least=0.93),
     DIFFERENT := Claim("Equal models are called different", most=0.065),
     DIFFERENT_CHOSEN := Claim("Equal models differ at chosen thresholds", most=0.065),
+    DIFFERENT_RECIPES := Claim("Equal recipes are called different", most=0.065),
     MISSED := Claim("A guarantee is missed", most=0.05),
     FOUND := Claim("A guarantee is found where the rows clearly support it", least=0.9),
     FOUND_OFTEN := Claim("A guarantee is found where they barely support it", least=0.5),

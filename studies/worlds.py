@@ -22,7 +22,9 @@ WORSE = "worse"
 
 def registered() -> list[str]:
     """Every built-in metric, and one of each family that takes a number."""
-    return [*METRICS, "f2", "partial_auc@0.2"]
+    # With one label to a row, these two are accuracy again.
+    names = [name for name in METRICS if name not in ("subset_accuracy", "hamming_loss")]
+    return [*names, "f2", "partial_auc@0.2"]
 
 
 def counted(names: Sequence[str]) -> list[str]:
@@ -113,6 +115,9 @@ class World(ABC):
         """The arguments that keep `evaluate` from choosing a threshold."""
         return {}
 
+    def truth(self, random: np.random.Generator) -> Array:
+        return random.choice(len(self.shares), self.rows, p=self.shares)
+
     def named(self, *parts: Any) -> str:
         near = self.correlation != 0.5 and f"correlation {self.correlation}"
         return ", ".join(filter(None, [*parts, near, self.design.name]))
@@ -124,8 +129,8 @@ class World(ABC):
         cluster = np.searchsorted(edges / edges[-1] * n, np.arange(n) + 0.5)
         truth = np.zeros(n, int)
         while np.ptp(truth) == 0:
-            truth = random.choice(len(self.shares), n, p=self.shares)
-            truth = truth[cluster] if design.whole == "class" else truth
+            truth = self.truth(random)
+            truth = truth[..., cluster] if design.whole == "class" else truth
 
         def noise() -> Array:
             own = random.normal(size=(self.dimensions, n))
@@ -142,7 +147,7 @@ class World(ABC):
             outputs[name] = self.output(truth, z, luck, name == WORSE)
         weights, kept = self._weights(random, truth, outputs["m0"])
         return {
-            "truth": truth[kept],
+            "truth": truth[..., kept].T,
             self.argument: {name: _column(each[..., kept]) for name, each in outputs.items()},
             "weights": weights[kept] if design.weights else None,
             "clusters": cluster[kept] if design.clusters else None,
@@ -156,7 +161,11 @@ class World(ABC):
         if design.weights == "deployed" and design.deployed:
             odds = self.shares[1] / self.shares[0] * (1 - design.deployed) / design.deployed
             return np.where(truth, 1, odds), slice(None)
-        spared = self.suspected(output) if design.weights == "score" else truth != 0
+        spared = (
+            self.suspected(output)
+            if design.weights == "score"
+            else np.atleast_2d(truth).any(axis=0)
+        )
         weights = np.where(spared, 1.0, design.one_in)
         return weights, random.random(self.rows) * weights < 1
 
@@ -169,7 +178,9 @@ def _column(output: Array) -> Any:
 def true_values(world: World, names: tuple[str, ...], worse: bool = False) -> dict[str, float]:
     truth, output, weights = world.population(worse)
     models = {world.argument: {"m": _column(output)}}
-    result = cutline.evaluate(truth=truth, weights=weights, metrics=names, **models, **world.fixed)
+    result = cutline.evaluate(
+        truth=truth.T, weights=weights, metrics=names, **models, **world.fixed
+    )
     return {name: result.models["m"].metrics[name].value for name in names}
 
 
@@ -185,9 +196,12 @@ def is_ample(world: World) -> bool:
         return False
     truth, output, weights = world.population(False)
     said = output >= world.fixed["threshold"] if world.fixed else output
-    said, count = said.argmax(axis=0) if said.ndim > 1 else said, len(world.shares)
-    cells = np.bincount(truth * count + said, weights, count**2)
-    return bool(cells.min() / cells.sum() * world.rows >= 10)
+    count = 2 if truth.ndim > 1 else len(world.shares)
+    said = said.argmax(axis=0) if said.ndim > truth.ndim else said
+    cells = np.array(
+        [np.bincount(k, weights, count**2) for k in np.atleast_2d(truth * count + said)]
+    )
+    return bool(cells.min() / weights.sum() * world.rows >= 10)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -236,7 +250,10 @@ class Binary(World):
         return {"threshold": float(self.probability(cut - 1e-9))}
 
     def probability(self, score: Any) -> Any:
-        return expit(self.shift * (score - self.shift / 2) + logit(self.shares[1]))
+        return expit(self.logit(score))
+
+    def logit(self, score: Any) -> Any:
+        return self.shift * (score - self.shift / 2) + logit(self.shares[1])
 
     def output(self, truth: Array, noise: Array, luck: Array, worse: bool) -> Array:
         z = np.sinh(noise[0] * 0.8) if self.shape == "heavy tails" else noise[0]

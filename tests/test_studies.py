@@ -39,6 +39,9 @@ QUICK = [
     ("^30 positives in 60, .*bands", 80, []),
     ("^50 positives .*guaranteed fpr", 100, []),
     ("^600 positives .*margin 0.02", 30, []),
+    ("^1,000 .*recipes .*0.3", 60, ["roc_auc"]),
+    ("^6 labels .*0.4; fixed", 60, ["f1", "roc_auc_micro"]),
+    ("^30 labels .*each threshold", 12, ["f1"]),
 ]
 
 

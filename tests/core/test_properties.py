@@ -125,6 +125,8 @@ def exact(name, tp, fp, fn, tn):
     det = tp * tn - fp * fn
     top, bottom = {
         "accuracy": (tp + tn, rows),
+        "subset_accuracy": (tp + tn, rows),
+        "hamming_loss": (fp + fn, rows),
         "balanced_accuracy": (tp * neg + tn * pos, 2 * pos * neg),
         "precision": (tp, flagged),
         "recall": (tp, pos),
@@ -198,6 +200,8 @@ def test_dominance_agrees_with_comparing_the_curves_everywhere(rows):
 KNOWN = {
     # For tp=6, fp=2, fn=4, tn=8.
     "accuracy": 0.7,
+    "subset_accuracy": 0.7,
+    "hamming_loss": 0.3,
     "balanced_accuracy": 0.7,
     "precision": 0.75,
     "recall": 0.6,
@@ -237,4 +241,4 @@ def test_every_metric_has_its_known_value(name):
 
 def test_only_errors_and_losses_are_minimised():
     minimised = {name for name, metric in METRICS.items() if metric.direction == "minimize"}
-    assert minimised - {"flagged"} == {"fpr", "fnr", "cost", "brier", "log_loss"}
+    assert minimised - {"flagged"} == {"fpr", "fnr", "cost", "brier", "log_loss", "hamming_loss"}

@@ -28,8 +28,8 @@ def counting(rows):
 
 
 def wide():
-    names = ",".join(f"s{k}" for k in range(101))
-    return f"y,{names}\n1{',0.5' * 101}\n".encode()
+    names = ",".join(f"s{k}" for k in range(1001))
+    return f"y,{names}\n1{',0.5' * 1001}\n".encode()
 
 
 def gzip_bomb(line, top=b"y,s\n"):
@@ -67,7 +67,7 @@ SCORE = "--truth y --score s"
 LIMITS = {
     "ids as truth": (lambda: counting(200_000), "--truth n --prediction y", "100,000.*an id"),
     "a few ids as truth": (lambda: counting(900), "--truth n --prediction y", "like an id"),
-    "models": (wide, "--truth y " + " ".join(f"--score s{k}" for k in range(101)), "limit of 100"),
+    "models": (wide, "--truth y --score s*", "limit of 1,000"),
     "slices": (lambda: counting(30_000), f"{SCORE} --by n", "limit of 20,000"),
     "resamples": (lambda: counting(9), f"{SCORE} --resamples 1000000000", "2 to 100,000"),
     "line length": (lambda: gzip_bomb(b"x"), SCORE, "line 2 .* 4,000,000 characters"),

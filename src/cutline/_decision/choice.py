@@ -7,7 +7,7 @@ import numpy as np
 
 from cutline._core.levels import Levels
 from cutline._decision.guarantee import Evidence, perfect_rows
-from cutline._decision.notes import NoGuarantee, TooFewRows, Unmet
+from cutline._decision.notes import NoGuarantee, NoPositives, TooFewRows, Unmet
 from cutline._decision.plan import Plan, Requirement
 from cutline._decision.power import rounded_up
 from cutline._decision.thresholds import best_cut
@@ -26,7 +26,7 @@ class Choice(NamedTuple):
     """Where to cut its scores, or 1 for predicted labels. None if there is no threshold."""
     rule: tuple[Requirement, ...] = ()
     """What a resample's own counts must meet to choose as these rows did."""
-    finding: Unmet | NoGuarantee | None = None
+    finding: Unmet | NoGuarantee | NoPositives | None = None
 
     @property
     def chosen(self) -> bool:
@@ -37,12 +37,15 @@ class Choice(NamedTuple):
         return self.record is not None and self.record.source == "infeasible"
 
 
-def choose(ranked: Ranked, given: Any, scored: bool, plan: Plan) -> Choice:
+def choose(ranked: Ranked, given: Any, scored: bool, plan: Plan, one_of_many: bool) -> Choice:
     """Take the given threshold, or the best one that the requirements allow."""
     if given is not None:
         return Choice(Threshold(value=given, source="given"), given)
     if plan.objective is None:
         return Choice(None, None if scored else 1.0)
+    if one_of_many and scored and not ranked.levels.positives:
+        # Any threshold would flag a negative for nothing, and put a 0 in the averages.
+        return Choice(Threshold(source="infeasible"), finding=NoPositives())
     if plan.guarantee:
         return _guaranteed(ranked, scored, plan)
     levels = ranked.levels

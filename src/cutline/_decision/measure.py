@@ -27,7 +27,7 @@ from cutline._inference.sample import Group
 from cutline._inference.sources import InMemory, Source
 from cutline._inference.statistic import joined
 from cutline._inference.streams import Streamed
-from cutline._inference.unseen import OPTIMISM_FACTOR
+from cutline._inference.unseen import OPTIMISM_FACTOR, POOLED_SLACK
 from cutline._inputs.dataset import Dataset
 from cutline._progress import tracked
 from cutline._results.estimates import EstimateTable
@@ -80,7 +80,7 @@ def measure(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool) ->
     stream = source.groups(request.thresholds)
     groups = [gather(0, next(stream), request)]
     if request.chosen:
-        request = replace(request, optimism=_optimism(overall, groups[0], request))
+        request = replace(request, optimism=_optimism(overall, groups[0], request, plan))
     tables = [EstimateTable.of(groups, task, request, level) for level in levels]
     weightings = [request.weighting]
     if slices := [(by, value) for by, column in data.by.items() for value in column.values]:
@@ -168,7 +168,7 @@ def _choices(overall: Group, plan: Plan) -> dict[str, list[Choice]]:
                 for metric in plan.metrics:
                     check_probabilities(metric, ranked.levels, quoted(name))
             given = zip(views, plan.thresholds.get(name, repeat(None)), strict=False)
-            found[name] = [choose(*each, scored, plan) for each in given]
+            found[name] = [choose(*each, scored, plan, len(views) > 1) for each in given]
     return found
 
 
@@ -183,13 +183,22 @@ def _choose_again(
     return np.asarray(np.where(cuts < 0, levels.cut(threshold), cuts) if one_of_many else cuts)
 
 
-def _optimism(overall: Group, gathered: Gathered, request: Request) -> dict[Metric, Array]:
+def _optimism(
+    overall: Group, gathered: Gathered, request: Request, plan: Plan
+) -> dict[Metric, Array]:
     task = overall.samples[0].task
 
     def factor(name: str) -> float:
         sample = overall.holding(name)
         points = max(len(ranked.levels.scores) for ranked in sample.rankings(name))
         return OPTIMISM_FACTOR if points > _SCALE_POINTS and sample.design.cluster is None else 1
+
+    def scarcity(name: str, shown: Array) -> float:
+        """The fewer a label's rows, the less of a maximum's luck resamples show. By simulation."""
+        if plan.requirements or not shown.any():
+            return 1.0
+        rows = [each.strata.effective_rows.min() for each in overall.holding(name).rankings(name)]
+        return float(1 + np.average(2 / np.sqrt(np.maximum(rows, 1)), weights=np.abs(shown)))
 
     def values(metric: CountMetric, tables: Counts) -> Array:
         counts = request.weighting.counts(tables)
@@ -202,6 +211,8 @@ def _optimism(overall: Group, gathered: Gathered, request: Request) -> dict[Metr
             name = request.names[number]
             shown = optimism(gathered.rechosen[name], partial(values, metric))
             found[metric][number] = factor(name) * shown
+            if task.per_class:
+                found[metric][number, NONE] *= POOLED_SLACK * scarcity(name, shown[:NONE])
     return found
 
 

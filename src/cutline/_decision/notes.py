@@ -91,6 +91,10 @@ class NoGuarantee(NamedTuple):
     """An int is the number of such rows that would do."""
 
 
+class NoPositives(NamedTuple):
+    """A label that no row has."""
+
+
 class NeverFlagged(NamedTuple):
     """Labels that have no threshold, while others have."""
 
@@ -118,6 +122,7 @@ Finding: TypeAlias = (
     | Degenerate
     | Unmet
     | NoGuarantee
+    | NoPositives
     | NeverFlagged
     | IdleCosts
     | IdleBaseline

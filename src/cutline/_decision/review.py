@@ -9,6 +9,7 @@ import numpy as np
 
 from cutline._core import areas
 from cutline._core.levels import POSITIVE, Cell, Counts
+from cutline._core.metric import CountMetric
 from cutline._core.ranking import HARD_LABELS, missed_in_float32
 from cutline._decision import notes
 from cutline._decision.measure import Measured
@@ -125,9 +126,11 @@ def _undefined(
             if measured.task.per_class
             else Counts(0, 0, *group.strata.totals)
         )
+    lacking = [each.infeasible for each in measured.choices.get(name, ())] or False
     for metric in plan.metrics:
         skipped = group.skipped.get((name, metric))
-        if skipped is not None and (skipped := skipped & ~strays).any():
+        explained = strays | (lacking if isinstance(metric, CountMetric) else False)
+        if skipped is not None and (skipped := skipped & ~explained).any():
             yield notes.SkippedClasses(metric, list(compress(measured.task.view_labels, skipped)))
         elif metric.name in undefined and measured.task.per_class:
             yield notes.PoolUndefined(metric, tables)

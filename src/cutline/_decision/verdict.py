@@ -13,6 +13,7 @@ from cutline._decision.power import rows_needed
 from cutline._inference.combined import MANY_DEGREES
 from cutline._inference.contrast import NONE
 from cutline._inference.distributions import Scale, critical
+from cutline._inference.unseen import POOLED_SLACK
 from cutline._results.estimates import EstimateTable
 from cutline._results.records import Comparison, Estimate, ModelResult, Rank, Verdict
 from cutline._types import Array
@@ -40,7 +41,11 @@ def standing(
     metric, field, rows = plan.rank_by, measured.field, measured.groups[0].rows
     own = [each.metrics.get(metric.name) for each in models.values()]
     values = np.array([math.nan if each is None else each.value for each in own])
-    if not (order := field.ranked(values, metric)):
+    fair = np.array([_fair(each, measured, k, plan) for k, each in enumerate(models.values())])
+    # Over many labels, chosen thresholds are sure to flatter a model against one that chose none.
+    mixed = len({bool(each.in_sample) for each in own if each is not None}) > 1
+    merit = fair if mixed and measured.task.per_class and field.all_pairs else values
+    if not (order := field.ranked(merit, metric)):
         verdict = Verdict(metric=metric.name, best=None, contenders=(), text="")
         return Standing(verdict, [], any(own[k] is not None for k in field.qualified), {}, {})
     best, *others = ranked = [field.names[k] for k in order]
@@ -48,13 +53,13 @@ def standing(
     gaps = {name: pairs[name].differences[metric.name] for name in others}
     rivals = [name for name, gap in gaps.items() if not (gap.p_adjusted or 0) < 1 - plan.level]
     level = 1 - (1 - plan.level) / max(math.comb(len(ranked), 2), 1)
-    needed = [_rows_to_settle(gaps[name], rows, plan.level, level) for name in rivals]
+    lasting = dict(zip(field.names, _lasting(measured, plan, order[0]), strict=True))
+    needed = [
+        _rows_to_settle(gaps[name], lasting[name], rows, plan.level, level) for name in rivals
+    ]
     variance, apart = (each[np.ix_(order, order)] for each in _differences(measured, values, plan))
-    fair = np.array(
-        [_fair(models[name], measured, k, plan) for k, name in zip(order, ranked, strict=True)]
-    )
     winner = models[best].metrics[metric.name]
-    expected, interval = expected_of_best(winner, values[order], fair, variance, plan)
+    expected, interval = expected_of_best(winner, merit[order], fair[order], variance, plan)
     verdict = Verdict(
         metric=metric.name,
         best=best,
@@ -64,7 +69,7 @@ def standing(
         rows_needed=None if None in needed else max(filter(None, needed), default=None),
         text="",
     )
-    places = _ranks(metric.sign * values[order], apart) if len(models) > 1 else ()
+    places = _ranks(metric.sign * merit[order], apart) if len(models) > 1 else ()
     runs = None
     if rivals and gaps[rivals[0]].se_runs:
         two = [models[name] for name in (best, rivals[0])]
@@ -78,10 +83,13 @@ def _fair(model: ModelResult, measured: Measured, number: int, plan: Plan) -> fl
     expected = (model.threshold and model.threshold.expected) or dict[str, float]()
     if not math.isnan(expected.get(metric.name, math.nan)):
         return expected[metric.name]
-    value = model.metrics[metric.name].value
+    value = model.metrics[metric.name].value if metric.name in model.metrics else math.nan
     if metric not in measured.optimism or not measured.task.per_class:
         return value
-    return float(value - measured.field.panels.mean(measured.optimism[metric][:, NONE])[number])
+    start, size = measured.field.panels.starts[number], measured.field.panels.sizes[number]
+    return float(
+        value - measured.optimism[metric][start : start + size, NONE].mean() / POOLED_SLACK
+    )
 
 
 def _differences(measured: Measured, values: Array, plan: Plan) -> tuple[Array, Array]:
@@ -97,6 +105,24 @@ def _differences(measured: Measured, values: Array, plan: Plan) -> tuple[Array, 
     return np.nan_to_num(variance), p < 1 - plan.level
 
 
+def _of_runs(measured: Measured, plan: Plan) -> Array:
+    """Every run's deciding metric, and its optimism."""
+    own, found = measured.by_run, np.full((2, len(measured.data.models)), np.nan)
+    own = own.where((own.group == 0) & (own.other == own.view) & (own.metric == plan.rank_by.name))
+    found[:, own.model] = own.value, own.optimism
+    return found
+
+
+def _lasting(measured: Measured, plan: Plan, best: int) -> Array:
+    """In each model's gap to the best: how much of the runs' scatter more rows would leave."""
+    others = np.arange(len(measured.field.names))
+    if not measured.data.runs:
+        return np.zeros(len(others))
+    values, apart = _of_runs(measured, plan)[0], measured.groups[0].apart[plan.rank_by]
+    sources = measured.field.panels.differences(values, apart, others, 0 * others + best)
+    return np.asarray(np.fmax(1 - sources.own / sources.runs, 0))
+
+
 def _unreported(
     measured: Measured, values: Array, pairs: EstimateTable, plan: Plan
 ) -> tuple[Array, Array]:
@@ -104,10 +130,7 @@ def _unreported(
 
     Their standard errors are stretched by as much as most of the full tests stretch theirs.
     """
-    metric, own, group = plan.rank_by, measured.by_run, measured.groups[0]
-    own = own.where((own.group == 0) & (own.other == own.view) & (own.metric == metric.name))
-    runs, optimism = np.full((2, len(measured.data.models)), np.nan)
-    runs[own.model], optimism[own.model] = own.value, own.optimism
+    metric, group, (runs, optimism) = plan.rank_by, measured.groups[0], _of_runs(measured, plan)
     panels, (a, b) = measured.field.panels, np.indices((len(values),) * 2)
     sources, optimism = panels.differences(runs, group.apart[metric], a, b), panels.mean(optimism)
     variance = sources.rows + np.maximum(sources.runs, sources.own)
@@ -140,6 +163,8 @@ def _ranks(merit: Array, apart: Array) -> list[Rank]:
 def _noise(gap: Estimate, level: float) -> tuple[float, float, float]:
     """A difference's size, and the standard errors from rows and runs that its test acts on."""
     distance = abs(gap.value) - (gap.error_bound or 0)  # More rows do not shrink that part.
+    if gap.p == 1:
+        return 0, gap.se, 0
     # With few errors the test is warier than the standard error suggests, and it decides.
     se = max(gap.se, distance / critical(1 - gap.p)) if gap.p and 1e-9 < gap.p < 0.99 else gap.se
     if not se > 0:
@@ -148,9 +173,12 @@ def _noise(gap: Estimate, level: float) -> tuple[float, float, float]:
     return distance, se * max(1 - share**2, 0) ** 0.5, se * share
 
 
-def _rows_to_settle(gap: Estimate, rows: int, level: float, strict: float) -> int | None:
+def _rows_to_settle(
+    gap: Estimate, lasting: float, rows: int, level: float, strict: float
+) -> int | None:
     distance, of_rows, of_runs = _noise(gap, level)
-    return rows_needed(distance, of_rows, rows, strict, of_runs)
+    shrinking = (of_rows**2 + (1 - lasting) * of_runs**2) ** 0.5
+    return rows_needed(distance, shrinking, rows, strict, lasting**0.5 * of_runs)
 
 
 def _runs_to_settle(

@@ -13,17 +13,19 @@ from cutline._types import Label
 
 
 def given_thresholds(given: Any, data: Dataset) -> dict[str, list[Any]]:
-    """In a mapping, the key None stands for every model. What names less gives way to the rest."""
+    """In a mapping, the key None stands for every model. The most particular entry counts."""
     if given is None:
         return {}
     task = task_of(data)
     scored = [name for name, model in data.models.items() if model.scores is not None]
     groups = {name: runs for name, runs in data.entrants.items() if runs[0] in scored}
     groups |= {name: [name] for name in scored}
-    entries = _entries(given, groups, scored, task.view_labels if task.per_class else ())
+    entries = _entries(given, groups, task.view_labels if task.per_class else ())
     found: dict[str, list[Any]] = {}
-    for models, view, value in sorted(entries, key=lambda e: (-len(e[0]), e[1] is not None)):
-        for name in models:
+    # A label is more particular than a model, and a run than the model that it is of.
+    particular = sorted(entries, key=lambda e: (e[1] is not None, e[0] is not None, e[0] in scored))
+    for model, view, value in particular:
+        for name in scored if model is None else groups[model]:
             views = found.setdefault(name, [None] * len(task.view_labels))
             for k in range(len(views)) if view is None else [view]:
                 views[k] = Scale(name in data.negated)(as_number(value, "threshold"))
@@ -31,22 +33,22 @@ def given_thresholds(given: Any, data: Dataset) -> dict[str, list[Any]]:
 
 
 def _entries(
-    given: Any, groups: Mapping[str, list[str]], scored: list[str], labels: Sequence[Label]
-) -> Iterator[tuple[list[str], int | None, Any]]:
-    """Some models, one view or None for all, and the threshold."""
+    given: Any, groups: Mapping[str, list[str]], labels: Sequence[Label]
+) -> Iterator[tuple[str | None, int | None, Any]]:
+    """A model, a view, and the threshold. None stands for all."""
 
     def view(label: Any) -> int | None:
         return labels.index(found) if (found := match_label(label, labels)) in labels else None
 
     given = dict(given) if isinstance(given, Mapping) else {None: given}
     if None in given:
-        yield scored, None, given.pop(None)
+        yield None, None, given.pop(None)
     for key, value in given.items():
         model = next((name for name in groups if str(key).startswith(f"{name}:")), None)
         if key in groups:
             by_label = value if labels and isinstance(value, Mapping) else {None: value}
         elif view(key) is not None:
-            yield scored, view(key), value
+            yield None, view(key), value
             continue
         elif labels and model is not None:
             key, by_label = model, {key.removeprefix(f"{model}:"): value}
@@ -61,4 +63,4 @@ def _entries(
                     f"threshold names {quoted(label)}, which is not a label. "
                     f"{suggestion(label, labels)}"
                 )
-            yield groups[key], None if label is None else view(label), number
+            yield key, None if label is None else view(label), number

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._core.levels import Counts
-from cutline._core.metric import Metric, ScoreMetric
+from cutline._core.metric import CountMetric, Metric, ScoreMetric
 from cutline._inference.bootstrap import Rechosen, resample
 from cutline._inference.contrast import Contrast, Pairs
 from cutline._inference.design import Strata
@@ -159,10 +159,7 @@ class _Gathering:
                 self._covary(metric, counted, self._table_influences(one))
                 yield from self._models_and_pairs(metric, counted, *self._tables(one.of_correct))
             else:
-                found = [
-                    Pooled(sample, metric, self._outcomes[n], self._view_tables[n]).linearised()
-                    for n in counted.names
-                ]
+                found = [self._pooled(metric, name) for name in counted.names]
                 yield from self._linearised(metric, counted, found)
             for name, tables in self._view_tables.items():
                 self.skipped[name, metric] = metric.undefined_classes(Counts(*tables.total))
@@ -177,6 +174,12 @@ class _Gathering:
             if sample.task.of_each_view(ranking):
                 yield from self._views(ranking, views)
             found.clear()
+
+    def _pooled(self, metric: CountMetric, name: str) -> Linearised:
+        pooled = Pooled(self._sample, metric, self._outcomes[name], self._view_tables[name])
+        return pooled.linearised(
+            [each == np.inf for each in self._request.thresholds.get(name, [0])]
+        )
 
     def _linearised(
         self, metric: Metric, models: _Models, found: Sequence[Linearised]

@@ -68,7 +68,9 @@ def infer(
     test = base.test
     if request.interval == "wald":
         se = base.se + 0 * (0 if base.degrees is None else base.degrees)
-        test, further, optimism, method = WaldTest(value, se), [], 0, np.full(len(se), "wald")
+        # A few runs leave the standard error itself in doubt, as other packages also allow.
+        test = WaldTest(value, se, base.degrees if isinstance(test, Combined) else None)
+        further, optimism, method = [], 0, np.full(len(se), "wald")
 
     # The value that the tests are about may itself be too high, or too low, by this much.
     bound = np.zeros(len(value)) if statistic.error_bound is None else statistic.error_bound

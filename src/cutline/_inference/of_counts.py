@@ -27,7 +27,8 @@ class Pooled:
         self._sums = self._terms.sum(axis=1, keepdims=True)
         self._value = float(self._pool.combine(*self._sums[:, 0]))
 
-    def linearised(self) -> Linearised:
+    def linearised(self, closed: Any = False) -> Linearised:
+        """`closed` marks the views that can flag no row, seen or unseen."""
         design, total = self._sample.design, self._tables.total
         # An empty cell has no rows to be influential, and filling it may define a skipped class.
         slopes = np.where(total > 0, gradient(self._moved, total, self._unit), 0)
@@ -39,7 +40,7 @@ class Pooled:
         return Linearised(
             value=self._value,
             optimism=optimism,
-            steps=self._steps(),
+            steps=self._steps(closed),
             support=Support.of(design),
             influence=influence * design.sample_correction,
             jackknife=(deleted - mean) * others * design.sample_correction,
@@ -69,11 +70,12 @@ class Pooled:
             (self._value - self._pool.combine(*(self._sums - weight * terms))) / weight
         )
 
-    def _steps(self) -> Steps:
+    def _steps(self, closed: Any) -> Steps:
         """One changed answer moves a row in its own view, and in one of the others."""
         total = self._tables.total
         changed = np.maximum(total[:, None] + _ONE_ANSWER * self._unit[Cell.FN], 0)
         missed, found, alarmed = np.nan_to_num(self._moved(changed) - self._value)
+        found, alarmed = np.where(closed, 0, [found, alarmed])
         moves = np.abs(np.where(total[Cell.TP] > 0, missed, found)) + np.abs(np.median(alarmed))
         support = total[Cell.TP] + total[Cell.FN]
         move = typical_move(support @ moves, support @ moves**2)

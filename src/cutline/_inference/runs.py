@@ -34,7 +34,10 @@ class Sources(NamedTuple):
 
     @property
     def degrees(self) -> Any:
-        degrees = (self.runs + self.rows) ** 2 / self.doubt
+        """Hillis's, with the rows counting for less beside two or three runs: where those agree by
+        chance, his degrees soar and the interval falls short. Set by simulation."""
+        caution = 1 + 8 * (self.doubt / self.runs**2) ** 2
+        degrees = (self.runs + self.rows / caution) ** 2 / self.doubt
         return np.where(self.doubt > 0, np.minimum(degrees, MANY_DEGREES), MANY_DEGREES)
 
     def combined(self, value: Array, margins: Margins, level: float) -> Combined:

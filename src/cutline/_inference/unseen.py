@@ -22,6 +22,9 @@ AMPLE = 300
 # Resampling or deleting rows can only use those that were seen, and so shows about four fifths of
 # a bias. Set by simulation.
 OPTIMISM_FACTOR = 1.25
+# Over many labels, noise averages out and bias does not, so an interval allows for this many times
+# the optimism that is expected. Set by simulation.
+POOLED_SLACK = 1.3
 
 
 class Steps(NamedTuple):

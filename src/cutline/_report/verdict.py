@@ -71,13 +71,15 @@ def _runs_or_rows(findings: Evaluation, standing: Standing, gap: Estimate | None
         return []
     share = (estimate.se_runs / estimate.se) ** 2
     sentences = [
-        f"Of the variance of {'that lead' if gap else 'that mean'}, {share:.0%} comes from the "
-        f"runs and {1 - share:.0%} from the rows."
+        f"Of the variance of {'that lead' if gap else 'that mean'}, {share:.0%} is scatter between "
+        f"the runs, and {1 - share:.0%} comes from the rows that they share."
     ]
     if len(verdict.contenders) > 1 and standing.runs_needed is not None:
-        sentences.append(f"If it is real, {standing.runs_needed:,} runs of each would show it.")
+        sentences.append(
+            f"If it is real, about {standing.runs_needed:,} runs of each would show it."
+        )
     elif len(verdict.contenders) > 1 and verdict.rows_needed is None:
-        sentences.append("Neither more runs alone nor more rows alone would settle it.")
+        sentences.append("To show such a lead would take both more runs and more rows.")
     elif gap is None:
         sentences.append(f"More {'runs' if share > 0.5 else 'rows'} would narrow it most.")
     return sentences
@@ -140,6 +142,8 @@ def _standing(ranked: Sequence[str], gaps: Mapping[str, Estimate], findings: Eva
     name = "adjusted p" if len(models) > 2 else "p"
     p = "" if math.isnan(gap.p_adjusted or 0) else f" ({name} {p_text(gap.p_adjusted or 0)})"
     lead = f"It leads {second} by {figure(abs(gap.value))}{p}."
+    if findings.signs[metric] * (models[second].metrics[metric].value - own.value) > 0:
+        lead = f"{second} does better on these rows, but only as they chose its thresholds."
     if rivals:
         doubt = f"but the data cannot rule out {some_names(rivals)}"
         return f"{best} looks best, with {score}, {doubt}. {lead}"

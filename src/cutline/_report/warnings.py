@@ -101,10 +101,13 @@ def sentence(finding: notes.Finding) -> str:
             return _unmet(finding)
         case notes.NoGuarantee():
             return _no_guarantee(finding)
+        case notes.NoPositives():
+            return "There are no positives to choose a threshold by."
         case notes.NeverFlagged(labels):
             return (
                 f"There is no threshold for {listing(labels)}. The averages take "
-                f"{'that label' if len(labels) == 1 else 'those labels'} as never flagged."
+                f"{'that label' if len(labels) == 1 else 'those labels'} as never flagged, so "
+                "that of precision covers only the rest."
             )
         case notes.IdleCosts():
             return (
