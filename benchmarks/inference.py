@@ -1,5 +1,6 @@
 """Intervals, paired tests and slices, all through `evaluate`."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -72,6 +73,7 @@ def bootstrap_memory(rows: int) -> list[Row]:
 def slices(rows: int) -> list[Row]:
     y, scores = two_models(rows)
     data = {"y": y, **scores, "group": np.random.default_rng(2).integers(SLICES, size=rows)}
+    warnings.filterwarnings("ignore", "'group' makes")
 
     def auc(**options: str) -> float:
         result = evaluate(data, truth="y", scores=list(scores), **options)

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from studies import decisions, fixed, labels, runs
+from studies import decisions, fixed, groups, labels, runs
 from studies.claims import BIAS, BIAS_LARGE, FOUND, FOUND_OFTEN, Cell
 from studies.labels import Tagged
 from studies.worlds import PLAIN, Binary, Design, Labels, Probabilities, World, shift_for, zipf
@@ -99,6 +99,17 @@ def guarantee(world: Binary, limits: dict[str, float], models: int = 1, **more: 
 def equal_candidate(world: Binary, margin: float, slices: int = 0) -> Cell:
     measure = partial(fixed.equal_candidate, margin=margin, slices=slices)
     return Cell(world, measure, f"margin {margin}, {slices} slices", ["roc_auc"])
+
+
+def gaps(world: World, note: str = "3 slices", **how: Any) -> Cell:
+    scored = ["roc_auc", "average_precision", "brier"] if isinstance(world, Binary) else []
+    metrics = [*scored, "recall", "fpr", "precision", "f1", "accuracy"]
+    return Cell(world, partial(groups.gaps, **how), f"gaps of {note}", metrics, 0.75)
+
+
+def search(world: Binary, metric: str, planted: bool = False) -> Cell:
+    note = f"search by {metric}" + ", with a planted slice" * planted
+    return Cell(world, partial(groups.search, planted=planted), note, [metric], 0.4)
 
 
 SMALL, MEDIUM, LARGE = binary(50, 170, 1.8), binary(200, 670, 1.8), binary(1000, 2500, 1.8)
@@ -195,6 +206,21 @@ GRID += [
     each_label(TAGS, **AT_RECALL),
     every_label(ALIKE_TAGS, "recall", 0.9),
     every_label(replace(TAGS, rows=3000, shift=3.5), "precision", 0.6),
+]
+
+SEARCHED = binary(2400, 8000, shift_for(0.9))
+GRID += [
+    *(gaps(binary(150, 800, 1.5, design)) for design in (*DESIGNS, VISITS)),
+    gaps(binary(300, 1200, 1.5, VISITS), "3 slices of whole clusters", whole=True),
+    gaps(binary(120, 400, 3, lost=0.05), "a small slice", shares=(0.15, 0.85)),
+    gaps(binary(2400, 6000, 1.2, lost=0.1), "ample slices", ample=True),
+    gaps(binary(1500, 5000, 1.5, VISITS), "60 slices", shares=(1 / 60,) * 60)._replace(effort=0.3),
+    gaps(replace(LONG_TAIL, rows=2000)),
+    search(SEARCHED, "roc_auc", planted=True),
+    search(replace(SEARCHED, positives=800), "roc_auc", planted=True),
+    search(SEARCHED, "roc_auc"),
+    search(binary(100, 1000, 2.5), "f1"),
+    search(binary(900, 3000, 1.5, replace(VISITS, skill=True)), "roc_auc"),
 ]
 
 RARE = Design("prevalence=0.001", deployed=0.001)

@@ -49,6 +49,12 @@ CLAIMS = (
     CEILING := Claim("An interval covers, on ample plain rows", most=0.97),
     WIDTH := Claim("Median width over ± 1.96 se, on ample plain rows", most=1.15, form=".2f"),
     WIDTH_ELSEWHERE := Claim("Median width over ± 1.96 se elsewhere", form=".2f"),
+    GAP_COVERS := Claim("A gap's interval covers", least=0.93),
+    GAP_FOUND := Claim("Equal slices are called different", most=0.065),
+    GAP_PASS := Claim("The gate passes a gap that is at its limit", most=0.035),
+    WEAK_INVENTED := Claim("A weak slice is reported where there is none", most=0.065),
+    WEAK_FOUND := Claim("A planted weak slice comes first", least=0.9),
+    WEAK_BIAS := Claim("Bias of its gap", form="+.3f"),
     BAND := Claim("A band holds the whole curve", least=0.95),
 )
 

@@ -22,8 +22,19 @@ from cutline._entry.exits import EXITS
 PINNED = Path(__file__).with_name("public.txt")
 MANUAL = Path(__file__).parent.parent / "docs"
 # Their keys are the user's: models, classes and metrics.
-NAMED = {"models", "metrics", "classes", "differences", "at_half", "at_range", "thresholds", "runs"}
-TABLES = ["metrics", "leaderboard", "comparisons", "slices", "bands", "thresholds"]
+NAMED = {
+    "models",
+    "metrics",
+    "classes",
+    "differences",
+    "at_half",
+    "at_range",
+    "thresholds",
+    "runs",
+    "gaps",
+    "rule",
+}
+TABLES = ["metrics", "leaderboard", "comparisons", "slices", "gaps", "bands", "thresholds"]
 
 
 def rows():
@@ -38,6 +49,7 @@ def results():
     """Between them, they have every key."""
     data = rows()
     two = {"truth": "y", "scores": ["a", "b"], "by": "site", "resamples": 20}
+    weak = {"weak": np.where(data["site"], data["a"], data["p_0"])}
     several = {
         "truth": np.column_stack([data["y"], data["site"]]),
         "scores": {name: np.column_stack([data[name], data["p_0"]]) for name in "ab"},
@@ -50,6 +62,7 @@ def results():
             cutline.evaluate(data, truth="k", probabilities="p_", predictions="site", by="site"),
             cutline.evaluate(data, truth="site", scores="a", predictions="k", missing="wrong"),
             cutline.evaluate(data, **two, predictions="site", runs={"ab": ["a", "b"]}),
+            cutline.evaluate(data | weak, truth="y", scores="weak", search="site", resamples=20),
             cutline.evaluate(**several, require="recall>=0.8", guarantee=True, resamples=20),
             cutline.evaluate(**several, runs={"ab": ["a", "b"]}, resamples=20),
             cutline.gate(data, **two, candidate="a", baseline="b", margins={"roc_auc": 0.0}),
@@ -99,6 +112,7 @@ def surface():
     for result in found[:-1]:
         lines |= keys(result.to_dict(), "json evaluate")
         lines |= {f"table {name} {column}" for name in TABLES for column in result.table(name)}
+    lines |= {f"table errors {column}" for k in (0, -2) for column in found[k].table("errors")}
     lines |= keys(found[-1].to_dict(), "json gate")
     for name, command in typer.main.get_command(app).commands.items():
         for flag in command.params:

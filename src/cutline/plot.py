@@ -12,6 +12,7 @@ from cutline._errors import InputError as _InputError
 from cutline._inputs.numbers import as_number as _as_number
 from cutline._report import axes as _axes
 from cutline._report import estimates as _estimates
+from cutline._report import slices as _slices
 from cutline._report.curves import Gallery as _Gallery
 from cutline._types import Label as _Label
 
@@ -25,6 +26,7 @@ __all__ = [
     "distributions",
     "f_surface",
     "gain",
+    "gaps",
     "leaderboard",
     "lift",
     "precision_recall",
@@ -176,13 +178,29 @@ def slices(
 ) -> "Axes":
     """Each model's metric in each slice; by default of the first column sliced by.
 
+    Periods are drawn along a time axis.
+
     >>> import cutline
     >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
     >>> result = cutline.evaluate(truth=y, scores=s, by={"site": list("AAAABBBB")})
     >>> cutline.plot.slices(result).get_title()
     'roc_auc by site'
     """
-    return _axes.draw(_estimates.slices(_checked(result), by, metric), ax)
+    return _axes.draw(_slices.slices(_checked(result), by, metric), ax)
+
+
+def gaps(
+    result: _Result, *, by: str | None = None, metric: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """Each slice's gap from its reference; by default of the first column, in the verdict's metric.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s, by={"site": list("AAAABBBB")})
+    >>> cutline.plot.gaps(result).get_title()
+    'Gaps by site'
+    """
+    return _axes.draw(_slices.gaps(_checked(result), by, metric), ax)
 
 
 def winners(result: _Result, *, along: str = "prevalence", ax: "Axes | None" = None) -> "Axes":

@@ -259,7 +259,9 @@ def test_the_gate_checks_whole_rows_and_needs_every_threshold():
     frame, given = tagged(), {"truth": LABELS, "candidate": "a_", "baseline": "b_"}
     right = [((matrix(frame, p) >= 0.4) == matrix(frame)).all(axis=1).mean() for p in ("a_", "b_")]
 
-    result = cutline.gate(frame, **given, threshold=0.4, margins={"subset_accuracy": 0.05, "f1": 0.05})
+    result = cutline.gate(
+        frame, **given, threshold=0.4, margins={"subset_accuracy": 0.05, "f1": 0.05}
+    )
 
     assert result.checks[0].estimate.value == close(right[0] - right[1])
     assert result.outcome == "pass"

@@ -9,12 +9,14 @@ import numpy as np
 from cutline._core.levels import Counts
 from cutline._decision import hull
 from cutline._decision.measure import Measured, measure
+from cutline._decision.mistakes import Mistakes, mistakes
 from cutline._decision.notes import Note
 from cutline._decision.outlook import as_winner
-from cutline._decision.plan import Plan
+from cutline._decision.plan import Plan, Requirement
 from cutline._decision.reported import OperatingPoint, Records, rescaled
 from cutline._decision.review import degenerate, review
 from cutline._decision.verdict import Standing, standing
+from cutline._decision.weak import Search, search
 from cutline._inference.curve import Curves
 from cutline._inference.dominance import Dominance
 from cutline._inputs.dataset import Dataset
@@ -25,6 +27,7 @@ from cutline._results.records import (
     ModelResult,
     Verdict,
 )
+from cutline._types import Label
 
 
 class Evaluation(Findings):
@@ -43,7 +46,16 @@ class Evaluation(Findings):
     level: float
     signs: Mapping[str, int]
     """By metric: the factor that makes higher better."""
-    required: Sequence[str]
+    spans: Mapping[str, float]
+    """By metric: from its worst value to its best."""
+    requirements: Sequence[Requirement]
+    references: Mapping[str, Label]
+    times: Mapping[str, Sequence[int]]
+    """For each column of periods, their numbers."""
+    gaps: EstimateTable | None
+    search: Search | None
+    mistakes: Mapping[str, Mistakes] | None
+    """None under bins."""
     estimates: EstimateTable
     points: Mapping[str, OperatingPoint]
     dominance: Mapping[tuple[str, str], Dominance]
@@ -71,6 +83,7 @@ def assess(data: Dataset, plan: Plan) -> Assessed:
         models = Frozen(
             (name, replace(each, rank=result.ranks.get(name))) for name, each in models.items()
         )
+        weak = search(measured, result.ranked[0], plan) if data.search and result.ranked else None
         evaluation = Evaluation(
             task=task.name,
             rows=overall.rows,
@@ -92,7 +105,14 @@ def assess(data: Dataset, plan: Plan) -> Assessed:
             macro=task.macro(plan.metrics),
             level=plan.level,
             signs={metric.name: metric.sign for metric in plan.metrics},
-            required=[each.metric.name for each in plan.requirements],
+            spans={metric.name: metric.range(paired=True)[1] for metric in plan.metrics},
+            requirements=plan.requirements,
+            references={by: data.by[by].values[k] for by, k in plan.references.items()},
+            times={by: column.times for by, column in data.by.items() if column.times},
+            gaps=next(iter(measured.gaps), None),
+            search=weak,
+            weak_slices=(weak.slices if weak else ()) if data.search else None,
+            mistakes=dict(mistakes(measured)) if data.stream is None else None,
             estimates=measured.tables[0],
             points={name: points[0] for name, points in made.points.items()},
             dominance=overall.dominance,

@@ -1,7 +1,7 @@
 """A release gate's checks, and their outcomes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
@@ -12,14 +12,18 @@ from cutline._decision.notes import Note
 from cutline._decision.plan import Plan, Requirement
 from cutline._decision.power import rows_needed
 from cutline._decision.review import review
+from cutline._inference.contrast import NONE, REFERENCE
 from cutline._inference.distributions import critical
 from cutline._inputs.dataset import Dataset
 from cutline._results.estimates import Claim
 from cutline._results.records import Check, Estimate, Judgement, Where
+from cutline._types import Label
+
+OUTCOMES = "fail", "undecided", "pass"
 
 
 class Rule(NamedTuple):
-    kind: Literal["margin", "require"]
+    kind: Literal["margin", "require", "gap"]
     requirement: Requirement
 
 
@@ -29,6 +33,7 @@ class Gated(Judgement):
     candidate: str
     baseline: str | None
     macro: frozenset[str]
+    references: Mapping[str, Label]
     rows: int
     level: float
 
@@ -39,20 +44,27 @@ def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list
     Passing takes every check, so their number cannot make a false pass likelier. One check is
     enough to fail, so failing takes an interval widened for their number.
     """
-    groups = 1 + sum(len(column.values) for column in data.by.values())
-    levels = plan.level, 1 - (1 - plan.level) / (groups * len(rules))
+    slices = sum(len(column.values) for column in data.by.values())
+    count = sum(slices - len(plan.references) if r.kind == "gap" else 1 + slices for r in rules)
+    levels = plan.level, 1 - (1 - plan.level) / max(count, 1)
     with np.errstate(all="ignore"):
         measured = measure(data, plan, levels, curves=False)
         notes = review(measured, plan)
     tables = [table.records(data.stream is not None) for table in measured.tables]
+    for table, gaps in zip(tables, measured.gaps, strict=False):
+        table |= gaps.records(data.stream is not None)
     checks = []
     for number, place in enumerate([None, *measured.slices]):
         where = place and Where(by=place[0], value=place[1])
         for rule in rules:
-            claim = Claim(number, 0, 1) if rule.kind == "margin" else Claim(number, 0)
+            claim = Claim(number, 0, {"margin": 1, "require": NONE, "gap": REFERENCE}[rule.kind])
+            if rule.kind == "gap" and claim not in tables[0]:
+                continue
             name, rows = rule.requirement.metric.name, measured.groups[number].rows
             check, strict = (
-                _check(rule, where, table[claim][name], rows, level)
+                (_check_gap if rule.kind == "gap" else _check)(
+                    rule, where, table[claim][name], rows, level
+                )
                 for table, level in zip(tables, levels, strict=True)
             )
             checks.append(
@@ -60,16 +72,32 @@ def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list
             )
     outcomes, (candidate, *baseline) = {check.outcome for check in checks}, data.entrants
     gated = Gated(
-        outcome=next(each for each in ("fail", "undecided", "pass") if each in outcomes),
+        outcome=next(each for each in OUTCOMES if each in outcomes),
         checks=tuple(checks),
         warnings=tuple(measured.data.warnings),
         candidate=candidate,
         baseline=next(iter(baseline), None),
         macro=measured.task.macro(plan.metrics),
+        references={by: data.by[by].values[k] for by, k in plan.references.items()},
         rows=measured.groups[0].rows,
         level=plan.level,
     )
     return gated, notes
+
+
+def _check_gap(rule: Rule, where: Where | None, gap: Estimate, rows: int, level: float) -> Check:
+    """Both of its limits: the worse outcome counts, and then the one that needs more rows."""
+    metric, _, limit = rule.requirement
+    ends = (Rule("gap", Requirement(metric, side, -side * limit)) for side in (1, -1))
+    worse = max(
+        (_check(end, where, gap, rows, level) for end in ends),
+        key=lambda each: (
+            -OUTCOMES.index(each.outcome),
+            each.limit * gap.value > 0 and abs(gap.value) >= limit,
+            each.rows_needed or 0,
+        ),
+    )
+    return replace(worse, bound="within", limit=limit)
 
 
 def _check(rule: Rule, where: Where | None, estimate: Estimate, rows: int, level: float) -> Check:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import repeat
+from itertools import repeat, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +14,7 @@ from cutline._core.metric import CountMetric, Metric
 from cutline._core.ranking import check_probabilities
 from cutline._decision.choice import Choice, choose
 from cutline._decision.field import Field
+from cutline._decision.gaps import Gaps
 from cutline._decision.plan import Plan
 from cutline._decision.thresholds import best_cut
 from cutline._errors import quoted
@@ -44,6 +45,8 @@ _SCALE_POINTS = 10
 class Measured(NamedTuple):
     data: Dataset
     task: Task
+    request: Request
+    """As for the slices, if there are any."""
     overall: Group
     choices: Mapping[str, Sequence[Choice]]
     """By model and view, for the models that have thresholds to settle."""
@@ -59,6 +62,8 @@ class Measured(NamedTuple):
     """With the models numbered as the dataset's are."""
     tables: Sequence[EstimateTable]
     """With the field's, at each of the levels asked for."""
+    gaps: Sequence[EstimateTable]
+    """Likewise, if any column has several slices."""
 
     def scale(self, name: str) -> Scale:
         return Scale(name in self.data.negated)
@@ -95,14 +100,18 @@ def measure(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool) ->
         ]
     if task.per_class and any(each.infeasible for views in choices.values() for each in views):
         tables = [_at_thresholds_only(table, choices, request) for table in tables]
-    by_run = tables[0]
+    by_run, gaps = tables[0], []
+    if request.gaps:
+        against = Gaps(source, groups, request, plan.references)
+        at_levels = zip(tables, repeat(field.panels), levels, strict=False)
+        gaps = list(filter(None, starmap(against.table, at_levels)))
     if data.runs:
         tables = [
             over_runs(table, groups, field.panels, task, request, level)
             for table, level in zip(tables, levels, strict=True)
         ]
-    found = slices, groups, weightings, request.optimism, by_run, tables
-    return Measured(source.data, task, overall, choices, field, *found)
+    found = slices, groups, weightings, request.optimism, by_run, tables, gaps
+    return Measured(source.data, task, request, overall, choices, field, *found)
 
 
 def _request(
@@ -138,12 +147,13 @@ def _request(
         resamples=plan.resamples,
         seed=plan.seed,
         pairs=NO_PAIRS,
+        gaps=plan.gaps and bool(data.by),
     )
 
 
 def _values(overall: Group, request: Request, metric: Metric) -> Array:
     """Each model's, with no resampling and no pairs."""
-    request = replace(request, metrics=[metric], choosers={}, interval="wald")
+    request = replace(request, metrics=[metric], choosers={}, interval="wald", gaps=False)
     task, values = overall.samples[0].task, np.full(len(request.names), np.nan)
     table = EstimateTable.of([gather(0, overall, request)], task, request, 0.5)
     values[table.model[table.view == NONE]] = table.value[table.view == NONE]

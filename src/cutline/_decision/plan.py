@@ -1,5 +1,6 @@
 """What to measure and how to choose."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -65,3 +66,6 @@ class Plan:
     resamples: int
     seed: int
     idle_costs: bool
+    references: Mapping[str, int]
+    """By column: the slice that gaps are measured from, where it is not all the other rows."""
+    gaps: bool = True

@@ -13,8 +13,9 @@ from cutline._core.metric import CountMetric
 from cutline._decision.measure import Measured
 from cutline._decision.outlook import with_outlook
 from cutline._decision.plan import Plan
-from cutline._inference.contrast import NONE
+from cutline._inference.contrast import NONE, REFERENCE
 from cutline._inference.curve import Scale
+from cutline._inference.gather import PREVALENCE
 from cutline._inference.infer import mcnemar
 from cutline._inference.statistic import joined
 from cutline._results import records
@@ -81,6 +82,7 @@ class Records:
         self._estimates = self._by_run = measured.tables[0].records(binned)
         if measured.data.runs:
             self._by_run = measured.by_run.records(binned)
+        self._gaps = measured.gaps[0].records(binned) if measured.gaps else {}
         self._mcnemar = self._mcnemar_p()
         self._at_half: dict[str, list[Frozen[str, float]]] = {}
         self.points: dict[str, list[OperatingPoint]] = {}
@@ -231,12 +233,18 @@ class Records:
         small = (
             group.units < 3 * SMALL if self._task.per_class else group.strata.units.min() < SMALL
         )
+        models, shift = dict(self.models(number, self.runs(number))), None
+        for k, (name, model) in enumerate(models.items()):
+            gaps = dict(self._gaps.get(Claim(number, k, REFERENCE), ()))
+            shift = gaps.pop(PREVALENCE.name, shift)
+            models[name] = replace(model, gaps=Frozen(gaps) or None)
         return Slice(
             by=by,
             value=value,
             rows=group.rows,
             prevalence=self.prevalence(number),
             too_small=bool(small),
-            models=self.models(number, self.runs(number)),
+            prevalence_gap=shift,
+            models=Frozen(models),
             comparisons=self.comparisons(number),
         )

@@ -16,7 +16,7 @@ from cutline._entry.exits import exiting, show, unwind_on_signals
 from cutline._entry.flags import Files, output, spelled_as_flags, with_flags
 from cutline._entry.gate import gate
 from cutline._entry.options import EvaluateOptions, GateOptions, Options
-from cutline._errors import CutlineWarning, InputError, quoted
+from cutline._errors import CutlineWarning, InputError, option, quoted
 from cutline._inputs.columns import MODEL_ARGUMENTS, Repeated
 from cutline._markup import printable
 from cutline._report.output import is_open_as, replacing, write_csv
@@ -104,9 +104,10 @@ def _gate(
         comment = _open(outputs, markdown, files)
         given["threshold"] = _thresholds(given["threshold"])
         form = "metric=number, such as roc_auc=0.01"
-        given["margins"] = _numbers(given["margins"], "--margin", form)
-        if None in given["margins"]:
-            raise InputError(f"--margin needs a metric. Give {form}.")
+        for name in ("margins", "max_gap"):
+            given[name] = _numbers(given[name], option(name), form)
+            if None in given[name]:
+                raise InputError(f"{option(name)} needs a metric. Give {form}.")
         result = gate(files, **given)
         if comment is not None:
             comment.write(result.to_markdown())

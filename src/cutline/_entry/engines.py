@@ -14,6 +14,7 @@ from cutline._inputs.limits import MAX_MODELS
 from cutline._inputs.multilabel import with_one_truth
 from cutline._inputs.opening import open_source
 from cutline._inputs.reading import Reading, requests
+from cutline._inputs.slicing import too_many
 from cutline._inputs.sources import TOP_ROWS, Source
 from cutline._inputs.stream import DEFAULT_BINS, streamed
 
@@ -155,4 +156,5 @@ def read(data: Any, arguments: Arguments) -> Dataset:
         source = open_source(data, arguments)
         arguments, notes = with_one_truth(source, arguments)
     found = load(source, arguments) if arguments.bins is None else streamed(source, arguments)
-    return with_runs(replace(found, warnings=notes + found.warnings), arguments.runs)
+    warnings = notes + found.warnings + too_many(found.by)
+    return with_runs(replace(found, warnings=warnings), arguments.runs)

@@ -81,7 +81,11 @@ def _described(given: dict[str, Any], several: bool) -> dict[str, str]:
     if "recode" in shown:
         shown["recode"] = _renamings(shown["recode"])
     # Only these can be lists of names. Any other list is a column of data.
-    lists = ["metrics", "require", "probabilities", "lower_is_positive", "runs"]
-    lists += [] if given["data"] is None else ["scores", "predictions", "by", *["truth"] * several]
+    lists = ["metrics", "require", "probabilities", "lower_is_positive", "runs", "reference"]
+    lists += (
+        []
+        if given["data"] is None
+        else ["scores", "predictions", "by", "search", *["truth"] * several]
+    )
     named = {"data": ", ".join(files)} if files else {}
     return named | {name: text(value, name in lists) for name, value in shown.items()}

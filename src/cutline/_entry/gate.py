@@ -12,7 +12,7 @@ from cutline._decision.plan import Plan, Requirement
 from cutline._entry.engines import read
 from cutline._entry.options import EvaluateOptions, GateOptions, Options, taking
 from cutline._entry.plan import find_metric, make_plan, parse_requirement
-from cutline._errors import InputError, quoted, suggestion, warn
+from cutline._errors import InputError, option, quoted, suggestion, warn
 from cutline._inputs.columns import as_list
 from cutline._inputs.dataset import Dataset
 from cutline._inputs.numbers import as_number
@@ -77,12 +77,17 @@ def gate(given: GateOptions) -> GateResult:
     'pass'
     """
     margins, require, baseline = given.margins, given.require, given.baseline
-    if not margins and not as_list(require):
-        raise InputError("The gate has no checks. Give margins, with a baseline, or require.")
+    if not margins and not as_list(require) and not given.max_gap:
+        raise InputError(
+            "The gate has no checks. Give margins, with a baseline; require; or max_gap, with by."
+        )
     if margins and baseline is None:
         raise InputError("margins compare the candidate with a baseline. Name one, or use require.")
-    if margins is not None and not isinstance(margins, Mapping):
-        raise InputError(f"margins is {quoted(margins)}. Give a dict, such as {{'roc_auc': 0.01}}.")
+    for name, sizes in {"margins": margins, "max_gap": given.max_gap}.items():
+        if sizes is not None and not isinstance(sizes, Mapping):
+            raise InputError(
+                f"{name} is {quoted(sizes)}. Give a dict, such as {{'roc_auc': 0.01}}."
+            )
     names = [name.removesuffix(LABEL) for name in given.compared]
     if baseline is not None and len(names) == 1:
         raise InputError(f"The candidate and the baseline are both {quoted(names[0])}. Name two.")
@@ -96,6 +101,7 @@ def gate(given: GateOptions) -> GateResult:
     find = partial(find_metric, options=options, data=dataset)
     rules = [Rule("margin", _margin(find(name), size)) for name, size in (margins or {}).items()]
     rules += [Rule("require", parse_requirement(text, find)) for text in as_list(require)]
+    rules += [Rule("gap", _gap(find(n), x, dataset)) for n, x in (given.max_gap or {}).items()]
     metrics = [rule.requirement.metric for rule in rules]
     _check_outputs(rules, names, dataset)
     # With nothing to compare, a baseline has no part in the outcome.
@@ -107,7 +113,7 @@ def gate(given: GateOptions) -> GateResult:
         others -= {*dataset.models, *judged}
         kept = {name: x for name, x in given.threshold.items() if name not in others}
         options = replace(options, threshold=kept if _scored(dataset, judged) else given.threshold)
-    plan = replace(make_plan(options, dataset), objective=None)
+    plan = replace(make_plan(options, dataset, False), objective=None, gaps=bool(given.max_gap))
     _check_thresholds(plan, dataset, rules)
     gated, notes = judge(dataset, plan, rules)
     notes = [Note(IdleBaseline(name)) for name in names[len(judged) :]] + notes
@@ -124,6 +130,23 @@ def _margin(metric: Metric, size: Any) -> Requirement:
             "on the metric's own scale: 0.01 for one point of AUC."
         )
     return Requirement(metric, metric.sign, -metric.sign * float(size) + 0.0)
+
+
+def _gap(metric: Metric, size: Any, dataset: Dataset) -> Requirement:
+    if not 0 < as_number(size, f"The max_gap for {metric.name}") < metric.range(paired=True)[1]:
+        raise InputError(
+            f"The max_gap for {metric.name} is {size}. Give how far a slice may be from its "
+            "reference, on the metric's own scale: 0.05 for five points."
+        )
+    if not dataset.by:
+        raise InputError(f"{option('max_gap')} compares slices. Name a column in {option('by')}.")
+    for name, column in dataset.by.items():
+        if len(column.values) < 2:
+            raise InputError(
+                f"{option('max_gap')} compares slices, but {quoted(name)} has only "
+                f"{quoted(column.values[0])}. Name a column that has several."
+            )
+    return Requirement(metric, -1, float(size))
 
 
 def _involved(rule: Rule, names: list[str]) -> list[str]:

@@ -44,6 +44,15 @@ class Options(Arguments):
     prevalence: Annotated[
         float | None, Flag("The share of positives in deployment.", "SHARE", CHOICE)
     ] = None
+    reference: Annotated[
+        Any,
+        Flag(
+            "`{by: value}`: the slice that gaps are measured from, if not all the other rows.",
+            "BY=VALUE",
+            many=True,
+            cli="The slice that gaps are measured from, if not all the other rows: sex=male.",
+        ),
+    ] = None
     level: Annotated[float, Flag("The confidence level.", "SHARE", UNCERTAINTY)] = 0.95
     interval: Annotated[
         Literal["auto", "bootstrap", "wald"],
@@ -69,6 +78,13 @@ class EvaluateOptions(Options):
         Flag("Limits on that choice, such as 'recall>=0.9'.", "LIMIT", CHOICE, many=True),
     ] = None
     guarantee: Annotated[bool, Flag("Those limits must hold on future data.", "", CHOICE)] = False
+    search: Annotated[
+        Any, Flag("Columns in which, and in whose pairs, to look for weak slices.", many=True)
+    ] = None
+
+    @property
+    def searched(self) -> Any:
+        return self.search
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +100,12 @@ class GateOptions(Options):
     require: Annotated[
         str | Sequence[str] | None,
         Flag("What it must reach by itself, such as 'recall>=0.9'.", "LIMIT", GATE, many=True),
+    ] = None
+    max_gap: Annotated[
+        Mapping[Any, float] | None,
+        Flag(
+            "How far any slice's gap may be from 0, for each metric.", "METRIC=X", GATE, many=True
+        ),
     ] = None
 
     @property

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,9 +12,10 @@ from cutline._core.registry import METRICS, built_in, resolve
 from cutline._decision.plan import Plan, Requirement
 from cutline._entry.options import EvaluateOptions, Options
 from cutline._entry.thresholds import given_thresholds
-from cutline._errors import InputError, joined, listing, option, quoted
+from cutline._errors import InputError, joined, listing, option, quoted, suggestion
 from cutline._inputs.columns import as_list
 from cutline._inputs.dataset import Dataset
+from cutline._inputs.labels import plain
 from cutline._inputs.limits import (
     ALL_PAIRS,
     MAX_CLASS_RESAMPLES,
@@ -26,6 +27,8 @@ from cutline._inputs.limits import (
     check_limit,
 )
 from cutline._inputs.numbers import as_share, as_whole
+from cutline._inputs.slicing import MISSING
+from cutline._inputs.text import match_label
 from cutline._tasks import task_of
 
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv")
@@ -54,8 +57,8 @@ def find_metric(name: Any, options: Options, data: Dataset) -> Metric:
     return task_of(data).adapted(resolve(name, options.cost_fp, options.cost_fn))
 
 
-def make_plan(options: EvaluateOptions, data: Dataset) -> Plan:
-    """Apply the rules for how the options combine."""
+def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) -> Plan:
+    """Apply the rules for how the options combine. `drifting` adds what shows drift."""
     find = partial(find_metric, options=options, data=data)
     # The ranges by cost use the costs, so they are checked whether or not that metric is reported.
     built_in("cost", options.cost_fp, options.cost_fn)
@@ -96,7 +99,11 @@ def make_plan(options: EvaluateOptions, data: Dataset) -> Plan:
     defaults = [task.adapted(resolve(name, own=False)) for name in task.defaults]
     defaults = [each for each in defaults if scored or isinstance(each, CountMetric)]
     metrics: dict[str, Metric] = {}
-    for metric in [*(asked or defaults), rank_by, *deciding]:
+    # Over time, the ranking is what tells a worse model from a shifted population.
+    drift = [METRICS["roc_auc"]] * bool(
+        scored and drifting and any(c.times for c in data.by.values())
+    )
+    for metric in [*(asked or defaults), rank_by, *deciding, *drift]:
         _check_applies(metric, data, bool(scored))
         first = metrics.setdefault(metric.name, metric)
         if _function(first) is not _function(metric):
@@ -119,8 +126,35 @@ def make_plan(options: EvaluateOptions, data: Dataset) -> Plan:
         interval=options.interval,
         resamples=as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES),
         seed=as_whole(options.seed, "seed", 0, 2**64),
+        references=_references(options.reference, data),
         idle_costs=idle_costs and options.threshold is None,
     )
+
+
+def _references(given: Any, data: Dataset) -> dict[str, int]:
+    found = {}
+    for entry in given.items() if isinstance(given, Mapping) else as_list(given):
+        if isinstance(entry, str) and "=" in entry:
+            # A slice's name may hold an equals sign, as in age:18,65=>=65.
+            name = next((n for n in data.by if entry.startswith(f"{n}=")), entry.partition("=")[0])
+            entry = name, entry[len(name) + 1 :]
+        if not isinstance(entry, tuple):
+            example = option("reference", {"sex": "male"})
+            raise InputError(f"{option('reference')} is {quoted(entry)}. Write it as {example}.")
+        if (name := match_label(str(entry[0]), list(data.by))) not in data.by:
+            fix = suggestion(name, data.by) if data.by else f"Pass {option('by', name)} too."
+            raise InputError(
+                f"{option('reference')} names {quoted(name)}, which is not sliced by. {fix}"
+            )
+        values = data.by[name].values
+        if (
+            value := match_label(MISSING if entry[1] is None else plain(entry[1]), values)
+        ) not in values:
+            raise InputError(
+                f"{quoted(name)} has no slice {quoted(value)}. {suggestion(value, values)}"
+            )
+        found[name] = values.index(value)
+    return found
 
 
 def _check_size(data: Dataset, metrics: int, options: Options) -> None:
@@ -129,7 +163,7 @@ def _check_size(data: Dataset, metrics: int, options: Options) -> None:
     entrants = len(data.entrants)
     pairs = math.comb(entrants, 2) if entrants <= ALL_PAIRS else entrants
     classes = len(task_of(data).view_labels)
-    estimates = (1 + slices) * metrics * (models * classes + pairs)
+    estimates = (1 + slices) * metrics * (models * (classes + bool(slices)) + pairs)
     fix = "Ask for fewer slices, models or metrics."
     check_limit(estimates, MAX_ESTIMATES, "The result would hold {} estimates", fix)
     if data.runs:

@@ -50,7 +50,8 @@ class Result(Findings):
     def table(self, name: str, *, grid: Any = None) -> dict[str, Array]:
         """A dict of columns, ready for any data frame.
 
-        The tables are "metrics", "leaderboard", "comparisons", "slices", "bands" and "thresholds".
+        The tables are "metrics", "leaderboard", "comparisons", "slices", "gaps", "errors", "bands"
+        and "thresholds".
         For "thresholds", `grid` is a step or a list; by default every distinct score is one.
 
         >>> import cutline
@@ -65,6 +66,8 @@ class Result(Findings):
             "leaderboard": tables.leaderboard_table,
             "comparisons": tables.comparisons_table,
             "slices": tables.slices_table,
+            "gaps": tables.gaps_table,
+            "errors": tables.errors_table,
             "bands": tables.bands_table,
         }
         if name not in makers:

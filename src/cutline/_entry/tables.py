@@ -13,6 +13,7 @@ from cutline._decision.notes import MissedInFloat32
 from cutline._errors import InputError, option, warn
 from cutline._inference.contrast import NONE
 from cutline._inference.curve import Curve
+from cutline._inference.gather import PREVALENCE
 from cutline._inputs.numbers import as_number
 from cutline._report.warnings import sentence
 from cutline._results.estimates import EstimateTable
@@ -69,6 +70,31 @@ def slices_table(findings: Evaluation) -> dict[str, Array]:
         )[group - 1]
         for name in names
     } | columns
+
+
+def gaps_table(findings: Evaluation) -> dict[str, Array]:
+    """A row for each slice, model and metric. A reference has none."""
+    every = findings.gaps or findings.estimates.where(np.empty(0, np.intp))
+    table, slices = every.where(every.metric != PREVALENCE.name), findings.slices or ()
+    named = {
+        "by": _column([each.by for each in slices])[table.group - 1],
+        "slice": _column([each.value for each in slices])[table.group - 1],
+        "model": _column(list(findings.models))[table.model],
+    }
+    return named | {n: getattr(table, n) for n in ("metric", *_ESTIMATE[:4], "p", "p_adjusted")}
+
+
+def errors_table(findings: Evaluation) -> dict[str, Array]:
+    """The rows that each model, or each of its runs, gets most confidently wrong."""
+    if findings.mistakes is None:
+        raise InputError("Under bins no row is kept. Evaluate in memory to list the errors.")
+    fields = {"row": "rows", **({"class": "label"} if findings.task == "multilabel" else {})}
+    fields |= {name: name for name in ("truth", "prediction", "score")}
+    found = findings.mistakes
+    columns = {"model": [str(name) for name, each in found.items() for _ in each.rows]}
+    for name, field in fields.items():
+        columns[name] = [x for each in found.values() for x in getattr(each, field).tolist()]
+    return {name: _column(values) for name, values in columns.items()}
 
 
 def comparisons_table(findings: Evaluation) -> dict[str, Array]:

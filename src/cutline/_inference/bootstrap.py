@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -11,7 +12,7 @@ from cutline._core.levels import Counts, Levels
 from cutline._core.metric import Metric, RowMetric, ScoreMetric, mean_terms
 from cutline._inference.ranked import Ranked
 from cutline._inference.request import Request
-from cutline._inference.resampling import Bundles, Tally, coarse_cuts, draws
+from cutline._inference.resampling import Bundles, Omissions, Totals, coarse_cuts, draws
 from cutline._inference.sample import Sample
 from cutline._inference.tables import view_counts
 from cutline._progress import tracked
@@ -59,9 +60,12 @@ class _Coarse(NamedTuple):
     cell: Array
 
     @classmethod
-    def of(cls, ranked: Ranked, threshold: Any = None) -> "_Coarse":
+    def near(cls, ranked: Ranked, threshold: Any) -> "_Coarse":
         focus = None if threshold is None else ranked.levels.cut(threshold)
-        cuts = coarse_cuts(ranked.levels, focus)
+        return cls.of(ranked, coarse_cuts(ranked.levels, focus))
+
+    @classmethod
+    def of(cls, ranked: Ranked, cuts: Array) -> "_Coarse":
         return cls(ranked.levels.coarsened(cuts), ranked.coarse_cells(cuts))
 
 
@@ -72,8 +76,8 @@ def resample(
     kept: dict[str, list[_Coarse]] = {}
     for name in sorted(sample.models) if sample.task.thresholded else ():
         thresholds = request.thresholds.get(name) or [None] * len(sample.task.view_labels)
-        kept[name] = list(map(_Coarse.of, sample.rankings(name), thresholds))
-    keys = (view.cell for views in kept.values() for view in views) if kept else _outputs(sample)
+        kept[name] = list(map(_Coarse.near, sample.rankings(name), thresholds))
+    keys = (view.cell for views in kept.values() for view in views) if kept else outputs(sample)
     bundles = Bundles(sample.design, keys, request.seed)
     blocks, found = list(draws(bundles.count, request.resamples, request.seed)), {}
     # A model at a time, so that only one's tallies are held.
@@ -88,19 +92,36 @@ def resample(
     return found
 
 
-def _outputs(sample: Sample) -> Iterator[Array]:
+def without_each(
+    sample: Sample, slices: Array, count: int, request: Request
+) -> dict[str, Resampled]:
+    """Every model's values with one slice at a time left out, in the place of resamples."""
+    request = replace(request, interval="bootstrap", choosers={})
+    omissions, found = (
+        Omissions(sample.design, slices, count, len(sample.models) * len(sample.task.view_labels)),
+        {},
+    )
+    predictions = sample.predictions(request.thresholds)
+    for name in sample.models:
+        model = _Model(sample, name, request, omissions, [], predictions.get(name))
+        for block in omissions.blocks():
+            model.add(block)
+        found[name] = model.finished()
+    return found
+
+
+def outputs(sample: Sample) -> Iterator[Array]:
     """Integer columns that tell apart any entries that differ."""
     yield sample.task.classes[0]
     for _, (scores, predicted) in sorted(sample.models.items()):
-        yield np.asarray(predicted)
-        yield from (
-            (row + np.float64(0)).view(np.uint64) for row in ([] if scores is None else scores)
-        )
+        yield from () if predicted is None else np.atleast_2d(predicted)
+        for row in () if scores is None else np.atleast_2d(scores):
+            yield (row.astype(np.float64) + 0).view(np.uint64)
 
 
 class _View(NamedTuple):
     levels: Levels
-    tally: Tally
+    tally: Totals
     shifts: dict[Metric, float]
     """Coarse levels move a metric a little, and every resample of it by as much."""
 
@@ -113,7 +134,7 @@ class _Model:
         sample: Sample,
         name: str,
         request: Request,
-        bundles: Bundles,
+        bundles: Bundles | Omissions,
         kept: list[_Coarse],
         predicted: Array | None,
     ):
@@ -121,7 +142,7 @@ class _Model:
         self._found: dict[Any, list[Array]] = defaultdict(list)
         self._choosers = request.choosers.get(name, ())
         self._counted = request.count_metrics if request.bootstrap and predicted is not None else ()
-        self._losses: dict[Metric, Tally] = {}
+        self._losses: dict[Metric, Totals] = {}
         self._ranked: dict[str | None, list[ScoreMetric]] = defaultdict(list)
         one = np.zeros(sample.design.entries if request.bootstrap else 0, np.int32)
         for metric in request.score_metrics if request.bootstrap and name in sample.scored else ():
@@ -136,12 +157,17 @@ class _Model:
         if self._counted and predicted is not None:
             size = 4 * len(self._task.view_labels) + 1
             self._outcomes = bundles.tally(self._task.outcomes(predicted), size)
-            self._correct = bundles.tally(one, 1, 1.0 * self._task.correct(predicted))
+            if self._task.per_class:
+                self._correct = bundles.tally(one, 1, 1.0 * self._task.correct(predicted))
 
         def views(average: str | None) -> Iterator[_View]:
             factor = sample.class_balance if average == "ovo" else None
             for k, ranked in enumerate(sample.rankings(name, average)):
-                levels, cell = kept[k] if kept and average is None else _Coarse.of(ranked)
+                levels, cell = (
+                    kept[k]
+                    if kept and average is None
+                    else _Coarse.of(ranked, bundles.cuts(ranked.levels))
+                )
                 tally = bundles.tally(
                     cell.reshape(-1, sample.design.entries), 2 * len(levels.scores), factor
                 )

@@ -55,16 +55,18 @@ class Sums(NamedTuple):
         rest, last = np.divmod(self.keys, self.shape[-1])
         return self._collapsed(rest * self.shape[-1] + lookup[last], list(self.values), self.shape)
 
-    def groups(self) -> Iterator[tuple[Design, Array, list[Array]]]:
-        """For each value of the first code: its cells as entries, their classes, and the rest."""
+    def groups(self, whole: bool = False) -> Iterator[tuple[Design, Array, Array, list[Array]]]:
+        """For each value of the first code, or once for the whole: the cells as entries, their
+        first codes, their classes, and the rest."""
         group, truth, *rest = (
             each.astype(np.int32) for each in np.unravel_index(self.keys, self.shape)
         )
-        ends = group.searchsorted(np.arange(self.shape[0] + 1))
+        ends = group.searchsorted([0, self.shape[0]] if whole else np.arange(self.shape[0] + 1))
         for part in map(slice, ends[:-1], ends[1:]):
             count, *weights = (each[part].copy() for each in self.values)
             yield (
                 Design(len(count), count, Weights(*weights) if weights else None),
+                group[part],
                 truth[part].astype(np.uint8 if self.shape[1] == 2 else np.int32),
                 [each[part] for each in rest],
             )

@@ -39,3 +39,20 @@ class Combined(NamedTuple):
             bend = np.maximum(reach - slope * z, 0) / z**2
             p = scale.p(2 * distance / (slope + np.sqrt(slope**2 + 4 * bend * distance)))
         return Outcome(self.value - self.down, self.value + self.up, p)
+
+
+def difference(
+    value: Array, first: Margins, second: Margins, correlation: Array, critical: Any
+) -> Combined:
+    """Each end takes the two intervals' ends that lead to it, as in Newcombe's interval for rates.
+
+    Only the `critical` standard errors within a reach can cancel: the rest is for rows not seen.
+    """
+
+    def reach(one: Array, other: Array) -> Any:
+        seen = np.minimum(one, critical * first.se) * np.minimum(other, critical * second.se)
+        return np.sqrt(np.maximum(one**2 + other**2 - 2 * correlation * seen, 0))
+
+    variance = first.se**2 + second.se**2 - 2 * correlation * first.se * second.se
+    down, up = reach(first.down, second.up), reach(first.up, second.down)
+    return Combined(value, np.sqrt(np.maximum(variance, 0)), down, up, 0 * value + MANY_DEGREES)

@@ -8,7 +8,7 @@ import numpy as np
 
 from cutline._types import Array
 
-NONE = -1
+NONE, REFERENCE = -1, -2
 Pairs = tuple[Array, Array]
 """The first and the second of each."""
 NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp)
@@ -28,7 +28,7 @@ class Contrast(NamedTuple):
     """0 for all the rows, and then the slices."""
     model: Array
     other: Array
-    """The model whose value is subtracted, or `NONE`."""
+    """The model whose value is subtracted; `REFERENCE` for its own on other rows; or `NONE`."""
     view: Array
     """The one class that the claim is about, or `NONE` for their pool."""
 

@@ -2,13 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import Counts
+from cutline._core import formulas
+from cutline._core.levels import POSITIVE, Counts
 from cutline._core.metric import CountMetric, Metric, ScoreMetric
 from cutline._inference.bootstrap import Rechosen, resample
 from cutline._inference.contrast import Contrast, Pairs
@@ -25,6 +26,9 @@ from cutline._inference.tables import Tables, model_tables, view_tables
 from cutline._kernels.counting import count_pairs
 from cutline._tasks.task import OneTable
 from cutline._types import Array
+
+# No function can have this name, and so no metric of the user's.
+PREVALENCE = replace(formulas.recall, name="share of positives")
 
 
 class Claims(Enum):
@@ -67,6 +71,10 @@ class Gathered:
     """By model and metric: which views an average leaves out, as they have no value."""
     apart: dict[Metric, Array] = field(default_factory=dict)
     """For the request's `covaried`: the variance of each two models' difference."""
+    clusters: Array | None = None
+    by_cluster: dict[Metric, Array] = field(default_factory=dict)
+    """For gaps: by model, the influence of each of those clusters."""
+    prevalence: Statistic | None = None
 
 
 def gather(number: int, group: Group, request: Request) -> Gathered:
@@ -75,9 +83,12 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
         design.rows, design.units, group.samples[0].strata, design.effective, design.simple
     )
     found.apart = {each: np.zeros((len(request.names),) * 2) for each in request.covaried}
+    found.clusters = group.clusters
+    if request.gaps and not group.samples[0].task.per_class:
+        found.prevalence = _prevalence(number, group.samples[0], found)
     for samples, wanted in ((group.samples, list(Claims)), (group.pairs, [Claims.PAIRS])):
         for sample in samples:
-            work = _Gathering(number, sample, request, found.apart)
+            work = _Gathering(number, sample, request, found)
             for metric, claims, statistic in work.statistics():
                 if claims in wanted:
                     found.statistics[metric, claims].append(statistic)
@@ -93,6 +104,23 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
     return found
 
 
+def _prevalence(number: int, sample: Sample, found: Gathered) -> Statistic:
+    """As a recall: every row counts as a positive, and is flagged if it truly is one."""
+    design, positive = sample.design, sample.task.truth == 1
+    tables = model_tables(design, np.zeros(design.entries, np.uint8), [positive])[0]
+    if design.cluster is not None:
+        totals = sample.strata.totals
+        influence = (positive - totals[POSITIVE] / totals.sum()) / totals.sum()
+        found.by_cluster[PREVALENCE] = design.by_cluster([influence * design.sample_correction])
+    return Statistic(Contrast.of(number, 0), tables)
+
+
+def entry_influences(sample: Sample, request: Request) -> Array:
+    """On the request's one metric, of the sample's one model."""
+    found = Gathered(0, 0, sample.strata, sample.strata, True)
+    return _Gathering(0, sample, request, found).influences(*request.metrics)
+
+
 class _Models(NamedTuple):
     """Some of a sample's, with the claims about each and about each pair."""
 
@@ -106,10 +134,8 @@ class _Models(NamedTuple):
 class _Gathering:
     """The work on one sample."""
 
-    def __init__(
-        self, number: int, sample: Sample, request: Request, apart: Mapping[Metric, Array]
-    ):
-        self._number, self._sample, self._request, self._apart = number, sample, request, apart
+    def __init__(self, number: int, sample: Sample, request: Request, found: Gathered):
+        self._number, self._sample, self._request, self._found = number, sample, request, found
         task, design = sample.task, sample.design
         self._predictions = sample.predictions(request.thresholds)
         self._counted = self._among(list(self._predictions))
@@ -148,9 +174,16 @@ class _Gathering:
             yield (slope * self._sample.design.sample_correction)[side + 2 * ~flagged]
 
     def _covary(self, metric: Metric, models: _Models, influences: Iterable[Array]) -> None:
-        if metric in self._apart and len(models.names) > 1:
-            places = np.ix_(*[models.singles.model] * 2)
-            self._apart[metric][places] = self._sample.design.apart(list(influences))
+        """Keep what comparing other models, or other groups, will need of the influences."""
+        design, found, numbers = self._sample.design, self._found, models.singles.model
+        covaried = metric in found.apart and len(numbers) > 1
+        clustered = self._request.gaps and design.cluster is not None
+        listed = list(influences) if covaried or clustered else []
+        if covaried:
+            found.apart[metric][np.ix_(numbers, numbers)] = design.apart(listed)
+        if clustered:
+            found.by_cluster[metric] = np.zeros((len(self._request.names), design.units))
+            found.by_cluster[metric][numbers] = design.by_cluster(listed)
 
     def statistics(self) -> Iterator[tuple[Metric, Claims, Statistic]]:
         sample, request, counted = self._sample, self._request, self._counted
@@ -174,6 +207,14 @@ class _Gathering:
             if sample.task.of_each_view(ranking):
                 yield from self._views(ranking, views)
             found.clear()
+
+    def influences(self, metric: Metric) -> Array:
+        if isinstance(metric, ScoreMetric):
+            return next(of_scores(self._sample, [metric], self._request.weighting))[1][0].influence
+        assert isinstance(metric, CountMetric)
+        if (one := self._sample.task.one_table(metric)) is not None:
+            return next(self._table_influences(one))
+        return self._pooled(metric, self._counted.names[0]).influence
 
     def _pooled(self, metric: CountMetric, name: str) -> Linearised:
         pooled = Pooled(self._sample, metric, self._outcomes[name], self._view_tables[name])

@@ -73,7 +73,9 @@ class Ranked:
 
     def coarse_cells(self, cuts: Array) -> Array:
         """Each entry's cell among the coarser levels that lie between these ascending cuts."""
-        coarse = np.arange(2 * (len(cuts) - 1), dtype=np.int16).reshape(-1, 2)
+        coarse = np.arange(
+            2 * (len(cuts) - 1), dtype=np.int16 if len(cuts) < 1 << 14 else np.int32
+        ).reshape(-1, 2)
         return take(coarse.repeat(np.diff(cuts), axis=0).ravel(), self.cell).astype(np.int32)
 
     @cached_property

@@ -40,6 +40,8 @@ class Request:
     """False where only the pairs with the best model are reported."""
     covaried: Sequence[Metric] = ()
     """The metrics of which every difference's variance is wanted, whatever the pairs."""
+    gaps: bool = False
+    """Whether the groups will be compared with each other."""
     choosers: Mapping[str, Sequence[Chooser]] = field(default_factory=dict)
     """By model and view: how a resample of these very rows would set each threshold."""
     alternatives: Mapping[str, Sequence[Array]] = field(default_factory=dict)

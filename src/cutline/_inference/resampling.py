@@ -4,12 +4,14 @@ The independent units, rows or clusters, are dealt at random into bundles, and a
 bundles. With no more units than bundles each is alone in its own: the ordinary bootstrap.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from cutline._core.levels import Levels
 from cutline._inference.design import Design
+from cutline._inputs.dataset import combined_weights
 from cutline._kernels import label_loops
 from cutline._kernels.counting import count_pairs
 from cutline._kernels.sorting import sort_with_order
@@ -21,9 +23,23 @@ _ALL_LEVELS, _QUANTILES, _BLOCK = 768, 96, 64
 _DENSE = 6
 # Rows with a frequency are taken apart into at most about this many pieces.
 _PIECES = 1 << 22
+_OMITTED_LEVELS = 1 << 22
 
 
-class Tally:
+class Totals(ABC):
+    """What some cells hold in each of a block of samples that are made from one."""
+
+    @abstractmethod
+    def __call__(self, draws: Array) -> Array:
+        """By sample and cell. `draws` has a column for each sample."""
+
+    def levels(self, scores: Array, draws: Array) -> Levels:
+        """The same, for the cells of a ranking."""
+        totals = self(draws)
+        return Levels.of(scores, totals[:, 0::2], totals[:, 1::2])
+
+
+class Tally(Totals):
     """Totals by cell and bundle, and the part of each cell that never varies."""
 
     def __init__(self, cell: Array, bundle: Array, total: Array, steady: Array):
@@ -40,11 +56,6 @@ class Tally:
         label_loops.add_rows(*self._filled, draws, out)
         return np.ascontiguousarray(out.T)
 
-    def levels(self, scores: Array, draws: Array) -> Levels:
-        """The same, for the cells of a ranking."""
-        totals = self(draws)
-        return Levels.of(scores, totals[:, 0::2], totals[:, 1::2])
-
 
 class Bundles:
     """A design's entries, dealt into bundles."""
@@ -57,7 +68,7 @@ class Bundles:
         if design.cluster is not None:
             self._bundle = _deal(design.units, random)[design.cluster]
             return
-        order = _canonical_order(design, keys)
+        order = canonical_order(design, keys)
         if design.count is None:
             self._bundle = np.empty(len(order), np.int32)
             self._bundle[order] = _deal(len(order), random)
@@ -75,7 +86,10 @@ class Bundles:
         varying = np.where(varying > design.total * (1 - 1e-9), design.total, varying)
         self._weight, self._steady = (varying / pieces)[self._entry], design.total - varying
 
-    def tally(self, cell: Array, size: int, factor: Array | None = None) -> Tally:
+    def cuts(self, levels: Levels) -> Array:
+        return coarse_cuts(levels)
+
+    def tally(self, cell: Array, size: int, factor: Array | None = None) -> Totals:
         """Totals by cell, of the weights times the factor. Each row of `cell` counts once."""
 
         def flat(values: Array | None, entry: Array | None) -> Array | None:
@@ -95,6 +109,47 @@ class Bundles:
         return Tally(cells, bundles, totals.astype(np.float64), steady)
 
 
+class _Remainder(Totals):
+    def __init__(self, slices: Array, cells: Array, totals: Array, size: int):
+        self._filled, self._whole = (slices, cells, totals), np.bincount(cells, totals, size)
+
+    def __call__(self, draws: Array) -> Array:
+        first, last = draws[0, [0, -1]]
+        part = slice(*self._filled[0].searchsorted([first, last + 1]))
+        slices, cells, totals = (each[part] for each in self._filled)
+        left = np.tile(self._whole, (last + 1 - first, 1))
+        left[slices - first, cells] -= totals
+        return left
+
+
+class Omissions:
+    """In the place of `Bundles`: samples that each leave out one slice."""
+
+    def __init__(self, design: Design, slices: Array, count: int, rankings: int):
+        self._design, self._slices, self._count = design, slices, count
+        self._levels = max(_OMITTED_LEVELS // (count * rankings), _ALL_LEVELS)
+
+    def blocks(self) -> Iterator[Array]:
+        """Of the slices' numbers, as one row."""
+        width = int(np.clip(_OMITTED_LEVELS // 16 // self._levels, 1, _BLOCK))
+        for start in range(0, self._count, width):
+            yield np.arange(start, min(start + width, self._count))[None]
+
+    def cuts(self, levels: Levels) -> Array:
+        """All of them, unless slices times levels are many millions."""
+        if (last := len(levels.scores)) <= self._levels:
+            return np.arange(last + 1)
+        shares = np.linspace(0, 1, self._levels // 2)
+        even = [totals.searchsorted(shares * totals[-1]) for totals in (levels.tp, levels.fp)]
+        return np.unique(np.concatenate([coarse_cuts(levels), *even]))
+
+    def tally(self, cell: Array, size: int, factor: Array | None = None) -> Totals:
+        weights, copies = combined_weights(self._design.total, factor), len(np.atleast_2d(cell))
+        weights = None if weights is None else np.tile(weights, copies)
+        found = count_pairs(np.tile(self._slices, copies), cell.ravel(), weights, self._count, size)
+        return _Remainder(*found, size)
+
+
 def draws(bundles: int, resamples: int, seed: int) -> Iterator[Array]:
     """How often each resample draws each bundle, a block of resamples at a time."""
     random = np.random.default_rng([seed, 1])
@@ -111,7 +166,7 @@ def _deal(units: int, random: np.random.Generator) -> Array:
     return random.integers(BUNDLES, size=units, dtype=np.int32)
 
 
-def _canonical_order(design: Design, keys: Iterable[Array]) -> Array:
+def canonical_order(design: Design, keys: Iterable[Array]) -> Array:
     """An order of the entries that does not depend on the order in which they came."""
     mixed = np.zeros(design.entries, np.uint64)
 

@@ -1,7 +1,7 @@
 """Some entries: their truth, how they were drawn, and what the models made of them."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice, product
 from typing import Any, NamedTuple
@@ -33,7 +33,13 @@ class Sample:
 
     def take(self, entries: Array) -> "Sample":
         models = {name: model.take(entries) for name, model in self.models.items()}
-        return Sample.of(self.task.take(entries), self.design.take(entries), models)
+        tops = {
+            name: each[np.isin(self.ranked(name).levels.scores, np.asarray(models[name].scores))]
+            for name, each in self.tops.items()
+        }
+        return replace(
+            Sample.of(self.task.take(entries), self.design.take(entries), models), tops=tops
+        )
 
     @cached_property
     def strata(self) -> Strata:
@@ -96,6 +102,8 @@ class Group(NamedTuple):
     """Each model is in one of these."""
     pairs: Iterable[Sample] = ()
     """Two models each, for the pairs that none of those holds together."""
+    clusters: Array | None = None
+    """What its clusters are numbered among those of all the rows."""
 
     def holding(self, name: str) -> Sample:
         return next(sample for sample in self.samples if name in sample.models)

@@ -119,18 +119,30 @@ class Streamed:
     def _groups(
         self, by: By, joint: Mapping[Any, Sums], lows: Mapping[str, Array]
     ) -> Iterator[Group]:
-        extents = {name: self._counted[name] for name in self._stream.sketches}
-        own_lows = {name: extent.low for name, extent in extents.items()}
-        own = [self._samples(self._counted[by, s], s, own_lows, extents) for s in self._sets]
+        own = [self._own(by, names) for names in self._sets]
         pairs = [self._samples(sums, p, lows, {}) for (at, p), sums in joint.items() if at == by]
         for samples in zip(*own, strict=True):
             # One pair's cells at a time are ranked, and let go.
-            yield Group(samples, (next(each) for each in pairs))
+            yield Group([sample for sample, _ in samples], (next(each)[0] for each in pairs))
+
+    def sliced(self, by: str) -> list[tuple[Sample, Array]]:
+        return [next(self._own(by, names, whole=True)) for names in self._sets]
+
+    def _own(self, by: By, names: Names, whole: bool = False) -> Iterator[tuple[Sample, Array]]:
+        extents = {name: self._counted[name] for name in self._stream.sketches}
+        lows = {name: extent.low for name, extent in extents.items()}
+        return self._samples(self._counted[by, names], names, lows, extents, whole)
 
     def _samples(
-        self, sums: Sums, names: Names, lows: Mapping[str, Array], extents: Mapping[str, Extent]
-    ) -> Iterator[Sample]:
-        for design, truth, codes in sums.groups():
+        self,
+        sums: Sums,
+        names: Names,
+        lows: Mapping[str, Array],
+        extents: Mapping[str, Extent],
+        whole: bool = False,
+    ) -> Iterator[tuple[Sample, Array]]:
+        """With each entry's slice."""
+        for design, slices, truth, codes in sums.groups(whole):
             coded = dict(zip(names, codes, strict=True))
             models = {
                 name: Model(lows[name][code], None)
@@ -139,7 +151,7 @@ class Streamed:
                 for name, code in coded.items()
             }
             tops = {n: extents[n].high[np.unique(coded[n])[::-1]] for n in names if n in extents}
-            yield Sample(task_of(replace(self.data, truth=truth)), design, models, tops)
+            yield Sample(task_of(replace(self.data, truth=truth)), design, models, tops), slices
 
 
 def _lowest_scores(levels: Levels, cuts: Array) -> Array:

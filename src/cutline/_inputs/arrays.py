@@ -49,6 +49,10 @@ class Column(NamedTuple):
     def take(self, rows: Array | slice) -> "Column":
         return Column(self.values[rows], None if self.missing is None else self.missing[rows])
 
+    def floats(self) -> Array:
+        """With NaN where a value is missing."""
+        return self.values if self.missing is None else np.where(self.missing, np.nan, self.values)
+
 
 def as_series(data: object) -> Any:
     """A pandas, Polars or Arrow column as a Narwhals series; None for anything else."""

@@ -9,7 +9,7 @@ from cutline._errors import InputError
 from cutline._inputs.arrays import Origin
 from cutline._inputs.columns import ID, MODEL, RUN, Chunk
 from cutline._inputs.labels import in_order, plain
-from cutline._inputs.naming import is_name
+from cutline._inputs.naming import flattened, is_name
 from cutline._inputs.reading import Reading, read_columns, requests
 from cutline._inputs.sources import Source, Wanted
 from cutline._progress import tracked, tracked_shares
@@ -37,6 +37,8 @@ def add_all(results: Iterable[Any]) -> Any:
 
 class Partitioned(Source):
     """A table that is spread over workers."""
+
+    distributed = True
 
     def run(self, task: Task, reading: Reading) -> Any:
         """The sum of `run_partition` over the partitions."""
@@ -95,7 +97,7 @@ def _cut(whole: Chunk) -> Iterator[Chunk]:
 def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], Any], bool]:
     """How to make a pass over the rows, and whether `Reading.meant` has yet to see their labels."""
     wanted = reading.wanted
-    named = all(map(is_name, wanted.values()))
+    named = all(map(is_name, flattened(wanted).values()))
     if isinstance(source, Partitioned):
         if not named:
             raise InputError(f"With {source.title}, give columns by name, not as arrays.")

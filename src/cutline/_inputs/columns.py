@@ -91,7 +91,12 @@ class Arguments:
     weights: Annotated[Any, Flag("Sampling weights.")] = None
     frequency: Annotated[Any, Flag("How many rows each row stands for.")] = None
     clusters: Annotated[Any, Flag("What marks dependent rows, such as a patient's id.")] = None
-    by: Annotated[Any, Flag("Columns to slice by, each on its own.", many=True)] = None
+    by: Annotated[
+        Any,
+        Flag(
+            "Columns to slice by; also 'sex*race', 'age:q4', 'age:18,65' or 'day:month'.", many=True
+        ),
+    ] = None
     missing: Annotated[
         Literal["error", "drop", "wrong"],
         Flag("Refuse incomplete rows, drop them for all models, or count no answer as wrong."),
@@ -120,6 +125,11 @@ class Arguments:
         return {}
 
     @property
+    def searched(self) -> Any:
+        """The columns in which to look for weak slices."""
+        return None
+
+    @property
     def long(self) -> bool:
         """Whether a case has several rows, one for each model or run."""
         return self.model_column is not None or self.run_column is not None
@@ -144,6 +154,8 @@ _ROLES: dict[str, Role] = {
     "model_column": "slices",
     "run_column": "slices",
     "by": "slices",
+    "search": "groups",
+    "dates": "ids",
 }
 
 
@@ -164,6 +176,8 @@ class Key(NamedTuple):
 
 
 TRUTH, ID, MODEL, RUN = Key("truth"), Key("id"), Key("model_column"), Key("run_column")
+POSITION = Key("position")
+"""Where the rows were, once some are dropped."""
 MODEL_ARGUMENTS = ("scores", "predictions", "probabilities")
 
 

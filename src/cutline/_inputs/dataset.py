@@ -17,7 +17,7 @@ from cutline._inputs.classes import (
     settle,
     settle_each_label,
 )
-from cutline._inputs.columns import ID, TRUTH, Arguments, Chunk, Key
+from cutline._inputs.columns import ID, POSITION, TRUTH, Arguments, Chunk, Key
 from cutline._inputs.direction import confidence_notes, negated_models, oriented, outside_upper_half
 from cutline._inputs.dropping import Tally, dropped_note, keep_usable_rows
 from cutline._inputs.labels import Labels
@@ -25,6 +25,7 @@ from cutline._inputs.numbers import common_dtype
 from cutline._inputs.reading import Reading
 from cutline._inputs.repeats import repeated_ids
 from cutline._inputs.runs import Panels, find_panels
+from cutline._inputs.slicing import Slices
 from cutline._inputs.sources import Source
 from cutline._types import Array, Label
 
@@ -57,9 +58,13 @@ class Dataset:
     weights: Array | None = None
     frequency: Array | None = None
     clusters: Array | None = None
-    by: dict[str, Labels] = field(default_factory=dict)
+    by: dict[str, Slices] = field(default_factory=dict)
+    search: dict[str, Slices | Array] = field(default_factory=dict)
+    """A column of measurements has NaN where one is missing."""
     runs: Panels = field(default_factory=dict)
     ids: Labels | None = None
+    positions: Array | None = None
+    """Each row's in the input, if any were left out."""
     negated: frozenset[str] = frozenset()
     """The models that are positive when low. Their scores here are minus the user's."""
     answered: dict[str, float] = field(default_factory=dict)
@@ -77,6 +82,25 @@ class Dataset:
         for model in self.models:
             found.setdefault(panel.get(model, model), []).append(model)
         return found
+
+    def take(self, rows: Array) -> "Dataset":
+        """Some of the rows, with what is needed to measure them."""
+        weights, frequency, clusters = (
+            None if each is None else each[rows]
+            for each in (self.weights, self.frequency, self.clusters)
+        )
+        return replace(
+            self,
+            truth=self.truth.take(rows, axis=-1),
+            models={name: model.take(rows) for name, model in self.models.items()},
+            weights=weights,
+            frequency=frequency,
+            clusters=None if clusters is None else np.unique(clusters, return_inverse=True)[1],
+            by={},
+            search={name: column.take(rows) for name, column in self.search.items()},
+            ids=None,
+            positions=None,
+        )
 
     def keeping(self, entrants: Sequence[str]) -> "Dataset":
         """With only these, in this order, and each one's runs next to each other."""
@@ -101,22 +125,28 @@ def load(source: Source | None, arguments: Arguments) -> Dataset:
         columned = [label for model in probabilities.values() for label in model]
         classes = settle(arguments.positive, chunk, reading, columned, warnings)
         warnings += confidence_notes(source, reading, outside_upper_half(chunk), negated)
-        data = assembled(chunk, classes, negated, probabilities)
+        data = assembled(chunk, reading, classes, negated, probabilities)
     else:
-        data = _of_labels(chunk, settle_each_label(arguments.positive, chunk, reading), negated)
+        data = _of_labels(
+            chunk, reading, settle_each_label(arguments.positive, chunk, reading), negated
+        )
     data = with_tally(replace(data, warnings=warnings), tally)
     dropped = data.dropped + (source.dropped if source else 0)
     return replace(data, dropped=dropped, warnings=notes + data.warnings)
 
 
-def _of_labels(chunk: Chunk, classes: Classes, negated: frozenset[str]) -> Dataset:
+def _of_labels(
+    chunk: Chunk, reading: Reading, classes: Classes, negated: frozenset[str]
+) -> Dataset:
     """Each label is put together as two classes are, and then they are stacked."""
     shared = {key: column for key, column in chunk.columns.items() if key.label is None}
-    own: dict[Label, Chunk] = defaultdict(lambda: Chunk(dict(shared), {}))
+    weights = {key: shared[key] for key in map(Key, ("weights", "frequency")) if key in shared}
+    own: dict[Label, Chunk] = defaultdict(lambda: Chunk(dict(weights), {}))
     for key in (key for key in chunk.columns if key.label is not None):
         own[key.label].columns[key._replace(label=None)] = chunk.columns[key]
         own[key.label].origins[key._replace(label=None)] = chunk.origins[key]
-    first, *_ = parts = [assembled(each, classes, negated, {}) for each in own.values()]
+    next(iter(own.values())).columns.update(shared)
+    first, *_ = parts = [assembled(each, reading, classes, negated, {}) for each in own.values()]
 
     def stacked(name: str) -> Model:
         scores, predicted = zip(*(part.models[name] for part in parts), strict=True)
@@ -161,6 +191,7 @@ def with_tally(data: Dataset, tally: Tally) -> Dataset:
 
 def assembled(
     chunk: Chunk,
+    reading: Reading,
     classes: Classes,
     negated: frozenset[str],
     probabilities: dict[str, dict[Label, Array]],
@@ -193,6 +224,9 @@ def assembled(
             models[name] = Model(matrix, matrix.argmax(axis=0).astype(np.int32))
         else:
             models[name] = Model(by_class[positive], None)
+    sliced = {
+        k: Slices.of(columns[k], each) for k, each in reading.slicings.items() if k in columns
+    }
     return Dataset(
         labels=labels,
         positive=positive,
@@ -203,7 +237,13 @@ def assembled(
         clusters=columns[Key("clusters")].codes.astype(np.int32)
         if Key("clusters") in columns
         else None,
-        by={key.name: column for key, column in columns.items() if key.argument == "by"},
+        by={key.name: each for key, each in sliced.items() if key.argument == "by"},
+        search={
+            key.name: sliced[key] if key in sliced else column.floats()
+            for key, column in columns.items()
+            if key.argument in ("search", "ranges")
+        },
+        positions=columns[POSITION].values if POSITION in columns else None,
         ids=columns.get(ID),
         negated=negated,
         answered=answered,

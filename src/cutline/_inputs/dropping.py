@@ -10,7 +10,7 @@ import numpy as np
 from cutline._errors import option, quoted
 from cutline._inputs import numbers
 from cutline._inputs.arrays import Column
-from cutline._inputs.columns import MODEL_ARGUMENTS, TRUTH, Chunk, Key
+from cutline._inputs.columns import MODEL_ARGUMENTS, POSITION, TRUTH, Chunk, Key
 from cutline._inputs.labels import Labels, complete_labels
 from cutline._inputs.reading import Reading
 from cutline._types import Array
@@ -33,8 +33,10 @@ def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
     columns, origins = chunk
     rows, gaps = chunk.rows, {}
     for key, column in columns.items():
+        if reading.may_be_missing(key):
+            continue
         found = column.gaps() if isinstance(column, Labels) else numbers.gaps(column)
-        if found is not None and not reading.may_be_wrong(key):
+        if found is not None:
             if reading.missing != "drop":
                 fix = fix_for_gaps(key, reading.missing)
                 raise origins[key].error(found, "has a missing value", fix)
@@ -56,6 +58,8 @@ def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
             columns[key] = column.take(kept)
         if key.role == "classes" and not reading.may_be_wrong(key):
             complete_labels(columns[key], origins[key])
+    if some:
+        columns[POSITION] = Column(np.flatnonzero(kept))
     return tally
 
 

@@ -137,7 +137,8 @@ def check_count(found: int, origin: Origin, most: int | None) -> None:
     if most is not None and found > most + 1:
         raise InputError(
             f"{origin.name} has at least {found:,} distinct values, over the limit of {most:,} "
-            "classes or slices. It looks like an id or a measurement: name another column."
+            "classes or slices. It looks like an id or a measurement: name another column or, "
+            "to slice by it, group it as in 'age:q4' or 'day:month'."
         )
 
 

@@ -12,6 +12,7 @@ MAX_LABELS = 10_000
 MAX_MODELS = 1000
 ALL_PAIRS = 100
 """With more models than this, each is compared with the best alone."""
+MAX_SEARCHED = 100
 MAX_SLICES = 20_000
 MIN_RESAMPLES, MAX_RESAMPLES = 2, 100_000
 MAX_BINS = 1 << 22

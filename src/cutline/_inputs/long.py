@@ -97,9 +97,5 @@ def _taken(column: Labels | Column, rows: Array) -> Labels | Column:
 
 
 def _differs(column: Labels | Column, rows: Array) -> Array:
-    values = (
-        column[0]
-        if isinstance(column, Labels) or column.missing is None
-        else (np.where(column.missing, np.nan, column.values))
-    )
+    values = column.codes if isinstance(column, Labels) else column.floats()
     return np.asarray((values != values[rows]) & ~(np.isnan(values) & np.isnan(values[rows])))

@@ -6,12 +6,14 @@ from typing import Any
 
 from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._inputs.columns import ID, MODEL_ARGUMENTS, TRUTH, Arguments, Key, as_list
+from cutline._inputs.grouping import Grouping
 from cutline._inputs.labels import plain
 from cutline._inputs.limits import MAX_MODELS, check_limit
 from cutline._inputs.multilabel import model_columns, models_by_label, truth_by_label
 from cutline._inputs.parts import Part, located, parsed
 from cutline._inputs.patterns import LABEL, as_template, filled, matching
 from cutline._inputs.runs import parsed_runs
+from cutline._inputs.slicing import Slicing
 from cutline._inputs.sources import Source, in_memory
 from cutline._inputs.text import folded, read_label
 
@@ -20,12 +22,16 @@ def is_name(value: Any) -> bool:
     return isinstance(value, str | int | Part)
 
 
-def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any]:
-    """Each column that the arguments ask for: its name in the source, a `Part`, or an array.
+def wanted_columns(
+    source: Source | None, arguments: Arguments, grouping: Grouping
+) -> tuple[dict[Key, Any], dict[Key, Slicing]]:
+    """Each column that the arguments ask for: its name in the source, a `Part`, an array,
+    or a `Slicing` of some. With them, how each column of slices is named and ordered.
 
     A model's probabilities that are all in one column have a key without a label.
     """
     wanted: dict[Key, Any] = {}
+    slicings: dict[Key, Slicing] = {}
     models: set[str] = set()
 
     def add(key: Key, value: Any) -> None:
@@ -34,6 +40,10 @@ def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any
                 raise InputError(f"{key} names the column {quoted(value)}, but there is no data.")
             value = located(source, value)
         wanted[key] = value
+
+    def add_slicing(key: Key, slicing: Slicing) -> None:
+        slicings[key] = slicing
+        add(key, slicing.terms[0].column if slicing.plain else slicing)
 
     def add_model(argument: str, name: str, columns: Mapping[Any, Any]) -> None:
         check_limit(len(models) + 1, MAX_MODELS, "There are {} or more models", "Compare fewer.")
@@ -54,7 +64,7 @@ def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any
     if arguments.id is not None and (arguments.long or arguments.bins is None):
         add(ID, arguments.id)
     for name, value in _named(arguments.by, source, "by"):
-        add(Key("by", name), value)
+        add_slicing(Key("by", name), grouping.slicing(value, arguments.missing == "drop"))
     for name, value in _probability_of(arguments.probability_of).items():
         add(Key("probability_of", name), value)
     if labels:
@@ -81,8 +91,28 @@ def wanted_columns(source: Source | None, arguments: Arguments) -> dict[Key, Any
             )
             for each, columns in found.items():
                 add_model("scores", each, columns)
+    used = _used({key: value for key, value in wanted.items() if key.argument != "by"})
+    for name, how in grouping.searched(_named(arguments.searched, source, "search"), used):
+        if isinstance(how, Slicing):
+            add_slicing(Key("search", name), how)
+        else:
+            add(Key("ranges", name), how)
     _check_models(wanted, arguments)
-    return wanted
+    return wanted, slicings
+
+
+def flattened(wanted: Mapping[Key, Any]) -> dict[Key, Any]:
+    """With a key for each term of a slicing."""
+    found: dict[Key, Any] = {}
+    for key, value in wanted.items():
+        found |= terms(key, value) if isinstance(value, Slicing) else {key: value}
+    return found
+
+
+def terms(key: Key, slicing: Slicing) -> dict[Key, Any]:
+    return {
+        Key(t.argument, key.name, (key.argument, k)): t.column for k, t in enumerate(slicing.terms)
+    }
 
 
 def model_names(keys: Collection[Key]) -> list[str]:
@@ -90,7 +120,7 @@ def model_names(keys: Collection[Key]) -> list[str]:
 
 
 def _used(wanted: Mapping[Key, Any]) -> set[Any]:
-    return {value for value in wanted.values() if is_name(value)}
+    return {value for value in flattened(wanted).values() if is_name(value)}
 
 
 def _check_models(wanted: Mapping[Key, Any], arguments: Arguments) -> None:

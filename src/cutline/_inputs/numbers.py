@@ -19,6 +19,7 @@ from cutline._inputs.arrays import (
     is_missing,
     unwrapped,
 )
+from cutline._inputs.labels import plain
 from cutline._types import Array
 
 EXACT_INTEGERS = 2**53
@@ -41,25 +42,35 @@ def as_numbers(data: Any, origin: Origin, *, ordinal: bool = True) -> Column:
     return Column(values, missing)
 
 
-def _ordered_codes(data: Any) -> Any:
-    """Each row's place among ordered categories. Categories that are numbers keep their values."""
-    if (series := as_series(data)) is None:
-        return None
+def _ordered(data: Any) -> tuple[list[Any], Any]:
+    """Ordered categories, and each row's place among them. Anything else has none."""
+    if type(data) is np.ndarray or (series := as_series(data)) is None:
+        return [], None
     native = series.to_native()
     if series.implementation.is_polars():
-        return native.to_physical() if type(native.dtype).__name__ == "Enum" else None
+        if type(native.dtype).__name__ != "Enum":
+            return [], None
+        return native.dtype.categories.to_list(), native.to_physical()
     if series.implementation.is_pandas():
         if not getattr(native.dtype, "ordered", False):
-            return None
-        levels, codes = native.cat.categories.tolist(), np.ma.masked_less(native.array.codes, 0)
-    else:
-        if not getattr(native.type, "ordered", False) or not len(native):
-            return None
-        # Chunks with dictionaries of their own do not say how all the categories are ordered.
-        if not all(chunk.dictionary.equals(native.chunk(0).dictionary) for chunk in native.chunks):
-            return None
-        levels, codes = native.chunk(0).dictionary.to_pylist(), native.combine_chunks().indices
+            return [], None
+        return native.cat.categories.tolist(), np.ma.masked_less(native.array.codes, 0)
+    if not getattr(native.type, "ordered", False) or not len(native):
+        return [], None
+    # Chunks with dictionaries of their own do not say how all the categories are ordered.
+    if not all(chunk.dictionary.equals(native.chunk(0).dictionary) for chunk in native.chunks):
+        return [], None
+    return native.chunk(0).dictionary.to_pylist(), native.combine_chunks().indices
+
+
+def _ordered_codes(data: Any) -> Any:
+    """Categories that are numbers keep their values."""
+    levels, codes = _ordered(data)
     return None if all(_is_real(type(level)) for level in levels) else codes
+
+
+def ordered_levels(data: Any) -> tuple[Any, ...]:
+    return tuple(map(plain, _ordered(data)[0]))
 
 
 def fits_float(values: Array) -> bool:

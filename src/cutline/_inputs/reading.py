@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from cutline._errors import InputError, listing, option, quoted
 from cutline._inputs import parts
 from cutline._inputs.arrays import Column, Origin, check_indexes, check_lengths
 from cutline._inputs.columns import MODEL, RUN, TRUTH, Arguments, Chunk, Key, as_list
-from cutline._inputs.labels import as_labels, declared_labels, tidy
+from cutline._inputs.dates import as_days
+from cutline._inputs.grouping import Grouping
+from cutline._inputs.labels import Labels, as_labels, declared_labels, tidy
 from cutline._inputs.long import widened
-from cutline._inputs.naming import is_name, model_names, wanted_columns
+from cutline._inputs.naming import flattened, is_name, model_names, terms, wanted_columns
 from cutline._inputs.numbers import as_numbers
 from cutline._inputs.parts import Part
 from cutline._inputs.recoding import Renames, renamed, renames_by_column
 from cutline._inputs.runs import model_of
+from cutline._inputs.slicing import Slicing
 from cutline._inputs.sources import Source
 from cutline._inputs.text import MOST_LABELS, Role, cleaned_labels, read_labels
 from cutline._types import Label
@@ -26,7 +30,9 @@ def _request(key: Key, name: Any) -> tuple[Any, Role]:
 
 def requests(wanted: Mapping[Key, Any]) -> list[tuple[Any, Role]]:
     """What to fetch from the source, each once."""
-    return list(dict.fromkeys(_request(k, name) for k, name in wanted.items() if is_name(name)))
+    return list(
+        dict.fromkeys(_request(k, name) for k, name in flattened(wanted).items() if is_name(name))
+    )
 
 
 def read_columns(
@@ -36,7 +42,7 @@ def read_columns(
     asked = requests(wanted)
     found = zip(*source.fetch(asked), strict=True) if source is not None and asked else ()
     fetched, chunk, given = dict(zip(asked, found, strict=True)), Chunk({}, {}), {}
-    for key, name in wanted.items():
+    for key, name in flattened(wanted).items():
         value, origin = fetched[_request(key, name)] if is_name(name) else (name, Origin(str(key)))
         given[origin.name], path = value, name.path if isinstance(name, Part) else ()
         if key.argument == "probabilities" and key.label is None:
@@ -51,6 +57,8 @@ def read_columns(
             )
         if key.role == "numbers":
             chunk.columns[key] = as_numbers(value, origin, ordinal=key.argument == "scores")
+        elif key.argument == "dates":
+            chunk.columns[key] = as_days(value, origin)
         elif path and source is not None and source.textual:
             chunk.columns[key] = cleaned_labels(value, origin, key.role)
         else:
@@ -58,7 +66,19 @@ def read_columns(
         chunk.origins[key] = origin
     check_lengths({chunk.origins[key].name: len(each[0]) for key, each in chunk.columns.items()})
     check_indexes(given)
+    for key, slicing in wanted.items():
+        if isinstance(slicing, Slicing):
+            _cross(chunk, key, slicing, source is not None and source.textual)
     return chunk
+
+
+def _cross(chunk: Chunk, key: Key, slicing: Slicing, textual: bool) -> None:
+    """Put one column of slices in the place of its terms."""
+    keys = terms(key, slicing)
+    columns, origins = [chunk.columns.pop(k) for k in keys], [chunk.origins.pop(k) for k in keys]
+    read = [read_labels([c])[0] if textual and isinstance(c, Labels) else c for c in columns]
+    origin = origins[0]._replace(name=f"The slicing {quoted(key.name)}")
+    chunk.columns[key], chunk.origins[key] = slicing.crossed(read, origin), origin
 
 
 def _by_class(
@@ -79,6 +99,7 @@ class Reading:
     """How to read the rows. With columns given by name, it is small enough to send to workers."""
 
     wanted: dict[Key, Any]
+    slicings: dict[Key, Slicing]
     renames: dict[Key, Renames]
     declared: tuple[Label, ...]
     missing: str
@@ -88,10 +109,18 @@ class Reading:
 
     @classmethod
     def of(cls, source: Source | None, arguments: Arguments) -> "Reading":
-        wanted, given = wanted_columns(source, arguments), arguments.labels
+        grouping = Grouping(source, arguments, partial(read_columns, source))
+        (wanted, slicings), given = wanted_columns(source, arguments, grouping), arguments.labels
+        # A slicing holds no rows, since it is sent to workers and kept.
+        bare = {
+            k: s._replace(terms=tuple(t._replace(column=None) for t in s.terms))
+            for k, s in slicings.items()
+        }
+        plain = {key: value for key, value in wanted.items() if not isinstance(value, Slicing)}
         return cls(
             wanted,
-            renames_by_column(arguments.recode, wanted),
+            bare,
+            renames_by_column(arguments.recode, plain),
             declared_labels(given) if as_list(given) else (),
             arguments.missing,
             arguments.positive is not None
@@ -137,6 +166,11 @@ class Reading:
     def may_be_wrong(self, key: Key) -> bool:
         """Whether a missing or unknown label in this column counts as a wrong answer."""
         return self.missing == "wrong" and key.argument == "predictions"
+
+    def may_be_missing(self, key: Key) -> bool:
+        """Whether a row that has no value in this column is kept."""
+        sliced = key.argument == "by" and self.missing != "drop"
+        return sliced or key.argument in ("search", "ranges") or self.may_be_wrong(key)
 
     def class_of(self, key: Key) -> Any:
         """The class that a column has the probabilities of."""

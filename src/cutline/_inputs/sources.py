@@ -8,6 +8,7 @@ from typing import Any
 
 from cutline._errors import InputError, listing, quoted, suggestion
 from cutline._inputs.arrays import Origin
+from cutline._inputs.numbers import ordered_levels
 from cutline._inputs.text import Role, folded
 
 Wanted = Sequence[tuple[Any, Role]]
@@ -21,6 +22,8 @@ class Source:
     names: Sequence[Any]
     textual = False
     """Whether labels arrive as text that has yet to be read as numbers or booleans."""
+    distributed = False
+    """Whether no one machine is to hold a whole column."""
     dropped = 0
     notes: Sequence[str] = ()
     """The rows that fetching left out, and why."""
@@ -44,6 +47,10 @@ class Source:
         columns = self.fetch([(name, "ids") for name in names])[0]
         tops = (getattr(each, "iloc", each)[:TOP_ROWS] for each in columns)
         return [each.to_pylist() if hasattr(each, "to_pylist") else list(each) for each in tops]
+
+    def categories(self, name: Any) -> Sequence[Any]:
+        """A column's ordered categories, if it has any."""
+        return ()
 
     def position(self, name: Any) -> int:
         """Where the column is that has this name, or else this name in another letter case."""
@@ -78,6 +85,9 @@ class Memory(Source):
         names = [name for name, _ in wanted]
         table = self._holding(names)
         return [table[name] for name in names], [Origin(f"Column {quoted(n)}") for n in names]
+
+    def categories(self, name: Any) -> Sequence[Any]:
+        return ordered_levels(self._holding([name])[name]) if name in self.names else ()
 
     def columns(self) -> dict[Any, Any]:
         table = self._holding(self.names)

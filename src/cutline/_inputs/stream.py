@@ -125,19 +125,18 @@ class _Encoding:
             )
         counted = keep_usable_rows(usable, self.reading)
         outline, found = self.outline, {"fingerprint": _fingerprint(chunk), "tally": counted}
-        known = {
-            key: outline.by[key.name].values if key.argument == "by" else outline.labels
-            for key in self.meanings
-            if not self.reading.may_be_wrong(key)
-        }
-        if any(not set(columns[key].values) <= set(values) for key, values in known.items()):
+        classes = (
+            k for k in self.meanings if k.role == "classes" and not self.reading.may_be_wrong(k)
+        )
+        if any(not set(columns[key].values) <= set(outline.labels) for key in classes):
             raise _changed()
-        if rows := len(columns[TRUTH].codes):
-            data = assembled(usable, Classes(outline.labels, outline.positive), outline.negated, {})
-            by = {
-                n: Labels(c.coded_as(outline.by[n].values), outline.by[n].values)
-                for n, c in data.by.items()
-            }
+        if rows := usable.rows:
+            settled = Classes(outline.labels, outline.positive)
+            data, by = assembled(usable, self.reading, settled, outline.negated, {}), {}
+            for name, known in outline.by.items():
+                if not set(data.by[name].values) <= set(known.values):
+                    raise _changed()
+                by[name] = known._replace(codes=Labels(*data.by[name][:2]).coded_as(known.values))
             weight = rows if (weights := row_weights(usable)) is None else float(weights.sum())
             found["result"], found["weight"] = task(replace(data, by=by)), weight
             found["unanswered"] = {n: (1 - share) * weight for n, share in data.answered.items()}
@@ -183,7 +182,7 @@ def streamed(source: Source | None, arguments: Arguments) -> Dataset:
     """A dataset whose own rows only stand in for those of its `stream`."""
     how = source.title if isinstance(source, Partitioned) else "bins"
     for name, reason in _REFUSED.items():
-        if getattr(arguments, name) is not None:
+        if getattr(arguments, name, None) is not None:
             raise InputError(f"{name} cannot be used with {how}: {reason}.")
     bins = as_whole(arguments.bins, "bins", 2, MAX_BINS)
     seed, reading = as_whole(arguments.seed, "seed", 0, 2**64), Reading.of(source, arguments)
@@ -202,7 +201,7 @@ def streamed(source: Source | None, arguments: Arguments) -> Dataset:
     columns = reading.meant(raw, textual=True) if textual else dict(raw)
     meanings = {key: _meanings(raw[key], columns[key]) for key in raw}
     for key, column in columns.items():
-        if reading.may_be_wrong(key):
+        if reading.may_be_missing(key):
             continue
         if (gaps := column.gaps()) is not None:
             if reading.missing != "drop":
@@ -224,7 +223,7 @@ def streamed(source: Source | None, arguments: Arguments) -> Dataset:
         },
         origins,
     )
-    outline = assembled(empty, classes, negated, {})
+    outline = assembled(empty, reading, classes, negated, {})
     outline = replace(outline, warnings=warnings, dropped=source.dropped if source else 0)
     stream = Stream(bins, {}, run, _Encoding(meanings, outline, reading), found["fingerprint"])
     if negated or any(key.argument == "probability_of" for key in origins):
@@ -243,6 +242,7 @@ def streamed(source: Source | None, arguments: Arguments) -> Dataset:
 
 
 _REFUSED = {
+    "search": "it needs the rows themselves. Evaluate in memory, without bins",
     "clusters": "a cluster's rows may lie in different chunks. Evaluate in memory, without bins",
     "probabilities": "only scores and predicted labels are counted in chunks. Pass one of those",
 }

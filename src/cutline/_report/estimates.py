@@ -17,7 +17,7 @@ from cutline._types import Label
 MOST_ROWS, MOST_MODELS, MOST_CLASSES = 30, 12, 120
 
 
-def _metric(findings: Evaluation, name: str | None) -> str:
+def known_metric(findings: Evaluation, name: str | None) -> str:
     known = {metric: None for model in findings.models.values() for metric in model.metrics}
     if name is not None and name not in known:
         raise InputError(f"The result has no metric {quoted(name)}. {suggestion(name, known)}")
@@ -60,7 +60,7 @@ def main_pairs(findings: Evaluation) -> list[Comparison]:
 
 
 def differences(findings: Evaluation, metric: str | None = None) -> Chart:
-    metric = _metric(findings, metric)
+    metric = known_metric(findings, metric)
     gaps = [
         (f"{p.a} − {p.b}", p.differences[metric])
         for p in main_pairs(findings)
@@ -86,27 +86,6 @@ def differences(findings: Evaluation, metric: str | None = None) -> Chart:
     return Chart("Differences between models", text, x, y, marks)
 
 
-def slices(findings: Evaluation, by: str | None = None, metric: str | None = None) -> Chart:
-    columns = list(dict.fromkeys(each.by for each in findings.slices or ()))
-    if not columns:
-        raise InputError("The result has no slices. Pass by= to evaluate.")
-    if by is not None and by not in columns:
-        raise InputError(f"The result is not sliced by {quoted(by)}. {suggestion(by, columns)}")
-    by, metric = by or columns[0], _metric(findings, metric)
-    groups = [each for each in findings.slices or () if each.by == by]
-    rows = [
-        (
-            f"{each.value}{' (too small to judge)' * each.too_small}",
-            {n: m.metrics for n, m in each.models.items()},
-        )
-        for each in groups
-    ]
-    text = f"Each model's {metric} in each slice"
-    return _by_row(
-        findings, f"{metric} by {by}", text, metric, averaged(metric, findings.macro), rows
-    )
-
-
 def by_label(findings: Evaluation) -> Chart:
     classes = {name: model.classes or dict[Any, Any]() for name, model in findings.models.items()}
     if findings.task != "multilabel" or not any((best := classes[findings.order[0]]).values()):
@@ -117,10 +96,10 @@ def by_label(findings: Evaluation) -> Chart:
         for label in weakest_first(findings, best)
     ]
     text = f"Each model's {metric} for each label, the weakest first"
-    return _by_row(findings, f"{metric} by label", text, metric, metric, rows)
+    return by_row(findings, f"{metric} by label", text, metric, metric, rows)
 
 
-def _by_row(
+def by_row(
     findings: Evaluation,
     title: str,
     text: str,

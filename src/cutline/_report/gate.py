@@ -4,21 +4,20 @@ import re
 from collections import Counter
 from collections.abc import Collection
 
-from cutline._decision.checks import Gated
+from cutline._decision.checks import OUTCOMES, Gated
 from cutline._decision.power import wants_bins
 from cutline._markup import notebook_table, printable
 from cutline._report.terminal import paragraph, short, table, warning_lines
 from cutline._report.words import averaged, percent, shown
 from cutline._results.records import Check
 
-_ORDER = ("fail", "undecided", "pass")
 _MOST_CHECKS = 60
 
 
 def _headline(gate: Gated) -> str:
     tally, total = Counter(check.outcome for check in gate.checks), len(gate.checks)
     against = "" if gate.baseline is None else f" against {gate.baseline}"
-    counts = ", ".join(f"{tally[outcome]:,} {outcome}" for outcome in _ORDER if tally[outcome])
+    counts = ", ".join(f"{tally[outcome]:,} {outcome}" for outcome in OUTCOMES if tally[outcome])
     meaning = {
         "pass": "Every check is shown to hold.",
         "fail": "At least one check is shown to be broken, allowing for their number.",
@@ -33,19 +32,22 @@ def _headline(gate: Gated) -> str:
 def _row(check: Check, macro: Collection[str]) -> list[str]:
     subject = f"{short(averaged(check.metric, macro))}{' - baseline' * (check.kind == 'margin')}"
     where = "all" if check.slice is None else f"{short(check.slice.by)}: {short(check.slice.value)}"
-    holding = (check.estimate.value > check.limit) == (check.bound == ">=")
+    value = abs(check.estimate.value) if check.kind == "gap" else check.estimate.value
+    holding = (value > check.limit) == (check.bound == ">=")
     needed = (
         ""
         if check.rows_needed is None
         else f"{check.rows_needed:,} to {'pass' if holding else 'fail'}"
     )
     limit = f"{subject} {check.bound} {check.limit:.12g}"
+    if check.kind == "gap":
+        limit = f"{subject} gap within ±{check.limit:.12g}"
     return [check.outcome, limit, where, shown(check.estimate), needed]
 
 
 def _rows(gate: Gated) -> tuple[list[list[str]], list[str]]:
     """The table, worst first, and a note on what it leaves out."""
-    checks = sorted(gate.checks, key=lambda check: _ORDER.index(check.outcome))
+    checks = sorted(gate.checks, key=lambda check: OUTCOMES.index(check.outcome))
     header = [
         "outcome",
         "check",
@@ -58,6 +60,9 @@ def _rows(gate: Gated) -> tuple[list[list[str]], list[str]]:
         rows = [row[:-1] for row in rows]
     more = len(checks) - _MOST_CHECKS
     notes = [f"The JSON has {more:,} more checks."] if more > 0 else []
+    if any(check.kind == "gap" for check in checks):
+        named = "".join(f", or in {short(by)} from {short(v)}" for by, v in gate.references.items())
+        notes.append(f"A gap is a slice's difference from all the other rows{named}.")
     if any(check.outcome == "undecided" and wants_bins(check.estimate) for check in checks):
         notes.append("The bins widen an undecided check's interval, so use more of them.")
     return rows, notes
@@ -85,7 +90,7 @@ def gate_markdown(gate: Gated) -> str:
         f"### cutline gate: {gate.outcome}",
         _literal(_headline(gate)),
         "\n".join(f"| {' | '.join(line)} |" for line in lines),
-        *notes,
+        *map(_literal, notes),
         "\n".join(f"- Warning: {_literal(text)}" for text in gate.warnings[:_MOST_CHECKS]),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from cutline._decision.assess import Evaluation
 from cutline._errors import InputError
 from cutline._markup import printable
-from cutline._report import estimates, rows, svg, words
+from cutline._report import estimates, groups, rows, slices, svg, words
 from cutline._report.curves import Gallery
 from cutline._report.terminal import short
 from cutline._report.verdict import best_estimate, curves_sentence
@@ -64,7 +64,10 @@ def page(findings: Evaluation, options: Mapping[str, str]) -> str:
                 (_if_any(estimates.winners, findings, by) for by in ("prevalence", "cost_ratio")),
             )
         ),
-        sliced={by: estimates.slices(findings, by) for by in columns},
+        sliced={by: _slice_charts(findings, by) for by in columns},
+        findings_in=groups.findings_in,
+        weak_text=groups.weak_text(findings),
+        weak_rows=groups.weak_rows(findings, str),
         slice_model=rows.slice_model(findings),
         slice_rows=rows.slice_rows,
         **parts(findings, detailed),
@@ -76,6 +79,17 @@ def _if_any(chart: Any, *arguments: Any) -> Any:
     with suppress(InputError):
         return chart(*arguments)
     return None
+
+
+def _slice_charts(findings: Evaluation, by: str) -> list[Any]:
+    """Over time: the ranking, what is required, and the share of positives with its precision."""
+    if by not in findings.times:
+        charts = [slices.slices(findings, by), _if_any(slices.gaps, findings, by)]
+        return list(filter(None, charts))
+    required = [each.metric.name for each in findings.requirements]
+    metrics = dict.fromkeys([findings.verdict.metric, "roc_auc", *required, "precision"])
+    charts = [_if_any(slices.slices, findings, by, metric) for metric in metrics]
+    return list(filter(None, [*charts, _if_any(slices.prevalence, findings, by)]))
 
 
 def _two_classes(findings: Evaluation, detailed: list[str]) -> dict[str, Any]:

@@ -139,6 +139,10 @@ def model_rows(findings: Evaluation, named: Namer = short, most: int | None = No
     return rows
 
 
+def _required(findings: Evaluation) -> list[str]:
+    return [each.metric.name for each in findings.requirements]
+
+
 def _metrics_of(classes: Mapping[Label, Mapping[str, Estimate]]) -> list[str]:
     return list(dict.fromkeys(name for each in classes.values() for name in each))
 
@@ -181,7 +185,7 @@ def class_rows(
     if not (names := _metrics_of(model.classes)):
         return []
     if several and brief:
-        first = [*findings.required, class_metric(findings, model.classes), *names]
+        first = [*_required(findings), class_metric(findings, model.classes), *names]
         names = list(dict.fromkeys(first))[:2]
     labels, columns = list(model.classes), dict[str, Mapping[Label, str]]()
     if len(labels) > most or several:
@@ -205,7 +209,7 @@ def slice_model(findings: Evaluation) -> str:
 def slice_rows(slices: Sequence[Slice], findings: Evaluation, most_metrics: int) -> Rows:
     name = slice_model(findings)
     known = findings.models[name].metrics
-    first = [*findings.required, findings.verdict.metric]
+    first = [*_required(findings), findings.verdict.metric]
     wanted = dict.fromkeys([*first, "roc_auc", "f1", "precision", "recall", *known])
     metrics = [metric for metric in wanted if metric in known][:most_metrics]
     binary = not findings.per_class

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from cutline._decision.assess import Evaluation
 from cutline._inputs.limits import ALL_PAIRS
 from cutline._markup import notebook_table
+from cutline._report.groups import findings_in, weak_rows, weak_text
 from cutline._report.rows import (
     class_rows,
     describe_rows,
@@ -57,6 +58,9 @@ def _blocks(findings: Evaluation) -> Iterator[str]:
     yield _ranges_won(findings.verdict)
     for by in dict.fromkeys(each.by for each in findings.slices or ()):
         yield from _slices([each for each in findings.slices or () if each.by == by], findings)
+    yield paragraph(weak_text(findings))
+    if rows := weak_rows(findings):
+        yield table(rows)
 
 
 def _leaderboard(findings: Evaluation) -> Iterator[str]:
@@ -114,6 +118,7 @@ def _slices(slices: list[Slice], findings: Evaluation) -> Iterator[str]:
     yield f"{short(slice_model(findings))} by {short(slices[0].by)}:\n{table(rows)}"
     if (more := len(slices) - _MOST_SLICES) > 0:
         yield f"The JSON has {more:,} more slices."
+    yield paragraph(" ".join(findings_in(slices, findings)))
 
 
 def _classes(name: str, model: ModelResult, findings: Evaluation) -> Iterator[str]:

@@ -153,6 +153,8 @@ class ModelResult(Record):
     """With several labels, each one's."""
     runs: Frozen[str, Frozen[str, float]] | None = None
     """Each run's own values."""
+    gaps: Frozen[str, Estimate] | None = None
+    """In a slice: its values less the reference's."""
 
 
 class Comparison(Record):
@@ -198,9 +200,20 @@ class Slice(Record):
     value: Label
     rows: int
     prevalence: float | None = None
+    prevalence_gap: Estimate | None = None
     too_small: bool
     models: Frozen[str, ModelResult]
     comparisons: tuple[Comparison, ...]
+
+
+class WeakSlice(Record):
+    """Rows where a model does worse than on the rest. Other rows found it than measured its gap."""
+
+    rule: Frozen[str, str]
+    rows: int
+    model: str
+    metric: str
+    gap: Estimate
 
 
 class Findings(Record):
@@ -219,6 +232,7 @@ class Findings(Record):
     comparisons: tuple[Comparison, ...]
     verdict: Verdict
     slices: tuple[Slice, ...] | None = None
+    weak_slices: tuple[WeakSlice, ...] | None = None
 
 
 class Where(Record):
@@ -231,7 +245,8 @@ class Where(Record):
 class Check(Record):
     """Whether `estimate` is shown to be on the `bound` side of `limit`.
 
-    For a margin, the estimate is the candidate's metric minus the baseline's.
+    For a margin, the estimate is the candidate's metric minus the baseline's. For a gap it is the
+    slice's minus the reference's, and the bound is "within" the limit either way.
     """
 
     metric: str

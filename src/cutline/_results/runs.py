@@ -43,6 +43,23 @@ def over_runs(
     return joined(parts).ordered(request.metrics).readjusted(request.all_pairs)
 
 
+def gaps_over_runs(
+    gaps: EstimateTable,
+    apart: Array,
+    panels: Panels,
+    metric: Metric,
+    task: Task,
+    request: Request,
+    level: float,
+) -> EstimateTable:
+    """One metric's gaps likewise. `apart` is of the differences between two runs' gaps."""
+    owned, cube = gaps._replace(model=panels.owner[gaps.model]), _Cube(gaps, len(apart), panels)
+    plain = panels.sizes[owned.model] == 1
+    found = None if plain.all() else _means(owned.where(~plain), cube, apart, level)
+    means = [] if found is None else [_estimated(metric, *found, task, request, level)]
+    return joined([owned.where(plain), *means])
+
+
 class _Cube:
     """The runs' own estimates of one metric, by group, view and run. The last view is the pool."""
 
@@ -59,8 +76,8 @@ def _means(
     """For claims of one kind. A panel has a claim only if all of its runs have."""
     claims, index, counts = np.unique(runs[:4], axis=1, return_inverse=True, return_counts=True)
     group, model, other, view = claims
-    panels, paired = cube.panels, other[0] != NONE
-    whole = counts == np.maximum(panels.sizes[model], panels.sizes[other] * paired)
+    panels, paired = cube.panels, other[0] > NONE
+    whole = counts == np.maximum(panels.sizes[model], panels.sizes[other] if paired else 0)
     if not whole.any():
         return None
 
