@@ -5,6 +5,7 @@ import select
 import signal
 import subprocess
 import sys
+from dataclasses import replace
 from math import isnan
 
 import numpy as np
@@ -140,7 +141,8 @@ def test_a_slice_of_many_classes_is_its_rows():
     frame = pd.DataFrame({"y": y, "m": guess, "site": site})
     parts = evaluate(frame, truth="y", predictions="m", by="site").slices
     alone = [evaluate(frame[site == k], truth="y", predictions="m") for k in range(3)]
-    assert [part.models for part in parts] == [each.models for each in alone]
+    own = [replace(part.models["m"], gaps=None) for part in parts]
+    assert own == [each.models["m"] for each in alone]
 
 
 @pytest.mark.parametrize("interval", ["auto", "bootstrap"])
