@@ -42,6 +42,8 @@ QUICK = [
     ("^1,000 .*recipes .*0.3", 60, ["roc_auc"]),
     ("^6 labels .*0.4; fixed", 60, ["f1", "roc_auc_micro"]),
     ("^30 labels .*each threshold", 12, ["f1"]),
+    ("^150 positives .*60 clusters; gaps", 40, ["roc_auc", "recall"]),
+    ("^100 positives .*search by f1", 40, []),
 ]
 
 

@@ -61,7 +61,7 @@ def option(name: str, value: object = ...) -> str:
 
 def quoted(value: object) -> str:
     """A user's value for a message: control characters escaped, and cut when very long."""
-    text = repr(value)
+    text = repr(str(value) if isinstance(value, str) else value)
     return text if len(text) <= 80 else f"{text[:70]}... ({len(text):,} characters)"
 
 

@@ -1,6 +1,7 @@
 """Gaps between slices, drift, weak slices and the table of errors."""
 
 import json
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -200,6 +201,9 @@ def test_max_gap_passes_only_when_the_whole_interval_is_within():
         (2, "within", 0.5),
     ]
     assert "recall gap within ±0.5" in gate(0.5).to_markdown()
+    assert "In g, a gap is a slice's difference from 1." in repr(gate(0.5))
+    options["reference"] = {"g": 0}
+    assert gate(-gap.high / 2).outcome == "fail"
 
 
 def test_the_commands_take_references_gaps_and_searches(tmp_path):
@@ -413,3 +417,30 @@ def test_errors_of_many_classes_and_labels():
     ]
     table = labels.table("errors")
     assert set(zip(table["row"][:3], table["class"][:3], strict=True)) == {(1, 1), (2, 2), (3, 0)}
+
+
+def months(shifts, skills):
+    random, month = np.random.default_rng(0), np.arange(4).repeat(4000)
+    y = np.tile(random.random(4000) < 0.3, 4)
+    s = np.tile(random.normal(size=4000), 4) + np.array(skills)[month] * y + np.array(shifts)[month]
+    rows = {"y": y, "s": s, "day": [f"2024-0{k + 1}-05" for k in month]}
+    return " ".join(repr(cutline.evaluate(rows, **FIXED, by="day:month")).split())
+
+
+def test_scores_that_only_shift_are_no_change_in_the_ranking():
+    text = months([0, 0, 0, 1.5], [1.5] * 4)
+
+    assert "The ranking" not in text
+    assert_mentions(text, "pooled rows", "name one in reference")
+    assert_mentions(text, "scores shifted, which changed recall and specificity, while the ROC")
+
+
+def test_a_model_that_improved_is_not_called_worse():
+    with quiet():
+        assert "got better: roc_auc is clearly higher in 2024-04" in months([0] * 4, [1, 1, 1, 2.5])
+
+
+def test_a_result_with_requirements_pickles():
+    result = cutline.evaluate(world(), truth="y", scores="s", require="recall>=0.9", by="g")
+
+    assert repr(pickle.loads(pickle.dumps(result))) == repr(result)

@@ -62,6 +62,10 @@ class Metric:
         """The factor that makes higher better."""
         return 1 if self.direction == "maximize" else -1
 
+    def described(self) -> "Metric":
+        """Without its formula, for a result, which must pickle."""
+        return Metric(self.name, float, self.direction, self.bounds)
+
     def range(self, paired: bool) -> tuple[float, float]:
         """The bounds of a value, or of a difference between two."""
         low, high = self.bounds

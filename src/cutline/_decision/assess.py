@@ -14,7 +14,7 @@ from cutline._decision.notes import Note
 from cutline._decision.outlook import as_winner
 from cutline._decision.plan import Plan, Requirement
 from cutline._decision.reported import OperatingPoint, Records, rescaled
-from cutline._decision.review import degenerate, review
+from cutline._decision.review import degenerate, pooled_references, review
 from cutline._decision.verdict import Standing, standing
 from cutline._decision.weak import Search, search
 from cutline._inference.curve import Curves
@@ -53,6 +53,8 @@ class Evaluation(Findings):
     times: Mapping[str, Sequence[int]]
     """For each column of periods, their numbers."""
     gaps: EstimateTable | None
+    caveats: Sequence[Note]
+    """On how to read the gaps. Nothing is wrong with the input, so they are no warnings."""
     search: Search | None
     mistakes: Mapping[str, Mistakes] | None
     """None under bins."""
@@ -106,10 +108,11 @@ def assess(data: Dataset, plan: Plan) -> Assessed:
             level=plan.level,
             signs={metric.name: metric.sign for metric in plan.metrics},
             spans={metric.name: metric.range(paired=True)[1] for metric in plan.metrics},
-            requirements=plan.requirements,
+            requirements=[r._replace(metric=r.metric.described()) for r in plan.requirements],
             references={by: data.by[by].values[k] for by, k in plan.references.items()},
             times={by: column.times for by, column in data.by.items() if column.times},
             gaps=next(iter(measured.gaps), None),
+            caveats=list(pooled_references(measured, plan)),
             search=weak,
             weak_slices=(weak.slices if weak else ()) if data.search else None,
             mistakes=dict(mistakes(measured)) if data.stream is None else None,

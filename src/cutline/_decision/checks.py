@@ -11,7 +11,7 @@ from cutline._decision.measure import measure
 from cutline._decision.notes import Note
 from cutline._decision.plan import Plan, Requirement
 from cutline._decision.power import rows_needed
-from cutline._decision.review import review
+from cutline._decision.review import pooled_references, review
 from cutline._inference.contrast import NONE, REFERENCE
 from cutline._inference.distributions import critical
 from cutline._inputs.dataset import Dataset
@@ -49,7 +49,7 @@ def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list
     levels = plan.level, 1 - (1 - plan.level) / max(count, 1)
     with np.errstate(all="ignore"):
         measured = measure(data, plan, levels, curves=False)
-        notes = review(measured, plan)
+        notes = [*review(measured, plan), *pooled_references(measured, plan)]
     tables = [table.records(data.stream is not None) for table in measured.tables]
     for table, gaps in zip(tables, measured.gaps, strict=False):
         table |= gaps.records(data.stream is not None)

@@ -101,6 +101,12 @@ class NeverFlagged(NamedTuple):
     labels: Sequence[Label]
 
 
+class PooledReference(NamedTuple):
+    """The AUC of a slice's other rows is far from the mean of their slices' own."""
+
+    by: str
+
+
 class IdleCosts(NamedTuple):
     """Costs were given that decide nothing."""
 
@@ -124,6 +130,7 @@ Finding: TypeAlias = (
     | NoGuarantee
     | NoPositives
     | NeverFlagged
+    | PooledReference
     | IdleCosts
     | IdleBaseline
 )

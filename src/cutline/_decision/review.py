@@ -50,6 +50,28 @@ def review(measured: Measured, plan: Plan) -> list[Note]:
     return found
 
 
+def pooled_references(measured: Measured, plan: Plan) -> Iterator[Note]:
+    """Where pooling the other slices' rows makes a clear gap in AUC what it is."""
+    if not measured.gaps:
+        return
+    table, gaps = (t.where(t.metric == "roc_auc") for t in (measured.tables[0], measured.gaps[0]))
+    table = table.where((table.other == NONE) & (table.view == NONE))
+    own = np.full((len(measured.groups), len(measured.field.names)), np.nan)
+    own[table.group, table.model] = table.value
+    rows = np.array([[group.rows] for group in measured.groups]) * ~np.isnan(own)
+    columns = np.array([None, *(by for by, _ in measured.slices)])
+    for by in (by for by in measured.data.by if by not in plan.references):
+        mine = gaps.where(columns[gaps.group] == by)
+        sums, sizes = (
+            each[columns == by].sum(axis=0)[mine.model] - each[mine.group, mine.model]
+            for each in (np.nan_to_num(own) * rows, rows)
+        )
+        unpooled = own[mine.group, mine.model] - sums / sizes
+        misleading = (np.abs(mine.value - unpooled) > mine.se) & (mine.p_adjusted < 1 - plan.level)
+        for model in np.unique(mine.model[misleading]):
+            yield Note(notes.PooledReference(by), measured.field.names[model])
+
+
 def _few_units(measured: Measured, group: Gathered, counted: bool) -> Iterator[Finding]:
     # Rare classes are no fault of the design, so with many, all the rows are taken together.
     strata = group.effective if measured.task.per_class else group.strata

@@ -35,6 +35,9 @@ _FINDING_ROWS, _TESTING_ROWS = 60_000, 300_000
 # further slice that is not even so far out would only take a share of the others' significance.
 _BY_CHANCE = 3.5
 MISSABLE_SHARE = 0.05
+# From this many standard errors, a slice is usually found even where the search's ranges do not
+# fit it. Set by simulation.
+_FOUND_FROM = 8.0
 
 
 class Search(NamedTuple):
@@ -54,7 +57,7 @@ def search(measured: Measured, best: str, plan: Plan) -> Search:
     facets = {name: Facet(column) for name, column in sorted(finding.search.items())}
     rules, se = _find(finding, facets, measured, plan)
     tested = _rows(testing, np.ones(testing.truth.shape[-1], bool))
-    found = Search((), (_BY_CHANCE + 2) * se / MISSABLE_SHARE**0.5, tested, len(data.search))
+    found = Search((), _FOUND_FROM * se / MISSABLE_SHARE**0.5, tested, len(data.search))
     if not rules:
         return found
     sides = [(~_held(rule, facets, testing)).view(np.uint8) for rule in rules]

@@ -31,7 +31,11 @@ def _headline(gate: Gated) -> str:
 
 def _row(check: Check, macro: Collection[str]) -> list[str]:
     subject = f"{short(averaged(check.metric, macro))}{' - baseline' * (check.kind == 'margin')}"
-    where = "all" if check.slice is None else f"{short(check.slice.by)}: {short(check.slice.value)}"
+    where = (
+        "all rows"
+        if check.slice is None
+        else f"{short(check.slice.by)}: {short(check.slice.value)}"
+    )
     value = abs(check.estimate.value) if check.kind == "gap" else check.estimate.value
     holding = (value > check.limit) == (check.bound == ">=")
     needed = (
@@ -51,7 +55,7 @@ def _rows(gate: Gated) -> tuple[list[list[str]], list[str]]:
     header = [
         "outcome",
         "check",
-        "rows",
+        "where",
         f"estimate ({percent(gate.level)} interval)",
         "rows needed",
     ]
@@ -60,9 +64,9 @@ def _rows(gate: Gated) -> tuple[list[list[str]], list[str]]:
         rows = [row[:-1] for row in rows]
     more = len(checks) - _MOST_CHECKS
     notes = [f"The JSON has {more:,} more checks."] if more > 0 else []
-    if any(check.kind == "gap" for check in checks):
-        named = "".join(f", or in {short(by)} from {short(v)}" for by, v in gate.references.items())
-        notes.append(f"A gap is a slice's difference from all the other rows{named}.")
+    for by in dict.fromkeys(c.slice.by for c in checks if c.kind == "gap" and c.slice):
+        against = short(gate.references.get(by, "all the other rows"))
+        notes.append(f"In {short(by)}, a gap is a slice's difference from {against}.")
     if any(check.outcome == "undecided" and wants_bins(check.estimate) for check in checks):
         notes.append("The bins widen an undecided check's interval, so use more of them.")
     return rows, notes

@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 
 from cutline._decision.assess import Evaluation
 from cutline._decision.drift import Drift, drift, shortfalls
+from cutline._decision.notes import Note, PooledReference
 from cutline._decision.weak import MISSABLE_SHARE
+from cutline._errors import joined
 from cutline._report.rows import Namer, Rows, slice_model
 from cutline._report.terminal import short
+from cutline._report.warnings import sentence
 from cutline._report.words import averaged, figure, p_text, percent, shown, some_names
 from cutline._results.records import Estimate, Slice
 
@@ -25,6 +28,8 @@ def findings_in(slices: Sequence[Slice], findings: Evaluation) -> Iterator[str]:
         yield from _drift(drift(slices, model, findings.level), model, findings)
     elif len(slices) > 1:
         yield _gaps(slices, model, findings)
+    if Note(pooled := PooledReference(by), model) in findings.caveats:
+        yield sentence(pooled)
     for requirement, clear, observed in shortfalls(slices, model, findings.requirements):
         places = [f"in {_names(clear)}"] if clear else []
         places += [f"in {_names(observed)}, though that could be noise"] if observed else []
@@ -68,7 +73,9 @@ def _drift(found: Drift, model: str, findings: Evaluation) -> Iterator[str]:
 
     held = not (found.worse or found.better or math.isnan(found.hidden))
     bound = f"a typical period's roc_auc is at most {figure(found.hidden)} lower"
-    if found.worse:
+    if found.periods[-1] in found.better:
+        yield f"The ranking got better: roc_auc is clearly higher in {_names(found.better)}."
+    elif found.worse:
         worst = min(found.worse, key=auc)
         late = found.periods[0] not in found.worse
         yield (
@@ -90,6 +97,11 @@ def _drift(found: Drift, model: str, findings: Evaluation) -> Iterator[str]:
             + f", while the ROC curve held: {bound}" * held
             + ". Precision changes with that share, so the threshold may need moving."
         )
+    elif held and found.moved:
+        yield (
+            f"The scores shifted, which changed {joined(found.moved)}, while the ROC curve held: "
+            f"{bound}. The threshold may need moving."
+        )
     elif held:
         what = "the ranking" if findings.per_class else "the share of positives or the ranking"
         yield f"There is no clear drift in {what}: {bound}."
@@ -99,14 +111,14 @@ def weak_text(findings: Evaluation) -> str:
     if (search := findings.search) is None:
         return ""
     metric = averaged(findings.verdict.metric, findings.macro)
-    among = f"{search.columns} columns and their pairs" if search.columns > 1 else "that column"
+    among = f"{search.columns} columns and their pairs" if search.columns > 1 else "one column"
     if search.slices:
         return (
-            f"Weak slices of {findings.verdict.best}, among {among}. Some rows found them, and "
+            f"Weak slices of {findings.verdict.best}, in {among}. Some rows found them, and "
             f"{search.tested_rows:,} others measured their gaps from the rest."
         )
-    text = f"No weak slice was found among {among}."
-    if not 0 < search.missable < findings.spans[findings.verdict.metric]:
+    text = f"No weak slice was found in {among}."
+    if not 0 < search.missable < findings.spans[findings.verdict.metric] / 2:
         return f"{text} These rows are too few to rule out even a very weak one."
     return (
         f"{text} A gap of up to about {search.missable:.2g} in {metric} could have been missed in "

@@ -13,7 +13,7 @@ from cutline._core.ranking import hard_labels_warning
 from cutline._decision import notes
 from cutline._decision.plan import Requirement
 from cutline._decision.review import FEW
-from cutline._errors import joined, listing, option
+from cutline._errors import joined, listing, option, quoted
 from cutline._report.words import figure, some_names
 from cutline._types import Label
 
@@ -108,6 +108,12 @@ def sentence(finding: notes.Finding) -> str:
                 f"There is no threshold for {listing(labels)}. The averages take "
                 f"{'that label' if len(labels) == 1 else 'those labels'} as never flagged, so "
                 "that of precision covers only the rest."
+            )
+        case notes.PooledReference(by):
+            return (
+                f"The scores differ so much between the slices of {quoted(by)} that the roc_auc of "
+                "their pooled rows is unlike their own, and gaps from all the other rows partly "
+                f"show that. To compare slice with slice, name one in {option('reference')}."
             )
         case notes.IdleCosts():
             return (

@@ -17,7 +17,7 @@ def figure(value: float) -> str:
     if math.isnan(value):
         return "undefined"
     if 0 < abs(value) < 0.01:
-        return f"{value:#.2g}"
+        return f"{value:.6f}" if 1e-6 <= abs(value) < 1e-4 else f"{value:#.2g}"
     return f"{value:.6g}" if 0.9995 <= value < 1 else f"{value + 0.0:,.3f}"
 
 
