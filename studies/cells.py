@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from studies import decisions, fixed, groups, labels, runs
+from studies import decisions, fixed, groups, labels, risks, runs
 from studies.claims import BIAS, BIAS_LARGE, FOUND, FOUND_OFTEN, Cell
 from studies.labels import Tagged
 from studies.worlds import PLAIN, Binary, Design, Labels, Probabilities, World, shift_for, zipf
@@ -221,6 +221,16 @@ GRID += [
     search(SEARCHED, "roc_auc"),
     search(binary(100, 1000, 2.5), "f1"),
     search(binary(900, 3000, 1.5, replace(VISITS, skill=True)), "roc_auc"),
+]
+
+GRID += [
+    Cell(world, partial(risks.calibration, off=off), f"risks off by {off}", ["calibration"], 0.75)
+    for world, off in (
+        (binary(30, 300, 1.2), 0.4),
+        (binary(100, 400, 2.7), 1),
+        (binary(600, 6000, 1.5), 0.1),
+        *((binary(150, 800, 1.2, design), 0.4) for design in (BY_SCORE, THINNED, VISITS, UNEQUAL)),
+    )
 ]
 
 RARE = Design("prevalence=0.001", deployed=0.001)

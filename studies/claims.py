@@ -55,6 +55,7 @@ CLAIMS = (
     WEAK_INVENTED := Claim("A weak slice is reported where there is none", most=0.065),
     WEAK_FOUND := Claim("A planted weak slice comes first", least=0.9),
     WEAK_BIAS := Claim("Bias of its gap", form="+.3f"),
+    MISCALIBRATED := Claim("A calibrated model is called miscalibrated", most=0.065),
     BAND := Claim("A band holds the whole curve", least=0.95),
 )
 

@@ -12,10 +12,11 @@ import cutline
 from cutline._core.registry import resolve
 from studies import claims
 from studies.claims import Claim, Figure, holds, median, share
-from studies.worlds import WORSE, Arguments, Binary, World, curve, is_ample, truths
+from studies.worlds import POINTS, WORSE, Arguments, Binary, World, curve, is_ample, truths
 
-# These are a maximum over thresholds, so their intervals must be wider than their errors suggest.
-CHOOSING = ("ks",)
+# These find a threshold or add up sizes of noise, so their intervals must be wider than their
+# errors suggest.
+UNCAPPED = ("ks", "ece", *POINTS)
 CONFIRMED_RUNS = 2
 
 
@@ -55,7 +56,7 @@ def passes(difference: Any, true: float) -> bool:
 
 def _disagreements(world: World, data: Arguments, pair: Any, gaps: dict[str, float]) -> list[bool]:
     """For each metric, whether `cutline.gate` itself decides otherwise than `passes`."""
-    found = []
+    found, gaps = [], {name: x for name, x in gaps.items() if resolve(name).ideal is None}
     for side, (candidate, baseline) in {1: (WORSE, "m0"), -1: ("m0", WORSE)}.items():
         if margins := {n: abs(x) for n, x in gaps.items() if side * resolve(n).sign * x > 0}:
             gated = cutline.gate(
@@ -97,7 +98,7 @@ def estimates(
     yield from (share(*key, each) for key, each in outcomes.items())
     ample = not options and is_ample(world)
     for name, each in widths.items():
-        capped = ample and name.partition("_")[0] not in CHOOSING
+        capped = ample and not name.startswith(UNCAPPED)
         yield median(claims.WIDTH if capped else claims.WIDTH_ELSEWHERE, name, each)
         if capped:
             yield share(claims.CEILING, name, outcomes[claims.COVERS, name])

@@ -12,19 +12,25 @@ from scipy.special import expit, logit, ndtr, ndtri, softmax
 
 import cutline
 from cutline._core.formulas import METRICS
-from cutline._core.metric import CountMetric, RowMetric
+from cutline._core.metric import CountMetric, RiskMetric
 from cutline._core.registry import resolve
 
 Array = NDArray[Any]
 Arguments = dict[str, Any]
 WORSE = "worse"
+POINTS = (
+    "recall@specificity:0.9",
+    "specificity@recall:0.9",
+    "precision@recall:0.5",
+    "precision@flagged:0.1",
+)
 
 
 def registered() -> list[str]:
     """Every built-in metric, and one of each family that takes a number."""
     # With one label to a row, these two are accuracy again.
     names = [name for name in METRICS if name not in ("subset_accuracy", "hamming_loss")]
-    return [*names, "f2", "partial_auc@0.2"]
+    return [*names, "f2", "partial_auc@0.2", "net_benefit@0.2", *POINTS]
 
 
 def counted(names: Sequence[str]) -> list[str]:
@@ -32,7 +38,8 @@ def counted(names: Sequence[str]) -> list[str]:
 
 
 def averages() -> list[str]:
-    names = [name for name in registered() if not isinstance(resolve(name), RowMetric)]
+    names = [name for name in registered() if not isinstance(resolve(name), RiskMetric)]
+    names = [name for name in names if name not in POINTS[1:]]
     return [*(f"{n}_{how}" for how in ("micro", "weighted") for n in names), "roc_auc_ovo"]
 
 

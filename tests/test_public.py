@@ -95,7 +95,7 @@ def visible(thing):
 
 
 def surface():
-    lines = {f"metric {name}" for name in formulas.METRICS}
+    lines = {f"metric {name}" for name in [*formulas.METRICS, *formulas.ALIASES]}
     for module in (cutline, metrics, plot):
         for name in set(visible(module)) - {"metrics", "plot"}:
             lines |= member(f"{module.__name__}.{name}", getattr(module, name))
@@ -105,6 +105,7 @@ def surface():
         "Ranking": cutline.Ranking.from_scores([0, 1], [0.2, 0.7]),
         "evaluate()": found[0],
         "gate()": found[-1],
+        "plan()": cutline.plan("recall", limit=0.9),
     }
     for title, thing in objects.items():
         for name in visible(thing):
@@ -113,6 +114,10 @@ def surface():
         lines |= keys(result.to_dict(), "json evaluate")
         lines |= {f"table {name} {column}" for name in TABLES for column in result.table(name)}
     lines |= {f"table errors {column}" for k in (0, -2) for column in found[k].table("errors")}
+    for name in ("calibration", "net_benefit"):
+        lines |= {f"table {name} {column}" for column in found[0].table(name)}
+    lines |= {f"table calibration {column}" for column in found[2].table("calibration")}
+    lines |= keys(objects["plan()"].to_dict(), "json plan")
     lines |= keys(found[-1].to_dict(), "json gate")
     for name, command in typer.main.get_command(app).commands.items():
         for flag in command.params:

@@ -25,7 +25,7 @@ QUICK = [
     ("T9 .*sites", 250, ["f1", "roc_auc"]),
     ("T10 .*whole sites", 60, []),
     ("T11 .*shift 0.36", 150, ["ks"]),
-    ("T12 .*confident errors", 150, ["log_loss"]),
+    ("T12 .*confident errors", 150, ["log_loss", "calibration_slope"]),
     ("T13 .*bootstrap", 80, ["roc_auc"]),
     ("T14 15 positives", 100, ["f1", "precision"]),
     ("T15 .*best of", 30, []),
@@ -35,7 +35,7 @@ QUICK = [
     ("T18 .*harmless clusters", 40, []),
     ("T19 100 Zipf", 40, []),
     ("^300 positives in 600, shift 0.4; fixed", 100, []),
-    ("^3 Zipf .*shift 1.5; fixed", 30, []),
+    ("^3 Zipf .*shift 1.5; fixed", 30, ["f1", "mcc", "roc_auc", "brier", "ece", "roc_auc_micro"]),
     ("^30 positives in 60, .*bands", 80, []),
     ("^50 positives .*guaranteed fpr", 100, []),
     ("^600 positives .*margin 0.02", 30, []),
@@ -44,6 +44,7 @@ QUICK = [
     ("^30 labels .*each threshold", 12, ["f1"]),
     ("^150 positives .*60 clusters; gaps", 40, ["roc_auc", "recall"]),
     ("^100 positives .*search by f1", 40, []),
+    ("^30 positives .*risks off", 40, []),
 ]
 
 

@@ -13,12 +13,22 @@ from cutline._core.ranking import Ranking
 from cutline._core.registry import metric
 from cutline._errors import CutlineWarning, InputError
 
-__all__ = ["Confusion", "CutlineWarning", "InputError", "Ranking", "evaluate", "gate", "metric"]
+__all__ = [
+    "Confusion",
+    "CutlineWarning",
+    "InputError",
+    "Ranking",
+    "evaluate",
+    "gate",
+    "metric",
+    "plan",
+]
 __version__ = _version.VERSION
 
 if _typing.TYPE_CHECKING:
     from cutline._entry.evaluate import evaluate
     from cutline._entry.gate import gate
+    from cutline._entry.study import plan
 else:
 
     def __getattr__(name: str) -> object:
@@ -27,8 +37,9 @@ else:
 
         if name in ("metrics", "plot"):
             return import_module(f"cutline.{name}")
-        if name in __all__:
-            return getattr(import_module(f"cutline._entry.{name}"), name)
+        homes = {"evaluate": "evaluate", "gate": "gate", "plan": "study"}
+        if name in homes:
+            return getattr(import_module(f"cutline._entry.{homes[name]}"), name)
         raise AttributeError(f"module 'cutline' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

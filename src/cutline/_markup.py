@@ -1,5 +1,6 @@
-"""Users' text stays text, on a terminal and in a notebook."""
+"""Users' text stays text, on a terminal, in a notebook and in Markdown."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -26,3 +27,15 @@ def notebook_table(paragraphs: Sequence[str], rows: Sequence[Sequence[object]]) 
     text = "".join(tag("p", each) for each in paragraphs)
     # The classes keep Jupyter from typesetting a name with dollar signs.
     return f'<div class="tex2jax_ignore mathjax_ignore">{text}<table>{body}</table></div>'
+
+
+def literal(text: str) -> str:
+    """Markdown that no name in it can turn into markup, a link or a mention."""
+    text = printable(text).replace("&", "&amp;").replace("<", "&lt;")
+    text = re.sub(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    return re.sub(r"@|\\#(?=\d)|:(?=/)|(?<=www)\.", r"\g<0>&#8203;", text)
+
+
+def markdown_table(rows: Sequence[Sequence[str]]) -> str:
+    header, *body = ([*map(literal, row)] for row in rows)
+    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *body])

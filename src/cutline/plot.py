@@ -13,6 +13,7 @@ from cutline._inputs.numbers import as_number as _as_number
 from cutline._report import axes as _axes
 from cutline._report import estimates as _estimates
 from cutline._report import slices as _slices
+from cutline._report.curves import Extras as _Extras
 from cutline._report.curves import Gallery as _Gallery
 from cutline._types import Label as _Label
 
@@ -22,6 +23,7 @@ if _TYPE_CHECKING:
 __all__ = [
     "calibration",
     "confusion",
+    "decision_curve",
     "differences",
     "distributions",
     "f_surface",
@@ -47,10 +49,19 @@ def _gallery(result: _Result, model: str | None, label: _Label | None = None) ->
     return _Gallery(_checked(result), model, label)
 
 
-def roc(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+def roc(
+    result: _Result,
+    *,
+    model: str | None = None,
+    bands: bool = True,
+    intervals: bool = False,
+    thresholds: bool = False,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """ROC curves with their bands, thresholds and crossings; of one `model`, or of all.
 
-    With many classes, one model's classes, each against the rest.
+    With many classes, one model's classes, each against the rest. `intervals` puts each area's
+    interval in the legend, and `thresholds` writes each threshold beside its dot.
 
     >>> import cutline
     >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
@@ -58,11 +69,19 @@ def roc(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) 
     >>> cutline.plot.roc(result).get_xlabel()
     'false-positive rate'
     """
-    return _axes.draw(_gallery(result, model).roc(), ax)
+    return _axes.draw(
+        _Gallery(_checked(result), model, None, _Extras(bands, intervals, thresholds)).roc(), ax
+    )
 
 
 def precision_recall(
-    result: _Result, *, model: str | None = None, ax: "Axes | None" = None
+    result: _Result,
+    *,
+    model: str | None = None,
+    bands: bool = True,
+    intervals: bool = False,
+    thresholds: bool = False,
+    ax: "Axes | None" = None,
 ) -> "Axes":
     """Precision–recall curves as steps, with their bands, over lines of equal F1.
 
@@ -72,7 +91,8 @@ def precision_recall(
     >>> cutline.plot.precision_recall(result).get_ylabel()
     'precision'
     """
-    return _axes.draw(_gallery(result, model).precision_recall(), ax)
+    gallery = _Gallery(_checked(result), model, None, _Extras(bands, intervals, thresholds))
+    return _axes.draw(gallery.precision_recall(), ax)
 
 
 def gain(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -137,8 +157,10 @@ def distributions(
     return _axes.draw(_gallery(result, model, label).distributions(), ax)
 
 
-def calibration(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """The share of positives against the mean probability, in ten groups of rows.
+def calibration(
+    result: _Result, *, model: str | None = None, bands: bool = True, ax: "Axes | None" = None
+) -> "Axes":
+    """The share of positives by probability: a smooth curve, ten groups, and where the rows lie.
 
     >>> import cutline
     >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
@@ -146,7 +168,21 @@ def calibration(result: _Result, *, model: str | None = None, ax: "Axes | None" 
     >>> cutline.plot.calibration(result).get_title()
     'Calibration'
     """
-    return _axes.draw(_gallery(result, model).calibration(), ax)
+    return _axes.draw(_Gallery(_checked(result), model, None, _Extras(bands)).calibration(), ax)
+
+
+def decision_curve(
+    result: _Result, *, model: str | None = None, bands: bool = True, ax: "Axes | None" = None
+) -> "Axes":
+    """Net benefit by risk threshold, beside treating all and treating none.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
+    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> cutline.plot.decision_curve(result).get_ylabel()
+    'net benefit'
+    """
+    return _axes.draw(_Gallery(_checked(result), model, None, _Extras(bands)).decision_curve(), ax)
 
 
 def leaderboard(result: _Result, *, ax: "Axes | None" = None) -> "Axes":

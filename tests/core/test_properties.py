@@ -18,6 +18,7 @@ from cutline._core.registry import METRICS
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 
 FAMILIES = {"f2": "f1", "f0.5": "f1", "partial_auc@0.1": "roc_auc"}
+FAMILIES |= {"sensitivity": "recall", "precision@fnr:0.3": "roc_auc", "recall@fpr:0.25": "roc_auc"}
 ALL = {**METRICS, **{name: METRICS[like] for name, like in FAMILIES.items()}}
 COUNT_METRICS = [name for name, metric in ALL.items() if isinstance(metric, CountMetric)]
 
@@ -76,7 +77,9 @@ def test_weights_equal_repeated_rows_for_every_metric(rows):
 @given(tables, st.sampled_from([0.1, 1e-6, 1e12]))
 def test_the_scale_of_the_weights_changes_no_metric(rows, scale):
     scaled = [(y, s, w * scale) for y, s, w in rows]
-    assert measure(*build(scaled)) == close(measure(*build(rows)))
+    # Whole weights count as rows, which can move an edge of the ECE's groups by one.
+    apart = {"ece": 0}
+    assert measure(*build(scaled)) | apart == close(measure(*build(rows)) | apart)
 
 
 @given(tables, st.booleans())
@@ -144,10 +147,14 @@ def exact(name, tp, fp, fn, tn):
         "kappa": (2 * det, flagged * neg + pos * (fn + tn)),
         "youden": (det, pos * neg),
         "lift": (tp * rows, flagged * pos),
+        "sensitivity": (tp, pos),
+        "lr_pos": (tp * neg, fp * pos),
+        "lr_neg": (fn * neg, tn * pos),
+        "odds_ratio": (tp * tn, fp * fn),
         "flagged": (flagged, rows),
         "cost": (2 * fp + 5 * fn, rows),
     }[name]
-    return Fraction(top, bottom) if bottom else None
+    return Fraction(top, bottom) if bottom else inf if top else None
 
 
 def count_at(rows, threshold):
@@ -163,6 +170,7 @@ def test_the_chosen_threshold_is_the_highest_exact_optimum(name, rows, floor):
         (sign * value, t)
         for t in {inf, *(s for _, s in rows)}
         if (value := exact(name, *count_at(rows, t))) is not None
+        and sign * value > -inf
         and exact("recall", *count_at(rows, t)) >= (floor or 0)
     ]
     assume(candidates)
@@ -219,6 +227,10 @@ KNOWN = {
     "kappa": 0.4,
     "youden": 0.4,
     "lift": 1.5,
+    "sensitivity": 0.6,
+    "lr_pos": 3,
+    "lr_neg": 0.5,
+    "odds_ratio": 6,
     "flagged": 0.4,
     "cost": 1.2,
     # For positives at 0.9 and 0.4, and negatives at 0.6, 0.3 and 0.2.
@@ -226,6 +238,13 @@ KNOWN = {
     "partial_auc@0.1": 14 / 19,
     "average_precision": 5 / 6,
     "ks": 2 / 3,
+    "precision@fnr:0.3": 2 / 3,
+    "recall@fpr:0.25": 0.5,
+    "oe_ratio": 2 / 2.4,
+    "ece": (0.1 + 0.6 + 0.6 + 0.3 + 0.2) / 5,
+    # These two from scikit-learn's unpenalised regression, and SciPy's root finder.
+    "calibration_slope": 1.2426494343896854,
+    "calibration_intercept": -0.43954802252188024,
     "brier": 0.172,
     "log_loss": -log(0.9 * 0.4 * 0.4 * 0.7 * 0.8) / 5,
 }
@@ -241,4 +260,13 @@ def test_every_metric_has_its_known_value(name):
 
 def test_only_errors_and_losses_are_minimised():
     minimised = {name for name, metric in METRICS.items() if metric.direction == "minimize"}
-    assert minimised - {"flagged"} == {"fpr", "fnr", "cost", "brier", "log_loss", "hamming_loss"}
+    distances = {name for name, metric in METRICS.items() if metric.ideal is not None}
+    assert distances == {"oe_ratio", "calibration_slope", "calibration_intercept"}
+    assert minimised - distances - {"flagged", "lr_neg", "ece"} == {
+        "fpr",
+        "fnr",
+        "cost",
+        "brier",
+        "log_loss",
+        "hamming_loss",
+    }

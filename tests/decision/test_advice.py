@@ -1,5 +1,7 @@
 """Ordinary slips, where a correct number alone would mislead."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -48,16 +50,15 @@ def test_a_grid_over_float32_scores_warns_too(rows, tmp_path):
 @pytest.mark.parametrize(
     ("typed", "meant"),
     [
-        ("Sensitivity", "recall"),
-        ("tpr", "recall"),
-        ("tnr", "specificity"),
-        ("PPV", "precision"),
+        ("Sens", "recall"),
+        ("LR+", "lr_pos"),
+        ("LR-", "lr_neg"),
         ("pr_auc", "average_precision"),
         ("AUROC", "roc_auc"),
     ],
 )
 def test_another_name_for_a_metric_leads_to_that_metric_alone(rows, typed, meant):
-    with refused(rf"{typed}'\. Use '{meant}'\.$"):
+    with refused(rf"{re.escape(typed)}'\. Use '{meant}'\.$"):
         cutline.evaluate(rows, **ONE, metrics=typed)
 
 

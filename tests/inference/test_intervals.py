@@ -73,6 +73,8 @@ def perturbed(classes, prevalence, rows=24, step=1e-6):
     weights = uneven(rows) * (1 + step * np.eye(rows + 1, rows, -1))
     results = (run(*data, every(classes), weights=w, prevalence=prevalence) for w in weights)
     found = np.array([result.table("metrics")["value"] for result in results])
+    # A ratio over an empty cell is infinite, and has no error.
+    found[np.isinf(found)] = np.nan
     return (found[1:] - found[0]) / step
 
 
@@ -91,7 +93,7 @@ def test_errors_agree_with_perturbing_each_rows_weight(classes, prevalence, clus
     found = columns(run(*sample(classes, 24), every(classes), **design), "se")
     expected = dict(zip(found, np.sqrt(variance), strict=True))
     # With 8 clusters, a weighted average's own weights go without the factor 8 / 7.
-    assert found == pytest.approx(expected, rel=1e-2 if clustered else 1e-3, abs=1e-7)
+    assert found == pytest.approx(expected, rel=1e-2 if clustered else 1e-3, abs=1e-7, nan_ok=True)
 
 
 @pytest.mark.parametrize("signal", [1, 8, -8], ids=["fair", "perfect", "always wrong"])
@@ -109,6 +111,9 @@ def test_an_interval_is_in_bounds_holds_the_value_and_has_width(
     table, wrong = result.table("metrics"), []
     rows = zip(*(table[name] for name in ("metric", "value", "low", "high")), strict=True)
     for metric, value, low, high in rows:
+        if metric == "calibration_slope" and abs(signal) > 1:
+            assert isnan(value), "the classes do not overlap"
+            continue
         least, most = resolve(metric).bounds
         # Brier's score adds up over the classes.
         most = 2 if metric == "brier" and classes > 2 else most

@@ -33,7 +33,7 @@ def _summed(loop: Callable[..., float], levels: Levels, *arguments: float) -> An
     return np.array([loop(*each, *arguments) for each in zip(tp, fp, strict=True)])
 
 
-def _compiled(loop: Callable[..., None], levels: Levels, value: float) -> Array:
+def _compiled(loop: Callable[..., None], levels: Levels, value: float, _: Array) -> Array:
     slopes = np.empty((len(levels.scores), 2))
     loop(levels.tp, levels.fp, value, slopes)
     return slopes
@@ -62,7 +62,7 @@ def average_precision(levels: Levels) -> Any:
     return np.minimum(_summed(level_loops.precision_sum, levels, 0) / levels.positives, 1)
 
 
-def _gap_gradient(levels: Levels, value: float) -> Array:
+def _gap_gradient(levels: Levels, value: float, _: Array) -> Array:
     gaps = youden(*levels.counts())
     cut = int(np.abs(gaps).argmax())
     flagged, sign = np.arange(len(levels.scores)) < cut, np.sign(gaps[cut]) or 1
@@ -104,7 +104,7 @@ def _partial_auc(levels: Levels, limit: float) -> Any:
     return np.clip((1 + (area - chance) / (limit - chance)) / 2, (1 - limit) / (2 - limit), 1)
 
 
-def _partial_gradient(levels: Levels, value: float, limit: float) -> Array:
+def _partial_gradient(levels: Levels, value: float, _: Array, limit: float) -> Array:
     m, n = levels.positives, levels.negatives
     right, width, rise, area = _clipped(levels, limit)
     top, scale = rise.sum(), 1 / (m * n * (2 * limit - limit**2))
@@ -136,7 +136,7 @@ def _mean_loss(levels: Levels, loss: Callable[[Array], Array]) -> Any:
     return total / (levels.positives + levels.negatives)
 
 
-def _loss_gradient(levels: Levels, value: float, loss: Callable[[Array], Array]) -> Any:
+def _loss_gradient(levels: Levels, value: float, _: Array, loss: Callable[[Array], Array]) -> Any:
     p, total = levels.scores.astype(np.float64), levels.positives + levels.negatives
     return (loss(np.column_stack([p, 1 - p])) - value) / total
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from cutline._core import areas
 from cutline._core.levels import Levels
-from cutline._core.metric import Metric
+from cutline._core.metric import RiskMetric, ScoreMetric
 from cutline._errors import InputError
 from cutline._types import Array
 
@@ -16,6 +16,15 @@ class Binned(NamedTuple):
 
     levels: Levels
     tops: Array
+
+    @property
+    def extent(self) -> Levels:
+        """With the highest score and the lowest. A bin goes by its lowest, which hides its top."""
+        return self.levels._replace(scores=np.append(self.tops[:1], self.levels.scores[-1:]))
+
+    @property
+    def are_probabilities(self) -> bool:
+        return self.extent.are_probabilities
 
     def check_exact(self, thresholds: Any) -> None:
         """Refuse a threshold that has rows of one bin on both sides of it."""
@@ -36,13 +45,18 @@ class Binned(NamedTuple):
         bottom, top = bottom + int(mixed[bottom]), top - int(top > 1 and mixed[top - 1])
         return levels.threshold(bottom), levels.threshold(top)
 
-    def error_bound(self, metric: Metric, scale: tuple[Any, Any] = (1.0, 1.0)) -> float:
+    def error_bound(self, metric: ScoreMetric, scale: tuple[Any, Any] = (1.0, 1.0)) -> float:
         """The farthest that the metric of the scores themselves can be from that of the bins."""
         levels, mixed = self.levels.scaled(*scale), self.tops > self.levels.scores
         value = float(metric(levels))
         if not mixed.any() or np.isnan(value):
             return 0 * value
-        ends = [metric(self._split(levels, mixed, first)) for first in (True, False)]
+        if metric.binning is not None:
+            ends = [value + metric.binning(levels, self.tops)]
+        elif isinstance(metric, RiskMetric):
+            ends = [metric(each) for each in self._extremes(metric, levels, value)]
+        else:
+            ends = [metric(self._split(levels, *up)) for up in ((True, ~mixed), (~mixed, True))]
         if metric.formula is areas.average_precision.formula:
             # Positives that do not tie, or that weigh little, count for less than as one group.
             before, rows = levels.tp[:-1], levels.tp[:-1] + levels.fp[1:]
@@ -51,13 +65,19 @@ class Binned(NamedTuple):
             ends.append(np.sum(levels.pos * np.where(mixed, least, whole)) / levels.positives)
         far = float(np.abs(np.array(ends) - value).max())
         # The margin is for rounding in the sums.
-        return far + 1e-14 if far > 1e-15 else 0.0
+        return far + 1e-14 if far > 1e-15 else 0.0 * far
 
-    def _split(self, levels: Levels, mixed: Array, positives_first: bool) -> Levels:
-        """With one class at the very top of each bin, and the other at its very bottom."""
+    def _extremes(self, metric: ScoreMetric, levels: Levels, value: float) -> list[Levels]:
+        """With each class in each bin at the end that raises the metric, and that lowers it."""
+        slopes = metric.gradient(self._split(levels, False, False), value, np.ones(2))
+        raising = (slopes[0::2] > slopes[1::2]).T
+        return [self._split(levels, *up) for up in (raising, ~raising)]
+
+    def _split(self, levels: Levels, positives: Any, negatives: Any) -> Levels:
+        """With each class at the very top of the marked bins, and the bottom of the rest."""
         tp, fp = levels.tp.repeat(2)[1:], levels.fp.repeat(2)[1:]
-        later = fp if positives_first else tp
-        later[1::2] = np.where(mixed, later[:-1:2], later[1::2])
+        for totals, up in ((tp, positives), (fp, negatives)):
+            totals[1::2] = np.where(up, totals[1::2], totals[:-1:2])
         return Levels(np.column_stack([self.tops, levels.scores]).ravel(), tp, fp)
 
 

@@ -4,12 +4,19 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import Any, Literal, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, overload
 
 import numpy as np
 
-from cutline._core.levels import Counts
-from cutline._core.metric import CountMetric, Metric, why_pool_undefined, why_skipped, why_undefined
+from cutline._core.levels import Counts, Levels
+from cutline._core.metric import (
+    CountMetric,
+    Metric,
+    ScoreMetric,
+    why_pool_undefined,
+    why_skipped,
+    why_undefined,
+)
 from cutline._core.registry import resolve
 from cutline._errors import InputError, listing, quoted, suggestion, warn
 from cutline._inputs import labels as encoding
@@ -19,6 +26,9 @@ from cutline._inputs.tensors import counted_pairs
 from cutline._kernels.counting import count_pairs
 from cutline._markup import notebook_table
 from cutline._types import Array, Label
+
+if TYPE_CHECKING:
+    from cutline._results.records import Estimate
 
 _TRUE, _PREDICTED = Origin("y_true"), Origin("y_pred")
 _AVERAGES = ("macro", "micro", "weighted", "none")
@@ -235,6 +245,9 @@ class Confusion:
         {'a': 0.5, 'b': 1.0, 'c': 1.0}
         """
         metric = resolve(name, cost_fp, cost_fn)
+        if isinstance(metric, ScoreMetric) and metric.takes_labels and average is None:
+            share = None if prevalence is None else as_share(prevalence, "prevalence")
+            return float(metric(Levels.of_table(self._counts().at_prevalence(share))))
         if not isinstance(metric, CountMetric):
             raise InputError(f"{metric.name} needs scores, not labels. Use Ranking.from_scores.")
         if average is not None:
@@ -243,14 +256,54 @@ class Confusion:
             metric = replace(metric, average=average)
         if prevalence is not None:
             return self._at_prevalence(as_share(prevalence, "prevalence")).metric(metric)
-        if metric.average is not None or (metric.whole and len(self.labels) > 2):
+        if (counts := self._table_for(metric)) is None:
             return self._over_classes(metric)
-        # A metric with a definition for the whole matrix treats both classes alike.
-        symmetric = metric.whole and self.labels and self.positive is None
-        counts = self._counts(self.labels[-1] if symmetric else None)
         if math.isnan(value := float(metric(*counts))):
             warn(why_undefined(metric, counts))
         return value
+
+    def estimate(
+        self,
+        name: str | Metric,
+        *,
+        average: Literal["macro", "micro", "weighted"] | None = None,
+        level: float = 0.95,
+        cost_fp: float = 1.0,
+        cost_fn: float = 1.0,
+        prevalence: float | None = None,
+    ) -> "Estimate":
+        """`metric` with its standard error and interval. The cells must be counts of rows.
+
+        >>> found = Confusion.from_counts(tp=45, fp=10, fn=5, tn=140).estimate("sensitivity")
+        >>> round(found.low, 3), found.value, round(found.high, 3)
+        (0.786, 0.9, 0.957)
+        """
+        from cutline._results.alone import of_matrix, of_table
+
+        metric, level = resolve(name, cost_fp, cost_fn), as_share(level, "level")
+        if isinstance(self.metric(metric, average=average, prevalence=prevalence), dict):
+            raise InputError("estimate gives one value. For each class's, use cutline.evaluate.")
+        metric = replace(metric, average=average or metric.average)
+        if self._cells.total.dtype.kind == "f" and not (self._cells.total % 1).any():
+            warn(
+                "The interval takes these weights as counts of rows. For sampling weights, use "
+                "evaluate."
+            )
+        if len(self.labels) > 2 and self._table_for(metric) is None:
+            return of_matrix(self._cells, len(self.labels), metric, level)
+        either = (
+            self.labels[-1] if self.labels and self.positive is None and not prevalence else None
+        )
+        return of_table(self._table_for(metric) or self._counts(either), metric, level, prevalence)
+
+    def _table_for(self, metric: Metric) -> Counts | None:
+        """The one table that it is a formula of, unless it covers all the classes."""
+        whole = isinstance(metric, CountMetric) and metric.whole
+        if metric.average is not None or (whole and len(self.labels) > 2):
+            return None
+        # A metric with a definition for the whole matrix treats both classes alike.
+        symmetric = whole and self.labels and self.positive is None
+        return self._counts(self.labels[-1] if symmetric else None)
 
     def _at_prevalence(self, prevalence: float) -> "Confusion":
         if len(self.labels) > 2:

@@ -1,6 +1,7 @@
 """The built-in metrics of counts. Each is one formula, elementwise over any shape; 0/0 is NaN."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -143,6 +144,21 @@ def lift(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tp * (tp + fp + fn + tn) / ((tp + fp) * (tp + fn))
 
 
+@define(bounds=(0.0, np.inf))
+def lr_pos(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
+    return tp * (fp + tn) / (fp * (tp + fn))
+
+
+@define("minimize", (0.0, np.inf))
+def lr_neg(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
+    return fn * (fp + tn) / (tn * (tp + fn))
+
+
+@define(bounds=(0.0, np.inf))
+def odds_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
+    return tp * tn / (fp * fn)
+
+
 @define("minimize", rate=Rate((TP, FP), (FN, TN)))
 def flagged(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return (tp + fp) / (tp + fp + fn + tn)
@@ -153,6 +169,17 @@ def cost(
     tp: Array, fp: Array, fn: Array, tn: Array, cost_fp: float = 1.0, cost_fn: float = 1.0
 ) -> Any:
     return (cost_fp * fp + cost_fn * fn) / (fp + fn + tp + tn)
+
+
+ALIASES = {
+    name: replace(metric, name=name)
+    for name, metric in (
+        ("sensitivity", recall),
+        ("tpr", recall),
+        ("tnr", specificity),
+        ("ppv", precision),
+    )
+}
 
 
 def f1_gradient(precision: float, recall: float) -> tuple[float, float]:

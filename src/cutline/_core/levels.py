@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from enum import IntEnum
 from typing import Any, NamedTuple
 
@@ -79,6 +80,18 @@ class Levels(NamedTuple):
     def of(cls, scores: Array, pos: Array, neg: Array) -> "Levels":
         """From each class's total at each score."""
         return cls(scores, *each(running, (pos, neg), len(scores)))
+
+    @classmethod
+    def of_table(cls, counts: Counts) -> "Levels":
+        """Of predicted labels, as the scores 1 and 0."""
+        return cls.of(np.array([1.0, 0.0]), np.array(counts[0::2]), np.array(counts[1::2]))
+
+    def each(self, formula: Callable[["Levels"], float]) -> Any:
+        """A formula of one ranking, for each of a stack."""
+        if self.tp.ndim == 1:
+            return formula(self)
+        rows = zip(self.tp, self.fp, strict=True)
+        return np.array([formula(Levels(self.scores, tp, fp)) for tp, fp in rows])
 
     @property
     def pos(self) -> Any:

@@ -1,8 +1,8 @@
 """What a metric is, and how one spreads over many classes."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, NamedTuple
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -48,6 +48,10 @@ class Metric:
     _: KW_ONLY
     average: str | None = None
     """The average that its name asks for, as in `f1_micro`."""
+    ideal: float | None = None
+    """Its best value, if that is neither end. The direction is then that of the distance to it."""
+    undefined: str = "its formula gives no number"
+    """Why it may have no value, though both classes have rows."""
 
     def __call__(self, *arguments: Any) -> Any:
         # Undefined stays NaN: 0 would make an empty slice look like a bad model.
@@ -62,9 +66,19 @@ class Metric:
         """The factor that makes higher better."""
         return 1 if self.direction == "maximize" else -1
 
-    def described(self) -> "Metric":
-        """Without its formula, for a result, which must pickle."""
-        return Metric(self.name, float, self.direction, self.bounds)
+    def merit(self, values: Any) -> Any:
+        """Higher is better."""
+        return self.sign * (values if self.ideal is None else abs(values - self.ideal))
+
+    @property
+    def own_ranking(self) -> str | None:
+        """Its average, if that ranks the rows otherwise than class by class."""
+        return self.average if self.average in ("micro", "ovo", "top") else None
+
+    def described(self) -> Self:
+        """Without its formulas, for a result, which must pickle."""
+        formulas: dict[str, Any] = {k: None for k, each in vars(self).items() if callable(each)}
+        return replace(self, **formulas)
 
     def range(self, paired: bool) -> tuple[float, float]:
         """The bounds of a value, or of a difference between two."""
@@ -116,15 +130,27 @@ class CountMetric(Metric):
 class ScoreMetric(Metric):
     """A formula of `Levels`."""
 
-    gradient: Callable[[Levels, float], Array]
-    """From the levels and the value: by level and side, the influence of a row there."""
+    gradient: Callable[[Levels, float, Array], Array]
+    """From the levels, the value and each side's row weight: by level and side, the influence of
+    a row there."""
     optimism: Callable[[Levels, float, Array], float] | None = None
-    """How much it flatters a sample: from the levels, the value and each side's row weight."""
+    """From the same: how much too high it may be in a sample, beyond what influences show."""
+    luck: float = 0.5
+    """How much that varies from sample to sample, as a share of it."""
+    binning: Callable[[Levels, Array], float] | None = None
+    """From bins and their highest scores: the error that comes of parting one class in a bin."""
+    takes_labels: bool = False
+    """Whether predicted labels have a value, as the scores 1 and 0."""
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class RowMetric(ScoreMetric):
-    """The mean of a loss on each row, which needs scores that are probabilities."""
+class RiskMetric(ScoreMetric):
+    """One that needs scores that are probabilities."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class RowMetric(RiskMetric):
+    """The mean of a loss on each row."""
 
     losses: Callable[[Array, Array], Array]
     """With many classes: each row's loss, from its true class's probability and from all."""
@@ -144,7 +170,7 @@ def why_undefined(metric: Metric, counts: Counts) -> str:
         causes["nothing was predicted positive (only one class was predicted)"] = tp + fp
         causes["nothing was predicted negative (only one class was predicted)"] = fn + tn
     empty = joined(cause for cause, total in causes.items() if total == 0)
-    reason = (empty or "its formula gives no number") if sum(counts) else "there are no rows"
+    reason = (empty or metric.undefined) if sum(counts) else "there are no rows"
     return f"{metric.name} is undefined: {reason}."
 
 

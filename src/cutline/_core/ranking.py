@@ -1,7 +1,7 @@
 """Sorted scores, which give the counts at any threshold."""
 
 import math
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from cutline._core import areas
 from cutline._core.bins import Bins, binnable
 from cutline._core.confusion import Confusion, merged_labels, merged_positive, two_by_two
 from cutline._core.levels import Counts, Levels, class_weights
-from cutline._core.metric import CountMetric, Metric, RowMetric, why_undefined
+from cutline._core.metric import CountMetric, Metric, RiskMetric, ScoreMetric, why_undefined
 from cutline._core.registry import resolve
 from cutline._core.sides import (
     Sides,
@@ -35,6 +35,9 @@ from cutline._kernels import tensors
 from cutline._kernels.sorting import Side
 from cutline._markup import notebook_table
 from cutline._types import Array, Label
+
+if TYPE_CHECKING:
+    from cutline._results.records import Estimate
 
 _TRUE, _SCORE = Origin("y_true"), Origin("y_score")
 
@@ -113,6 +116,30 @@ class Ranking:
             warn(why_undefined(metric, levels.counts(0)))
         return value
 
+    def estimate(
+        self,
+        name: str | Metric,
+        *,
+        level: float = 0.95,
+        cost_fp: float = 1.0,
+        cost_fn: float = 1.0,
+        prevalence: float | None = None,
+    ) -> "Estimate":
+        """`metric` with its standard error and interval, as `evaluate` gives them.
+
+        Weights are sampling weights. With `thresholds`, the totals must be counts of rows.
+
+        >>> auc = Ranking.from_scores([1, 0, 1, 0] * 9, [4, 3, 2, 1] * 9).estimate("roc_auc")
+        >>> round(auc.value, 2), round(auc.se, 2)
+        (0.75, 0.09)
+        """
+        from cutline._results.alone import of_ranking
+
+        metric, share = _of_scores(resolve(name, cost_fp, cost_fn), prevalence)
+        self.metric(metric, prevalence=share)  # For its errors and warnings.
+        state = self._state.binned() if isinstance(self._state, Bins) else on_host(self._sides())
+        return of_ranking(state, metric, as_share(level, "level"), share)
+
     def error_bound(self, name: str | Metric, *, prevalence: float | None = None) -> float:
         """The farthest that `metric(name)` can be from its exact value: 0 without `thresholds`.
 
@@ -130,10 +157,8 @@ class Ranking:
             return binned.error_bound(metric, scale)
 
     def _check_probabilities(self, metric: Metric, levels: Levels) -> None:
-        if isinstance(self._state, Bins) and len(levels.scores):
-            # A bin goes by its lowest score, which could hide the highest.
-            levels = levels._replace(scores=np.array([self._state.high.max(), levels.scores[-1]]))
-        check_probabilities(metric, levels, "y_score")
+        binned = isinstance(self._state, Bins)
+        check_probabilities(metric, self._state.binned().extent if binned else levels, "y_score")
 
     def at(self, threshold: float) -> Confusion:
         """The confusion matrix when rows with `score >= threshold` are predicted positive.
@@ -248,8 +273,8 @@ def _of_counts(metric: Metric) -> CountMetric:
     return metric
 
 
-def _of_scores(metric: Metric, prevalence: float | None) -> tuple[Metric, float | None]:
-    if isinstance(metric, CountMetric):
+def _of_scores(metric: Metric, prevalence: float | None) -> tuple[ScoreMetric, float | None]:
+    if not isinstance(metric, ScoreMetric):
         raise InputError(
             f"{metric.name} needs a threshold. Use .at(threshold).metric({metric.name!r})."
         )
@@ -284,7 +309,7 @@ def hard_labels_warning(name: str) -> str:
 
 def check_probabilities(metric: Metric, levels: Levels, name: str) -> None:
     """Refuse a metric of probabilities for scores that are not."""
-    if isinstance(metric, RowMetric) and not levels.are_probabilities:
+    if isinstance(metric, RiskMetric) and not levels.are_probabilities:
         raise InputError(
             f"{metric.name} needs probabilities, but {name} runs from {levels.scores[-1]} to "
             f"{levels.scores[0]}. Convert the scores yourself: cutline never assumes logits."

@@ -9,24 +9,32 @@ from typing import Any
 
 import numpy as np
 
-from cutline._core import areas, formulas
-from cutline._core.formulas import METRICS
+from cutline._core import areas, formulas, points, risks
+from cutline._core.formulas import ALIASES, METRICS
 from cutline._core.metric import CountMetric, Direction, Metric, RowMetric
-from cutline._errors import InputError, quoted, suggestion
+from cutline._errors import InputError, listing, quoted, suggestion
 from cutline._inputs.numbers import as_number
 
 __all__ = ["METRICS", "built_in", "metric", "resolve"]
 
 _NUMBER = r"(\d+(?:\.\d+)?|\.\d+)"
+_AVERAGES = "macro", "micro", "weighted", "ovo"
 _USERS: dict[str, Metric] = {}
-# By spelling alone, "sensitivity" would suggest "specificity", and "tpr" would suggest "fpr".
+# By spelling alone, these would suggest a wrong metric, or none.
 _OTHER_NAMES = {
-    "recall": ("sensitivity", "sens", "tpr", "truepositiverate", "hitrate"),
-    "specificity": ("spec", "tnr", "truenegativerate", "selectivity"),
-    "precision": ("ppv", "positivepredictivevalue"),
+    "recall": ("sens", "truepositiverate", "hitrate"),
+    "specificity": ("spec", "truenegativerate", "selectivity"),
+    "precision": ("positivepredictivevalue",),
     "npv": ("negativepredictivevalue",),
     "fpr": ("falsepositiverate", "fallout"),
     "fnr": ("falsenegativerate", "missrate"),
+    "lr_pos": ("lr", "plr", "lrpositive", "positivelikelihoodratio"),
+    "lr_neg": ("nlr", "lrnegative", "negativelikelihoodratio"),
+    "odds_ratio": ("dor", "or", "diagnosticoddsratio"),
+    "oe_ratio": ("oe", "observedexpected"),
+    "calibration_slope": ("slope",),
+    "calibration_intercept": ("intercept", "citl", "calibrationinthelarge"),
+    "net_benefit@0.1": ("netbenefit", "nb"),
     "roc_auc": ("auc", "auroc", "aucroc", "cstatistic"),
     "average_precision": ("ap", "prauc", "auprc", "aupr", "aucpr"),
 }
@@ -89,16 +97,40 @@ def resolve(
         return found
     base, _, average = name.strip().rpartition("_")
     found = users.get(base) or built_in(base.lower(), cost_fp, cost_fn)
-    if found is not None and average in ("macro", "micro", "weighted", "ovo"):
-        if isinstance(found, RowMetric) or (average == "ovo" and found is not areas.roc_auc):
-            raise InputError(f"{found.name} has no {average} average. Use {found.name!r} itself.")
-        return replace(found, name=f"{found.name}_{average}", average=average)
-    letters = re.sub(r"[\W_]", "", name.lower())
+    if found is not None and average in _AVERAGES:
+        return _averaged(found, average)
+    if match := re.fullmatch(r"([^@]+)@([^:]*):(.*)", name.strip()):
+        return _at_limit(resolve(match[1], cost_fp, cost_fn, own), match[2].lower(), match[3])
+    letters = re.sub(r"[\W_]", "", name.lower().replace("lr-", "nlr"))
     for ours, others in _OTHER_NAMES.items():
         if letters in others:
             raise InputError(f"There is no metric {quoted(name)}. Use {ours!r}.")
-    known = [*METRICS, "f2", "f0.5", "partial_auc@0.1", "top_k_accuracy@5", *_USERS]
+    known = [*METRICS, *ALIASES, "f2", "f0.5", "partial_auc@0.1", "top_k_accuracy@5", *_USERS]
+    known += ["net_benefit@0.1", "recall@specificity:0.9", "precision@top:100"]
     raise InputError(f"There is no metric {quoted(name)}. {suggestion(name, known)}")
+
+
+def _at_limit(measured: Metric, held: str, number: str) -> Metric:
+    number, _, average = number.partition("_")
+    name = f"{measured.name}@{held}:{number}"
+    if not isinstance(measured, CountMetric) or measured.average:
+        raise InputError(f"In {quoted(name)}, put a plain metric of counts before the @.")
+    if (limit := points.LIMITS.get(held)) is None:
+        raise InputError(f"In {quoted(name)}, put one of {listing(points.LIMITS, 10)} after the @.")
+    if not re.fullmatch(r"[1-9]\d{0,14}" if limit.counted else _NUMBER, number) or (
+        float(number) > 1 and not limit.counted
+    ):
+        wanted = "a number of rows, such as 100" if limit.counted else "a share: 0.9 for 90%"
+        raise InputError(f"In {quoted(name)}, the limit must be {wanted}.")
+    found = points.at_limit(name, measured, limit, float(number))
+    return _averaged(found, average) if average else found
+
+
+def _averaged(metric: Metric, average: str) -> Metric:
+    known = average in _AVERAGES and (average != "ovo" or metric is areas.roc_auc)
+    if isinstance(metric, RowMetric) or not known:
+        raise InputError(f"{metric.name} has no {average} average. Use {metric.name!r} itself.")
+    return replace(metric, name=f"{metric.name}_{average}", average=average)
 
 
 def built_in(name: str, cost_fp: float, cost_fn: float) -> Metric | None:
@@ -109,8 +141,12 @@ def built_in(name: str, cost_fp: float, cost_fn: float) -> Metric | None:
                 raise InputError(f"{key} is {value}, but a cost is a finite number, 0 or more.")
         formula = partial(formulas.cost.formula, **costs)
         return replace(formulas.cost, formula=formula, bounds=(0.0, max(costs.values()) or 1.0))
-    if name in METRICS:
-        return METRICS[name]
+    if name in METRICS or name in ALIASES:
+        return METRICS.get(name) or ALIASES[name]
+    if match := re.fullmatch(f"net_benefit@{_NUMBER}", name):
+        if not 0 < float(match[1]) < 1:
+            raise InputError(f"In {name!r}, the risk must be between 0 and 1. Write 0.1 for 10%.")
+        return risks.net_benefit(name, float(match[1]))
     if (match := re.fullmatch(f"f{_NUMBER}", name)) and float(match[1]) > 0:
         formula = partial(formulas.f1.formula, beta=float(match[1]))
         return replace(formulas.f1, name=name, formula=formula)

@@ -1,24 +1,28 @@
 """From what was measured to the records of an evaluation."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from cutline._core.levels import Counts
 from cutline._decision import hull
+from cutline._decision.benefit import Benefit, benefit, usual_thresholds
 from cutline._decision.measure import Measured, measure
 from cutline._decision.mistakes import Mistakes, mistakes
 from cutline._decision.notes import Note
 from cutline._decision.outlook import as_winner
-from cutline._decision.plan import Plan, Requirement
+from cutline._decision.plan import Plan
 from cutline._decision.reported import OperatingPoint, Records, rescaled
 from cutline._decision.review import degenerate, pooled_references, review
 from cutline._decision.verdict import Standing, standing
 from cutline._decision.weak import Search, search
+from cutline._errors import InputError
 from cutline._inference.curve import Curves
 from cutline._inference.dominance import Dominance
+from cutline._inference.ranked import Ranked
 from cutline._inputs.dataset import Dataset
 from cutline._results.estimates import EstimateTable
 from cutline._results.records import (
@@ -27,7 +31,9 @@ from cutline._results.records import (
     ModelResult,
     Verdict,
 )
-from cutline._types import Label
+from cutline._types import Array, Label
+
+_MOST_CURVES = 7
 
 
 class Evaluation(Findings):
@@ -44,11 +50,11 @@ class Evaluation(Findings):
     per_class: bool
     macro: frozenset[str]
     level: float
-    signs: Mapping[str, int]
-    """By metric: the factor that makes higher better."""
-    spans: Mapping[str, float]
-    """By metric: from its worst value to its best."""
-    requirements: Sequence[Requirement]
+    plan: Plan
+    """Without its formulas."""
+    clusters: int | None
+    weighted: bool
+    binned: bool
     references: Mapping[str, Label]
     times: Mapping[str, Sequence[int]]
     """For each column of periods, their numbers."""
@@ -62,6 +68,28 @@ class Evaluation(Findings):
     points: Mapping[str, OperatingPoint]
     dominance: Mapping[tuple[str, str], Dominance]
     curves: Curves
+    risks: Mapping[str, Ranked]
+    """With two classes: the runs that have a net benefit, from probabilities or labels."""
+
+    @cached_property
+    def decision_curves(self) -> dict[str, Benefit]:
+        """Those of the best few, at the usual thresholds."""
+        runs = [run for name in self.order for run in self.entrants[name] if run in self.risks]
+        return self.benefits(runs=runs[:_MOST_CURVES])
+
+    def benefits(
+        self, thresholds: Array | None = None, runs: Iterable[str] = ()
+    ) -> dict[str, Benefit]:
+        """The decision curves of these runs, or of all."""
+        if not self.risks:
+            raise InputError(
+                "Net benefit needs two classes, and predicted labels or scores that are "
+                "probabilities of the positive class."
+            )
+        share = self.assumed_prevalence
+        at = usual_thresholds(share or self.prevalence or 0) if thresholds is None else thresholds
+        names = [name for name in runs or self.risks if name in self.risks]
+        return {n: benefit(self.risks[n], at, self.level, share, self.plan.interval) for n in names}
 
 
 class Assessed(NamedTuple):
@@ -106,9 +134,10 @@ def assess(data: Dataset, plan: Plan) -> Assessed:
             per_class=task.per_class,
             macro=task.macro(plan.metrics),
             level=plan.level,
-            signs={metric.name: metric.sign for metric in plan.metrics},
-            spans={metric.name: metric.range(paired=True)[1] for metric in plan.metrics},
-            requirements=[r._replace(metric=r.metric.described()) for r in plan.requirements],
+            plan=plan.described(),
+            clusters=None if data.clusters is None else overall.units,
+            weighted=any(each.design.weights is not None for each in measured.overall.samples),
+            binned=data.stream is not None,
             references={by: data.by[by].values[k] for by, k in plan.references.items()},
             times={by: column.times for by, column in data.by.items() if column.times},
             gaps=next(iter(measured.gaps), None),
@@ -120,11 +149,20 @@ def assess(data: Dataset, plan: Plan) -> Assessed:
             points={name: points[0] for name, points in made.points.items()},
             dominance=overall.dominance,
             curves=Curves(measured.overall, data.negated),
+            risks={} if task.per_class else _risks(measured),
         )
         # Only the recommended threshold: a weak rival often does best by flagging everything.
         best = [run for name in result.ranked[:1] for run in data.entrants[name]]
         notes = [note for run in best for note in degenerate(measured, run, plan)]
         return Assessed(evaluation, result, [*notes, *review(measured, plan)])
+
+
+def _risks(measured: Measured) -> dict[str, Ranked]:
+    names = (name for name in measured.data.models if name not in measured.data.negated)
+    found = {name: measured.overall.holding(name).ranked(name) for name in names}
+    return {
+        name: each for name, each in found.items() if (each.binned or each.levels).are_probabilities
+    }
 
 
 def _with_winners_luck(

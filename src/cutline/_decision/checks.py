@@ -7,16 +7,18 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from cutline._core.metric import RiskMetric
 from cutline._decision.measure import measure
 from cutline._decision.notes import Note
 from cutline._decision.plan import Plan, Requirement
 from cutline._decision.power import rows_needed
 from cutline._decision.review import pooled_references, review
+from cutline._decision.risks import nearness, refuse
 from cutline._inference.contrast import NONE, REFERENCE
 from cutline._inference.distributions import critical
 from cutline._inputs.dataset import Dataset
 from cutline._results.estimates import Claim
-from cutline._results.records import Check, Estimate, Judgement, Where
+from cutline._results.records import Check, Estimate, Frozen, Judgement, Where
 from cutline._types import Label
 
 OUTCOMES = "fail", "undecided", "pass"
@@ -33,6 +35,8 @@ class Gated(Judgement):
     candidate: str
     baseline: str | None
     macro: frozenset[str]
+    ideals: Mapping[str, float]
+    """Of the metrics whose margins are on the distance from one."""
     references: Mapping[str, Label]
     rows: int
     level: float
@@ -50,7 +54,15 @@ def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list
     with np.errstate(all="ignore"):
         measured = measure(data, plan, levels, curves=False)
         notes = [*review(measured, plan), *pooled_references(measured, plan)]
-    tables = [table.records(data.stream is not None) for table in measured.tables]
+        tables = [table.records(data.stream is not None) for table in measured.tables]
+        for kind, (metric, *_) in rules:
+            judged = list(data.entrants.values())[: 1 + (kind == "margin")]
+            unfit = {n: x for n, x in measured.improbable.items() if any(n in e for e in judged)}
+            if unfit and isinstance(metric, RiskMetric):
+                refuse(metric, unfit)
+            for table, found, level in zip(tables, measured.tables, levels, strict=True):
+                near = nearness(found, metric, level).records(data.stream is not None)
+                table |= {claim: Frozen(table[claim] | each) for claim, each in near.items()}
     for table, gaps in zip(tables, measured.gaps, strict=False):
         table |= gaps.records(data.stream is not None)
     checks = []
@@ -78,6 +90,7 @@ def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list
         candidate=candidate,
         baseline=next(iter(baseline), None),
         macro=measured.task.macro(plan.metrics),
+        ideals={each.name: each.ideal for each in plan.metrics if each.ideal is not None},
         references={by: data.by[by].values[k] for by, k in plan.references.items()},
         rows=measured.groups[0].rows,
         level=plan.level,

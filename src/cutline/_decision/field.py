@@ -57,7 +57,7 @@ class Field(NamedTuple):
         """Those that qualify and have a value, the best first."""
         known = [k for k in self.qualified if not math.isnan(values[k])]
         # Names break ties, so that the order in which the models were given decides nothing.
-        return sorted(known, key=lambda k: (-metric.sign * values[k], self.names[k]))
+        return sorted(known, key=lambda k: (-metric.merit(values[k]), self.names[k]))
 
     def pairs_of_runs(self) -> Pairs:
         """Runs are matched by name, for the same reason."""

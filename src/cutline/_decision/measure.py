@@ -11,13 +11,12 @@ import numpy as np
 
 from cutline._core.levels import Counts, Levels
 from cutline._core.metric import CountMetric, Metric
-from cutline._core.ranking import check_probabilities
 from cutline._decision.choice import Choice, choose
 from cutline._decision.field import Field
 from cutline._decision.gaps import Gaps
 from cutline._decision.plan import Plan
+from cutline._decision.risks import Improbable, improbable
 from cutline._decision.thresholds import best_cut
-from cutline._errors import quoted
 from cutline._inference.bootstrap import optimism
 from cutline._inference.contrast import NO_PAIRS, NONE
 from cutline._inference.curve import Scale
@@ -64,6 +63,7 @@ class Measured(NamedTuple):
     """With the field's, at each of the levels asked for."""
     gaps: Sequence[EstimateTable]
     """Likewise, if any column has several slices."""
+    improbable: Improbable
 
     def scale(self, name: str) -> Scale:
         return Scale(name in self.data.negated)
@@ -74,7 +74,8 @@ def measure(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool) ->
     source: Source = InMemory(data) if data.stream is None else Streamed(data, plan.thresholds)
     overall, task = source.overall, source.overall.samples[0].task
     choices = _choices(overall, plan) if task.thresholded else {}
-    request = _request(data, task, choices, plan, levels)
+    unfit = improbable(overall, data.negated, plan)
+    request = replace(_request(data, task, choices, plan, levels), improbable=frozenset(unfit))
     field = Field.of(data, choices, plan, partial(_values, overall, request, plan.rank_by))
     request = replace(request, pairs=field.pairs_of_runs(), all_pairs=field.all_pairs)
     if data.runs or not field.all_pairs:
@@ -110,7 +111,7 @@ def measure(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool) ->
             over_runs(table, groups, field.panels, task, request, level)
             for table, level in zip(tables, levels, strict=True)
         ]
-    found = slices, groups, weightings, request.optimism, by_run, tables, gaps
+    found = slices, groups, weightings, request.optimism, by_run, tables, gaps, unfit
     return Measured(source.data, task, request, overall, choices, field, *found)
 
 
@@ -174,9 +175,6 @@ def _choices(overall: Group, plan: Plan) -> dict[str, list[Choice]]:
     for sample in overall.samples:
         for name, model in sample.models.items():
             views, scored = list(sample.rankings(name)), model.scores is not None
-            for ranked in views if scored else ():
-                for metric in plan.metrics:
-                    check_probabilities(metric, ranked.levels, quoted(name))
             given = zip(views, plan.thresholds.get(name, repeat(None)), strict=False)
             found[name] = [choose(*each, scored, plan, len(views) > 1) for each in given]
     return found

@@ -107,6 +107,14 @@ class PooledReference(NamedTuple):
     by: str
 
 
+class NotProbabilities(NamedTuple):
+    metrics: Sequence[str]
+
+
+class CertainAndWrong(NamedTuple):
+    """A risk of 0 for a positive, or of 1 for a negative."""
+
+
 class IdleCosts(NamedTuple):
     """Costs were given that decide nothing."""
 
@@ -131,6 +139,8 @@ Finding: TypeAlias = (
     | NoPositives
     | NeverFlagged
     | PooledReference
+    | NotProbabilities
+    | CertainAndWrong
     | IdleCosts
     | IdleBaseline
 )

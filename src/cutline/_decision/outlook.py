@@ -8,6 +8,7 @@ import numpy as np
 
 from cutline._core.levels import Cell, Counts
 from cutline._core.metric import CountMetric, Metric
+from cutline._core.noise import gradient
 from cutline._decision.choice import Choice
 from cutline._decision.plan import Plan
 from cutline._decision.thresholds import merit
@@ -15,7 +16,6 @@ from cutline._inference.bootstrap import Rechosen
 from cutline._inference.distributions import critical, percentile_ends
 from cutline._inference.ranked import Ranked
 from cutline._inference.resampling import coarse_cuts
-from cutline._inference.score_test import gradient
 from cutline._results.records import Estimate, Frozen, Threshold
 from cutline._types import Array
 
@@ -121,6 +121,13 @@ def expected_of_best(
     are then independent, as a training and a test set would be.
     """
     metric = plan.rank_by
+    if not np.isfinite(seen).all():
+        return own.value, (own.low, own.high)
+    if metric.ideal is not None:
+        # Luck may have moved it either way, so the interval is one that holds for every model.
+        stretch = critical(1 - (1 - plan.level) / len(seen)) / critical(plan.level)
+        low, high = (own.value + stretch * (end - own.value) for end in (own.low, own.high))
+        return own.value, (max(low, metric.bounds[0]), high)
     seen, fair = metric.sign * seen, metric.sign * fair
     # Only noise that tells models apart matters, and the pairs' variances determine it.
     centre = np.eye(len(seen)) - 1 / len(seen)

@@ -1,7 +1,7 @@
 """What to measure and how to choose."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from cutline._core.levels import Counts
@@ -69,3 +69,20 @@ class Plan:
     references: Mapping[str, int]
     """By column: the slice that gaps are measured from, where it is not all the other rows."""
     gaps: bool = True
+    preset: str | None = None
+    together: tuple[Metric, ...] = ()
+    """A model that is clearly better by one of these stays a contender, whatever its rank."""
+
+    def described(self) -> "Plan":
+        """Without formulas, for a result, which must pickle."""
+        return replace(
+            self,
+            metrics=tuple(each.described() for each in self.metrics),
+            rank_by=self.rank_by.described(),
+            objective=self.objective and self.objective.described(),
+            requirements=tuple(r._replace(metric=r.metric.described()) for r in self.requirements),
+            together=tuple(each.described() for each in self.together),
+        )
+
+    def metric(self, name: str) -> Metric:
+        return next(each for each in self.metrics if each.name == name)

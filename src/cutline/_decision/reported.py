@@ -34,6 +34,7 @@ class OperatingPoint(NamedTuple):
     recall: float
     f1: float
     geometric_mean: float
+    specificity: float
 
 
 def rescaled(record: Threshold, scale: Scale) -> Threshold:
@@ -83,7 +84,7 @@ class Records:
         if measured.data.runs:
             self._by_run = measured.by_run.records(binned)
         self._gaps = measured.gaps[0].records(binned) if measured.gaps else {}
-        self._mcnemar = self._mcnemar_p()
+        self._preset, self._mcnemar = plan.preset, self._mcnemar_p()
         self._at_half: dict[str, list[Frozen[str, float]]] = {}
         self.points: dict[str, list[OperatingPoint]] = {}
         of_views = replace(plan, metrics=tuple(filter(self._task.of_each_view, plan.metrics)))
@@ -102,7 +103,9 @@ class Records:
                 self._at_half[name] = [Frozen(zip(keys, row, strict=True)) for row in rows]
             if tallied[0].tables is not None:
                 shown = formulas.precision, formulas.recall, formulas.f1, formulas.fowlkes_mallows
-                rows = self._values(shown, [each.tables for each in tallied])
+                rows = self._values(
+                    [*shown, formulas.specificity], [each.tables for each in tallied]
+                )
                 self.points[name] = list(map(OperatingPoint._make, rows))
 
     def _settled(self, name: str, number: int, plan: Plan) -> Iterator[Threshold | None]:
@@ -189,7 +192,8 @@ class Records:
             counts = {cell: records.count(n[0]) for cell, n in tallied.tables._asdict().items()}
             by_precision, by_recall = formulas.f1_gradient(*self.points[name][group][:2])
             fields["counts"] = records.TableCounts(**counts)
-            fields["f1_gradient"] = records.Gradient(precision=by_precision, recall=by_recall)
+            if self._preset is None:
+                fields["f1_gradient"] = records.Gradient(precision=by_precision, recall=by_recall)
         if not group and (share := self._measured.data.answered.get(name, 1)) < 1:
             fields["answered"] = float(share)
         at_half = self._at_half[name][group] if name in self._at_half else None

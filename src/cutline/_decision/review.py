@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from cutline._core import areas
+from cutline._core import areas, risks
 from cutline._core.levels import POSITIVE, Cell, Counts
-from cutline._core.metric import CountMetric
+from cutline._core.metric import CountMetric, RiskMetric
 from cutline._core.ranking import HARD_LABELS, missed_in_float32
 from cutline._decision import notes
 from cutline._decision.measure import Measured
@@ -101,6 +101,10 @@ def degenerate(measured: Measured, name: str, plan: Plan) -> Iterator[Note]:
 def _model(measured: Measured, name: str, plan: Plan) -> Iterator[Note]:
     sample, scale, task = measured.overall.holding(name), measured.scale(name), measured.task
     choices, hard = measured.choices.get(name, ()), list[bool]()
+    if name in measured.improbable:
+        left_out = [each.name for each in plan.metrics if isinstance(each, RiskMetric)]
+        yield Note(notes.NotProbabilities(left_out), name)
+    sloped = risks.calibration_slope in plan.metrics and name not in measured.improbable
     for view, choice in enumerate(choices):
         levels, label = sample.ranked(name, view).levels, _label(measured, view)
         if sample.models[name].scores is not None:
@@ -108,6 +112,9 @@ def _model(measured: Measured, name: str, plan: Plan) -> Iterator[Note]:
             given = np.array([] if choice.chosen or choice.value is None else [choice.value])
             if (missed := missed_in_float32(levels, given)) is not None:
                 yield Note(notes.MissedInFloat32(scale(missed)), name, label=label)
+        (_, fp, _, _), (_, _, fn, _) = (levels.counts(levels.cut(x)) for x in (1, 5e-324))
+        if (fp or fn) and sloped and sample.models[name].scores is not None and not sample.tops:
+            yield Note(notes.CertainAndWrong(), name, label=label)
         if choice.finding is not None:
             yield Note(_rescaled(choice.finding, scale), name, label=label)
     if 2 * sum(hard) > len(hard):

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline._core.metric import Metric
 from cutline._decision.measure import Measured
 from cutline._decision.outlook import expected_of_best
 from cutline._decision.plan import Plan
 from cutline._decision.power import rows_needed
+from cutline._decision.risks import nearness
 from cutline._inference.combined import MANY_DEGREES
 from cutline._inference.contrast import NONE
 from cutline._inference.distributions import Scale, critical
 from cutline._inference.unseen import POOLED_SLACK
-from cutline._results.estimates import EstimateTable
+from cutline._results.estimates import Claim, EstimateTable
 from cutline._results.records import Comparison, Estimate, ModelResult, Rank, Verdict
 from cutline._types import Array
 
@@ -28,6 +30,10 @@ class Standing(NamedTuple):
     """Whether any model meets the requirements."""
     against_best: Mapping[str, Comparison]
     ranks: Mapping[str, Rank]
+    leads: Mapping[str, Estimate]
+    """By model: its difference from the best in the deciding metric, either way round."""
+    trade_offs: Mapping[str, Metric]
+    """The contenders that are clearly better than the best by another metric."""
     runs_needed: int | None = None
     """Of each of the two best, where more runs alone would settle it."""
 
@@ -47,17 +53,35 @@ def standing(
     merit = fair if mixed and measured.task.per_class and field.all_pairs else values
     if not (order := field.ranked(merit, metric)):
         verdict = Verdict(metric=metric.name, best=None, contenders=(), text="")
-        return Standing(verdict, [], any(own[k] is not None for k in field.qualified), {}, {})
+        return Standing(
+            verdict, [], any(own[k] is not None for k in field.qualified), {}, {}, {}, {}
+        )
     best, *others = ranked = [field.names[k] for k in order]
     pairs = {c.b if c.a == best else c.a: c for c in comparisons if best in (c.a, c.b)}
-    gaps = {name: pairs[name].differences[metric.name] for name in others}
-    rivals = [name for name, gap in gaps.items() if not (gap.p_adjusted or 0) < 1 - plan.level]
+    table = measured.tables[0].where(measured.tables[0].group == 0)
+    deciding = nearness(table, metric, plan.level)
+    with_best = deciding.where((deciding.model == order[0]) | (deciding.other == order[0]))
+    records = with_best.records(measured.data.stream is not None)
+    gaps = {
+        field.names[k]: records[Claim(0, *sorted([order[0], k]))][metric.name] for k in order[1:]
+    }
+    variance, apart = _differences(measured, deciding, values, plan)
+    better = {each: _clearly_better(table, each, len(values), plan) for each in plan.together}
+    trade_offs = {field.names[k]: m for m, b in better.items() for k in order if b[k, order[0]]}
+    for each in better.values():
+        upsets = each & (metric.merit(merit)[:, None] < metric.merit(merit))
+        apart &= ~(upsets | upsets.T)
+    variance, apart = (each[np.ix_(order, order)] for each in (variance, apart))
+    rivals = [
+        name
+        for name in others
+        if name in trade_offs or not (gaps[name].p_adjusted or 0) < 1 - plan.level
+    ]
     level = 1 - (1 - plan.level) / max(math.comb(len(ranked), 2), 1)
     lasting = dict(zip(field.names, _lasting(measured, plan, order[0]), strict=True))
     needed = [
         _rows_to_settle(gaps[name], lasting[name], rows, plan.level, level) for name in rivals
     ]
-    variance, apart = (each[np.ix_(order, order)] for each in _differences(measured, values, plan))
     winner = models[best].metrics[metric.name]
     expected, interval = expected_of_best(winner, merit[order], fair[order], variance, plan)
     verdict = Verdict(
@@ -66,15 +90,26 @@ def standing(
         contenders=(best, *rivals),
         expected=expected,
         interval=interval,
-        rows_needed=None if None in needed else max(filter(None, needed), default=None),
+        rows_needed=None
+        if None in needed or trade_offs
+        else max(filter(None, needed), default=None),
         text="",
     )
-    places = _ranks(metric.sign * merit[order], apart) if len(models) > 1 else ()
+    places = _ranks(metric.merit(merit[order]), apart) if len(models) > 1 else ()
     runs = None
     if rivals and gaps[rivals[0]].se_runs:
         two = [models[name] for name in (best, rivals[0])]
         runs = _runs_to_settle(gaps[rivals[0]], two, plan, level)
-    return Standing(verdict, ranked, True, pairs, dict(zip(ranked, places, strict=False)), runs)
+    ranks = dict(zip(ranked, places, strict=False))
+    return Standing(verdict, ranked, True, pairs, ranks, gaps, trade_offs, runs)
+
+
+def _clearly_better(table: EstimateTable, metric: Metric, models: int, plan: Plan) -> Array:
+    """For each two models, whether the first is."""
+    pairs, found = nearness(table, metric, plan.level), np.zeros((models, models), bool)
+    clear, lead = pairs.p_adjusted < 1 - plan.level, metric.sign * pairs.value
+    found[pairs.model, pairs.other], found[pairs.other, pairs.model] = clear & [lead > 0, lead < 0]
+    return found
 
 
 def _fair(model: ModelResult, measured: Measured, number: int, plan: Plan) -> float:
@@ -92,13 +127,13 @@ def _fair(model: ModelResult, measured: Measured, number: int, plan: Plan) -> fl
     )
 
 
-def _differences(measured: Measured, values: Array, plan: Plan) -> tuple[Array, Array]:
+def _differences(
+    measured: Measured, pairs: EstimateTable, values: Array, plan: Plan
+) -> tuple[Array, Array]:
     """For each two models, by the deciding metric: their difference's variance, and whether the
     rows tell them apart."""
-    table, field, metric = measured.tables[0], measured.field, plan.rank_by
-    pairs = table.where((table.group == 0) & (table.other != NONE) & (table.metric == metric.name))
     variance, p = np.zeros((len(values),) * 2), np.ones((len(values),) * 2)
-    if not field.all_pairs:
+    if not measured.field.all_pairs:
         variance, p = _unreported(measured, values, pairs, plan)
     for a, b in ((pairs.model, pairs.other), (pairs.other, pairs.model)):
         variance[a, b], p[a, b] = pairs.held_se**2, pairs.p_adjusted

@@ -4,8 +4,9 @@ import json
 import os
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import combinations
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
@@ -52,6 +53,9 @@ def _evaluate(
     html: Annotated[
         Path | None, output("--html", "PATH", "Write the report, one offline page.")
     ] = None,
+    markdown: Annotated[
+        Path | None, output("--markdown", "PATH", "Write the tables and methods, for a manuscript.")
+    ] = None,
     curve: Annotated[
         Path | None, output("--curve", "PATH", "Write the table of thresholds as CSV.")
     ] = None,
@@ -67,15 +71,18 @@ def _evaluate(
             raise _first_contact("evaluate", files, given)
         if grid is not None and curve is None:
             raise InputError("--grid sets the thresholds of --curve. Add --curve PATH.")
-        if html is not None and curve is not None and html.resolve() == curve.resolve():
-            raise InputError("--html and --curve name the same file. Give each its own.")
-        page, curve_file = _open(outputs, html, files), _open(outputs, curve, files)
+        paths = {"--html": html, "--markdown": markdown, "--curve": curve}
+        for (one, first), (other, second) in combinations(paths.items(), 2):
+            if first is not None and second is not None and first.resolve() == second.resolve():
+                raise InputError(f"{one} and {other} name the same file. Give each its own.")
+        page, manuscript, curve_file = (_open(outputs, path, files) for path in paths.values())
         given["threshold"] = _thresholds(given["threshold"])
         result = evaluate(files, **given)
-        if page is not None:
-            page.write(result._page())
-            # So that a full disk shows before the other output takes its file's place.
-            page.flush()
+        for file, text in ((page, result._page), (manuscript, result.to_markdown)):
+            if file is not None:
+                file.write(text())
+                # So that a full disk shows before another output takes its file's place.
+                file.flush()
         if curve_file is not None:
             with warnings.catch_warnings(record=True, action="always") as caught:
                 write_csv(result.table("thresholds", grid=grid), curve_file)
@@ -116,6 +123,39 @@ def _gate(
     raise typer.Exit(OUTCOMES[result.outcome])
 
 
+def _share(text: str) -> Any:
+    return typer.Option(metavar="SHARE", help=text)
+
+
+@app.command("plan")
+def _plan(
+    metric: Annotated[
+        str | None, typer.Argument(help="A rate, such as sensitivity, or roc_auc.")
+    ] = None,
+    *,
+    value: Annotated[float | None, _share("What you expect the metric to be.")] = None,
+    prevalence: Annotated[float | None, _share("The share of positives.")] = None,
+    width: Annotated[float | None, _share("The interval's full width.")] = None,
+    limit: Annotated[
+        float | None, _share("What a gate is to pass; without --value, a guarantee.")
+    ] = None,
+    level: Annotated[float, _share("The confidence level.")] = 0.95,
+    power: Annotated[float, _share("The chance of passing.")] = 0.8,
+    flagged: Annotated[float | None, _share("For ppv and npv: the share testing positive.")] = None,
+    named: Annotated[str | None, typer.Option("--metric", hidden=True)] = None,
+    as_json: Json = False,
+) -> None:
+    """Say how many rows and positives a study needs."""
+    from cutline._entry.study import plan
+
+    given = {"value": value, "prevalence": prevalence, "width": width, "limit": limit}
+    with _command([*given, "flagged"]):
+        if (metric is None) == (named is None):
+            raise InputError("Name one metric, as in cutline plan sensitivity --limit 0.9.")
+        size = plan(metric or named or "", **given, level=level, power=power, flagged=flagged)
+        show(json.dumps(size.to_dict(), indent=2) if as_json else size)
+
+
 def _first_contact(command: str, files: list[str], given: dict[str, Any]) -> InputError:
     from cutline._entry.first_contact import describe
 
@@ -129,7 +169,7 @@ def _first_contact(command: str, files: list[str], given: dict[str, Any]) -> Inp
 
 
 @contextmanager
-def _command(options: type[Options]) -> Iterator[ExitStack]:
+def _command(options: type[Options] | Sequence[str]) -> Iterator[ExitStack]:
     """The setting of a command's work, and its outputs. Warnings are part of the result."""
     with (
         exiting(),

@@ -1,7 +1,7 @@
 """The command line's flags, made from the options' declarations."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -42,13 +42,14 @@ def flag_name(parameter: inspect.Parameter, flag: Flag) -> str:
 
 
 @contextmanager
-def spelled_as_flags(options: type[Options]) -> Iterator[None]:
+def spelled_as_flags(options: type[Options] | Sequence[str]) -> Iterator[None]:
     """Within the block, messages name these options' flags in place of Python's arguments."""
-    FLAGS.update(
-        (each.name, flag_name(each, flag))
-        for each, flag in declared(options)
-        if each.name != "data"
-    )
+    if isinstance(options, type):
+        FLAGS.update(
+            (p.name, flag_name(p, flag)) for p, flag in declared(options) if p.name != "data"
+        )
+    else:
+        FLAGS.update((name, f"--{name}") for name in options)
     try:
         yield
     finally:

@@ -158,6 +158,8 @@ def _check_outputs(rules: Sequence[Rule], names: list[str], dataset: Dataset) ->
         metric = rule.requirement.metric
         for name in _involved(rule, names):
             if isinstance(metric, ScoreMetric) and not _scored(dataset, [name]):
+                if metric.takes_labels and task_of(dataset).thresholded:
+                    continue
                 raise InputError(f"{metric.name} needs scores, but {quoted(name)} has only labels.")
 
 

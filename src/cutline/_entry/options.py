@@ -63,6 +63,14 @@ class Options(Arguments):
 
 @dataclass(frozen=True, kw_only=True)
 class EvaluateOptions(Options):
+    preset: Annotated[
+        Literal["diagnostic", "risk"] | None,
+        Flag(
+            "The defaults and words for a diagnostic test, or a risk model.",
+            "diagnostic|risk",
+            CHOICE,
+        ),
+    ] = None
     metrics: Annotated[
         str | Metric | Sequence[str | Metric] | None,
         Flag("What to report.", "METRIC", CHOICE, "--metric", many=True),

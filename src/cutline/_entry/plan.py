@@ -7,10 +7,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from cutline._core.metric import CountMetric, Metric, RowMetric, ScoreMetric
+from cutline._core.metric import CountMetric, Metric, ScoreMetric
 from cutline._core.registry import METRICS, built_in, resolve
 from cutline._decision.plan import Plan, Requirement
 from cutline._entry.options import EvaluateOptions, Options
+from cutline._entry.presets import find_preset
 from cutline._entry.thresholds import given_thresholds
 from cutline._errors import InputError, joined, listing, option, quoted, suggestion
 from cutline._inputs.columns import as_list
@@ -65,10 +66,11 @@ def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) ->
     scored = [name for name, model in data.models.items() if model.scores is not None]
     choosing = options.optimize is not None or bool(as_list(options.require))
     _check_combination(options, data, choosing, bool(scored))
-    objective = find(METRICS["f1"] if options.optimize is None else options.optimize)
+    preset = find_preset(options.preset, task := task_of(data))
+    objective = find(METRICS[preset.objective] if options.optimize is None else options.optimize)
     chooser = objective
     requirements = tuple(parse_requirement(text, find) for text in as_list(options.require))
-    if (task := task_of(data)).per_class and choosing:
+    if task.per_class and choosing:
         chooser = _per_label(objective)
         for each in requirements:
             if not task.of_each_view(each.metric):
@@ -84,19 +86,24 @@ def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) ->
                 "metric of counts in optimize and require; rank_by picks the model."
             )
     for each in requirements if options.guarantee else ():
-        if not any(each.metric is METRICS[name] for name in GUARANTEED):
+        if not any(_is(each.metric, name) for name in GUARANTEED):
             raise InputError(f"guarantee covers {joined(GUARANTEED)}, but not {each.metric.name}.")
     if options.rank_by is not None:
         rank_by = find(options.rank_by)
+    elif preset.rank_by is not None and not choosing:
+        rank_by = task.adapted(METRICS[preset.rank_by])
     else:
         all_scored = len(scored) == len(data.models)
         rank_by = METRICS["roc_auc"] if all_scored and not choosing else objective
-    if isinstance(rank_by, ScoreMetric) and len(scored) < len(data.models):
+    # A metric of probabilities leaves out the models that have none, and ranks the rest.
+    if type(rank_by) is ScoreMetric and len(scored) < len(data.models):
         lacking = [name for name in data.models if name not in scored]
         raise InputError(f"{rank_by.name} needs scores, so it cannot rank {listing(lacking)}.")
 
     asked = [find(name) for name in as_list(options.metrics)]
-    defaults = [task.adapted(resolve(name, own=False)) for name in task.defaults]
+    cutting = choosing or options.threshold is not None or len(scored) < len(data.models)
+    usual = [*preset.metrics, *preset.at_threshold * cutting]
+    defaults = [task.adapted(resolve(name, own=False)) for name in usual]
     defaults = [each for each in defaults if scored or isinstance(each, CountMetric)]
     metrics: dict[str, Metric] = {}
     # Over time, the ranking is what tells a worse model from a shifted population.
@@ -109,14 +116,19 @@ def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) ->
         if _function(first) is not _function(metric):
             raise InputError(f"Two different metrics are named {metric.name}. Rename your own.")
     _check_size(data, len(metrics), options)
+    _check_ideal(rank_by, options, data)
     share = options.prevalence
+    counted = any(isinstance(each, CountMetric) for each in metrics.values())
+    together = preset.together if options.rank_by is None and not choosing else ()
     idle_costs = options.cost_fp != options.cost_fn and "cost" not in metrics
     assert isinstance(chooser, CountMetric)
     return Plan(
         metrics=tuple(metrics.values()),
         rank_by=metrics[rank_by.name],
         thresholds=given_thresholds(options.threshold, data),
-        objective=chooser,
+        objective=chooser if counted or not preset.at_threshold else None,
+        preset=options.preset,
+        together=tuple(m for m in metrics.values() if any(_is(m, name) for name in together)),
         requirements=requirements,
         guarantee=bool(options.guarantee),
         guarantees=len(data.models) * len(task.view_labels),
@@ -129,6 +141,20 @@ def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) ->
         references=_references(options.reference, data),
         idle_costs=idle_costs and options.threshold is None,
     )
+
+
+def _is(metric: Metric, name: str) -> bool:
+    """Under whichever of its names."""
+    return metric.formula is resolve(name, own=False).formula and metric.average is None
+
+
+def _check_ideal(rank_by: Metric, options: EvaluateOptions, data: Dataset) -> None:
+    if rank_by.ideal is not None and (as_list(options.search) or len(data.entrants) > ALL_PAIRS):
+        what = "guide a search" if as_list(options.search) else f"rank over {ALL_PAIRS} models"
+        raise InputError(
+            f"{rank_by.name} is best at {rank_by.ideal:g}, and at neither end, so it cannot "
+            f"{what}. Use {option('rank_by', 'brier')}."
+        )
 
 
 def _references(given: Any, data: Dataset) -> dict[str, int]:
@@ -190,16 +216,10 @@ def _function(metric: Metric) -> object:
 
 
 def _check_applies(metric: Metric, data: Dataset, scored: bool) -> None:
-    if isinstance(metric, CountMetric):
+    if not isinstance(metric, ScoreMetric):
         return
-    if not scored:
+    if not scored and not (metric.takes_labels and task_of(data).thresholded):
         raise InputError(f"{metric.name} needs scores, but every model has only predicted labels.")
-    if isinstance(metric, RowMetric) and (low := [n for n in data.models if n in data.negated]):
-        raise InputError(
-            f"{metric.name} needs probabilities of the positive class, but "
-            f"{option('lower_is_positive')} names {listing(low)}. Leave the metric out or, for a "
-            "probability of the other class, pass 1 minus it."
-        )
     if metric.average is not None and not task_of(data).per_class:
         base = metric.name.rpartition("_")[0]
         raise InputError(f"{metric.name} is for more than two classes. Use {base!r}.")

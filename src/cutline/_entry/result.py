@@ -50,17 +50,18 @@ class Result(Findings):
     def table(self, name: str, *, grid: Any = None) -> dict[str, Array]:
         """A dict of columns, ready for any data frame.
 
-        The tables are "metrics", "leaderboard", "comparisons", "slices", "gaps", "errors", "bands"
-        and "thresholds".
-        For "thresholds", `grid` is a step or a list; by default every distinct score is one.
+        The tables are "metrics", "leaderboard", "comparisons", "slices", "gaps", "errors", "bands",
+        "calibration", "net_benefit" and "thresholds". For the last two, `grid` is a step or a
+        list; by default, the risks are hundredths and every distinct score is a threshold.
 
         >>> import cutline
         >>> result = cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]})
         >>> result.table("thresholds", grid=0.25)["tp"].tolist()
         [0, 1, 2, 2]
         """
-        if name == "thresholds":
-            return tables.thresholds_table(self._evaluation, grid)
+        gridded = {"thresholds": tables.thresholds_table, "net_benefit": tables.net_benefit_table}
+        if name in gridded:
+            return gridded[name](self._evaluation, grid)
         makers: dict[str, Callable[[Evaluation], dict[str, Array]]] = {
             "metrics": tables.metrics_table,
             "leaderboard": tables.leaderboard_table,
@@ -69,12 +70,13 @@ class Result(Findings):
             "gaps": tables.gaps_table,
             "errors": tables.errors_table,
             "bands": tables.bands_table,
+            "calibration": tables.calibration_table,
         }
         if name not in makers:
-            known = [*makers, "thresholds"]
+            known = [*makers, *gridded]
             raise InputError(f"There is no table {quoted(name)}. {suggestion(name, known)}")
         if grid is not None:
-            raise InputError("grid applies only to the table 'thresholds'.")
+            raise InputError("grid applies only to the tables 'thresholds' and 'net_benefit'.")
         return makers[name](self._evaluation)
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
@@ -87,6 +89,18 @@ class Result(Findings):
         """
         with replacing(path) as file:
             file.write(self._page())
+
+    def to_markdown(self) -> str:
+        """The tables, and a paragraph on the methods of this very call, for a manuscript.
+
+        >>> import cutline
+        >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
+        >>> "## Methods" in result.to_markdown()
+        True
+        """
+        from cutline._report.markdown import manuscript
+
+        return manuscript(self._evaluation)
 
     def _page(self) -> str:
         from cutline._report.page import page

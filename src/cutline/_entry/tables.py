@@ -11,15 +11,17 @@ from cutline._core.ranking import counts_at, missed_in_float32
 from cutline._decision.assess import Evaluation
 from cutline._decision.notes import MissedInFloat32
 from cutline._errors import InputError, option, warn
+from cutline._inference.calibration import smooth
 from cutline._inference.contrast import NONE
 from cutline._inference.curve import Curve
 from cutline._inference.gather import PREVALENCE
-from cutline._inputs.numbers import as_number
+from cutline._inputs.numbers import as_number, as_share
+from cutline._report.clinical import NO_PROBABILITIES
 from cutline._report.warnings import sentence
 from cutline._results.estimates import EstimateTable
 from cutline._types import Array
 
-MAX_GRID = 1_000_000
+MAX_GRID, MAX_RISKS = 1_000_000, 10_000
 _RATES = (formulas.fpr, formulas.recall, formulas.precision, formulas.f1)
 _ESTIMATE = ["value", "se", "low", "high", "method", "in_sample", "error_bound"]
 
@@ -117,6 +119,51 @@ def bands_table(findings: Evaluation) -> dict[str, Array]:
     return {name: _column([row[name] for row in rows]) for name in names}
 
 
+def calibration_table(findings: Evaluation) -> dict[str, Array]:
+    """A row for each point of each smooth curve, with its simultaneous band."""
+    share = findings.assumed_prevalence
+    with np.errstate(all="ignore"):
+        parts = [
+            _keyed(findings, name, label, smooth(curve.ranked, findings.level, share)._asdict())
+            for (name, label), curve in findings.curves.items()
+            if curve.of_probabilities
+        ]
+    if not parts:
+        raise InputError(NO_PROBABILITIES)
+    return _stacked(parts)
+
+
+def net_benefit_table(findings: Evaluation, grid: Any) -> dict[str, Array]:
+    """A row for each model and risk threshold. Treating none has a net benefit of 0."""
+    risks = None
+    if grid is not None:
+        given = (
+            _steps(grid, 0, 1) if not np.ndim(grid) else [as_share(x, "Each of grid") for x in grid]
+        )
+        risks = np.unique([each for each in given if 0 < each < 1])
+        if not 0 < len(risks) <= MAX_RISKS:
+            raise InputError(f"grid gives {len(risks):,} risks. Give from 1 to {MAX_RISKS:,}.")
+    columns = "threshold", "value", "low", "high", "treat_all"
+    return _stacked(
+        [
+            _keyed(findings, name, None, {column: getattr(each, column) for column in columns})
+            for name, each in findings.benefits(risks).items()
+        ]
+    )
+
+
+def _keyed(
+    findings: Evaluation, name: str, label: Any, columns: dict[str, Array]
+) -> dict[str, Array]:
+    keys = {"model": name} | ({"class": label} if findings.per_class else {})
+    rows = len(next(iter(columns.values())))
+    return {key: np.full(rows, value, object) for key, value in keys.items()} | columns
+
+
+def _stacked(parts: list[dict[str, Array]]) -> dict[str, Array]:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
 def _column(values: list[Any]) -> Array:
     return np.array(values, None if set(map(type, values)) in ({float}, {int}, {bool}) else object)
 
@@ -133,12 +180,10 @@ def thresholds_table(findings: Evaluation, grid: Any) -> dict[str, Array]:
             _check_exact(curve, thresholds)
         if grid is not None and (missed := missed_in_float32(levels, thresholds)) is not None:
             warn(f"{name}: {sentence(MissedInFloat32(scale(missed)))}")
-        keys = {"model": name} | ({"class": label} if findings.per_class else {})
-        part = {key: np.full(len(thresholds), value, object) for key, value in keys.items()}
-        part |= {"threshold": scale(thresholds), **counts._asdict()}
+        part = _keyed(findings, name, label, {"threshold": scale(thresholds), **counts._asdict()})
         table = counts.at_prevalence(findings.assumed_prevalence)
         parts.append(part | {metric.name: metric(*table) for metric in _RATES})
-    columns = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    columns = _stacked(parts)
     if all((columns[name] == np.floor(columns[name])).all() for name in counts._fields):
         columns |= {name: columns[name].astype(np.int64) for name in counts._fields}
     return columns
@@ -161,17 +206,20 @@ def _grid(grid: Any, curve: Curve) -> list[Any]:
     levels = curve.levels
     if np.ndim(grid):
         return sorted({curve.scale(as_number(x, "Each of grid")) for x in grid}, reverse=True)
+    finite = levels.scores[np.isfinite(levels.scores)]
+    if levels.are_probabilities or not len(finite):
+        return _steps(grid, 0, 1)[:-1]
+    return _steps(grid, finite[-1].item(), finite[0].item())
+
+
+def _steps(grid: Any, low: float, high: float) -> list[float]:
+    """The multiples of a step that span a range, highest first."""
     if not 0 < as_number(grid, "grid") < math.inf:
         raise InputError(f"grid is {grid}. Give a step above 0, such as 0.1.")
     # In decimals, so that three steps of 0.1 are the 0.3 that a file holds.
     step = Decimal(str(grid))
-    finite = levels.scores[np.isfinite(levels.scores)]
-    if levels.are_probabilities or not len(finite):
-        top, bottom = math.ceil(1 / step), 1
-    else:
-        top = math.ceil(Decimal(str(finite[0].item())) / step)
-        bottom = math.floor(Decimal(str(finite[-1].item())) / step)
-    if top - bottom >= MAX_GRID:
+    top, bottom = math.ceil(Decimal(str(high)) / step), math.floor(Decimal(str(low)) / step)
+    if top - bottom > MAX_GRID:
         raise InputError(
             f"{option('grid', grid)} gives over {MAX_GRID:,} thresholds. Use a longer step."
         )

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._core.levels import Levels
-from cutline._inference.distributions import critical, wilson
+from cutline._core.noise import wilson
+from cutline._inference.distributions import critical
 from cutline._types import Array
 
 _ANGLES = np.linspace(0, math.pi / 2, 9)[:, None]

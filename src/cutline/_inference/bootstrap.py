@@ -145,13 +145,14 @@ class _Model:
         self._losses: dict[Metric, Totals] = {}
         self._ranked: dict[str | None, list[ScoreMetric]] = defaultdict(list)
         one = np.zeros(sample.design.entries if request.bootstrap else 0, np.int32)
-        for metric in request.score_metrics if request.bootstrap and name in sample.scored else ():
+        for metric in request.score_metrics if request.bootstrap else ():
+            if name not in request.having(metric, sample):
+                continue
             if isinstance(metric, RowMetric) and self._task.own_losses:
                 losses = self._task.losses(metric, sample.models[name])
                 self._losses[metric] = bundles.tally(one, 1, losses)
             else:
-                special = metric.average if metric.average in ("micro", "ovo") else None
-                self._ranked[special].append(metric)
+                self._ranked[metric.own_ranking].append(metric)
         if self._counted or self._losses:
             self._whole = bundles.tally(one, 1)
         if self._counted and predicted is not None:

@@ -8,7 +8,6 @@ import numpy as np
 from cutline._core.bins import Binned
 from cutline._core.levels import Levels, class_weights
 from cutline._inference.bands import Band, curve_bands
-from cutline._inference.distributions import critical, wilson
 from cutline._inference.ranked import Ranked
 from cutline._inference.resampling import coarse_cuts
 from cutline._inference.sample import Group, Sample
@@ -43,31 +42,29 @@ class Scale(NamedTuple):
         return "<=" if self.negated else ">="
 
 
-class Calibration(NamedTuple):
-    """For groups of about equal size: the mean probability, and the share of positives."""
-
-    predicted: Array
-    observed: Array
-    low: Array
-    high: Array
-
-
 class Curve(NamedTuple):
-    """A model's levels, and how many independent rows its positives and negatives are worth."""
+    """A model's ranking, and how many independent rows its positives and negatives are worth."""
 
-    levels: Levels
+    ranked: Ranked
     sizes: tuple[float, float]
-    binned: Binned | None = None
     scale: Scale = Scale()
     """Every score and threshold that a curve takes or gives is on the ranked scale."""
 
     @classmethod
     def of(cls, ranked: Ranked, negated: bool = False) -> "Curve":
-        return cls(ranked.levels, ranked.effective_sizes(), ranked.binned, Scale(negated))
+        return cls(ranked, ranked.effective_sizes(), Scale(negated))
+
+    @property
+    def levels(self) -> Levels:
+        return self.ranked.levels
+
+    @property
+    def binned(self) -> Binned | None:
+        return self.ranked.binned
 
     @property
     def of_probabilities(self) -> bool:
-        return self.levels.are_probabilities and not self.scale.negated
+        return (self.binned or self.levels).are_probabilities and not self.scale.negated
 
     def bands(self, level: float, prevalence: float | None) -> dict[str, Band]:
         """The simultaneous bands of the curves "roc" and "pr"; none for too few rows."""
@@ -107,21 +104,6 @@ class Curve(NamedTuple):
         cuts = [len(self.levels.scores), *map(self.levels.cut, edges[1:-1].tolist()), 0]
         pos, neg = (-np.diff(t[cuts]) / (t[-1] or 1) for t in (self.levels.tp, self.levels.fp))
         return edges, pos, neg
-
-    def calibration(self, level: float, groups: int = 10) -> Calibration:
-        scores, tp, fp = self.levels
-        rows = tp + fp
-        cuts = np.unique(
-            [0, *rows.searchsorted(np.arange(1, groups) * rows[-1] / groups), len(scores)]
-        )
-        totals = np.diff(rows[cuts])
-        observed = np.diff(tp[cuts]) / totals
-        predicted = np.add.reduceat(np.diff(rows) * scores, cuts[:-1]) / totals
-        hit, miss = (
-            t[-1] / size if t[-1] else 1.0 for t, size in zip((tp, fp), self.sizes, strict=True)
-        )
-        size = totals / (hit * (1 - observed) + miss * observed)
-        return Calibration(predicted, observed, *wilson(observed, size, critical(level)))
 
 
 class Curves(Mapping[tuple[str, Any], Curve]):

@@ -1,4 +1,4 @@
-"""Critical values, tail areas, and the intervals of a binomial rate."""
+"""Critical values and tail areas."""
 
 from statistics import NormalDist
 from typing import Any, NamedTuple
@@ -42,13 +42,6 @@ class Scale(NamedTuple):
 
         degrees = np.inf if self.degrees is None else self.degrees
         return 2 * stdtr(degrees, -np.abs(z) / np.sqrt(self.inflation))
-
-
-def wilson(rate: Any, size: Any, z: Any) -> tuple[Any, Any]:
-    """Wilson's (1927) score interval for a rate observed on `size` rows."""
-    k = z * z / size
-    reach = np.sqrt(k * rate * (1 - rate) + k * k / 4)
-    return (rate + k / 2 - reach) / (1 + k), (rate + k / 2 + reach) / (1 + k)
 
 
 def sign_test(first: Any, second: Any) -> Any:

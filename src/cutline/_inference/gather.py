@@ -139,7 +139,6 @@ class _Gathering:
         task, design = sample.task, sample.design
         self._predictions = sample.predictions(request.thresholds)
         self._counted = self._among(list(self._predictions))
-        self._scored = self._among(sample.scored)
         self._view_tables: dict[str, Tables] = {}
         self.skipped: dict[tuple[str, Metric], Array] = {}
         self._one_table: dict[bool, tuple[Tables, Tables]] = {}
@@ -198,19 +197,18 @@ class _Gathering:
                 self.skipped[name, metric] = metric.undefined_classes(Counts(*tables.total))
             if sample.task.of_each_view(metric):
                 yield from self._views(metric, self._view_tables)
-        scored = request.score_metrics if sample.scored else []
-        for ranking, found in of_scores(sample, scored, request.weighting):
-            yield from self._linearised(ranking, self._scored, found)
-            named = zip(sample.scored, found, strict=True)
-            views = {name: each.views for name, each in named if each.views}
+        for ranking, named in of_scores(sample, request):
+            yield from self._linearised(ranking, self._among(list(named)), list(named.values()))
+            views = {name: each.views for name, each in named.items() if each.views}
             self.skipped |= {(n, ranking): np.isnan(each.value) for n, each in views.items()}
             if sample.task.of_each_view(ranking):
                 yield from self._views(ranking, views)
-            found.clear()
+            named.clear()
 
     def influences(self, metric: Metric) -> Array:
         if isinstance(metric, ScoreMetric):
-            return next(of_scores(self._sample, [metric], self._request.weighting))[1][0].influence
+            (found,) = next(of_scores(self._sample, self._request))[1].values()
+            return found.influence
         assert isinstance(metric, CountMetric)
         if (one := self._sample.task.one_table(metric)) is not None:
             return next(self._table_influences(one))
@@ -234,9 +232,9 @@ class _Gathering:
     ) -> Iterator[tuple[Metric, Claims, Statistic]]:
         request, sample, (names, (a, b), singles, paired) = self._request, self._sample, models
         statistic = Statistic(singles, own)
-        if sample.tops and isinstance(metric, ScoreMetric):
-            scale = request.weighting.weights(*sample.strata.totals)
-            bins = (sample.ranked(name).binned for name in names)
+        if isinstance(metric, ScoreMetric):
+            scale = request.weighting.weights(*sample.strata.totals) if sample.tops else (1, 1)
+            bins = (sample.ranked(name).binned if sample.tops else None for name in names)
             bounds = [0.0 if each is None else each.error_bound(metric, scale) for each in bins]
             statistic = statistic._replace(error_bound=np.array(bounds))
         difference = Statistic(paired, pairs)

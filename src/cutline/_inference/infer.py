@@ -66,6 +66,8 @@ def infer(
         further.append((chosen, WaldTest(value, wider, base.degrees)))
         se, method = np.where(chosen, wider, se), np.where(chosen, "bootstrap", method)
     test = base.test
+    if isinstance(test, ScoreTest) and contrast.paired and np.isinf(metric.bounds[1]):
+        further.append((True, test.leaning()))
     if request.interval == "wald":
         se = base.se + 0 * (0 if base.degrees is None else base.degrees)
         # A few runs leave the standard error itself in doubt, as other packages also allow.
@@ -86,6 +88,10 @@ def infer(
     floor, ceiling = metric.range(contrast.paired)
     low = np.minimum(np.maximum(low - too_high, floor), value)
     high = np.maximum(np.minimum(high + too_low, ceiling), value)
+    # An infinite term leaves no slope to go by, and so rules nothing out.
+    unbounded = np.isinf(value) & (np.isnan(low) | np.isnan(high))
+    low, high = np.where(unbounded, floor, low), np.where(unbounded, ceiling, high)
+    p = np.where(unbounded, 1, p)
     p = _reconciled(p, value, low, high, level) if contrast.paired else np.nan * value
     se = np.where(np.isnan(low), np.nan, se)
     return Inferred(value, se, low, high, method, bound, p, base.se, *reach)

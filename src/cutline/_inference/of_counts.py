@@ -6,9 +6,9 @@ import numpy as np
 
 from cutline._core.levels import Cell
 from cutline._core.metric import CountMetric
+from cutline._core.noise import gradient
 from cutline._inference.moments import Linearised, Support
 from cutline._inference.sample import Sample
-from cutline._inference.score_test import gradient
 from cutline._inference.tables import Tables
 from cutline._inference.unseen import OPTIMISM_FACTOR, Steps, typical_move
 from cutline._types import Array

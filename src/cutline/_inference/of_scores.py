@@ -6,35 +6,38 @@ from itertools import groupby
 import numpy as np
 
 from cutline._core.levels import POSITIVE
-from cutline._core.metric import RowMetric, ScoreMetric, mean_terms
+from cutline._core.metric import RiskMetric, RowMetric, ScoreMetric, mean_terms
 from cutline._inference.design import Design, Strata
 from cutline._inference.moments import Linearised, Moments, Support, moments
 from cutline._inference.ranked import ClassWeighting, Ranked
+from cutline._inference.request import Request
 from cutline._inference.sample import Sample
 from cutline._inference.unseen import Steps, typical_move
 from cutline._types import Array
 
 
 def of_scores(
-    sample: Sample, metrics: Sequence[ScoreMetric], weighting: ClassWeighting
-) -> Iterator[tuple[ScoreMetric, list[Linearised]]]:
-    """Each metric, for every model with scores."""
+    sample: Sample, request: Request
+) -> Iterator[tuple[ScoreMetric, dict[str, Linearised]]]:
+    """Each metric of scores, for every model that has it."""
+    having = {metric: request.having(metric, sample) for metric in request.score_metrics}
     ranked = []
-    for metric in metrics:
+    for metric in filter(having.get, having):
         if isinstance(metric, RowMetric) and sample.task.own_losses:
-            yield metric, [_of_losses(sample, metric, name) for name in sample.scored]
+            yield metric, {name: _of_losses(sample, metric, name) for name in having[metric]}
         else:
             ranked.append(metric)
 
     def shared(metric: ScoreMetric) -> tuple[str, str]:
         """Rankings that are not kept get one pass. Otherwise, a metric at a time is leaner."""
-        average = metric.average if metric.average in ("micro", "ovo") else ""
-        return average or "", metric.name if sample.task.thresholded else ""
+        return metric.own_ranking or "", metric.name if sample.task.thresholded else ""
 
     for _, (*batch,) in groupby(sorted(ranked, key=shared), shared):
-        by_model = [_of_rankings(sample, name, batch, weighting) for name in sample.scored]
-        yield from zip(batch, map(list, zip(*by_model, strict=True)), strict=True)
-        del by_model
+        names = having[batch[0]]
+        by_model = [_of_rankings(sample, name, batch, request.weighting) for name in names]
+        for metric, found in zip(batch, zip(*by_model, strict=True), strict=True):
+            yield metric, dict(zip(names, found, strict=True))
+        del by_model, found
 
 
 def _of_losses(sample: Sample, metric: RowMetric, name: str) -> Linearised:
@@ -62,7 +65,7 @@ def _of_rankings(
 ) -> list[Linearised]:
     """The mean over views. Each view is ranked once, for all the metrics, and then let go."""
     average = metrics[0].average
-    if average == "micro" or not sample.task.per_class:
+    if average in ("micro", "top") or not sample.task.per_class:
         (only,) = sample.rankings(name, average)
         return [_of_ranking(only, metric, weighting, sample.design) for metric in metrics]
     means = [_MeanOverViews(sample, metric) for metric in metrics]
@@ -80,15 +83,16 @@ def _of_ranking(
     value, slopes = ranked.slopes(metric, weighting)
     steps = ranked.steps(metric, weighting, value, slopes)
     optimism = ranked.optimism(metric, weighting, value)
-    if metric.average == "micro":
-        # Each entry is ranked once for each view.
+    luck = optimism * metric.luck
+    if metric.average == "micro" or type(metric) is RiskMetric:
+        # A micro average ranks each entry once for each view.
         influence = ranked.influence(slopes, [design.units] * 2).reshape(-1, design.entries).sum(0)
     else:
         influence = ranked.influence(slopes, ranked.strata.units)
-    if metric.average == "micro" or isinstance(metric, RowMetric):
-        return Linearised(value, optimism, steps, Support.of(design), influence, luck=optimism / 2)
+    if metric.average == "micro" or isinstance(metric, RiskMetric):
+        return Linearised(value, optimism, steps, Support.of(design), influence, luck=luck)
     support, deleted = Support.of(design, ranked.strata), ranked.deleted(influence)
-    return Linearised(value, optimism, steps, support, influence, deleted, luck=optimism / 2)
+    return Linearised(value, optimism, steps, support, influence, deleted, luck=luck)
 
 
 class _MeanOverViews:

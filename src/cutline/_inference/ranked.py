@@ -93,7 +93,7 @@ class Ranked:
         weights = weighting.weights(self.levels.positives, self.levels.negatives)
         levels = self.levels.scaled(*weights)
         value = float(metric.formula(levels))
-        table = metric.gradient(levels, value)
+        table = metric.gradient(levels, value, self._row_weights * weights)
         for side, slope in enumerate(table.T if weighting != ClassWeighting() else ()):
             if weighting.prevalence is not None:
                 # The side's share is fixed, so that only differences within it count.
@@ -114,8 +114,12 @@ class Ranked:
         if metric.optimism is None or np.isnan(value):
             return 0.0
         scale = weighting.weights(self.levels.positives, self.levels.negatives)
-        weights = self.strata.totals / self.strata.effective_rows * scale
-        return metric.optimism(self.levels.scaled(*scale), value, weights)
+        return metric.optimism(self.levels.scaled(*scale), value, self._row_weights * scale)
+
+    @cached_property
+    def _row_weights(self) -> Array:
+        """By side: the weight at which equal rows would give it its variance."""
+        return np.asarray(np.nan_to_num(self.strata.totals / self.strata.effective_rows, nan=1))
 
     def steps(
         self, metric: ScoreMetric, weighting: ClassWeighting, value: float, slopes: Array

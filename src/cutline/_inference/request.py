@@ -1,6 +1,6 @@
 """What the engine is asked to measure. It is the same for every sample of a group."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TypeAlias
@@ -8,10 +8,10 @@ from typing import TypeAlias
 import numpy as np
 
 from cutline._core.levels import Levels
-from cutline._core.metric import CountMetric, Metric, ScoreMetric
+from cutline._core.metric import CountMetric, Metric, RiskMetric, ScoreMetric
 from cutline._inference.contrast import NONE, Pairs
 from cutline._inference.ranked import ClassWeighting
-from cutline._inference.sample import Thresholds
+from cutline._inference.sample import Sample, Thresholds
 from cutline._types import Array
 
 Chooser: TypeAlias = Callable[[Levels], Array]
@@ -24,14 +24,14 @@ class Request:
     """All the models, in the order that numbers them."""
     metrics: Sequence[Metric]
     thresholds: Thresholds
-    chosen: Sequence[int]
+    chosen: Sequence[int] = ()
     """The numbers of the models whose thresholds were chosen from the data."""
     weighting: ClassWeighting
     levels: Sequence[float]
     """The confidence levels at which intervals will be wanted."""
     interval: str
-    resamples: int
-    seed: int
+    resamples: int = 0
+    seed: int = 0
     curve_level: float | None = None
     """The level at which each pair's ROC curves are compared, if they are."""
     pairs: Pairs
@@ -40,6 +40,8 @@ class Request:
     """False where only the pairs with the best model are reported."""
     covaried: Sequence[Metric] = ()
     """The metrics of which every difference's variance is wanted, whatever the pairs."""
+    improbable: Collection[str] = ()
+    """The models whose scores are not probabilities."""
     gaps: bool = False
     """Whether the groups will be compared with each other."""
     choosers: Mapping[str, Sequence[Chooser]] = field(default_factory=dict)
@@ -67,6 +69,11 @@ class Request:
         a, b = (places[each] for each in self.pairs)
         both = (a != NONE) & (b != NONE)
         return numbers, (a[both], b[both])
+
+    def having(self, metric: ScoreMetric, sample: Sample) -> list[str]:
+        """Those of the sample's models that have this metric."""
+        names = sample.models if metric.takes_labels and sample.task.thresholded else sample.scored
+        return [n for n in names if not (isinstance(metric, RiskMetric) and n in self.improbable)]
 
     @cached_property
     def count_metrics(self) -> list[CountMetric]:

@@ -70,6 +70,11 @@ class Sample:
         if average == "micro":
             stacked = design.take(np.tile(np.arange(design.entries), len(numbers)))
             yield Ranked.of(stacked, View(*map(np.concatenate, zip(*views, strict=True))))
+        elif average == "top":
+            # Whether the predicted class is right, by the probability that it was given.
+            scores, predicted = map(np.asarray, self.models[name])
+            wrong = (~self.task.correct(predicted)).view(np.uint8)
+            yield Ranked.of(design, View(wrong, scores.max(axis=0)))
         elif average == "ovo":
             # The mean over pairs is one against the rest, with all classes weighing alike.
             balanced = design.reweighted(self.class_balance)

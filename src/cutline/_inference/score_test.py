@@ -1,6 +1,6 @@
 """The score test of a count metric, or of a difference in one, on a table of cells."""
 
-from collections.abc import Callable
+from copy import copy
 from functools import cached_property
 from typing import Any
 
@@ -8,13 +8,11 @@ import numpy as np
 
 from cutline._core.levels import Cell
 from cutline._core.metric import Rate
+from cutline._core.noise import Formula, gradient, wilson
 from cutline._inference.design import design_effect
-from cutline._inference.distributions import Outcome, Scale, wilson
+from cutline._inference.distributions import Outcome, Scale
 from cutline._inference.tables import Tables, by_side
 from cutline._types import Array
-
-Formula = Callable[[Array], Array]
-"""A function of a model's four cells, which run along the first axis."""
 
 _STEPS = 12
 # Beyond this many standard errors, a p-value is under the least float.
@@ -27,18 +25,6 @@ _TWO_MODELS = np.array(
 )
 
 
-def gradient(formula: Formula, total: Array, unit: Any) -> Array:
-    """By central differences, so that a formula needs no derivative written for it."""
-    up = 1e-4 * (total + unit)
-    down = np.minimum(up, total / 2)
-    moved = total[:, None].repeat(8, axis=1)
-    for cell in range(4):
-        moved[cell, cell] += up[cell]
-        moved[cell, 4 + cell] -= down[cell]
-    values = formula(moved)
-    return np.asarray((values[:4] - values[4:]) / (up + down))
-
-
 class ScoreTest:
     """Takes the variance at the value being tested, so it has width at a perfect score.
 
@@ -48,6 +34,7 @@ class ScoreTest:
     """
 
     def __init__(self, formula: Formula, tables: Tables, paired: bool, rate: Rate | None = None):
+        self._leaning = 0
         self._formula, self._tables, self._rate = formula, tables, rate
         self._margins = _TWO_MODELS if paired else _ONE_MODEL
         self._places = self._margins.argmax(axis=1), np.arange(len(self._margins))[:, None]
@@ -56,10 +43,13 @@ class ScoreTest:
         self.value = self._statistic(tables.total)
         self.method = "score" if rate is None else "wilson"
         slopes = self._own_slopes(tables.total)
+        self.slopes = np.where(tables.total > 0, self._on_cells(slopes), 0)
+        self.se, self.scale = self._spread(slopes)
+
+    def _spread(self, slopes: Array) -> tuple[Array, Scale]:
+        tables, scale = self._tables, Scale()
         slope = np.where(tables.total > 0, self._on_cells(slopes), 0)
-        self.slopes = slope
         variance = np.sum(tables.square * slope**2, axis=0)
-        self.scale = Scale()
         if tables.cross is not None:
             own = np.moveaxis(slopes, 0, 1).reshape(tables.cross.shape[1], -1)
             clustered = np.einsum("ik,cijk,jk->ck", own, tables.cross, own)
@@ -67,9 +57,8 @@ class ScoreTest:
             clustered, jackknife = np.where(variance > 0, np.maximum(clustered, 0), variance)
             influential = variance**2 / np.sum(tables.square * self._unit**2 * slope**4, axis=0)
             observed = jackknife / variance * tables.units / (tables.units - 1)
-            self.scale = self._clustering(observed, influential)
-            variance = clustered
-        self.se = np.sqrt(variance * tables.units / (tables.units - 1))
+            scale, variance = self._clustering(observed, influential), clustered
+        return np.sqrt(variance * tables.units / (tables.units - 1)), scale
 
     def run(self, level: float, null: Array | None) -> Outcome:
         z = self.scale.critical(level) * np.ones_like(self.value)
@@ -83,8 +72,22 @@ class ScoreTest:
         astray = (np.abs(left) > 1e-3) & ~((np.abs(reached) >= self._farthest) & (left > 0))
         if astray.any():
             some = Tables._make(t if t is None else t[..., astray] for t in self._tables)
-            reached[astray] = ScoreTest(self._formula, some, True)._bisected(null[astray])
+            again = ScoreTest(self._formula, some, True)
+            again._leaning = self._leaning
+            reached[astray] = again._bisected(null[astray])
         return Outcome(low, high, self.scale.p(reached))
+
+    def leaning(self) -> "ScoreTest":
+        """For a difference of ratios, which grow ever faster as they rise. The farthest table may
+        be one that raises the smaller, where the gradient leads to one that lowers the larger."""
+        test = copy(self)
+        test._leaning, slopes = _STEPS // 2, self._own_slopes(self._tables.total)
+        # There the one model's own design effect counts, which the difference's may understate.
+        own = [self._spread(slopes * each[:, None])[1].inflation for each in np.eye(2)]
+        test.scale = self.scale._replace(
+            inflation=np.maximum(self.scale.inflation, np.maximum(*own))
+        )
+        return test
 
     def _size(self, rate: Rate) -> Any:
         """How many equal rows the rate is taken over."""
@@ -108,8 +111,11 @@ class ScoreTest:
         unit = self._unit[:, None]
         seen = self._tables.total[:, None] / unit
         mean = (seen + 0.5).repeat(len(z), axis=1)
-        for _ in range(_STEPS):
-            slope = unit * self._on_cells(self._own_slopes(mean * unit))
+        for step in range(_STEPS):
+            slopes = self._own_slopes(mean * unit)
+            if step < self._leaning:
+                slopes *= np.array([z > 0, z < 0])
+            slope = unit * self._on_cells(slopes)
             pull = np.sqrt(mean) * slope
             pull /= np.maximum(np.sqrt((pull * pull).sum(axis=0)), 1e-300)
             if target is not None:

@@ -95,7 +95,7 @@ def draw(chart: Chart, ax: "Axes | None") -> "Axes":
             list(handles.values()), ["-"] * len(handles), fontsize="small", **outside
         )
         for text, label in zip(legend.get_texts(), handles, strict=True):
-            text.set_text(short(label, 40))
+            text.set_text(short(label, 60))
         texts += legend.get_texts()
     _literal(texts)
     return ax

@@ -12,9 +12,10 @@ from cutline._core.metric import Metric
 from cutline._decision.assess import Evaluation
 from cutline._errors import InputError, joined, quoted, suggestion
 from cutline._inference.curve import Curve
-from cutline._report.chart import COLORS, FAINT, GUIDE, Axis, Chart, Mark, Style, between, steps
+from cutline._report import clinical
+from cutline._report.chart import COLORS, FAINT, Axis, Chart, Mark, Style, between, steps
 from cutline._report.rows import weakest_first
-from cutline._report.words import figure, percent
+from cutline._report.words import figure, shown, term
 from cutline._results.records import ModelResult, Threshold, count
 from cutline._types import Array, Label
 
@@ -35,10 +36,28 @@ class Series(NamedTuple):
     style: Style
 
 
+class Extras(NamedTuple):
+    """What is drawn with the curves."""
+
+    bands: bool = True
+    intervals: bool = False
+    thresholds: bool = False
+
+
+_USUAL = Extras()
+
+
 class Gallery:
     """A result's charts. With many classes, the curves are `model`'s, of all or one `label`."""
 
-    def __init__(self, findings: Evaluation, model: str | None = None, label: Label | None = None):
+    def __init__(
+        self,
+        findings: Evaluation,
+        model: str | None = None,
+        label: Label | None = None,
+        extras: Extras = _USUAL,
+    ):
+        self._extras = extras
         self.findings, self._curves, self._label = findings, findings.curves, label
         self.prevalence, known = findings.assumed_prevalence, {**findings.models, **findings.runs}
         if model is not None and model not in known:
@@ -115,18 +134,23 @@ class Gallery:
     def _lines(self, x: Metric, y: Metric, band: str = "", area: str = "") -> list[Mark]:
         """Each series' band, curve and operating point."""
         bands, marks = [], []
-        banded = not self.findings.per_class and len(self.series) <= 4
-        for name, k, curve, thin, point, metrics, _, style in self.series:
+        banded = self._extras.bands and not self.findings.per_class
+        banded &= len(self.series) <= clinical.MOST_BANDS
+        for name, k, curve, thin, point, metrics, cut, style in self.series:
             if curve is not None and thin is not None:
                 if banded and band and (found := curve.bands(self.findings.level, self.prevalence)):
                     bands.append(Mark("area", *between(*found[band]), style, role=f"{band}-band"))
                 xy = self._values(x, thin.counts()), self._values(y, thin.counts())
                 label = f"{name} ({figure(metrics[area].value)})" if area in metrics else name
+                if area in metrics and self._extras.intervals:
+                    label = f"{name}: {shown(metrics[area])}"
                 across, up = steps(*xy) if band == "pr" else xy
                 marks.append(Mark("line", across, up, style, label, f"{band}-{k}"))
             if point is not None:
                 at = [self._values(x, point)], [self._values(y, point)]
                 marks.append(Mark("dots", *at, style, None if curve else name, f"{band}-point-{k}"))
+                if self._extras.thresholds and cut is not None and cut.value is not None:
+                    marks.append(Mark("note", at[0][0], at[1][0], style, f" {cut.value:.4g}"))
         return bands + marks
 
     def _title(self, title: str) -> str:
@@ -160,13 +184,13 @@ class Gallery:
                 counts = thin[pair.a].counts()
                 y = np.interp(pair.crossings, formulas.fpr(*counts), formulas.recall(*counts))
                 marks.append(Mark("rings", pair.crossings, y, Style(COLORS[-1]), "curves cross"))
-        text = "Recall against the false-positive rate. Nearer the top left is better."
-        x, y = Axis.share("false-positive rate"), Axis.share("recall")
+        x, y = (Axis.share(term(self.findings, each)) for each in ("false-positive rate", "recall"))
+        text = f"{y.label.capitalize()} against {x.label}. Nearer the top left is better."
         return Chart(self._title("ROC curves"), text + self._areas("roc_auc"), x, y, marks)
 
     def precision_recall(self) -> Chart:
         marks = []
-        for f1 in (0.2, 0.4, 0.6, 0.8):
+        for f1 in () if self.findings.plan.preset else (0.2, 0.4, 0.6, 0.8):
             recall = np.linspace(f1 / (2 - f1), 1, 60)
             precision = f1 * recall / (2 * recall - f1)
             marks += [
@@ -174,10 +198,13 @@ class Gallery:
                 Mark("note", 1, precision[-1], FAINT, f"F1 {f1}"),
             ]
         marks += self._lines(formulas.recall, formulas.precision, "pr", "average_precision")
-        text = "Precision against recall, over lines of equal F1. Nearer the top right is better."
-        text += self._areas("average_precision")
-        x, y = Axis.share("recall"), Axis.share("precision")
-        return Chart(self._title("Precision–recall curves"), text, x, y, marks)
+        x, y = (Axis.share(term(self.findings, each)) for each in ("recall", "precision"))
+        title, text = f"PPV by {x.label}", f"PPV against {x.label}."
+        if not self.findings.plan.preset:
+            title = "Precision–recall curves"
+            text = "Precision against recall, over lines of equal F1."
+        text += f" Nearer the top right is better.{self._areas('average_precision')}"
+        return Chart(self._title(title), text, x, y, marks)
 
     def gain(self) -> Chart:
         marks = [
@@ -185,9 +212,8 @@ class Gallery:
             *self._lines(formulas.flagged, formulas.recall),
         ]
         text = "The share of positives found against the share of rows flagged."
-        return Chart(
-            self._title("Gain"), text, Axis.share("share flagged"), Axis.share("recall"), marks
-        )
+        x, y = Axis.share("share flagged"), Axis.share(term(self.findings, "recall"))
+        return Chart(self._title("Gain"), text, x, y, marks)
 
     def lift(self) -> Chart:
         marks = self._lines(formulas.flagged, formulas.lift)
@@ -221,10 +247,13 @@ class Gallery:
     def thresholds(self) -> Chart:
         series, curve, thin = self._one()
         marks, scores = self._threshold_marks(series, 1), curve.scale(thin.scores.astype(float))
-        for k, metric in enumerate((formulas.precision, formulas.recall, formulas.f1)):
+        drawn = [formulas.precision, formulas.recall, formulas.f1]
+        if self.findings.plan.preset:
+            drawn = [formulas.ALIASES["sensitivity"], formulas.specificity]
+        for k, metric in enumerate(drawn):
             values = self._values(metric, thin.counts(slice(1, None)))
             marks.append(Mark("line", *steps(scores, values), Style.nth(k), metric.name))
-        text = f"Precision, recall and F1 of {series.name} at each threshold."
+        text = f"The {joined(each.name for each in drawn)} of {series.name} at each threshold."
         label = "threshold" + ", flagging scores at or below it" * curve.scale.negated
         x = Axis.over(label, *curve.scale.range(curve.span()))
         return Chart(f"{series.name}: metrics by threshold", text, x, Axis.share("value"), marks)
@@ -247,37 +276,19 @@ class Gallery:
         y = Axis.over("share of the class", 0, top)
         return Chart(f"{series.name}: scores by class", text, x, y, marks)
 
-    @property
-    def calibrated(self) -> list[tuple[Series, Curve]]:
-        return [(s, s.curve) for s in self.series if s.curve and s.curve.of_probabilities]
-
     def calibration(self) -> Chart:
-        if not self.calibrated:
-            raise InputError(
-                "Calibration needs probabilities, but no model's scores are within 0 to 1 and "
-                "positive when high."
-            )
-        marks, top = [], 0.0
-        for series, curve in self.calibrated:
-            x, y, low, high = curve.calibration(self.findings.level)
-            style, gap = series.style, np.full(len(x), np.nan)
-            bars = np.column_stack([x, x, gap]).ravel(), np.column_stack([low, high, gap]).ravel()
-            marks += [
-                Mark("line", *bars, Style(style.color, (), 0.9)),
-                Mark("line", x, y, style, series.name),
-            ]
-            marks.append(Mark("dots", x, y, style._replace(width=1.2)))
-            top = min(max(top, 1.05 * x.max(), 1.05 * high.max()), 1.0)
-        text = (
-            "The share of positives against the mean probability, in ten groups of rows, with "
-            f"{percent(self.findings.level)} intervals. Honest probabilities lie on the diagonal."
-        )
-        x_axis, y_axis = (
-            Axis.over("mean probability", 0, top),
-            Axis.over("share of positives", 0, top),
-        )
-        diagonal = Mark("line", [0, top], [0, top], Style(GUIDE, (), 1))
-        return Chart(self._title("Calibration"), text, x_axis, y_axis, [diagonal, *marks])
+        curves = [
+            (s.name, s.curve, s.style) for s in self.series if s.curve and s.curve.of_probabilities
+        ]
+        chart = clinical.calibration(self.findings, curves, self._extras.bands)
+        return chart._replace(title=self._title(chart.title))
+
+    def decision_curve(self) -> Chart:
+        findings, some = self.findings, len(self._runs) < len(self.findings.runs)
+        if some and findings.risks and findings.risks.keys().isdisjoint(self._runs):
+            raise InputError(f"Net benefit needs probabilities, which {joined(self._runs)} lacks.")
+        benefits = findings.benefits(runs=self._runs) if some else findings.decision_curves
+        return clinical.decision_curve(findings, benefits, self._extras.bands)
 
 
 def _closed(heights: Array) -> Array:

@@ -1,12 +1,11 @@
 """A gate's outcome, for a terminal and for a pull request."""
 
-import re
 from collections import Counter
 from collections.abc import Collection
 
 from cutline._decision.checks import OUTCOMES, Gated
 from cutline._decision.power import wants_bins
-from cutline._markup import notebook_table, printable
+from cutline._markup import literal, markdown_table, notebook_table
 from cutline._report.terminal import paragraph, short, table, warning_lines
 from cutline._report.words import averaged, percent, shown
 from cutline._results.records import Check
@@ -67,6 +66,9 @@ def _rows(gate: Gated) -> tuple[list[list[str]], list[str]]:
     for by in dict.fromkeys(c.slice.by for c in checks if c.kind == "gap" and c.slice):
         against = short(gate.references.get(by, "all the other rows"))
         notes.append(f"In {short(by)}, a gap is a slice's difference from {against}.")
+    for name in dict.fromkeys(c.metric for c in checks if c.kind == "margin"):
+        if name in gate.ideals:
+            notes.append(f"The margin for {name} is on its distance from {gate.ideals[name]:g}.")
     if any(check.outcome == "undecided" and wants_bins(check.estimate) for check in checks):
         notes.append("The bins widen an undecided check's interval, so use more of them.")
     return rows, notes
@@ -84,24 +86,12 @@ def gate_notebook(gate: Gated) -> str:
 
 
 def gate_markdown(gate: Gated) -> str:
-    (header, *body), notes = _rows(gate)
-    lines = [
-        [*map(_literal, header)],
-        ["---"] * len(header),
-        *([*map(_literal, row)] for row in body),
-    ]
+    rows, notes = _rows(gate)
     blocks = [
         f"### cutline gate: {gate.outcome}",
-        _literal(_headline(gate)),
-        "\n".join(f"| {' | '.join(line)} |" for line in lines),
-        *map(_literal, notes),
-        "\n".join(f"- Warning: {_literal(text)}" for text in gate.warnings[:_MOST_CHECKS]),
+        literal(_headline(gate)),
+        markdown_table(rows),
+        *map(literal, notes),
+        "\n".join(f"- Warning: {literal(text)}" for text in gate.warnings[:_MOST_CHECKS]),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
-
-
-def _literal(text: str) -> str:
-    """Text that no name in it can turn into markup, a link or a mention."""
-    text = printable(text).replace("&", "&amp;").replace("<", "&lt;")
-    text = re.sub(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
-    return re.sub(r"@|\\#(?=\d)|:(?=/)|(?<=www)\.", r"\g<0>&#8203;", text)

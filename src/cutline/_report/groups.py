@@ -30,7 +30,7 @@ def findings_in(slices: Sequence[Slice], findings: Evaluation) -> Iterator[str]:
         yield _gaps(slices, model, findings)
     if Note(pooled := PooledReference(by), model) in findings.caveats:
         yield sentence(pooled)
-    for requirement, clear, observed in shortfalls(slices, model, findings.requirements):
+    for requirement, clear, observed in shortfalls(slices, model, findings.plan.requirements):
         places = [f"in {_names(clear)}"] if clear else []
         places += [f"in {_names(observed)}, though that could be noise"] if observed else []
         yield f"{requirement} fails {'; and '.join(places)}."
@@ -48,13 +48,15 @@ def _gaps(slices: Sequence[Slice], model: str, findings: Evaluation) -> str:
         # Of two slices, each one's gap is the other's turned round.
         if len(slices) > 2
         or each.by in findings.references
-        or findings.signs[metric] * gap.value < 0
-        if (gap.p_adjusted or 0) * len(findings.signs) < 1 - findings.level
+        or findings.plan.metric(metric).sign * gap.value < 0
+        if (gap.p_adjusted or 0) * len(findings.plan.metrics) < 1 - findings.level
     ]
     against = reference_name(findings, slices[0].by)
     if not gaps:
         return f"No slice clearly differs from {against}, allowing for the number of tests."
-    gaps.sort(key=lambda each: (each[2].p_adjusted, findings.signs[each[1]] * each[2].value))
+    gaps.sort(
+        key=lambda each: (each[2].p_adjusted, findings.plan.metric(each[1]).sign * each[2].value)
+    )
     texts = [
         f"{averaged(metric, findings.macro)} in {each.value}, {_signed(gap)}"
         for each, metric, gap in gaps[:_MOST_GAPS]
@@ -118,7 +120,7 @@ def weak_text(findings: Evaluation) -> str:
             f"{search.tested_rows:,} others measured their gaps from the rest."
         )
     text = f"No weak slice was found in {among}."
-    if not 0 < search.missable < findings.spans[findings.verdict.metric] / 2:
+    if not 0 < search.missable < findings.plan.rank_by.range(paired=True)[1] / 2:
         return f"{text} These rows are too few to rule out even a very weak one."
     return (
         f"{text} A gap of up to about {search.missable:.2g} in {metric} could have been missed in "

@@ -10,7 +10,7 @@ from markupsafe import Markup
 from cutline._decision.assess import Evaluation
 from cutline._errors import InputError
 from cutline._markup import printable
-from cutline._report import estimates, groups, rows, slices, svg, words
+from cutline._report import clinical, estimates, groups, rows, slices, svg, words
 from cutline._report.curves import Gallery
 from cutline._report.terminal import short
 from cutline._report.verdict import best_estimate, curves_sentence
@@ -86,7 +86,7 @@ def _slice_charts(findings: Evaluation, by: str) -> list[Any]:
     if by not in findings.times:
         charts = [slices.slices(findings, by), _if_any(slices.gaps, findings, by)]
         return list(filter(None, charts))
-    required = [each.metric.name for each in findings.requirements]
+    required = [each.metric.name for each in findings.plan.requirements]
     metrics = dict.fromkeys([findings.verdict.metric, "roc_auc", *required, "precision"])
     charts = [_if_any(slices.slices, findings, by, metric) for metric in metrics]
     return list(filter(None, [*charts, _if_any(slices.prevalence, findings, by)]))
@@ -113,6 +113,8 @@ def _two_classes(findings: Evaluation, detailed: list[str]) -> dict[str, Any]:
             chart for one in each for chart in (one.thresholds(), one.distributions())
         ],
         "calibration": _if_any(gallery.calibration),
+        "benefit": gallery.decision_curve() if clinical.wants_benefit(findings) else None,
+        "benefit_texts": list(clinical.benefit_sentences(findings)),
     }
 
 

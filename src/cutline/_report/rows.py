@@ -8,8 +8,8 @@ import numpy as np
 from cutline._decision.assess import Evaluation
 from cutline._errors import quoted
 from cutline._report.terminal import short
-from cutline._report.words import amount, averaged, figure, percent, shown
-from cutline._results.records import Estimate, ModelResult, Slice, Threshold, count
+from cutline._report.words import amount, averaged, figure, p_text, percent, shown
+from cutline._results.records import Comparison, Estimate, ModelResult, Slice, Threshold, count
 from cutline._types import Label
 
 Rows = list[list[str]]
@@ -74,8 +74,10 @@ def leaderboard_rows(findings: Evaluation, named: Namer = short) -> Rows:
     return rows
 
 
-def model_rows(findings: Evaluation, named: Namer = short, most: int | None = None) -> Rows:
-    """A column for each model, from the best down."""
+def model_rows(
+    findings: Evaluation, named: Namer = short, most: int | None = None, asides: bool = True
+) -> Rows:
+    """A column for each model, from the best down. `asides` are figures that nobody asked for."""
     order = findings.order[:most]
     models = [findings.models[name] for name in order]
     rows = [["", *map(named, order)]]
@@ -120,7 +122,13 @@ def model_rows(findings: Evaluation, named: Namer = short, most: int | None = No
             and f"{figure(e.se_runs)}, {figure(e.se_rows or 0)}"
         ),
     )
-    if "fowlkes_mallows" not in names and not findings.points.keys().isdisjoint(order):
+    clinical = findings.plan.preset is not None
+    if (
+        "fowlkes_mallows" not in names
+        and asides
+        and not clinical
+        and not findings.points.keys().isdisjoint(order)
+    ):
         points = map(findings.points.get, order)
         rows.append(
             ["geometric mean of P, R", *(figure(p.geometric_mean) if p else "" for p in points)]
@@ -129,6 +137,8 @@ def model_rows(findings: Evaluation, named: Namer = short, most: int | None = No
         add("answered", lambda m: figure(1 if m.answered is None else m.answered))
     add("positives: tp / fn", lambda m: (c := m.counts) and f"{amount(c.tp)} / {amount(c.fn)}")
     add("negatives: fp / tn", lambda m: (c := m.counts) and f"{amount(c.fp)} / {amount(c.tn)}")
+    if not asides:
+        return rows
     add("F1 is held back by", holds_back)
     add(
         "dF1/dP, dF1/dR",
@@ -139,8 +149,23 @@ def model_rows(findings: Evaluation, named: Namer = short, most: int | None = No
     return rows
 
 
+def difference_rows(
+    findings: Evaluation, pairs: Sequence[Comparison], named: Namer = short
+) -> Rows:
+    """A row for each pair and metric."""
+    return [["difference", "metric", "estimate", "p", "p, adjusted"]] + [
+        [
+            f"{named(pair.a)} - {named(pair.b)}",
+            named(averaged(metric, findings.macro)),
+            *(shown(gap), p_text(gap.p), p_text(gap.p_adjusted)),
+        ]
+        for pair in pairs
+        for metric, gap in pair.differences.items()
+    ]
+
+
 def _required(findings: Evaluation) -> list[str]:
-    return [each.metric.name for each in findings.requirements]
+    return [each.metric.name for each in findings.plan.requirements]
 
 
 def _metrics_of(classes: Mapping[Label, Mapping[str, Estimate]]) -> list[str]:
@@ -162,7 +187,11 @@ def weakest_first(
     by = class_metric(findings, classes, preferred)
 
     def merit(label: Label) -> float:
-        value = findings.signs[by] * classes[label][by].value if by in classes[label] else -math.inf
+        value = (
+            findings.plan.metric(by).merit(classes[label][by].value)
+            if by in classes[label]
+            else -math.inf
+        )
         return math.inf if math.isnan(value) else value
 
     return sorted(classes, key=merit)

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from cutline._decision.assess import Evaluation
 from cutline._inputs.limits import ALL_PAIRS
 from cutline._markup import notebook_table
+from cutline._report.clinical import benefit_sentences
 from cutline._report.groups import findings_in, weak_rows, weak_text
 from cutline._report.rows import (
     class_rows,
@@ -55,6 +56,7 @@ def _blocks(findings: Evaluation) -> Iterator[str]:
     sentences = [text for c in pairs if (text := curves_sentence(findings, c))]
     new = [text for text in sentences if text not in findings.verdict.text]
     yield "\n".join(paragraph(text, "  ") for text in new)
+    yield "\n".join(paragraph(text, "  ") for text in benefit_sentences(findings))
     yield _ranges_won(findings.verdict)
     for by in dict.fromkeys(each.by for each in findings.slices or ()):
         yield from _slices([each for each in findings.slices or () if each.by == by], findings)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
 from cutline._decision.assess import Evaluation
 from cutline._decision.plan import Plan
@@ -10,6 +11,7 @@ from cutline._decision.power import wants_bins
 from cutline._decision.reported import OperatingPoint
 from cutline._decision.verdict import Standing
 from cutline._errors import joined, listing
+from cutline._report.clinical import calibration_sentences
 from cutline._report.rows import class_metric, weakest_first
 from cutline._report.words import averaged, figure, interval, p_text, percent, shown, some_names
 from cutline._results.records import Comparison, Estimate, ModelResult, Threshold
@@ -29,8 +31,9 @@ def verdict_text(findings: Evaluation, standing: Standing, plan: Plan) -> str:
         needs = joined(map(str, plan.requirements))
         return f"No model is best: none {'can guarantee' if plan.guarantee else 'meets'} {needs}."
     best, rivals = findings.models[verdict.best], verdict.contenders[1:]
-    gaps = {name: standing.against_best[name].differences[metric] for name in ranked[1:]}
-    sentences = [_standing(ranked, gaps, findings)]
+    gaps = standing.leads
+    sentences = [_trade_off(findings, standing) or _standing(ranked, gaps, findings)]
+    sentences += islice(calibration_sentences(findings), 3)
     sentences += _runs_or_rows(findings, standing, next(iter(gaps.values()), None))
     if any(wants_bins(gaps[name]) for name in rivals):
         sentences.append("The bins add to that doubt, so use more of them.")
@@ -50,7 +53,7 @@ def verdict_text(findings: Evaluation, standing: Standing, plan: Plan) -> str:
         sentences += _each_label(findings, best, plan)
     if gaps:
         sentences += filter(None, [curves_sentence(findings, standing.against_best[ranked[1]])])
-    return " ".join(sentences + _f1_ties(findings.points, ranked)[:2])
+    return " ".join(sentences + ([] if plan.preset else _f1_ties(findings.points, ranked)[:2]))
 
 
 def best_estimate(findings: Evaluation) -> Estimate:
@@ -121,6 +124,26 @@ def _guarantee(kind: str, plan: Plan, scope: str = "") -> str:
     )
 
 
+def _trade_off(findings: Evaluation, standing: Standing) -> str | None:
+    """Where a contender is clearly better than the best in one of the metrics that go together."""
+    if not standing.trade_offs:
+        return None
+    best, (rival, metric) = standing.ranked[0], next(iter(standing.trade_offs.items()))
+
+    def lead(name: str, first: str, second: str) -> str:
+        values = (figure(findings.models[each].metrics[name].value) for each in (first, second))
+        p = p_text(standing.against_best[rival].differences[name].p_adjusted)
+        return f"the higher {name} ({' against '.join(values)}, p {p})"
+
+    deciding = findings.verdict.metric
+    own = next((each.name for each in findings.plan.together if each.name != metric.name), deciding)
+    return (
+        f"Neither {best} nor {rival} is better in every way: {best} has {lead(own, best, rival)}, "
+        f"and {rival} {lead(metric.name, rival, best)}. By {deciding}, {best} comes first, with "
+        f"{shown(best_estimate(findings))}, but the choice depends on which error matters more."
+    )
+
+
 def _standing(ranked: Sequence[str], gaps: Mapping[str, Estimate], findings: Evaluation) -> str:
     best, metric = ranked[0], findings.verdict.metric
     models, rivals = findings.models, findings.verdict.contenders[1:]
@@ -142,7 +165,8 @@ def _standing(ranked: Sequence[str], gaps: Mapping[str, Estimate], findings: Eva
     name = "adjusted p" if len(models) > 2 else "p"
     p = "" if math.isnan(gap.p_adjusted or 0) else f" ({name} {p_text(gap.p_adjusted or 0)})"
     lead = f"It leads {second} by {figure(abs(gap.value))}{p}."
-    if findings.signs[metric] * (models[second].metrics[metric].value - own.value) > 0:
+    merit = findings.plan.rank_by.merit
+    if merit(models[second].metrics[metric].value) > merit(own.value):
         lead = f"{second} does better on these rows, but only as they chose its thresholds."
     if rivals:
         doubt = f"but the data cannot rule out {some_names(rivals)}"
@@ -156,17 +180,20 @@ def _operating_point(model: ModelResult, point: OperatingPoint | None, plan: Pla
     sentences = []
     if threshold.source == "chosen":
         expected = threshold.expected or dict[str, float]()
-        named = ["precision", "recall", *(each.metric.name for each in plan.requirements)]
+        usual = ["sensitivity", "specificity"] if plan.preset else ["precision", "recall"]
+        named = [*usual, *(each.metric.name for each in plan.requirements)]
         gives = joined(f"{n} {figure(expected[n])}" for n in dict.fromkeys(named) if n in expected)
         which = "each run's own threshold" if threshold.runs else f"threshold {threshold.value!r}"
         sentences.append(f"Use {which} ({_rule(plan)}){gives and f', and expect {gives}'}.")
         if (c := model.counts) is not None and c.fn + c.tn <= (c.tp + c.fp) / 100:
             sentences.append(f"It flags {'nearly ' * (c.fn + c.tn > 0)}every row.")
     elif threshold.value is not None and point is not None:
-        precision, recall = figure(point.precision), figure(point.recall)
-        sentences.append(
-            f"At threshold {threshold.value!r}, precision is {precision} and recall {recall}."
-        )
+        gives = f"precision is {figure(point.precision)} and recall {figure(point.recall)}"
+        if plan.preset:
+            gives = (
+                f"sensitivity is {figure(point.recall)} and specificity {figure(point.specificity)}"
+            )
+        sentences.append(f"At threshold {threshold.value!r}, {gives}.")
     if threshold.side == "<=":
         sentences.insert(1, "Rows at or below it are flagged.")
     if threshold.guaranteed is not None:
@@ -221,7 +248,7 @@ def _f1_ties(points: Mapping[str, OperatingPoint], ranked: Sequence[str]) -> lis
         f"F1 cannot choose between {a} and {b} ({figure(fa)} and {figure(fb)}): {a} has the "
         f"better precision ({figure(pa)} against {figure(pb)}) and {b} the better recall "
         f"({figure(rb)} against {figure(ra)}). Decide which error costs more."
-        for a, (pa, ra, fa, _) in known
-        for b, (pb, rb, fb, _) in known
+        for a, (pa, ra, fa, *_) in known
+        for b, (pb, rb, fb, *_) in known
         if abs(fa - fb) <= _SAME_F1 and min(pa - pb, rb - ra) >= _OPPOSITE
     ]

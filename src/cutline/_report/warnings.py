@@ -115,6 +115,17 @@ def sentence(finding: notes.Finding) -> str:
                 "their pooled rows is unlike their own, and gaps from all the other rows partly "
                 f"show that. To compare slice with slice, name one in {option('reference')}."
             )
+        case notes.NotProbabilities(metrics):
+            return (
+                f"The scores are not probabilities of the positive class, so {joined(metrics)} "
+                f"{'is' if len(metrics) == 1 else 'are'} left out."
+            )
+        case notes.CertainAndWrong():
+            return (
+                "A positive has a risk of exactly 0, or a negative of exactly 1. Such a row's log "
+                "odds are infinite, and it drags calibration_slope down. If the risks were "
+                "rounded, use more digits."
+            )
         case notes.IdleCosts():
             return (
                 "The costs choose no threshold and no model unless you optimize, or rank by, "

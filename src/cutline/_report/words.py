@@ -3,8 +3,17 @@
 import math
 from collections.abc import Collection, Sequence
 
+from cutline._decision.assess import Evaluation
 from cutline._errors import joined
 from cutline._results.records import Estimate
+
+_CLINICAL = {
+    "recall": "sensitivity",
+    "precision": "PPV",
+    "false-positive rate": "1 − specificity",
+    "probability": "predicted risk",
+    "share of positives": "observed proportion",
+}
 
 
 def answer(predicted: object) -> object:
@@ -16,6 +25,8 @@ def figure(value: float) -> str:
     """A measured number: three decimals, or more where three would mislead."""
     if math.isnan(value):
         return "undefined"
+    if math.isinf(value):
+        return "infinite" if value > 0 else "minus infinite"
     if 0 < abs(value) < 0.01:
         return f"{value:.6f}" if 1e-6 <= abs(value) < 1e-4 else f"{value:#.2g}"
     return f"{value:.6g}" if 0.9995 <= value < 1 else f"{value + 0.0:,.3f}"
@@ -54,3 +65,8 @@ def some_names(names: Sequence[str], most: int = 6) -> str:
 def averaged(metric: str, macro: Collection[str]) -> str:
     """A metric's name, which says so where it is the plain mean over the classes."""
     return f"macro {metric}" if metric in macro else metric
+
+
+def term(findings: Evaluation, word: str) -> str:
+    """In a clinician's words, under a preset."""
+    return _CLINICAL.get(word, word) if findings.plan.preset else word

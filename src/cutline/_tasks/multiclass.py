@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cutline._core import areas, formulas
+from cutline._core import areas, formulas, risks
 from cutline._core.levels import Cell
 from cutline._core.metric import CountMetric, Metric, Pool, RowMetric
 from cutline._inputs.dataset import Model
@@ -78,5 +78,7 @@ class Multiclass(Task):
         return metric.losses(given, model.scores)
 
     def adapted(self, metric: Metric) -> Metric:
+        if metric is risks.ece:
+            return replace(metric, average="top")
         # Summed over the classes, Brier's score reaches 2.
         return replace(metric, bounds=(0.0, 2.0)) if metric is areas.brier else metric
