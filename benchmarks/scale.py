@@ -59,6 +59,30 @@ def parquet(rows: int) -> list[Row]:
     ]
 
 
+def apply(rows: int) -> list[Row]:
+    """One Parquet file in, and one out, by the whole process."""
+    with capped(4), tempfile.TemporaryDirectory() as folder:
+        source, saved, out = (
+            f"{folder}/{name}" for name in ("in.parquet", "d.json", "out.parquet")
+        )
+        write_one(source, rows)
+        cutline.evaluate(truth=[0, 1] * 2, scores={"score": [0.4, 0.6] * 2}).decision.save(saved)
+        done = run("-m", "cutline", "apply", saved, source, "--out", out)
+        wrong = "count(*) FILTER (decision <> (score >= 0.6)::INT)"
+        assert duckdb.execute(f"SELECT count(*), {wrong} FROM '{out}'").fetchone() == (rows, 0)
+    return [Row("500 MB", done.megabytes, 500, costs(1), "MB")]
+
+
+def write_one(path: str, rows: int) -> None:
+    columns = (
+        "range AS id, (hash(range) % 10 < 3)::TINYINT AS y, (random() + y / 4)::FLOAT AS score"
+    )
+    query = f"COPY (SELECT {columns} FROM range({rows})) TO '{path}'"
+    run(
+        "-c", f"import duckdb; duckdb.execute('SET enable_progress_bar = false').execute({query!r})"
+    )
+
+
 def _timed(call: Callable[[], float]) -> tuple[float, float]:
     start = time.perf_counter()
     return call(), 1000 * (time.perf_counter() - start)
@@ -122,7 +146,7 @@ def gpu(rows: int, device: str = "cuda") -> list[Row]:
 
 
 # Parquet goes first, while this process is small.
-SIZES = {parquet: 200_000_000, spark: 10_000_000, gpu: 100_000_000}
+SIZES = {parquet: 200_000_000, apply: 100_000_000, spark: 10_000_000, gpu: 100_000_000}
 
 
 def main() -> None:

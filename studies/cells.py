@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from studies import decisions, fixed, groups, labels, risks, runs
+from studies import business, decisions, fixed, groups, labels, risks, runs
 from studies.claims import BIAS, BIAS_LARGE, FOUND, FOUND_OFTEN, Cell
 from studies.labels import Tagged
 from studies.worlds import PLAIN, Binary, Design, Labels, Probabilities, World, shift_for, zipf
@@ -231,6 +231,37 @@ GRID += [
         (binary(600, 6000, 1.5), 0.1),
         *((binary(150, 800, 1.2, design), 0.4) for design in (BY_SCORE, THINNED, VISITS, UNEQUAL)),
     )
+]
+
+
+def amounts(world: Binary, tail: float, chosen: bool = False) -> Cell:
+    note = f"amounts of tail {tail}" + ", threshold by cost" * chosen
+    return Cell(world, partial(business.costs, tail=tail, chosen=chosen), note, ["cost"], 0.75)
+
+
+def band(
+    world: Binary, out: tuple[str, float], rule_in: tuple[str, float], sure: bool = False
+) -> Cell:
+    note = f"{'guaranteed ' * sure}review band by {out[0]} and {rule_in[0]}"
+    return Cell(
+        world, partial(business.bands, ends=(out, rule_in), guarantee=sure), note, ["band"], 0.5
+    )
+
+
+PAYMENTS, VALUES = binary(150, 3000, 2.2), (("npv", 0.95), ("precision", 0.8))
+GRID += [
+    *(amounts(world, tail) for world in (SMALL, PAYMENTS) for tail in (1, 2)),
+    *(amounts(replace(MEDIUM, design=design), 1.5) for design in (THINNED, VISITS, DEPLOYED)),
+    *(amounts(world, tail, chosen=True) for world in (SMALL, PAYMENTS) for tail in (1, 2)),
+    *(band(world, *VALUES) for world in (SMALL, MEDIUM, replace(MEDIUM, design=VISITS))),
+    band(MEDIUM, ("recall", 0.95), ("specificity", 0.95)),
+    band(replace(MEDIUM, shape=FIVE_POINT), ("recall", 0.9), ("specificity", 0.9)),
+    band(LARGE, *VALUES, sure=True),
+    band(MEDIUM, ("recall", 0.9), ("specificity", 0.95), sure=True),
+    *(
+        guarantee(replace(MEDIUM, design=design), {"flagged": 0.1}, found=FOUND)
+        for design in (PLAIN, THINNED, VISITS, DEPLOYED)
+    ),
 ]
 
 RARE = Design("prevalence=0.001", deployed=0.001)

@@ -19,9 +19,11 @@ RESAMPLES = 200
 FEW_CLUSTERS = 30
 # What a user would make the most of, which pushes the threshold against the requirement.
 OPPOSITE = {"recall": "specificity", "fpr": "recall", "precision": "recall", "npv": "specificity"}
+OPPOSITE |= {"flagged": "recall"}
+AT_MOST = "fpr", "flagged"
 
 
-def _expectation(bias: Claim, name: str, runs: list[tuple[float, float, float]]) -> list[Figure]:
+def expectation(bias: Claim, name: str, runs: list[tuple[float, float, float]]) -> list[Figure]:
     """From each run's raw, expected and true value. Above 1, as for lift, bias is relative."""
     raw, expected, true = np.transpose(runs)
     return [
@@ -60,7 +62,7 @@ def thresholds(
                     values[name].append((own.value, model.threshold.expected[name], true))
     yield from (share(claims.COVERS_CHOSEN, name, each) for name, each in covered.items())
     for name, each in values.items():
-        yield from _expectation(bias, name, each)
+        yield from expectation(bias, name, each)
     if held:
         yield share(claims.RANGE, optimize, held)
 
@@ -93,7 +95,7 @@ def winners(
         for name in names:
             different[name].append(any_different(result, name))
     yield share(claims.COVERS_WINNER, first, covered)
-    yield from _expectation(bias, first, values)
+    yield from expectation(bias, first, values)
     claim = claims.DIFFERENT_CHOSEN if choice else claims.DIFFERENT
     yield from (share(claim, name, each) for name, each in different.items())
 
@@ -119,7 +121,7 @@ def ranks(
 
 
 def requirements(limits: dict[str, float]) -> list[str]:
-    return [f"{name}{'<=' if name == 'fpr' else '>='}{x}" for name, x in limits.items()]
+    return [f"{name}{'<=' if name in AT_MOST else '>='}{x}" for name, x in limits.items()]
 
 
 def guarantees(
@@ -144,7 +146,7 @@ def guarantees(
         result = cutline.evaluate(**data, **options, guarantee=True, resamples=2)
         if (best := result.verdict.best) is not None:
             true = {name: world.at(name, result.thresholds[best]) for name in limits}
-            kept = all(true[n] <= x if n == "fpr" else true[n] >= x for n, x in limits.items())
+            kept = all(true[n] <= x if n in AT_MOST else true[n] >= x for n, x in limits.items())
             excused = few and any("cluster" in text.lower() for text in result.warnings)
             missed[run], given[run] = not (kept or excused), True
     yield share(claims.MISSED, first, missed.tolist())

@@ -94,3 +94,8 @@ def written(content, name="data"):
     Path(name).parent.mkdir(exist_ok=True, parents=True)
     Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
     return name
+
+
+def findings(result):
+    """Its JSON without the options, which also say how the same data were spelled."""
+    return result.to_dict() | {"options": None}

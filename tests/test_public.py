@@ -56,6 +56,7 @@ def results():
         "by": {"k": data["k"]},
     }
     with quiet():
+        saved = cutline.evaluate(data, **two, require="recall>=0.8").decision
         return [
             cutline.evaluate(data, **two, require="recall>=0.8", guarantee=True, prevalence=0.1),
             cutline.evaluate(data, **two, threshold=0.6, bins=64),
@@ -63,6 +64,8 @@ def results():
             cutline.evaluate(data, truth="site", scores="a", predictions="k", missing="wrong"),
             cutline.evaluate(data, **two, predictions="site", runs={"ab": ["a", "b"]}),
             cutline.evaluate(data | weak, truth="y", scores="weak", search="site", resamples=20),
+            cutline.evaluate(data, **two, rule_out="npv>=0.9", rule_in="ppv>=0.9", clusters="p_0"),
+            cutline.evaluate(data, by="site", decision=saved),
             cutline.evaluate(**several, require="recall>=0.8", guarantee=True, resamples=20),
             cutline.evaluate(**several, runs={"ab": ["a", "b"]}, resamples=20),
             cutline.gate(data, **two, candidate="a", baseline="b", margins={"roc_auc": 0.0}),
@@ -72,7 +75,7 @@ def results():
 def keys(value, path):
     if isinstance(value, list):
         return {key for item in value for key in keys(item, f"{path}[]")}
-    if not isinstance(value, dict):
+    if not isinstance(value, dict) or path.endswith(".options"):
         return {path}
     named = path.endswith(".expected") or re.search(
         rf"\.({'|'.join(NAMED)}|classes\.\*|models\.\*\.runs\.\*)$", path
@@ -87,6 +90,9 @@ def member(title, thing):
     for place, each in enumerate(arguments):
         position = f" at {place}" if each.kind < each.VAR_POSITIONAL else ""
         lines.add(f"{title}({each.replace(annotation=each.empty)}){position}")
+        # These were once required, and may still be given.
+        if title in ("cutline.evaluate", "cutline.gate") and each.name in ("truth", "candidate"):
+            lines.add(f"{title}({each.name})")
     return lines
 
 
@@ -105,6 +111,7 @@ def surface():
         "Ranking": cutline.Ranking.from_scores([0, 1], [0.2, 0.7]),
         "evaluate()": found[0],
         "gate()": found[-1],
+        "Decision": found[0].decision,
         "plan()": cutline.plan("recall", limit=0.9),
     }
     for title, thing in objects.items():

@@ -16,18 +16,22 @@ from cutline._errors import CutlineWarning, InputError
 __all__ = [
     "Confusion",
     "CutlineWarning",
+    "Decision",
     "InputError",
     "Ranking",
     "evaluate",
     "gate",
     "metric",
     "plan",
+    "scorer",
 ]
 __version__ = _version.VERSION
 
 if _typing.TYPE_CHECKING:
+    from cutline._entry.decision import Decision
     from cutline._entry.evaluate import evaluate
     from cutline._entry.gate import gate
+    from cutline._entry.scorer import scorer
     from cutline._entry.study import plan
 else:
 
@@ -38,6 +42,7 @@ else:
         if name in ("metrics", "plot"):
             return import_module(f"cutline.{name}")
         homes = {"evaluate": "evaluate", "gate": "gate", "plan": "study"}
+        homes |= {"scorer": "scorer", "Decision": "decision"}
         if name in homes:
             return getattr(import_module(f"cutline._entry.{homes[name]}"), name)
         raise AttributeError(f"module 'cutline' has no attribute {name!r}")

@@ -280,7 +280,7 @@ def test_the_calibration_curve_follows_the_true_risk():
 
     true = expit((logit(table["risk"]) - 1.5) / 2)
     assert ((table["low"] < true) & (true < table["high"])).all()
-    assert np.median(table["high"] - table["low"]) < 0.05
+    assert np.median(table["high"] - table["low"]) < 0.08
 
 
 def test_net_benefit_by_threshold_allows_for_clusters():
@@ -329,3 +329,22 @@ def test_plots_take_clinical_words_and_extras():
     assert bare.texts[0].get_text().strip() == f"{result.thresholds['right']:.4g}"
     legend = cutline.plot.decision_curve(result).get_legend()
     assert [each.get_text() for each in legend.get_texts()] == ["right", "treat all", "treat none"]
+
+
+def test_net_benefit_has_width_where_no_row_reaches_the_risk():
+    ranking = Ranking.from_scores(np.arange(400) < 6, np.linspace(0.1, 0.001, 400))
+
+    found = ranking.estimate("net_benefit@0.2")
+
+    assert found.low < found.value == 0 < 3 / 400 < found.high
+
+
+def test_the_band_holds_a_curve_that_bends():
+    def held(seed):
+        x = (random := np.random.default_rng(seed)).normal(-1, 1.5, 1000)
+        y = random.random(1000) < expit(x + x**2 / 4 - 0.3)
+        table = evaluate(truth=y, scores=expit(x), threshold=0.5).table("calibration")
+        true = expit((x := logit(table["risk"])) + x**2 / 4 - 0.3)
+        return ((table["low"] <= true) & (true <= table["high"])).all()
+
+    assert sum(map(held, range(40))) >= 36

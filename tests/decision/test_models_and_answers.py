@@ -36,8 +36,8 @@ def test_the_page_lists_what_was_said_of_the_columns():
     recode = {"p": {"0": "no", "?": None}}
     options = {"positive": "yes", "missing": "drop", "labels": ["no", "yes"], "recode": recode}
     page = evaluate(rows, truth="y", predictions="p", **options)._page()
-    assert "<dd>in p (0 to no, ? to missing)</dd>" in page
-    assert "<dt>labels</dt><dd>&#39;no&#39; and &#39;yes&#39;</dd>" in page
+    assert "<dd>p: 0: no, ?: missing</dd>" in page
+    assert "<dt>labels</dt><dd>no and yes</dd>" in page
 
 
 def test_no_answer_has_a_column_but_no_row():

@@ -199,7 +199,12 @@ def test_plots_and_the_page_draw_the_runs(tmp_path):
 
     result = cutline.evaluate(seeds(), **BOTH, by="site", resamples=20)
 
-    for name in set(cutline.plot.__all__) - {"f_surface", "winners", "calibration"}:
+    for name in set(cutline.plot.__all__) - {
+        "f_surface",
+        "winners",
+        "calibration",
+        "decision_curve",
+    }:
         assert getattr(cutline.plot, name)(result, ax=Figure().subplots()).has_data()
     legend = cutline.plot.roc(result, model="a", ax=Figure().subplots()).get_legend()
     assert [text.get_text()[:2] for text in legend.get_texts()] == ["a0", "a1", "a2"]

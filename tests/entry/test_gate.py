@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_mentions, close, quiet, refused, strict_json, warned
+from helpers import assert_mentions, close, findings, quiet, refused, strict_json, warned
 from sklearn.metrics import f1_score, roc_auc_score
 from typer.testing import CliRunner
 
@@ -55,7 +55,15 @@ def test_each_outcome_in_every_output(cli, tmp_path, candidate, outcome, code):
     assert check.rows_needed > 600 if outcome == "undecided" else check.rows_needed is None
     assert as_json.exit_code == as_text.exit_code == code
     assert strict_json(as_json.stdout) == result.to_dict()
-    assert list(result.to_dict()) == ["schema", "outcome", "checks", "warnings"]
+    assert list(result.to_dict()) == [
+        "schema",
+        "version",
+        "task",
+        "options",
+        "outcome",
+        "checks",
+        "warnings",
+    ]
     assert as_text.stdout.startswith(outcome.upper())
     assert (tmp_path / "gate.md").read_text(encoding="utf-8") == result.to_markdown()
 
@@ -110,7 +118,7 @@ def test_markdown_keeps_names_as_text():
 def test_arrays_need_no_data():
     arrays = {"candidate": ROWS["better"].to_numpy(), "baseline": ROWS["old"].to_numpy()}
 
-    assert gate(truth=Y, **MARGIN | arrays).to_dict() == run(**MARGIN).to_dict()
+    assert findings(gate(truth=Y, **MARGIN | arrays)) == findings(run(**MARGIN))
 
 
 @pytest.mark.parametrize("classes", [2, 3])

@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import refused, warned
+from helpers import findings, refused, warned
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -69,7 +69,7 @@ def figures(found):
 )
 def test_it_mirrors_the_negated_score(seed, reading, choice):
     found, other = (run(rows(seed), **reading, **choice) for run in (lower, flipped))
-    assert figures(found.to_dict()) == figures(mirrored(other.to_dict()))
+    assert figures(findings(found)) == figures(mirrored(findings(other)))
     table, twin = (each.table("thresholds") for each in (found, other))
     twin["threshold"] = np.where(twin["model"] == "low", 0 - twin["threshold"], twin["threshold"])
     np.testing.assert_equal(table, twin)

@@ -7,7 +7,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from helpers import assert_mentions, close, counts, refused, values, warned
+from helpers import assert_mentions, close, counts, findings, refused, values, warned
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics as peer
@@ -263,7 +263,7 @@ def test_long_format_is_the_wide_table(tmp_path, bins):
     margins = {"candidate": "a", "baseline": "b", "margins": {"roc_auc": 0.01}, "bins": bins}
 
     for data in (path, long(wide), pl.from_pandas(long(wide))):
-        assert evaluate(data, **LONG, scores="p", bins=bins).to_dict() == plain
+        assert findings(evaluate(data, **LONG, scores="p", bins=bins)) == plain | {"options": None}
         assert gate(data, **LONG, scores="p", **margins) == gate(wide, truth="y", **margins)
 
 

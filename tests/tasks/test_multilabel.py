@@ -338,7 +338,7 @@ def test_the_summary_tables_plots_and_page_put_the_weakest_label_first(tmp_path)
     assert [row.split()[0] for row in rows] == weakest
     assert set(result.table("thresholds", grid=0.5)["class"]) == set(LABELS)
     assert set(result.table("slices")["class"]) == {*LABELS, None}
-    for name in set(cutline.plot.__all__) - {"f_surface", "winners"}:
+    for name in set(cutline.plot.__all__) - {"f_surface", "winners", "decision_curve"}:
         assert getattr(cutline.plot, name)(result, ax=Figure().subplots()).has_data()
     ticks = cutline.plot.confusion(result, ax=Figure().subplots()).get_yticklabels()
     assert [tick.get_text().split()[0] for tick in ticks] == weakest

@@ -40,7 +40,7 @@ def confusion_matrix_at_thresholds(
 def roc_points(levels: Levels, drop_intermediate: bool) -> tuple[Array, Array, Array]:
     """The ROC curve of these levels, which may be overwritten."""
     if drop_intermediate:
-        levels = Levels(*sorting.corners(*levels))
+        levels = Levels(*sorting.corners(*levels[:3]))
     return (
         _rate(
             levels.fp, "No negative samples in y_true, false positive value should be meaningless"
@@ -157,7 +157,7 @@ def det_curve(
     if classes != 2:
         raise InputError(f"A DET curve needs two classes, but y_true holds {classes:,}.")
     levels = sides.levels()
-    scores, tp, fp = levels.coarsened(_ends_of_runs(levels.tp)) if drop_intermediate else levels
+    scores, tp, fp, _ = levels.coarsened(_ends_of_runs(levels.tp)) if drop_intermediate else levels
     span = slice(max(int(fp.searchsorted(0, "right")) - 1, 0), tp.searchsorted(tp[-1]) + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         fpr, fnr = fp[span][::-1] / fp[-1], (tp[-1] - tp[span][::-1]) / tp[-1]

@@ -6,8 +6,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cutline._core.levels import Cell
-from cutline._core.metric import CountMetric, Direction, Metric, Pool, Rate, mean_terms
+from cutline._core.levels import Cell, Ledger
+from cutline._core.metric import CostMetric, CountMetric, Direction, Metric, Pool, Rate, mean_terms
 from cutline._types import Array
 
 METRICS: dict[str, Metric] = {}
@@ -171,6 +171,12 @@ def cost(
     return (cost_fp * fp + cost_fn * fn) / (fp + fn + tp + tn)
 
 
+def _mean_cost(ledger: Ledger) -> Any:
+    assert ledger.costs is not None
+    return (ledger.costs.fp + ledger.costs.fn) / sum(ledger.counts)
+
+
+cost_by_row = CostMetric(cost.name, _mean_cost, "minimize", (0.0, np.inf))
 ALIASES = {
     name: replace(metric, name=name)
     for name, metric in (

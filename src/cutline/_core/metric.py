@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
-from cutline._core.levels import Cell, Counts, Levels
+from cutline._core.levels import Cell, Counts, Ledger, Levels
 from cutline._errors import joined, listing
 from cutline._types import Array, Label
 
@@ -35,6 +35,13 @@ class Rate(NamedTuple):
     def within_class(self) -> bool:
         """Whether it involves one class only, and so does not depend on the prevalence."""
         return len({cell.side for cell in self.hits + self.misses}) == 1
+
+    @property
+    def monotone(self) -> bool:
+        """Whether it moves only one way with the threshold: it is the share flagged, or not."""
+        return set(self.misses) == {cell.complement for cell in self.hits} and (
+            len({cell.flagged for cell in self.hits}) == 1
+        )
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -87,12 +94,30 @@ class Metric:
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class CountMetric(Metric):
+class ThresholdMetric(Metric):
+    """One that has a value at each threshold, and so can choose one."""
+
+    rate: Rate | None = None
+
+    def at(self, ledger: Ledger) -> Any:
+        """Of two classes."""
+        return self(ledger)
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class CostMetric(ThresholdMetric):
+    """The mean cost of errors that each have their own: a formula of a `Ledger`."""
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class CountMetric(ThresholdMetric):
     """A formula of `tp, fp, fn, tn`."""
 
     whole: Pool | None = None
     """Its own definition for many classes, where it has one. It then needs no positive class."""
-    rate: Rate | None = None
+
+    def at(self, ledger: Ledger) -> Any:
+        return self.binary(*ledger.counts)
 
     def __call__(self, *counts: Any) -> Any:
         return super().__call__(*(np.asarray(count, np.float64) for count in counts))
@@ -139,6 +164,9 @@ class ScoreMetric(Metric):
     """How much that varies from sample to sample, as a share of it."""
     binning: Callable[[Levels, Array], float] | None = None
     """From bins and their highest scores: the error that comes of parting one class in a bin."""
+    unseen: tuple[float, float] | None = None
+    """What one more negative can take from its sum over rows, and one more positive add, though
+    no row that was seen does."""
     takes_labels: bool = False
     """Whether predicted labels have a value, as the scores 1 and 0."""
 

@@ -12,6 +12,8 @@ from cutline._types import Array
 
 # The spread of the threshold is judged at 95%, whatever the level.
 _Z = 1.96
+# With no more thresholds than this within reach, the curve is a staircase there.
+_STEPS = 3
 _ANGLES = np.linspace(0, 2 * np.pi, 24, endpoint=False)[:, None]
 
 
@@ -90,7 +92,7 @@ class _Point(NamedTuple):
         )
         slopes, moved, variance = self.gradient(levels, value, weights).T, [], 0.0
         for flagged, totals, weight, slope, z in zip(
-            rough[1:],
+            (rough.tp, rough.fp),
             (levels.pos, levels.neg),
             weights,
             slopes,
@@ -102,7 +104,11 @@ class _Point(NamedTuple):
             rates[:, 0], rates[:, -1] = 0, 1
             moved.append(rates.clip(0, 1) * total)
             variance += np.nan_to_num(weight * totals @ (slope - totals @ slope / total) ** 2)
-        reach = self.value(Levels(rough.scores, *moved)) - value
+        around = Levels(rough.scores, moved[0], moved[1])
+        reach, cuts = self.value(around) - value, np.unique(self._cut(*self._shares(around)[:2]))
+        if len(cuts) <= _STEPS:
+            # Rows that tie at the limit decide the cut, and leave each cut's own table free.
+            reach = self.metric(*around.counts(cuts)).ravel() - value
         down, up = (np.fmax.reduce(sign * reach, initial=0) for sign in (-1, 1))
         excess = max(max(down, up) - _Z * np.sqrt(variance), 0)
         return float(excess if down > up else -excess) if np.isfinite(excess) else 0.0

@@ -135,7 +135,7 @@ class Ranking:
         """
         from cutline._results.alone import of_ranking
 
-        metric, share = _of_scores(resolve(name, cost_fp, cost_fn), prevalence)
+        metric, share = _of_scores(resolve(name, cost_fp, cost_fn), prevalence, "estimate")
         self.metric(metric, prevalence=share)  # For its errors and warnings.
         state = self._state.binned() if isinstance(self._state, Bins) else on_host(self._sides())
         return of_ranking(state, metric, as_share(level, "level"), share)
@@ -273,10 +273,12 @@ def _of_counts(metric: Metric) -> CountMetric:
     return metric
 
 
-def _of_scores(metric: Metric, prevalence: float | None) -> tuple[ScoreMetric, float | None]:
+def _of_scores(
+    metric: Metric, prevalence: float | None, method: str = "metric"
+) -> tuple[ScoreMetric, float | None]:
     if not isinstance(metric, ScoreMetric):
         raise InputError(
-            f"{metric.name} needs a threshold. Use .at(threshold).metric({metric.name!r})."
+            f"{metric.name} needs a threshold. Use .at(threshold).{method}({metric.name!r})."
         )
     if metric.average is not None:
         raise InputError(f"{metric.name} averages over classes. Use cutline.evaluate.")

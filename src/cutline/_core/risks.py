@@ -175,4 +175,7 @@ def net_benefit(name: str, risk: float) -> RiskMetric:
     """For each row: the positives treated, less the negatives treated times the risk's odds."""
     formula, gradient = partial(_benefit, risk=risk), partial(_benefit_gradient, risk=risk)
     bounds = -risk / (1 - risk), 1.0
-    return RiskMetric(name, formula, "maximize", bounds, gradient=gradient, takes_labels=True)
+    unseen = -bounds[0], 1.0
+    return RiskMetric(
+        name, formula, "maximize", bounds, gradient=gradient, unseen=unseen, takes_labels=True
+    )

@@ -9,8 +9,10 @@ import numpy as np
 
 from cutline._core.levels import Counts
 from cutline._decision import hull
+from cutline._decision.band import BandRecords, measure_any
 from cutline._decision.benefit import Benefit, benefit, usual_thresholds
-from cutline._decision.measure import Measured, measure
+from cutline._decision.checks import Rule, check_levels, checks
+from cutline._decision.measure import Measured
 from cutline._decision.mistakes import Mistakes, mistakes
 from cutline._decision.notes import Note
 from cutline._decision.outlook import as_winner
@@ -22,8 +24,10 @@ from cutline._decision.weak import Search, search
 from cutline._errors import InputError
 from cutline._inference.curve import Curves
 from cutline._inference.dominance import Dominance
+from cutline._inference.gather import Gathered
 from cutline._inference.ranked import Ranked
 from cutline._inputs.dataset import Dataset
+from cutline._inputs.inputs import Inputs
 from cutline._results.estimates import EstimateTable
 from cutline._results.records import (
     Findings,
@@ -52,7 +56,10 @@ class Evaluation(Findings):
     level: float
     plan: Plan
     """Without its formulas."""
-    clusters: int | None
+    inputs: Mapping[str, Inputs]
+    """Where each run's values were read from."""
+    effective_rows: float
+    """How many equal, independent rows they are worth at least."""
     weighted: bool
     binned: bool
     references: Mapping[str, Label]
@@ -102,12 +109,14 @@ def assess(data: Dataset, plan: Plan) -> Assessed:
     """Measure every model, compare each pair, overall and in each slice, and give the verdict."""
     # Undefined values travel as NaN, and are explained in the notes.
     with np.errstate(all="ignore"):
-        measured = measure(data, plan, [plan.level], curves=True)
+        rules = [Rule("require", each) for each in plan.checked]
+        levels = check_levels(data, plan, rules) if rules else [plan.level]
+        measured = measure_any(data, plan, levels, curves=True)
         data, task, overall = measured.data, measured.task, measured.groups[0]
-        made = Records(measured, plan)
+        made = (BandRecords if plan.band else Records)(measured, plan)
         runs = made.runs(0)
         models, comparisons = made.models(0, runs), made.comparisons(0)
-        won = {} if task.per_class or data.runs else hull.ranges_won(measured, plan)
+        won = {} if task.per_class or data.runs or plan.band else hull.ranges_won(measured, plan)
         result = standing(models, comparisons, measured, plan)
         models = _with_winners_luck(models, result.verdict, measured, plan)
         models = Frozen(
@@ -135,7 +144,12 @@ def assess(data: Dataset, plan: Plan) -> Assessed:
             macro=task.macro(plan.metrics),
             level=plan.level,
             plan=plan.described(),
+            inputs=data.inputs,
+            checks=None
+            if plan.confirming is None
+            else checks(measured, rules, list(models).index(plan.confirming)),
             clusters=None if data.clusters is None else overall.units,
+            effective_rows=_effective_rows(overall, plan),
             weighted=any(each.design.weights is not None for each in measured.overall.samples),
             binned=data.stream is not None,
             references={by: data.by[by].values[k] for by, k in plan.references.items()},
@@ -153,8 +167,17 @@ def assess(data: Dataset, plan: Plan) -> Assessed:
         )
         # Only the recommended threshold: a weak rival often does best by flagging everything.
         best = [run for name in result.ranked[:1] for run in data.entrants[name]]
-        notes = [note for run in best for note in degenerate(measured, run, plan)]
+        notes = [
+            note for run in ([] if plan.band else best) for note in degenerate(measured, run, plan)
+        ]
         return Assessed(evaluation, result, [*notes, *review(measured, plan)])
+
+
+def _effective_rows(overall: Gathered, plan: Plan) -> float:
+    if plan.prevalence is None:
+        return float(overall.effective.effective_units[0])
+    shares = np.array([plan.prevalence, 1 - plan.prevalence])
+    return float(1 / np.sum(shares**2 / overall.strata.effective_units))
 
 
 def _risks(measured: Measured) -> dict[str, Ranked]:

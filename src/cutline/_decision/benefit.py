@@ -48,7 +48,7 @@ def benefit(
     own, everyone = (table.where((table.model == k) & (table.other == NONE)) for k in (0, 1))
     lead = table.where(table.other != NONE)
     clear = (own.low > 0) & (lead.low > 0)
-    return Benefit(thresholds, own.value, own.low, own.high, everyone.value, clear)
+    return Benefit(thresholds, own.value, own.low, own.high, everyone.value.round(14) + 0.0, clear)
 
 
 def _collapsed(ranked: Ranked, thresholds: Array) -> Sample:

@@ -8,7 +8,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cutline._core.metric import RiskMetric
-from cutline._decision.measure import measure
+from cutline._decision.band import measure_any
+from cutline._decision.measure import Measured
 from cutline._decision.notes import Note
 from cutline._decision.plan import Plan, Requirement
 from cutline._decision.power import rows_needed
@@ -42,50 +43,25 @@ class Gated(Judgement):
     level: float
 
 
-def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list[Note]]:
-    """Check the first model, against the second where a rule is a margin.
-
-    Passing takes every check, so their number cannot make a false pass likelier. One check is
-    enough to fail, so failing takes an interval widened for their number.
-    """
+def check_levels(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[float, float]:
+    """Passing takes every check, so their number cannot make a false pass likelier. One check is
+    enough to fail, so failing takes an interval widened for their number."""
     slices = sum(len(column.values) for column in data.by.values())
     count = sum(slices - len(plan.references) if r.kind == "gap" else 1 + slices for r in rules)
-    levels = plan.level, 1 - (1 - plan.level) / max(count, 1)
+    return plan.level, 1 - (1 - plan.level) / max(count, 1)
+
+
+def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list[Note]]:
+    """Check the first model, against the second where a rule is a margin."""
     with np.errstate(all="ignore"):
-        measured = measure(data, plan, levels, curves=False)
+        measured = measure_any(data, plan, check_levels(data, plan, rules), curves=False)
         notes = [*review(measured, plan), *pooled_references(measured, plan)]
-        tables = [table.records(data.stream is not None) for table in measured.tables]
-        for kind, (metric, *_) in rules:
-            judged = list(data.entrants.values())[: 1 + (kind == "margin")]
-            unfit = {n: x for n, x in measured.improbable.items() if any(n in e for e in judged)}
-            if unfit and isinstance(metric, RiskMetric):
-                refuse(metric, unfit)
-            for table, found, level in zip(tables, measured.tables, levels, strict=True):
-                near = nearness(found, metric, level).records(data.stream is not None)
-                table |= {claim: Frozen(table[claim] | each) for claim, each in near.items()}
-    for table, gaps in zip(tables, measured.gaps, strict=False):
-        table |= gaps.records(data.stream is not None)
-    checks = []
-    for number, place in enumerate([None, *measured.slices]):
-        where = place and Where(by=place[0], value=place[1])
-        for rule in rules:
-            claim = Claim(number, 0, {"margin": 1, "require": NONE, "gap": REFERENCE}[rule.kind])
-            if rule.kind == "gap" and claim not in tables[0]:
-                continue
-            name, rows = rule.requirement.metric.name, measured.groups[number].rows
-            check, strict = (
-                (_check_gap if rule.kind == "gap" else _check)(
-                    rule, where, table[claim][name], rows, level
-                )
-                for table, level in zip(tables, levels, strict=True)
-            )
-            checks.append(
-                replace(strict, estimate=check.estimate) if check.outcome == "fail" else check
-            )
-    outcomes, (candidate, *baseline) = {check.outcome for check in checks}, data.entrants
+        found = checks(measured, rules, 0)
+    candidate, *baseline = data.entrants
     gated = Gated(
-        outcome=next(each for each in OUTCOMES if each in outcomes),
-        checks=tuple(checks),
+        task=measured.task.name,
+        outcome=worst(found),
+        checks=found,
         warnings=tuple(measured.data.warnings),
         candidate=candidate,
         baseline=next(iter(baseline), None),
@@ -96,6 +72,45 @@ def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list
         level=plan.level,
     )
     return gated, notes
+
+
+def worst(found: Sequence[Check]) -> str:
+    return min((check.outcome for check in found), key=OUTCOMES.index)
+
+
+def checks(measured: Measured, rules: Sequence[Rule], model: int) -> tuple[Check, ...]:
+    """On all the rows and in every slice, from estimates at the `check_levels`."""
+    if not rules:
+        return ()
+    binned, levels = measured.data.stream is not None, measured.request.levels
+    tables = [table.records(binned) for table in measured.tables]
+    for kind, (metric, *_) in rules:
+        judged = measured.field.runs[model : model + 1 + (kind == "margin")]
+        unfit = {n: x for n, x in measured.improbable.items() if any(n in runs for runs in judged)}
+        if unfit and isinstance(metric, RiskMetric):
+            refuse(metric, unfit)
+        for table, rows, level in zip(tables, measured.tables, levels, strict=True):
+            near = nearness(rows, metric, level).records(binned)
+            table |= {claim: Frozen(table[claim] | each) for claim, each in near.items()}
+    for table, gaps in zip(tables, measured.gaps, strict=False):
+        table |= gaps.records(binned)
+    found = []
+    for number, place in enumerate([None, *measured.slices]):
+        where, size = place and Where(by=place[0], value=place[1]), measured.groups[number].rows
+        for rule in rules:
+            claim = Claim(
+                number, model, {"margin": 1, "require": NONE, "gap": REFERENCE}[rule.kind]
+            )
+            if rule.kind == "gap" and claim not in tables[0]:
+                continue
+            name, made = rule.requirement.metric.name, _check_gap if rule.kind == "gap" else _check
+            check, strict = (
+                made(rule, where, table[claim][name], size, level)
+                for table, level in zip(tables, levels, strict=True)
+            )
+            failed = check.outcome == "fail"
+            found.append(replace(strict, estimate=check.estimate) if failed else check)
+    return tuple(found)
 
 
 def _check_gap(rule: Rule, where: Where | None, gap: Estimate, rows: int, level: float) -> Check:
@@ -115,14 +130,18 @@ def _check_gap(rule: Rule, where: Where | None, gap: Estimate, rows: int, level:
 
 def _check(rule: Rule, where: Where | None, estimate: Estimate, rows: int, level: float) -> Check:
     requirement = rule.requirement
-    worst, best = (estimate.low, estimate.high)[:: requirement.side]
+    poorest, best = (estimate.low, estimate.high)[:: requirement.side]
     outcome = (
-        "pass" if requirement.met(worst) else "fail" if requirement.slack(best) < 0 else "undecided"
+        "pass"
+        if requirement.met(poorest)
+        else "fail"
+        if requirement.slack(best) < 0
+        else "undecided"
     )
     needed = None
     if outcome == "undecided" and not math.isnan(estimate.low):
         distance = requirement.slack(estimate.value)
-        reach = abs(estimate.value - (worst if distance > 0 else best))
+        reach = abs(estimate.value - (poorest if distance > 0 else best))
         bound = estimate.error_bound or 0  # More rows do not shrink this part.
         se = max(reach - bound, 0) / critical(level)
         fixed = estimate.se_runs or 0

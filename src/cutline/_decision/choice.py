@@ -61,8 +61,19 @@ def choose(ranked: Ranked, given: Any, scored: bool, plan: Plan, one_of_many: bo
     )
 
 
+def allowed_cuts(ranked: Ranked, plan: Plan) -> Array:
+    """Those that meet the requirements or, under a guarantee, are certified to."""
+    levels = ranked.levels
+    if plan.guarantee:
+        evidence = Evidence.of(ranked, plan.requirements, plan.risk, plan.prevalence)
+        masks = [evidence.certified(each, plan.risk) for each in plan.requirements]
+    else:
+        masks = [each.met(_at(levels, each, slice(None), plan)) for each in plan.requirements]
+    return np.flatnonzero(np.all(masks, axis=0)[levels.first_cut :]) + levels.first_cut
+
+
 def _at(levels: Levels, requirement: Requirement, cuts: Any, plan: Plan) -> Any:
-    return requirement.of(levels.counts(cuts).at_prevalence(plan.prevalence))
+    return requirement.of(levels.ledger(cuts).at_prevalence(plan.prevalence))
 
 
 def _candidates(levels: Levels, scored: bool) -> Array:
@@ -86,7 +97,7 @@ def _nearest(levels: Levels, scored: bool, plan: Plan) -> Unmet:
 def _guaranteed(ranked: Ranked, scored: bool, plan: Plan) -> Choice:
     assert plan.objective is not None
     design, levels = ranked.design, ranked.levels
-    risk = (1 - plan.level) / (plan.guarantees * len(plan.requirements))
+    risk = plan.risk
     evidence = Evidence.of(ranked, plan.requirements, risk, plan.prevalence)
     kind = "exact" if design.simple else "asymptotic"
     if not scored:
@@ -136,7 +147,7 @@ def _unsupported(
     cuts = _candidates(levels, scored)
     # Each run of a sequence starts with only its share of the risk.
     runs = [
-        max(len(evidence.sequence(each, risk)), 1) if scored and not each.monotone else 1
+        max(len(evidence.sequence(each, risk)), 1) if scored and not each.rate.monotone else 1
         for each in requirements
     ]
 
@@ -150,7 +161,7 @@ def _unsupported(
 
     def obstacle() -> TooFewRows | Unmet | int:
         for each, at in zip(requirements, now, strict=True):
-            if each.monotone and not each.met(at).any():
+            if each.rate.monotone and not each.met(at).any():
                 fewest = perfect_rows(each, risk)
                 if scored or math.isinf(fewest):
                     return TooFewRows(each, fewest, design.simple)

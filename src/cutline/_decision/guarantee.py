@@ -59,9 +59,12 @@ class Evidence(NamedTuple):
     def assured(self, requirement: Requirement, cuts: Any, risk: float) -> Any:
         """What the metric is at worst at each cut, taken singly, but for this risk. NaN for 0/0."""
         rate = requirement.rate
-        (good,), (bad,) = rate if requirement.side > 0 else rate[::-1]
+        (good, *both), (bad, *_) = rate if requirement.side > 0 else rate[::-1]
         total, unit = self.ranked.tables(cuts)
         unit = unit * (self.inflation[requirement.metric] / self.growth)
+        if both:
+            least = self._of_all_rows(total, unit, good, risk)
+            return least if requirement.side > 0 else 1 - least
         if rate.within_class:
             least = lower_limit(*_effective(total, unit, good, bad), risk)
         elif self.prevalence is None:
@@ -82,11 +85,25 @@ class Evidence(NamedTuple):
         least = np.where(total[good] + total[bad] > 0, least, np.nan)
         return least if requirement.side > 0 else 1 - least
 
+    def _of_all_rows(self, total: Array, unit: Array, good: Cell, risk: float) -> Any:
+        """The least share of all rows that is flagged, or that is not, as this cell of positives
+        is."""
+        if self.prevalence is not None:
+            shares = self.prevalence, 1 - self.prevalence
+            return sum(
+                share * lower_limit(*_effective(total, unit, cell, cell.complement), risk / 2)
+                for share, cell in zip(shares, (good, Cell(good + 1)), strict=True)
+            )
+        # With the negatives' cells added to the positives'.
+        smooth = total + unit / 2
+        rows, weights, squares = (x + np.roll(x, -1, 0) for x in (total, smooth, smooth * unit))
+        return lower_limit(*_effective(rows, squares / weights, good, good.complement), risk)
+
     def certified(self, requirement: Requirement, risk: float) -> Array:
         """The cuts at which the requirement holds, all at once, but for this risk."""
         rate, last = requirement.rate, len(self.levels.scores)
         allowed = np.zeros(last + 1, bool)
-        if not rate.within_class:
+        if not rate.monotone:
             for cuts, assured in self.sequence(requirement, risk):
                 allowed[cuts[np.logical_and.accumulate(requirement.met(assured))]] = True
             return allowed
@@ -152,7 +169,7 @@ def _inflation(
     # A pure top has too few errors to show a design effect, and says nothing of precision's limit.
     shares = np.array([0.25, 0.5, 0.75] if rate.within_class else [])
     cuts = flagged.searchsorted(shares * flagged[-1]).tolist()
-    off = np.abs(requirement.slack(requirement.of(levels.counts().at_prevalence(prevalence))))
+    off = np.abs(requirement.slack(requirement.of(levels.ledger().at_prevalence(prevalence))))
     cuts.append(int(np.nan_to_num(off, nan=np.inf).argmin()))
     tables = model_tables(ranked.design, ranked.side, [ranked.cell < 2 * cut for cut in cuts])[0]
     scale, level = (
@@ -160,11 +177,13 @@ def _inflation(
         1 - 2 * min(risk, 0.25),
     )
     # One more cluster, whose errors add their number squared to a variance of the errors allowed.
-    (good,), (bad,) = rate if requirement.side > 0 else rate[::-1]
+    (good, *both), (bad, *_) = rate if requirement.side > 0 else rate[::-1]
     limit = requirement.limit if requirement.side > 0 else 1 - requirement.limit
     rows, clusters = ranked.strata.effective_rows[bad.side], ranked.strata.effective_units[bad.side]
+    if both:
+        rows, clusters = (each[0] for each in ranked.design.effective[2:])
     worst = rows / clusters
-    if rate.within_class:
+    if rate.monotone:
         added = worst / (clusters * (1 - limit))
     else:
         # Its rows score as the other class does.

@@ -63,7 +63,7 @@ def ranges_won(measured: Measured, plan: Plan) -> dict[str, Any]:
                 else slice(1, 2)
             )
             points[name] = levels.fp[cuts], levels.tp[cuts]
-    if len(points) < 2 or not (positives and negatives):
+    if plan.costs is None or len(points) < 2 or not (positives and negatives):
         return {}
     found, (cost_fp, cost_fn) = _winners(points), plan.costs
 

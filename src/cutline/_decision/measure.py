@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import Counts, Levels
-from cutline._core.metric import CountMetric, Metric
+from cutline._core.levels import Ledger, Levels
+from cutline._core.metric import Metric, ThresholdMetric
 from cutline._decision.choice import Choice, choose
 from cutline._decision.field import Field
 from cutline._decision.gaps import Gaps
@@ -32,6 +32,7 @@ from cutline._inputs.dataset import Dataset
 from cutline._progress import tracked
 from cutline._results.estimates import EstimateTable
 from cutline._results.runs import over_runs
+from cutline._tasks import task_of
 from cutline._tasks.task import Task
 from cutline._types import Array, Label
 
@@ -64,6 +65,8 @@ class Measured(NamedTuple):
     gaps: Sequence[EstimateTable]
     """Likewise, if any column has several slices."""
     improbable: Improbable
+    low_end: "Measured | None" = None
+    """Of a review band. Thresholds and counts here are then those of its high end."""
 
     def scale(self, name: str) -> Scale:
         return Scale(name in self.data.negated)
@@ -72,8 +75,19 @@ class Measured(NamedTuple):
 def measure(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool) -> Measured:
     """With `curves`, each pair's ROC curves are compared too."""
     source: Source = InMemory(data) if data.stream is None else Streamed(data, plan.thresholds)
+    choices = _choices(source.overall, plan) if task_of(data).thresholded else {}
+    return measure_at(data, source, choices, plan, levels, curves)
+
+
+def measure_at(
+    data: Dataset,
+    source: Source,
+    choices: Mapping[str, Sequence[Choice]],
+    plan: Plan,
+    levels: Sequence[float],
+    curves: bool,
+) -> Measured:
     overall, task = source.overall, source.overall.samples[0].task
-    choices = _choices(overall, plan) if task.thresholded else {}
     unfit = improbable(overall, data.negated, plan)
     request = replace(_request(data, task, choices, plan, levels), improbable=frozenset(unfit))
     field = Field.of(data, choices, plan, partial(_values, overall, request, plan.rank_by))
@@ -208,12 +222,13 @@ def _optimism(
         rows = [each.strata.effective_rows.min() for each in overall.holding(name).rankings(name)]
         return float(1 + np.average(2 / np.sqrt(np.maximum(rows, 1)), weights=np.abs(shown)))
 
-    def values(metric: CountMetric, tables: Counts) -> Array:
-        counts = request.weighting.counts(tables)
-        return np.column_stack([metric(*counts), task.pool(metric)(counts)])
+    def values(metric: ThresholdMetric, tables: Ledger) -> Array:
+        ledger = request.weighting.ledger(tables)
+        pooled = task.pooled(metric, ledger)
+        return np.column_stack([metric(*ledger.counts) if task.per_class else pooled, pooled])
 
     found: dict[Metric, Array] = {}
-    for metric in request.count_metrics:
+    for metric in (*request.count_metrics, *request.cost_metrics):
         found[metric] = np.zeros((len(request.names), len(task.view_labels) + 1))
         for number in request.chosen:
             name = request.names[number]

@@ -48,9 +48,15 @@ def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
     scores = data.models[name].scores
     for view, threshold in enumerate(measured.request.thresholds[name]):
         ranked = sample.ranked(name, view)
-        wrong = np.flatnonzero(ranked.flagged(threshold) == ranked.side.view(bool))
+        # In a review band, a positive is missed only under the low end.
+        low = (measured.low_end or measured).request.thresholds[name][view]
+        negative = ranked.side.view(bool)
+        flagged = ranked.flagged(threshold)
+        flagged = flagged if low == threshold else np.where(negative, flagged, ranked.flagged(low))
+        wrong = np.flatnonzero(flagged == negative)
         own = np.full(len(wrong), np.nan) if scores is None else np.atleast_2d(scores)[view, wrong]
-        beyond = np.abs(own - np.float64(threshold)) if np.isfinite(threshold) else 0 * own
+        ends = np.where(negative[wrong], np.float64(threshold), np.float64(low))
+        beyond = np.where(np.isfinite(ends), np.abs(own - ends), 0)
         kept = _worst(beyond := np.nan_to_num(beyond))
         parts.append(
             (beyond[kept], wrong[kept], 0 * kept + view, ranked.side[wrong[kept]], own[kept])

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from cutline._core.levels import Cell, Counts
-from cutline._core.metric import CountMetric, Metric
+from cutline._core.levels import Cell, Counts, Ledger, Levels
+from cutline._core.metric import Metric, ThresholdMetric
 from cutline._core.noise import gradient
 from cutline._decision.choice import Choice
 from cutline._decision.plan import Plan
@@ -32,11 +33,12 @@ def with_outlook(
     found = [choice.value, *(end.item() for end in percentile_ends(again.thresholds, plan.level))]
     found += [] if plan.guarantee else _unseen_best(ranked, choice, plan)
     ends = (min(found), max(found)) if binned is None else binned.widened(min(found), max(found))
-    tables, unit = ranked.tables([levels.cut(each) for each in (choice.value, choice.value, *ends)])
+    cuts = [levels.cut(each) for each in (choice.value, choice.value, *ends)]
+    tables, unit = ranked.tables(cuts)
     # No resample shows an error of a kind that the rows lack, so half a one stands in.
     for cell, beside in ((Cell.FP, Cell.TP), (Cell.FN, Cell.TN)):
         tables[cell, 1] += unit[cell, 1] / 2 * (tables[cell, 1] == 0 < tables[beside, 1])
-    values = _values(tables, plan)
+    values = _values(_ledger(levels, cuts, tables, plan), plan)
 
     def expected(metric: Metric, seen: float, smoothed: float) -> float:
         value = seen - optimism[metric]
@@ -55,9 +57,19 @@ def _within(metric: Metric, value: float) -> float:
     return float(np.clip(value, *metric.bounds))
 
 
-def _values(tables: Array, plan: Plan) -> dict[Metric, Any]:
-    counts = Counts(*tables).at_prevalence(plan.prevalence)
-    return {m: m.binary(*counts).tolist() for m in plan.metrics if isinstance(m, CountMetric)}
+def _ledger(levels: Levels, cuts: Any, tables: Array, plan: Plan) -> Ledger:
+    """Of tables that differ from those at these cuts by a few rows, each of its side's mean
+    cost."""
+    costs = None
+    if levels.costs is not None:
+        means = levels.costs.positives / levels.positives, levels.costs.negatives / levels.negatives
+        added = Counts(*(tables - np.array(levels.counts(cuts)))).scaled(*np.nan_to_num(means))
+        costs = Counts(*np.maximum(np.add(levels.costs.counts(cuts), added), 0))
+    return Ledger(Counts(*tables), costs).at_prevalence(plan.prevalence)
+
+
+def _values(ledger: Ledger, plan: Plan) -> dict[Metric, Any]:
+    return {m: m.at(ledger).tolist() for m in plan.metrics if isinstance(m, ThresholdMetric)}
 
 
 def _unseen_best(ranked: Ranked, choice: Choice, plan: Plan) -> list[Any]:
@@ -74,8 +86,8 @@ def _unseen_best(ranked: Ranked, choice: Choice, plan: Plan) -> list[Any]:
         rows, merits = critical(plan.level) ** 2 * unit[wrong, cuts.searchsorted(chosen)], []
         for cell in (wrong, wrong.complement):
             tables = total[:, order] + rows * (np.arange(4) == cell)[:, None]
-            counts = Counts(*tables).at_prevalence(plan.prevalence)
-            merits.append(merit(counts, plan.objective, choice.rule))
+            ledger = _ledger(levels, cuts[order], tables, plan)
+            merits.append(merit(ledger, plan.objective, choice.rule))
         best = (merits[1] >= np.maximum.accumulate(merits[0])) & (merits[1] > -np.inf)
         ends += [levels.threshold(cut) for cut in cuts[order][best][-1:]]
     return ends
@@ -87,14 +99,15 @@ def as_winner(record: Threshold, ranked: Ranked, expected: float, plan: Plan) ->
     Each cell gives up luck in proportion to its variance and to its part in the deciding metric.
     """
     metric = plan.rank_by
-    if not isinstance(metric, CountMetric) or record.expected is None:
+    if not isinstance(metric, ThresholdMetric) or record.expected is None:
         return record
-    table, unit = ranked.tables(ranked.levels.cut(record.value))
-    before = _values(table, plan)
+    table, unit = ranked.tables(cut := ranked.levels.cut(record.value))
+    ledger = partial(_ledger, ranked.levels, cut, plan=plan)
+    before = _values(ledger(table), plan)
     target = before[metric] + expected - record.expected[metric.name]
 
     def formula(cells: Array) -> Any:
-        return metric.binary(*Counts(*cells).at_prevalence(plan.prevalence))
+        return metric.at(_ledger(ranked.levels, np.full(cells.shape[1:], cut), cells, plan))
 
     for _ in range(8):
         slope = gradient(formula, table, unit)
@@ -103,7 +116,7 @@ def as_winner(record: Threshold, ranked: Ranked, expected: float, plan: Plan) ->
         table = moved if np.isfinite(formula(moved)) else table
     shifted = {
         m.name: _within(m, record.expected[m.name] + np.nan_to_num(value - before[m]))
-        for m, value in _values(table, plan).items()
+        for m, value in _values(ledger(table), plan).items()
     }
     return replace(record, expected=Frozen(shifted | {metric.name: expected}))
 

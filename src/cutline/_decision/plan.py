@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from cutline._core.levels import Counts
-from cutline._core.metric import CountMetric, Metric, Rate
+from cutline._core.levels import Ledger
+from cutline._core.metric import Metric, Rate, ThresholdMetric
 
 
 class Requirement(NamedTuple):
@@ -16,21 +16,16 @@ class Requirement(NamedTuple):
     limit: float
 
     @property
-    def monotone(self) -> bool:
-        """Whether that rate moves only one way with the threshold."""
-        return self.rate.within_class
-
-    @property
     def rate(self) -> Rate:
         """Of a requirement that can be guaranteed."""
-        assert isinstance(self.metric, CountMetric)
+        assert isinstance(self.metric, ThresholdMetric)
         assert self.metric.rate is not None
         return self.metric.rate
 
-    def of(self, counts: Counts) -> Any:
+    def of(self, ledger: Ledger) -> Any:
         """The metric, for a requirement that can choose a threshold."""
-        assert isinstance(self.metric, CountMetric)
-        return self.metric.binary(*counts)
+        assert isinstance(self.metric, ThresholdMetric)
+        return self.metric.at(ledger)
 
     def slack(self, values: Any) -> Any:
         """How far the values are on the right side of the limit."""
@@ -44,6 +39,19 @@ class Requirement(NamedTuple):
         return f"{self.metric.name}{'>=' if self.side > 0 else '<='}{self.limit:.12g}"
 
 
+class Band(NamedTuple):
+    """Two thresholds, with the rows between them sent to review."""
+
+    rule_out: tuple[Requirement, ...]
+    rule_in: tuple[Requirement, ...]
+    given: tuple[Any, Any] | None = None
+    """The low and the high one, on the scale that is ranked, unless they are to be chosen."""
+
+
+def _described(requirements: tuple[Requirement, ...]) -> tuple[Requirement, ...]:
+    return tuple(each._replace(metric=each.metric.described()) for each in requirements)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     """The options, resolved against the data."""
@@ -52,14 +60,14 @@ class Plan:
     rank_by: Metric
     thresholds: dict[str, list[Any]]
     """By model and view, those that are given, on the scale that is ranked. Others are None."""
-    objective: CountMetric | None
+    objective: ThresholdMetric | None
     """What chooses a threshold for any other model with scores. Without it, none is chosen."""
     requirements: tuple[Requirement, ...]
     guarantee: bool
-    guarantees: int
+    guarantees: float
     """How many thresholds share the chance that any guarantee is wrong."""
-    costs: tuple[float, float]
-    """Of a false positive and of a false negative."""
+    costs: tuple[float, float] | None
+    """Of a false positive and of a false negative, unless each row has its own."""
     prevalence: float | None
     level: float
     interval: str
@@ -72,6 +80,21 @@ class Plan:
     preset: str | None = None
     together: tuple[Metric, ...] = ()
     """A model that is clearly better by one of these stays a contender, whatever its rank."""
+    band: Band | None = None
+    checked: tuple[Requirement, ...] = ()
+    confirming: str | None = None
+    """The model of a saved decision, for which those are checked."""
+
+    @property
+    def limits(self) -> tuple[Requirement, ...]:
+        """All that is asked of a model, whether it chooses a threshold or is only checked."""
+        ends = () if self.band is None else self.band.rule_out + self.band.rule_in
+        return self.requirements + ends + self.checked
+
+    @property
+    def risk(self) -> float:
+        """Of being wrong, for each guaranteed requirement."""
+        return (1 - self.level) / (self.guarantees * len(self.requirements))
 
     def described(self) -> "Plan":
         """Without formulas, for a result, which must pickle."""
@@ -80,7 +103,10 @@ class Plan:
             metrics=tuple(each.described() for each in self.metrics),
             rank_by=self.rank_by.described(),
             objective=self.objective and self.objective.described(),
-            requirements=tuple(r._replace(metric=r.metric.described()) for r in self.requirements),
+            requirements=_described(self.requirements),
+            checked=_described(self.checked),
+            band=self.band
+            and Band(_described(self.band[0]), _described(self.band[1]), self.band.given),
             together=tuple(each.described() for each in self.together),
         )
 

@@ -104,7 +104,8 @@ def _model(measured: Measured, name: str, plan: Plan) -> Iterator[Note]:
     if name in measured.improbable:
         left_out = [each.name for each in plan.metrics if isinstance(each, RiskMetric)]
         yield Note(notes.NotProbabilities(left_out), name)
-    sloped = risks.calibration_slope in plan.metrics and name not in measured.improbable
+    fitted = {risks.calibration_slope, risks.calibration_intercept} & {*plan.metrics}
+    sloped = fitted and name not in measured.improbable
     for view, choice in enumerate(choices):
         levels, label = sample.ranked(name, view).levels, _label(measured, view)
         if sample.models[name].scores is not None:
@@ -115,8 +116,9 @@ def _model(measured: Measured, name: str, plan: Plan) -> Iterator[Note]:
         (_, fp, _, _), (_, _, fn, _) = (levels.counts(levels.cut(x)) for x in (1, 5e-324))
         if (fp or fn) and sloped and sample.models[name].scores is not None and not sample.tops:
             yield Note(notes.CertainAndWrong(), name, label=label)
-        if choice.finding is not None:
-            yield Note(_rescaled(choice.finding, scale), name, label=label)
+        ends = [choice, *(measured.low_end.choices[name] if measured.low_end else ())]
+        for finding in (each.finding for each in ends if each.finding is not None):
+            yield Note(_rescaled(finding, scale), name, label=label)
     if 2 * sum(hard) > len(hard):
         yield Note(notes.HardLabels(), name)
     if 0 < sum(lacking := [each.infeasible for each in choices]) < len(choices):

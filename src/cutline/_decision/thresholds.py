@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from cutline._core.levels import Counts, Levels
-from cutline._core.metric import CountMetric
+from cutline._core.levels import Ledger, Levels
+from cutline._core.metric import ThresholdMetric
 from cutline._decision.plan import Requirement
 from cutline._types import Array
 
@@ -16,18 +16,18 @@ _BLOCK = 1 << 15
 _TIE = 1e-14
 
 
-def merit(counts: Counts, objective: CountMetric, requirements: Sequence[Requirement]) -> Array:
+def merit(ledger: Ledger, objective: ThresholdMetric, requirements: Sequence[Requirement]) -> Array:
     """The objective, higher being better; -inf where it is undefined or a requirement is broken."""
-    values = objective.sign * objective.binary(*counts)
+    values = objective.sign * objective.at(ledger)
     allowed = ~np.isnan(values)
     for requirement in requirements:
-        allowed &= requirement.met(requirement.of(counts))
+        allowed &= requirement.met(requirement.of(ledger))
     return np.where(allowed, values, -np.inf)
 
 
 def best_cut(
     levels: Levels,
-    objective: CountMetric,
+    objective: ThresholdMetric,
     requirements: Sequence[Requirement],
     prevalence: float | None,
     allowed: Array | None = None,
@@ -37,8 +37,8 @@ def best_cut(
     merits = np.empty((*levels.tp.shape[:-1], cuts))
     for start in range(0, cuts, _BLOCK):
         block = slice(start, start + _BLOCK)
-        counts = levels.counts(block).at_prevalence(prevalence)
-        merits[..., block] = merit(counts, objective, requirements)
+        ledger = levels.ledger(block).at_prevalence(prevalence)
+        merits[..., block] = merit(ledger, objective, requirements)
     merits[..., : levels.first_cut] = -np.inf
     if allowed is not None:
         merits[..., ~allowed] = -np.inf

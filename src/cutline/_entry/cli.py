@@ -6,7 +6,7 @@ import sys
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import combinations
+from itertools import combinations, islice
 from pathlib import Path
 from typing import Annotated, Any, TextIO
 
@@ -16,8 +16,9 @@ from cutline._entry.evaluate import evaluate
 from cutline._entry.exits import exiting, show, unwind_on_signals
 from cutline._entry.flags import Files, output, spelled_as_flags, with_flags
 from cutline._entry.gate import gate
+from cutline._entry.given import arguments
 from cutline._entry.options import EvaluateOptions, GateOptions, Options
-from cutline._errors import CutlineWarning, InputError, option, quoted
+from cutline._errors import CutlineWarning, InputError, quoted
 from cutline._inputs.columns import MODEL_ARGUMENTS, Repeated
 from cutline._markup import printable
 from cutline._report.output import is_open_as, replacing, write_csv
@@ -25,6 +26,10 @@ from cutline._version import VERSION
 
 OUTCOMES = {"pass": 0, "fail": 1, "undecided": 3}
 Json = Annotated[bool, output("--json", "", "Print JSON in place of the summary.")]
+Config = Annotated[
+    Path | None,
+    typer.Option(metavar="PATH", help="A TOML file of options, by their Python names. Flags win."),
+]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
@@ -49,7 +54,12 @@ def _cutline(
 def _evaluate(
     files: Files,
     *,
+    context: typer.Context,
+    config: Config = None,
     as_json: Json = False,
+    save: Annotated[
+        Path | None, output("--save", "PATH", "Write the decision, to apply or confirm later.")
+    ] = None,
     html: Annotated[
         Path | None, output("--html", "PATH", "Write the report, one offline page.")
     ] = None,
@@ -62,23 +72,25 @@ def _evaluate(
     grid: Annotated[
         float | None, output("--grid", "STEP", "Use multiples of this in --curve, not every score.")
     ] = None,
-    **given: Any,
+    **flags: Any,
 ) -> None:
     """Score and compare models, and choose each one's threshold."""
     with _command(EvaluateOptions) as outputs:
-        given["truth"] = _truth(given["truth"])
-        if given["truth"] is None or not any(given[name] for name in MODEL_ARGUMENTS):
-            raise _first_contact("evaluate", files, given)
+        given = arguments(flags, context, config, EvaluateOptions)
+        named = given["truth"] is not None and any(given[name] for name in MODEL_ARGUMENTS)
+        if not (named or given["decision"]):
+            raise _first_contact("evaluate", files, flags | {"truth": given["truth"]})
         if grid is not None and curve is None:
             raise InputError("--grid sets the thresholds of --curve. Add --curve PATH.")
-        paths = {"--html": html, "--markdown": markdown, "--curve": curve}
+        paths = {"--html": html, "--markdown": markdown, "--curve": curve, "--save": save}
         for (one, first), (other, second) in combinations(paths.items(), 2):
             if first is not None and second is not None and first.resolve() == second.resolve():
                 raise InputError(f"{one} and {other} name the same file. Give each its own.")
-        page, manuscript, curve_file = (_open(outputs, path, files) for path in paths.values())
-        given["threshold"] = _thresholds(given["threshold"])
+        inputs = [*files, *map(str, filter(None, [config, given["decision"]]))]
+        page, manuscript, curve_file, saved = (_open(outputs, p, inputs) for p in paths.values())
         result = evaluate(files, **given)
-        for file, text in ((page, result._page), (manuscript, result.to_markdown)):
+        texts = result._decision_text, result._page, result.to_markdown
+        for file, text in zip((saved, page, manuscript), texts, strict=True):
             if file is not None:
                 file.write(text())
                 # So that a full disk shows before another output takes its file's place.
@@ -97,30 +109,82 @@ def _evaluate(
 def _gate(
     files: Files,
     *,
+    context: typer.Context,
+    config: Config = None,
     as_json: Json = False,
     markdown: Annotated[
         Path | None, output("--markdown", "PATH", "Write a pull request's comment.")
     ] = None,
-    **given: Any,
+    **flags: Any,
 ) -> None:
     """Decide whether a model may be released. Exits 0 for pass, 1 for fail, 3 for undecided."""
     with _command(GateOptions) as outputs:
-        given["truth"] = _truth(given["truth"])
-        if given["truth"] is None or given["candidate"] is None:
-            raise _first_contact("gate", files, given)
-        comment = _open(outputs, markdown, files)
-        given["threshold"] = _thresholds(given["threshold"])
-        form = "metric=number, such as roc_auc=0.01"
-        for name in ("margins", "max_gap"):
-            given[name] = _numbers(given[name], option(name), form)
-            if None in given[name]:
-                raise InputError(f"{option(name)} needs a metric. Give {form}.")
+        given = arguments(flags, context, config, GateOptions)
+        if None in (given["truth"], given["candidate"]) and not given["decision"]:
+            raise _first_contact("gate", files, flags | {"truth": given["truth"]})
+        comment = _open(
+            outputs, markdown, [*files, *map(str, filter(None, [config, given["decision"]]))]
+        )
         result = gate(files, **given)
         if comment is not None:
             comment.write(result.to_markdown())
         outputs.close()
         show(json.dumps(result.to_dict(), indent=2) if as_json else result)
     raise typer.Exit(OUTCOMES[result.outcome])
+
+
+@app.command("apply")
+def _apply(
+    decision: Annotated[
+        Path, typer.Argument(metavar="DECISION", help="What evaluate --save wrote.")
+    ],
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The rows; - for standard input.")],
+    *,
+    out: Annotated[
+        Path, typer.Option(metavar="PATH", help="A .csv, .tsv or .parquet file to write.")
+    ],
+    ids: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--id", metavar="COLUMN", help="Write only this beside the decision. Repeatable."
+        ),
+    ] = None,
+    score: Annotated[
+        str | None,
+        typer.Option(metavar="COLUMN", help="The model's column or prefix, if it has a new name."),
+    ] = None,
+    missing: Annotated[
+        str,
+        typer.Option(metavar="error|drop", help="With drop, a row with no score gets no decision."),
+    ] = "error",
+    headless: Annotated[bool, typer.Option("--no-header", help="The file has no header.")] = False,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet to read.")] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The file's encoding.")
+    ] = None,
+) -> None:
+    """Write a file's rows with a saved decision on each."""
+    from cutline._entry.apply import apply, drift_warnings
+    from cutline._entry.deciding import column_names
+    from cutline._entry.decision import Decision
+    from cutline._inputs.files.opening import open_file
+    from cutline._report.terminal import paragraph, short
+
+    with _command(GateOptions) as outputs:
+        saved, target = Decision.load(decision), _open(outputs, out, [file, str(decision)])
+        assert target is not None
+        asked = [*column_names(saved, score).values(), *(ids or ())]
+        rows = open_file(file, asked, sheet, encoding, not headless)
+        how: dict[str, Any] = {"score": score, "ids": ids or (), "missing": missing}
+        done = apply(saved, rows, target.buffer, out.suffix.lower(), **how)
+        outputs.close()
+        counts = [f"{short(label)} {count:,}" for label, count in done.counts.items()][:20]
+        counts += [f"no decision {done.missing:,}"] * bool(done.missing)
+        # Standard output may be where the rows went.
+        text = paragraph(f"Decided {done.rows:,} rows: {', '.join(counts)}.")
+        typer.echo(text, err=is_open_as(out, 1))
+        for text in [*rows.notes, *islice(drift_warnings(saved, done), 10)]:
+            typer.echo(paragraph(f"Warning: {text}", "  "), err=True)
 
 
 def _share(text: str) -> Any:
@@ -190,31 +254,6 @@ def _open(outputs: ExitStack, path: Path | None, sources: list[str]) -> TextIO |
     ):
         raise InputError(f"{quoted(str(path))} is the input. Write to another file.")
     return outputs.enter_context(replacing(path))
-
-
-def _numbers(texts: list[str] | None, flag: str, form: str) -> dict[str | None, float]:
-    """A repeated flag's `name=number` values. A bare number has the name None."""
-    given: dict[str | None, float] = {}
-    for text in texts or []:
-        name, equals, number = text.rpartition("=")
-        if (key := name if equals else None) in given:
-            raise InputError(f"{flag} {quoted(text)} repeats an earlier one. Give each once.")
-        try:
-            given[key] = int(number) if number.lstrip("-").isdigit() else float(number)
-        except ValueError:
-            raise InputError(f"{flag} is {quoted(text)}. Give {form}.") from None
-    return given
-
-
-def _truth(texts: list[str] | None) -> str | Repeated | None:
-    return None if not texts else texts[0] if len(texts) == 1 else Repeated(texts)
-
-
-def _thresholds(texts: list[str] | None) -> Any:
-    """`--threshold 0.5` for every model, and `--threshold forest=0.3` for one."""
-    given = _numbers(texts, "--threshold", "a number such as 0.5, or model=number")
-    # Only the library knows the models' names, so it gives the rest the value under None.
-    return given if given.keys() - {None} else given.get(None)
 
 
 def main() -> None:

@@ -5,13 +5,14 @@ from dataclasses import field, fields, replace
 from functools import partial
 from typing import Any
 
-from cutline._core.metric import CountMetric, Metric, ScoreMetric
+from cutline._core.metric import Metric, ScoreMetric, ThresholdMetric
 from cutline._decision.checks import Gated, Rule, judge
 from cutline._decision.notes import IdleBaseline, Note
 from cutline._decision.plan import Plan, Requirement
-from cutline._entry.engines import read
+from cutline._entry.confirm import read_confirming
 from cutline._entry.options import EvaluateOptions, GateOptions, Options, taking
 from cutline._entry.plan import find_metric, make_plan, parse_requirement
+from cutline._entry.resolved import resolved
 from cutline._errors import InputError, option, quoted, suggestion, warn
 from cutline._inputs.columns import as_list
 from cutline._inputs.dataset import Dataset
@@ -20,6 +21,8 @@ from cutline._inputs.patterns import LABEL
 from cutline._report.warnings import warnings
 from cutline._results.records import Judgement, public_fields, to_json
 from cutline._tasks import task_of
+
+_NO_CHECKS = "The gate has no checks. Give margins, with a baseline; require; or max_gap, with by."
 
 
 class GateResult(Judgement):
@@ -77,10 +80,8 @@ def gate(given: GateOptions) -> GateResult:
     'pass'
     """
     margins, require, baseline = given.margins, given.require, given.baseline
-    if not margins and not as_list(require) and not given.max_gap:
-        raise InputError(
-            "The gate has no checks. Give margins, with a baseline; require; or max_gap, with by."
-        )
+    if not (margins or as_list(require) or given.max_gap or given.decision):
+        raise InputError(_NO_CHECKS)
     if margins and baseline is None:
         raise InputError("margins compare the candidate with a baseline. Name one, or use require.")
     for name, sizes in {"margins": margins, "max_gap": given.max_gap}.items():
@@ -88,10 +89,13 @@ def gate(given: GateOptions) -> GateResult:
             raise InputError(
                 f"{name} is {quoted(sizes)}. Give a dict, such as {{'roc_auc': 0.01}}."
             )
+    given, dataset, saved = read_confirming(given)
     names = [name.removesuffix(LABEL) for name in given.compared]
     if baseline is not None and len(names) == 1:
         raise InputError(f"The candidate and the baseline are both {quoted(names[0])}. Name two.")
-    dataset = read(given.data, given)
+    require = list(dict.fromkeys([*(saved.requirements if saved else ()), *as_list(require)]))
+    if not (margins or require or given.max_gap):
+        raise InputError(f"The decision has no requirement. {_NO_CHECKS}")
     for role, name in zip(("candidate", "baseline"), names, strict=False):
         if name not in dataset.entrants:
             raise InputError(
@@ -100,7 +104,7 @@ def gate(given: GateOptions) -> GateResult:
     options = EvaluateOptions(**{each.name: getattr(given, each.name) for each in fields(Options)})
     find = partial(find_metric, options=options, data=dataset)
     rules = [Rule("margin", _margin(find(name), size)) for name, size in (margins or {}).items()]
-    rules += [Rule("require", parse_requirement(text, find)) for text in as_list(require)]
+    rules += [Rule("require", parse_requirement(text, find)) for text in require]
     rules += [Rule("gap", _gap(find(n), x, dataset)) for n, x in (given.max_gap or {}).items()]
     metrics = [rule.requirement.metric for rule in rules]
     _check_outputs(rules, names, dataset)
@@ -113,11 +117,13 @@ def gate(given: GateOptions) -> GateResult:
         others -= {*dataset.models, *judged}
         kept = {name: x for name, x in given.threshold.items() if name not in others}
         options = replace(options, threshold=kept if _scored(dataset, judged) else given.threshold)
-    plan = replace(make_plan(options, dataset, False), objective=None, gaps=bool(given.max_gap))
+    plan = make_plan(options, dataset, False, saved and saved._replace(requirements=()))
+    plan = replace(plan, objective=None, gaps=bool(given.max_gap))
     _check_thresholds(plan, dataset, rules)
     gated, notes = judge(dataset, plan, rules)
     notes = [Note(IdleBaseline(name)) for name in names[len(judged) :]] + notes
-    gated = replace(gated, warnings=(*gated.warnings, *warnings(notes)))
+    described = resolved(replace(given, require=require or None), dataset, plan, False)
+    gated = replace(gated, options=described, warnings=(*gated.warnings, *warnings(notes)))
     for text in gated.warnings:
         warn(text)
     return GateResult(**public_fields(gated, Judgement), _gated=gated)
@@ -170,10 +176,10 @@ def _scored(dataset: Dataset, names: Sequence[str]) -> list[str]:
 
 
 def _check_thresholds(plan: Plan, dataset: Dataset, rules: Sequence[Rule]) -> None:
-    for rule in rules if task_of(dataset).thresholded else ():
+    for rule in rules if task_of(dataset).thresholded and plan.band is None else ():
         metric = rule.requirement.metric
         for name in _scored(dataset, _involved(rule, list(dataset.entrants))):
-            if isinstance(metric, CountMetric) and None in plan.thresholds.get(name, [None]):
+            if isinstance(metric, ThresholdMetric) and None in plan.thresholds.get(name, [None]):
                 every = "every label of " * task_of(dataset).per_class
                 raise InputError(
                     f"{metric.name} needs a threshold for {every}{quoted(name)}, and the gate "

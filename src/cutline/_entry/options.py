@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Annotated, Any, Literal, ParamSpec, TypeVar, get_args
 
+import numpy as np
+
 from cutline._core.metric import Metric
 from cutline._inputs.columns import Arguments
 from cutline._inputs.flag import CHOICE, GATE, PANELS, UNCERTAINTY, Flag
@@ -16,6 +18,8 @@ from cutline._inputs.flag import CHOICE, GATE, PANELS, UNCERTAINTY, Flag
 P = ParamSpec("P")
 Given = TypeVar("Given")
 Returned = TypeVar("Returned")
+# These are required, but a saved decision has them.
+_UNLESS_SAVED = "truth", "candidate"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,8 +43,13 @@ class Options(Arguments):
             cli="A fixed threshold: 0.5 for all, forest=0.3, or for one label forest:cat=0.3.",
         ),
     ] = None
-    cost_fp: Annotated[float, Flag("What a false positive adds to 'cost'.", "X", CHOICE)] = 1.0
-    cost_fn: Annotated[float, Flag("What a false negative adds to 'cost'.", "X", CHOICE)] = 1.0
+    cost_fp: Annotated[
+        Any, Flag("What a false positive adds to 'cost': a number, or a column.", "X", CHOICE)
+    ] = 1.0
+    cost_fn: Annotated[Any, Flag("Likewise, a false negative.", "X", CHOICE)] = 1.0
+    decision: Annotated[
+        Any, Flag("A saved decision, or its path, to check on these rows.", "PATH", CHOICE)
+    ] = None
     prevalence: Annotated[
         float | None, Flag("The share of positives in deployment.", "SHARE", CHOICE)
     ] = None
@@ -59,6 +68,12 @@ class Options(Arguments):
         Flag("Also resample; or use value ± z × se, as other packages do.", panel=UNCERTAINTY),
     ] = "auto"
     resamples: Annotated[int, Flag("How many resamples to draw.", "N", UNCERTAINTY)] = 1000
+
+    @property
+    def priced(self) -> Mapping[str, Any]:
+        costs = {"cost_fp": self.cost_fp, "cost_fn": self.cost_fn}
+        columns = any(isinstance(each, str) or np.ndim(each) for each in costs.values())
+        return costs if columns else {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -85,6 +100,19 @@ class EvaluateOptions(Options):
         str | Sequence[str] | None,
         Flag("Limits on that choice, such as 'recall>=0.9'.", "LIMIT", CHOICE, many=True),
     ] = None
+    rule_out: Annotated[
+        str | Sequence[str] | None,
+        Flag(
+            "What must hold of the rows under a review band: 'npv>=0.98'.",
+            "LIMIT",
+            CHOICE,
+            many=True,
+        ),
+    ] = None
+    rule_in: Annotated[
+        str | Sequence[str] | None,
+        Flag("Likewise, of the rows over it: 'precision>=0.9'.", "LIMIT", CHOICE, many=True),
+    ] = None
     guarantee: Annotated[bool, Flag("Those limits must hold on future data.", "", CHOICE)] = False
     search: Annotated[
         Any, Flag("Columns in which, and in whose pairs, to look for weak slices.", many=True)
@@ -99,7 +127,7 @@ class EvaluateOptions(Options):
 class GateOptions(Options):
     candidate: Annotated[
         Any, Flag("A column of scores, or a model that another option names.", "MODEL", GATE)
-    ]
+    ] = None
     baseline: Annotated[Any, Flag("Likewise, the model to compare it with.", "MODEL", GATE)] = None
     margins: Annotated[
         Mapping[Any, float] | None,
@@ -144,9 +172,10 @@ def taking(
         @wraps(run)
         def entry(*args: P.args, **kwargs: P.kwargs) -> Returned:
             try:
-                # A misspelt keyword is reported before the missing one that it was meant for.
-                signature.bind_partial(*args, **kwargs)
-                signature.bind(*args, **kwargs)
+                given = signature.bind(*args, **kwargs).arguments
+                for name in _UNLESS_SAVED if given.get("decision") is None else ():
+                    if name in signature.parameters and name not in given:
+                        raise TypeError(f"missing a required argument: {name!r}")
             except TypeError as error:
                 raise TypeError(f"{run.__name__}() {error}") from None
             return run(options(*args, **kwargs))

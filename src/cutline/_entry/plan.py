@@ -2,14 +2,19 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
-from cutline._core.metric import CountMetric, Metric, ScoreMetric
+import numpy as np
+
+from cutline._core import formulas
+from cutline._core.metric import CountMetric, Metric, ScoreMetric, ThresholdMetric
 from cutline._core.registry import METRICS, built_in, resolve
-from cutline._decision.plan import Plan, Requirement
+from cutline._decision.band import REVIEWED
+from cutline._decision.plan import Band, Plan, Requirement
+from cutline._entry.band import asks_for_band, check_band, fits_band, read_band
 from cutline._entry.options import EvaluateOptions, Options
 from cutline._entry.presets import find_preset
 from cutline._entry.thresholds import given_thresholds
@@ -32,7 +37,7 @@ from cutline._inputs.slicing import MISSING
 from cutline._inputs.text import match_label
 from cutline._tasks import task_of
 
-GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv")
+GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv", "flagged")
 
 
 def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
@@ -55,21 +60,50 @@ def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
 
 def find_metric(name: Any, options: Options, data: Dataset) -> Metric:
     """A metric as it applies to these data."""
-    return task_of(data).adapted(resolve(name, options.cost_fp, options.cost_fn))
+    if name == REVIEWED.name and (options.decision or getattr(options, "rule_in", None)):
+        return REVIEWED
+    found = resolve(name, *_constant_costs(options))
+    if options.priced and _function(found) is formulas.cost.formula and not found.average:
+        return formulas.cost_by_row
+    if options.priced and found.name.startswith(("cost@", "cost_")):
+        raise InputError(f"{found.name} cannot be used with columns of costs. Use 'cost' itself.")
+    return task_of(data).adapted(found)
 
 
-def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) -> Plan:
+def _constant_costs(options: Options) -> tuple[Any, Any]:
+    """A column counts as 1 here."""
+    first, second = (
+        1.0 if isinstance(x, str) or np.ndim(x) else x for x in (options.cost_fp, options.cost_fn)
+    )
+    return first, second
+
+
+class Confirming(NamedTuple):
+    """What a saved decision adds to the options."""
+
+    model: str
+    requirements: Sequence[str]
+    band: tuple[Any, Any] | None
+
+
+def make_plan(
+    options: EvaluateOptions, data: Dataset, drifting: bool = True, saved: Confirming | None = None
+) -> Plan:
     """Apply the rules for how the options combine. `drifting` adds what shows drift."""
     find = partial(find_metric, options=options, data=data)
     # The ranges by cost use the costs, so they are checked whether or not that metric is reported.
-    built_in("cost", options.cost_fp, options.cost_fn)
+    built_in("cost", *_constant_costs(options))
     scored = [name for name, model in data.models.items() if model.scores is not None]
     choosing = options.optimize is not None or bool(as_list(options.require))
+    parse = partial(parse_requirement, find=find)
+    band = read_band(options, parse) if asks_for_band(options) else None
+    band = Band((), (), saved.band) if saved and saved.band else band
+    checked = tuple(map(parse, saved.requirements if saved else ()))
     _check_combination(options, data, choosing, bool(scored))
     preset = find_preset(options.preset, task := task_of(data))
     objective = find(METRICS[preset.objective] if options.optimize is None else options.optimize)
     chooser = objective
-    requirements = tuple(parse_requirement(text, find) for text in as_list(options.require))
+    requirements = tuple(map(parse, as_list(options.require)))
     if task.per_class and choosing:
         chooser = _per_label(objective)
         for each in requirements:
@@ -85,11 +119,15 @@ def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) ->
                 f"{metric.name} does not depend on the threshold, so it cannot choose one. Use a "
                 "metric of counts in optimize and require; rank_by picks the model."
             )
-    for each in requirements if options.guarantee else ():
+    ends = () if band is None else band.rule_out + band.rule_in
+    deciding += [each.metric for each in ends + checked] + [REVIEWED] * bool(band)
+    for each in requirements + ends if options.guarantee else ():
         if not any(_is(each.metric, name) for name in GUARANTEED):
             raise InputError(f"guarantee covers {joined(GUARANTEED)}, but not {each.metric.name}.")
     if options.rank_by is not None:
         rank_by = find(options.rank_by)
+    elif band is not None:
+        rank_by = REVIEWED
     elif preset.rank_by is not None and not choosing:
         rank_by = task.adapted(METRICS[preset.rank_by])
     else:
@@ -105,6 +143,11 @@ def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) ->
     usual = [*preset.metrics, *preset.at_threshold * cutting]
     defaults = [task.adapted(resolve(name, own=False)) for name in usual]
     defaults = [each for each in defaults if scored or isinstance(each, CountMetric)]
+    if band is not None:
+        defaults = [*filter(fits_band, defaults), METRICS["npv"]]
+        check_band(data, [*asked, rank_by, *deciding])
+    elif REVIEWED in [*asked, rank_by, *deciding]:
+        raise InputError("reviewed is the share of rows in a review band, but there is none.")
     metrics: dict[str, Metric] = {}
     # Over time, the ranking is what tells a worse model from a shifted population.
     drift = [METRICS["roc_auc"]] * bool(
@@ -118,10 +161,12 @@ def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) ->
     _check_size(data, len(metrics), options)
     _check_ideal(rank_by, options, data)
     share = options.prevalence
-    counted = any(isinstance(each, CountMetric) for each in metrics.values())
-    together = preset.together if options.rank_by is None and not choosing else ()
-    idle_costs = options.cost_fp != options.cost_fn and "cost" not in metrics
-    assert isinstance(chooser, CountMetric)
+    counted = any(isinstance(each, ThresholdMetric) for each in metrics.values())
+    together = preset.together if options.rank_by is None and not (choosing or band) else ()
+    idle_costs = (
+        bool(options.priced or options.cost_fp != options.cost_fn) and "cost" not in metrics
+    )
+    assert isinstance(chooser, ThresholdMetric)
     return Plan(
         metrics=tuple(metrics.values()),
         rank_by=metrics[rank_by.name],
@@ -132,7 +177,10 @@ def make_plan(options: EvaluateOptions, data: Dataset, drifting: bool = True) ->
         requirements=requirements,
         guarantee=bool(options.guarantee),
         guarantees=len(data.models) * len(task.view_labels),
-        costs=(options.cost_fp, options.cost_fn),
+        costs=None if options.priced else (options.cost_fp, options.cost_fn),
+        band=band,
+        checked=checked,
+        confirming=saved and saved.model,
         prevalence=None if share is None else as_share(share, "prevalence"),
         level=as_share(options.level, "level"),
         interval=options.interval,
@@ -249,7 +297,7 @@ def _check_combination(
             "threshold fixes the threshold, while optimize, require and guarantee choose one: "
             "give one or the other. To check requirements at a fixed threshold, use gate."
         )
-    if options.guarantee and not as_list(options.require):
+    if options.guarantee and not (as_list(options.require) or asks_for_band(options)):
         raise InputError(
             "guarantee needs something to guarantee. Add require, such as 'recall>=0.9'; or, for "
             "a fixed threshold, use gate."

@@ -1,12 +1,16 @@
 """What `evaluate` returns."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import field
 from typing import Any
 
 from cutline._decision.assess import Evaluation
 from cutline._entry import tables
+from cutline._entry.decision import Decision
+from cutline._entry.flat import flat
+from cutline._entry.saving import decision_of
 from cutline._errors import InputError, quoted, suggestion
 from cutline._report.output import replacing
 from cutline._results.records import Findings, to_json
@@ -17,7 +21,34 @@ class Result(Findings):
     """An immutable evaluation. Its attributes mirror the JSON, and `print` gives the summary."""
 
     _evaluation: Evaluation = field(compare=False)
-    _options: dict[str, str] = field(compare=False)
+    _files: Sequence[str] = field(compare=False)
+    _saved: Decision | None = field(compare=False)
+
+    @property
+    def decision(self) -> Decision | None:
+        """The best model at its thresholds, to save and apply; or the one that was checked.
+
+        It is None where no model qualifies, or the best is a mean over runs or has no threshold.
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).decision.threshold
+        0.6
+        """
+        with suppress(InputError):
+            return self._saved or decision_of(self._evaluation)
+        return None
+
+    def _decision_text(self) -> str:
+        return (self._saved or decision_of(self._evaluation))._text()
+
+    def flat(self) -> dict[str, float]:
+        """The models' figures, under keys such as "forest/roc_auc_low" that trackers accept.
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).flat()["m/roc_auc"]
+        1.0
+        """
+        return flat(self)
 
     @property
     def thresholds(self) -> dict[str, Any]:
@@ -105,7 +136,7 @@ class Result(Findings):
     def _page(self) -> str:
         from cutline._report.page import page
 
-        return page(self._evaluation, self._options)
+        return page(self._evaluation, self._files)
 
     def _repr_html_(self) -> str:
         from cutline._report.summary import notebook

@@ -75,6 +75,13 @@ def plan(
             "for a gate to pass."
         )
     share, assumed = _share(found, prevalence, flagged)
+    by_result = len({cell.flagged for cell in _cells(found)}) == 1
+    right = prevalence and (prevalence if Cell.TP in _cells(found) else 1 - prevalence)
+    if by_result and value and right and value * share > right:
+        raise InputError(
+            f"With that prevalence and that share testing positive, {found.name} cannot be "
+            f"{value:g}. Correct one of the three."
+        )
     if value is None:
         count, goal = _to_guarantee(found, limit, level)
         rows, positives = size.holding(count, share, power), count
@@ -110,15 +117,16 @@ def _share(metric: Metric, prevalence: float | None, flagged: float | None) -> t
         )
     if len(cells) == 4 or (cells == {Cell.TP, Cell.FN} and prevalence is None):
         return 1.0, ""
+    if flagged is not None and len({cell.flagged for cell in cells}) == 1:
+        return flagged if Cell.TP in cells else 1 - flagged, ""
     if prevalence is None:
         raise InputError(f"{metric.name} needs {option('prevalence')}, the share of positives.")
     if not cells:
-        return prevalence, " That is for normal scores of equal spread, on some scale."
+        return prevalence, " That assumes a symmetric, binormal ROC curve."
     if len({cell.side for cell in cells}) == 1:
         return prevalence if Cell.TP in cells else 1 - prevalence, ""
-    share = flagged or prevalence
-    assumed = f" That is if {percent(share)} test positive; set it with {option('flagged')}."
-    return share if Cell.TP in cells else 1 - share, assumed * (flagged is None)
+    assumed = f" That is if {percent(prevalence)} test positive; set it with {option('flagged')}."
+    return prevalence if Cell.TP in cells else 1 - prevalence, assumed
 
 
 def _to_guarantee(metric: Metric, limit: float | None, level: float) -> tuple[int, str]:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import Counts, Levels
+from cutline._core.levels import Counts, Ledger, Levels
 from cutline._core.metric import Metric, RowMetric, ScoreMetric, mean_terms
 from cutline._inference.ranked import Ranked
 from cutline._inference.request import Request
@@ -31,14 +31,14 @@ class Rechosen(NamedTuple):
 
     @classmethod
     def of(cls, levels: Levels, tables: Array, cuts: Array) -> "Rechosen":
-        originals = np.where(cuts >= 0, levels.counts(cuts), np.nan)
+        originals = np.where(cuts >= 0, levels.ledger(cuts).cells, np.nan)
         return cls(tables, originals, levels.thresholds()[cuts[cuts >= 0] - levels.first_cut])
 
 
-def optimism(views: Sequence[Rechosen], formula: Callable[[Counts], Array]) -> Array:
+def optimism(views: Sequence[Rechosen], formula: Callable[[Ledger], Array]) -> Array:
     """How much better a formula of the views' tables is in the resamples that chose them."""
     there, here = (
-        formula(Counts(*np.stack(each, axis=-1))) for each in list(zip(*views, strict=True))[:2]
+        formula(Ledger.of(np.stack(each, axis=-1))) for each in list(zip(*views, strict=True))[:2]
     )
     known = np.isfinite(more := there - here)
     mean = np.sum(more, axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
@@ -122,8 +122,9 @@ def outputs(sample: Sample) -> Iterator[Array]:
 class _View(NamedTuple):
     levels: Levels
     tally: Totals
-    shifts: dict[Metric, float]
+    shifts: dict[ScoreMetric, float]
     """Coarse levels move a metric a little, and every resample of it by as much."""
+    costs: Totals | None
 
 
 class _Model:
@@ -153,6 +154,10 @@ class _Model:
                 self._losses[metric] = bundles.tally(one, 1, losses)
             else:
                 self._ranked[metric.own_ranking].append(metric)
+        self._priced = request.cost_metrics if request.bootstrap and predicted is not None else []
+        if self._priced and predicted is not None:
+            outcomes = self._task.outcomes(predicted)
+            self._ledger = [bundles.tally(outcomes, 4, x) for x in (None, sample.design.costs)]
         if self._counted or self._losses:
             self._whole = bundles.tally(one, 1)
         if self._counted and predicted is not None:
@@ -173,9 +178,11 @@ class _Model:
                     cell.reshape(-1, sample.design.entries), 2 * len(levels.scores), factor
                 )
                 metrics, weigh = self._ranked.get(average, ()), self._weighting.levels
-                yield _View(
-                    levels, tally, {m: m(weigh(ranked.levels)) - m(weigh(levels)) for m in metrics}
+                shifts = {m: m(weigh(ranked.levels)) - m(weigh(levels)) for m in metrics}
+                costs = levels.costs and bundles.tally(
+                    cell, 2 * len(levels.scores), sample.design.costs
                 )
+                yield _View(levels, tally, shifts, costs)
 
         self._views = {
             each: list(views(each)) for each in {*self._ranked, *[None] * bool(self._choosers)}
@@ -192,6 +199,9 @@ class _Model:
                 else:
                     pooled = self._task.pool(counted)(tables)
                 self._keep(counted, pooled, counted(*tables))
+        for priced in self._priced:
+            ledger = Ledger(*(Counts(*each(drawn).T) for each in self._ledger))
+            found[priced].append(priced.at(self._weighting.ledger(ledger)))
         for metric, tally in self._losses.items():
             found[metric].append((tally(drawn) / self._whole(drawn))[:, 0])
         for average, views in self._views.items():
@@ -203,7 +213,8 @@ class _Model:
                 for row, metric in zip(values, metrics, strict=True):
                     row[:, k] = metric(self._weighting.levels(levels)) + view.shifts[metric]
                 if average is None and self._choosers:
-                    self._choose_again(k, levels)
+                    costs = None if view.costs is None else view.costs.levels(levels.scores, drawn)
+                    self._choose_again(k, levels._replace(costs=costs))
             for row, metric in zip(values, metrics, strict=True):
                 shares = np.transpose(support) if metric.average == "weighted" else 1.0
                 top, bottom = (terms.sum(axis=1) for terms in mean_terms(row, shares))
@@ -235,7 +246,8 @@ def _tables(levels: Levels, cuts: Array) -> Array:
     rows = np.arange(len(cuts))
     tp, fp = levels.tp[rows, cuts], levels.fp[rows, cuts]
     counts = Counts(tp, fp, levels.positives - tp, levels.negatives - fp)
-    return np.where(cuts >= 0, counts, np.nan)
+    found = np.where(cuts >= 0, counts, np.nan)
+    return found if levels.costs is None else np.vstack([found, _tables(levels.costs, cuts)])
 
 
 def deviation(draws: Array) -> Any:

@@ -31,7 +31,7 @@ class Calibration(NamedTuple):
 
 def grouped(levels: Levels, sizes: tuple[float, float], level: float) -> Calibration:
     """In the ten groups of the ECE, or at each score if there are no more."""
-    scores, tp, fp = levels
+    scores, tp, fp, _ = levels
     group = np.arange(len(scores))[::-1] if len(scores) <= 10 else deciles(levels)
     rows, scores = levels.pos + levels.neg, scores.astype(np.float64)
     totals, positives, expected = (np.bincount(group, x) for x in (rows, levels.pos, rows * scores))
@@ -47,41 +47,45 @@ def smooth(ranked: Ranked, level: float, prevalence: float | None) -> Calibratio
     With ten scores or fewer, or no overlap to fit, it is the groups, whose intervals hold at once.
     """
     levels, sizes = ranked.levels, ranked.effective_sizes()
-    balanced = (levels.tp / levels.positives + levels.fp / levels.negatives)[1:] / 2
-    count = 3 if min(sizes) < 100 else 4 if min(sizes) < 500 else 5
-    shares = [1 - _TAIL, *np.linspace(0.95, 0.05, count), _TAIL]
-    x = logit(levels.scores)
-    first, *knots, last = x[np.minimum(balanced.searchsorted(shares), len(x) - 1)]
-    mixed = (
-        levels.tp[levels.fp.searchsorted(0, "right") - 1] < levels.positives
-        and levels.fp[levels.tp.searchsorted(0, "right") - 1] < levels.negatives
-    )
-    if len(x) <= 10 or not mixed or len(distinct := np.unique(knots)) < 2:
+    x, (_, tp, fp, _) = logit(levels.scores), levels
+    balanced = (tp / tp[-1] + fp / fp[-1])[1:] / 2
+
+    def knots(count: int, tail: float) -> Array:
+        places = balanced.searchsorted(np.linspace(tail, 1 - tail, count))
+        return np.unique(x[np.minimum(places, len(x) - 1)])
+
+    count = max(int(1.6 * min(sizes) ** 0.2), 3)
+    mixed = all(a[b.searchsorted(0, "right") - 1] < a[-1] for a, b in ((tp, fp), (fp, tp)))
+    if len(x) <= 10 or not mixed or len(knots(count, 0.05)) < 2:
         strict = 1 - (1 - level) / min(len(x), 10)
         return grouped(levels.at_prevalence(prevalence), sizes, strict)
+    first, last = expit(knots(2, _TAIL))
+    risks = np.linspace(first, last, _POINTS)
+    middle, _ = _fitted(ranked, x, knots(count, 0.05), logit(risks), level)
+    # A curve that is smooth enough to read misses bends, so the band is that of a suppler one.
+    supple, reach = _fitted(ranked, x, knots(2 * count, 2 * _TAIL), logit(risks), level)
+    low, high = np.minimum(middle, supple - reach), np.maximum(middle, supple + reach)
+    on, off = ClassWeighting(prevalence).weights(levels.positives, levels.negatives)
+    return Calibration(risks, *expit(np.array([middle, low, high]) + np.log(on / off)))
 
-    rows, cuts = levels.pos + levels.neg, coarse_cuts(levels)
-    rough, unit = levels.coarsened(cuts), ranked.design.effective
-    pos, neg = (
-        each * (scale := unit.effective_rows / unit.totals) for each in (rough.pos, rough.neg)
-    )
-    columns = _spline(np.add.reduceat(rows * x, cuts[:-1]) / (rough.pos + rough.neg), distinct)
+
+def _fitted(ranked: Ranked, x: Array, knots: Array, at: Array, level: float) -> tuple[Array, Array]:
+    """The log odds at some points, from those of the levels, and how far their band reaches."""
+    levels, whole, cuts = ranked.levels, ranked.design.effective, coarse_cuts(ranked.levels)
+    rough, scale = levels.coarsened(cuts), whole.effective_rows / whole.totals
+    means = np.add.reduceat((levels.pos + levels.neg) * x, cuts[:-1]) / (rough.pos + rough.neg)
+    pos, neg, columns = rough.pos * scale, rough.neg * scale, _spline(means, knots)
     ridge = _RIDGE * (np.arange(len(columns)) > 1)
     coefficients = fit(pos, neg, columns, ridge=ridge)
     log_odds = np.nan_to_num(coefficients) @ columns
     inverse = np.linalg.pinv(information(pos + neg, log_odds, columns) + np.diag(ridge))
     residuals = np.column_stack([expit(-log_odds), -expit(log_odds)]).ravel()
     pulls = _pulls(ranked, cuts, inverse @ columns.repeat(2, axis=1) * residuals * scale)
-
-    risks = np.linspace(expit(first), expit(last), _POINTS)
-    at = _spline(logit(risks), distinct)
+    basis, evenly = _spline(at, knots), _spline(np.linspace(at[0], at[-1], _POINTS), knots)
     # The sandwich allows for weights and clusters, and the model's own variance for few positives.
-    variance = np.maximum(*(np.sum(at * (each @ at), axis=0) for each in (pulls, inverse)))
+    variance = np.maximum(*(np.sum(basis * (each @ basis), axis=0) for each in (pulls, inverse)))
     degrees = max(min(ranked.strata.effective_units) - 1, 1)
-    reach = _along(_spline(np.linspace(first, last, _POINTS), distinct), inverse, level, degrees)
-    on, off = ClassWeighting(prevalence).weights(levels.positives, levels.negatives)
-    middle, reach = coefficients @ at + np.log(on / off), reach * np.sqrt(variance)
-    return Calibration(risks, *expit(np.array([middle, middle - reach, middle + reach])))
+    return coefficients @ basis, _along(evenly, inverse, level, degrees) * np.sqrt(variance)
 
 
 def _spline(x: Array, knots: Array) -> Array:

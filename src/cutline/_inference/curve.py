@@ -86,7 +86,7 @@ class Curve(NamedTuple):
 
     def span(self) -> tuple[float, float]:
         """The scores worth drawing: the finite ones, less a far tail of one in 500 of a class."""
-        scores, tp, fp = self.levels
+        scores, tp, fp, _ = self.levels
         inner = [t.searchsorted([0.002 * t[-1], 0.998 * t[-1]]) - 1 for t in (tp, fp) if t[-1]]
         ends = scores[np.clip([0, len(scores), *np.ravel(inner)], 0, len(scores) - 1)].astype(float)
         if not (self.levels.are_probabilities or ends[2:].min() == ends[2:].max()):

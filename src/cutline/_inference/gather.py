@@ -17,6 +17,7 @@ from cutline._inference.design import Strata
 from cutline._inference.dominance import Dominance, compare_curves
 from cutline._inference.infer import score_test
 from cutline._inference.moments import Linearised, Moments, moments
+from cutline._inference.of_costs import of_costs
 from cutline._inference.of_counts import Pooled
 from cutline._inference.of_scores import of_scores
 from cutline._inference.request import Request
@@ -197,6 +198,11 @@ class _Gathering:
                 self.skipped[name, metric] = metric.undefined_classes(Counts(*tables.total))
             if sample.task.of_each_view(metric):
                 yield from self._views(metric, self._view_tables)
+        for priced in request.cost_metrics if counted.names else ():
+            found = [
+                of_costs(sample, each, request.weighting) for each in self._predictions.values()
+            ]
+            yield from self._linearised(priced, counted, found)
         for ranking, named in of_scores(sample, request):
             yield from self._linearised(ranking, self._among(list(named)), list(named.values()))
             views = {name: each.views for name, each in named.items() if each.views}
@@ -209,7 +215,9 @@ class _Gathering:
         if isinstance(metric, ScoreMetric):
             (found,) = next(of_scores(self._sample, self._request))[1].values()
             return found.influence
-        assert isinstance(metric, CountMetric)
+        if not isinstance(metric, CountMetric):
+            (predicted,) = self._predictions.values()
+            return of_costs(self._sample, predicted, self._request.weighting).influence
         if (one := self._sample.task.one_table(metric)) is not None:
             return next(self._table_influences(one))
         return self._pooled(metric, self._counted.names[0]).influence
@@ -266,7 +274,7 @@ class _Gathering:
             if request.choosers:
                 return [view.tables for view in self.resampled[name].rechosen]
             views = zip(sample.rankings(name), request.alternatives[name], strict=True)
-            return [view.levels.counts(view.levels.cuts(each)) for view, each in views]
+            return [view.levels.ledger(view.levels.cuts(each)).cells for view, each in views]
 
         cells = np.array([tables(name) for name in names]).transpose(2, 0, 1, 3)
         return [ChoiceNoise(cells, np.array([sample.design.units]), np.array(pairs))]

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._core import areas, formulas
-from cutline._core.levels import Counts
-from cutline._core.metric import CountMetric, Metric
+from cutline._core.levels import Counts, Ledger
+from cutline._core.metric import CountMetric, Metric, ThresholdMetric
 from cutline._inference.bootstrap import variances_of_differences
 from cutline._inference.combined import Combined
 from cutline._inference.contrast import NONE
@@ -60,7 +60,7 @@ def infer(
         further.append((varied, PercentileTest(drawn, request.levels, value - base.measured)))
         se, method = np.where(varied, drawn.se, se), np.where(varied, "bootstrap", method)
     if (noise := statistic.choice) is not None:
-        assert isinstance(metric, CountMetric)
+        assert isinstance(metric, ThresholdMetric)
         chosen = contrast.involves(request.chosen)
         wider = np.sqrt(_variance_with_choice(metric, noise, se, task, request))
         further.append((chosen, WaldTest(value, wider, base.degrees)))
@@ -145,12 +145,12 @@ def _from_evidence(
 
 
 def _variance_with_choice(
-    metric: CountMetric, noise: ChoiceNoise, se: Array, task: Task, request: Request
+    metric: ThresholdMetric, noise: ChoiceNoise, se: Array, task: Task, request: Request
 ) -> Array:
     """Of differences at thresholds that another sample would have put elsewhere."""
     tables = noise.tables.reshape(*noise.tables.shape[:-1], len(noise.units), -1)
-    counts = request.weighting.counts(Counts(*tables.transpose(0, 3, 1, 4, 2)))
-    values = task.pool(metric)(counts)
+    ledger = request.weighting.ledger(Ledger.of(tables.transpose(0, 3, 1, 4, 2)))
+    values = task.pooled(metric, ledger)
     moved = variances_of_differences(values, *noise.pairs[:, : len(se) // len(noise.units)])
     units, moved = noise.units.repeat(moved.shape[1]), moved.ravel()
     if request.choosers:

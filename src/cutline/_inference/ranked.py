@@ -8,11 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._core.bins import Binned
-from cutline._core.levels import NEGATIVE, POSITIVE, Counts, Levels, class_weights, running
+from cutline._core.levels import NEGATIVE, POSITIVE, Counts, Ledger, Levels, class_weights, running
 from cutline._core.metric import RowMetric, ScoreMetric
 from cutline._inference.design import Design, Strata
 from cutline._inference.tables import side_weight_ratio
 from cutline._inference.unseen import UNSEEN_ROWS, Steps, unit_weights, unseen_move
+from cutline._inputs.dataset import combined_weights
 from cutline._kernels import level_loops
 from cutline._kernels.counting import tally
 from cutline._kernels.sorting import distinct
@@ -32,6 +33,9 @@ class ClassWeighting(NamedTuple):
 
     def counts(self, counts: Counts) -> Counts:
         return counts.scaled(*self.fixed) if self.fixed else counts.at_prevalence(self.prevalence)
+
+    def ledger(self, ledger: Ledger) -> Ledger:
+        return ledger.scaled(*self.fixed) if self.fixed else ledger.at_prevalence(self.prevalence)
 
     def levels(self, levels: Levels) -> Levels:
         return levels.scaled(*self.weights(levels.positives, levels.negatives))
@@ -56,9 +60,16 @@ class Ranked:
             scores, cell = distinct(view.scores)
         cell *= 2
         cell += view.side
-        totals = np.empty((2, len(scores) + 1))
-        level_loops.accumulate(tally(cell, design.total, 2 * len(scores)), *totals)
-        return cls(design, view.side, Levels(scores, *totals), cell, tops)
+
+        def summed(weights: Array | None) -> Levels:
+            tp, fp = np.empty((2, len(scores) + 1))
+            level_loops.accumulate(tally(cell, weights, 2 * len(scores)), tp, fp)
+            return Levels(scores, tp, fp)
+
+        levels = summed(design.total)
+        if design.costs is not None:
+            levels = levels._replace(costs=summed(combined_weights(design.total, design.costs)))
+        return cls(design, view.side, levels, cell, tops)
 
     @cached_property
     def strata(self) -> Strata:
@@ -147,10 +158,16 @@ class Ranked:
                 like = squared.neg if side == POSITIVE else squared.pos
                 added = running(like * np.maximum(sign * slopes[:, side], 0)) * (rows / first)
                 totals[side] = totals[side] + added
-                reach = sign * (metric(weighting.levels(Levels(levels.scores, *totals))) - value)
+                reach = sign * (
+                    metric(weighting.levels(Levels(levels.scores, totals[0], totals[1]))) - value
+                )
             else:
                 reach /= 1 + reach / room
             found[direction] = max(found[direction], reach / UNSEEN_ROWS)
+        if metric.unseen is not None:
+            scale = np.array(weighting.weights(levels.positives, levels.negatives))
+            shares = (self._row_weights * scale)[::-1] / (scale @ self.strata.totals)
+            return Steps(*np.maximum(found, Steps.of(shares * metric.unseen, value, metric.bounds)))
         return Steps(*found)
 
     def _relabelled_weight(self, side: int, slopes: Array) -> float:

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from cutline._core.levels import Levels
-from cutline._core.metric import CountMetric, Metric, RiskMetric, ScoreMetric
+from cutline._core.metric import CostMetric, CountMetric, Metric, RiskMetric, ScoreMetric
 from cutline._inference.contrast import NONE, Pairs
 from cutline._inference.ranked import ClassWeighting
 from cutline._inference.sample import Sample, Thresholds
@@ -78,6 +78,10 @@ class Request:
     @cached_property
     def count_metrics(self) -> list[CountMetric]:
         return [metric for metric in self.metrics if isinstance(metric, CountMetric)]
+
+    @cached_property
+    def cost_metrics(self) -> list[CostMetric]:
+        return [metric for metric in self.metrics if isinstance(metric, CostMetric)]
 
     @cached_property
     def score_metrics(self) -> list[ScoreMetric]:

@@ -181,6 +181,8 @@ def canonical_order(design: Design, keys: Iterable[Array]) -> Array:
         weights = design.total if design.count is None else design.total / design.count
         # Rounded, so that dividing by a frequency cannot move a row.
         mix((weights / weights.max()).astype(np.float32).view(np.uint32))
+    if design.costs is not None:
+        mix(design.costs.view(np.uint64))
     if design.count is not None and design.rows > _PIECES:
         mix(design.count.view(np.uint64))
     return sort_with_order(mixed)[1]

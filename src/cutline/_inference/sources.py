@@ -1,6 +1,7 @@
 """Where the groups of rows come from: all the rows, and then each slice."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -26,6 +27,7 @@ class Source(Protocol):
 class InMemory:
     def __init__(self, data: Dataset):
         design = Design.of(data.truth.shape[-1], data.weights, data.frequency, data.clusters)
+        design = replace(design, costs=data.costs)
         self.data, self.overall = data, Group([Sample.of(task_of(data), design, data.models)])
 
     def groups(self, thresholds: Thresholds) -> Iterator[Group]:

@@ -23,6 +23,8 @@ class Origin(NamedTuple):
     place: Callable[[int], str] = "position {}".format
     counted: bool = True
     """False for part of a column, whose share of bad rows would mislead."""
+    part: str | None = None
+    """For one class of a column of lists or objects: the name that would ask for it alone."""
 
     def error(self, bad: Array, problem: str, fix: str) -> InputError:
         """The error for the rows that `bad` marks, pointing at the first."""

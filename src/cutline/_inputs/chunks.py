@@ -1,13 +1,13 @@
 """Rows that are visited a chunk at a time, here or on a cluster, and only summed up."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 from cutline._errors import InputError
 from cutline._inputs.arrays import Origin
-from cutline._inputs.columns import ID, MODEL, RUN, Chunk
+from cutline._inputs.columns import ID, MODEL, RUN, Chunk, Key
 from cutline._inputs.labels import in_order, plain
 from cutline._inputs.naming import flattened, is_name
 from cutline._inputs.reading import Reading, read_columns, requests
@@ -117,10 +117,19 @@ def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], An
         return lambda task: add_all(map(task, _cut(whole))), False
 
     def chunks() -> Iterator[Chunk]:
-        asked = requests(wanted)
-        for batch in tracked_shares(file.batches(asked), lambda each: each.done, "Reading"):
-            columns = zip(asked, batch.columns, strict=True)
-            fetched = {each: (column, file.origin_in(batch, each[0])) for each, column in columns}
-            yield from _cut(read_columns(_Ready(fetched, True), wanted))
+        for chunk, _ in batched(file, wanted):
+            yield from _cut(chunk)
 
     return lambda task: add_all(map(task, chunks())), True
+
+
+def batched(
+    file: Any, wanted: Mapping[Key, Any], texts: Sequence[Any] = ()
+) -> Iterator[tuple[Chunk, list[Any]]]:
+    """A file's rows as they are read, with the cells of some further columns as text."""
+    asked = requests(wanted)
+    batches = file.batches([*asked, *((name, "ids") for name in texts)])
+    for batch in tracked_shares(batches, lambda each: each.done, "Reading"):
+        columns = zip(asked, batch.columns, strict=False)
+        fetched = {each: (column, file.origin_in(batch, each[0])) for each, column in columns}
+        yield read_columns(_Ready(fetched, True), wanted), batch.columns[len(asked) :]

@@ -23,7 +23,7 @@ class Arguments:
             many=True,
             cli="The true labels, or each label's 0/1 column. Leave out to list the columns.",
         ),
-    ]
+    ] = None
     positive: Annotated[
         Label | None, Flag("The positive class, if labels are not 0/1, -1/1 or booleans.", "LABEL")
     ] = None
@@ -130,6 +130,11 @@ class Arguments:
         return None
 
     @property
+    def priced(self) -> Mapping[str, Any]:
+        """The costs of errors, where either is a column."""
+        return {}
+
+    @property
     def long(self) -> bool:
         """Whether a case has several rows, one for each model or run."""
         return self.model_column is not None or self.run_column is not None
@@ -138,7 +143,7 @@ class Arguments:
         """The columns that are asked for by name, by which a file's header row is known."""
         given = [self.truth, self.scores, self.predictions, self.weights, self.frequency]
         given += [self.clusters, self.by, self.id, self.model_column, self.run_column]
-        given += [self.compared]
+        given += [self.compared, self.priced]
         lists = (
             list(each.values()) if isinstance(each, Mapping) else as_list(each) for each in given
         )

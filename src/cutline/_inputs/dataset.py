@@ -20,6 +20,7 @@ from cutline._inputs.classes import (
 from cutline._inputs.columns import ID, POSITION, TRUTH, Arguments, Chunk, Key
 from cutline._inputs.direction import confidence_notes, negated_models, oriented, outside_upper_half
 from cutline._inputs.dropping import Tally, dropped_note, keep_usable_rows
+from cutline._inputs.inputs import Inputs, inputs_of
 from cutline._inputs.labels import Labels
 from cutline._inputs.numbers import common_dtype
 from cutline._inputs.reading import Reading
@@ -58,6 +59,9 @@ class Dataset:
     weights: Array | None = None
     frequency: Array | None = None
     clusters: Array | None = None
+    costs: Array | None = None
+    """What an error on each row would cost, where that varies."""
+    inputs: dict[str, Inputs] = field(default_factory=dict)
     by: dict[str, Slices] = field(default_factory=dict)
     search: dict[str, Slices | Array] = field(default_factory=dict)
     """A column of measurements has NaN where one is missing."""
@@ -96,6 +100,7 @@ class Dataset:
             weights=weights,
             frequency=frequency,
             clusters=None if clusters is None else np.unique(clusters, return_inverse=True)[1],
+            costs=None if self.costs is None else self.costs[rows],
             by={},
             search={name: column.take(rows) for name, column in self.search.items()},
             ids=None,
@@ -130,9 +135,23 @@ def load(source: Source | None, arguments: Arguments) -> Dataset:
         data = _of_labels(
             chunk, reading, settle_each_label(arguments.positive, chunk, reading), negated
         )
-    data = with_tally(replace(data, warnings=warnings), tally)
+    inputs = inputs_of(chunk, reading, data.labels, data.positive)
+    costs = _costs(chunk, arguments, data) if arguments.priced else None
+    data = with_tally(replace(data, warnings=warnings, inputs=inputs, costs=costs), tally)
     dropped = data.dropped + (source.dropped if source else 0)
     return replace(data, dropped=dropped, warnings=notes + data.warnings)
+
+
+def _costs(chunk: Chunk, arguments: Arguments, data: Dataset) -> Array:
+    if data.positive is None:
+        raise InputError("Columns of costs are for two classes. Give each cost as one number.")
+    costs = dict(arguments.priced)
+    for name in (name for name in costs if Key(name) in chunk.columns):
+        costs[name] = values = chunk.columns[Key(name)].values.astype(np.float64)
+        if (bad := ~np.isfinite(values) | (values < 0)).any():
+            fix = "A cost is a finite number, 0 or more."
+            raise chunk.origins[Key(name)].error(bad, "is negative or infinite", fix)
+    return np.asarray(np.where(data.truth, costs["cost_fn"], costs["cost_fp"]) + 0.0)
 
 
 def _of_labels(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 from cutline._errors import InputError, listing, option, quoted, suggestion
@@ -60,6 +61,9 @@ def wanted_columns(
         add(Key("truth", label=label), value)
     for argument in ("weights", "frequency", "clusters", "model_column", "run_column"):
         if (value := getattr(arguments, argument)) is not None:
+            add(Key(argument), value)
+    for argument, value in arguments.priced.items():
+        if not isinstance(value, Real):
             add(Key(argument), value)
     if arguments.id is not None and (arguments.long or arguments.bins is None):
         add(ID, arguments.id)

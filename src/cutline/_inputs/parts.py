@@ -33,7 +33,10 @@ class Part:
     path: Path = ()
 
     def __str__(self) -> str:
-        steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in self.path)
+        steps = (
+            f"[{step!r}]" if isinstance(step, int) or re.search(r"[.\[]", step) else f".{step}"
+            for step in self.path
+        )
         return f"{self.column}{''.join(steps)}"
 
 

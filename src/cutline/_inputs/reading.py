@@ -46,9 +46,13 @@ def read_columns(
         value, origin = fetched[_request(key, name)] if is_name(name) else (name, Origin(str(key)))
         given[origin.name], path = value, name.path if isinstance(name, Part) else ()
         if key.argument == "probabilities" and key.label is None:
-            for label, column in _by_class(parts.spread(value, path, origin), declared, origin):
+            spread = parts.spread(value, path, origin)
+            for step, (label, column) in zip(
+                spread, _by_class(spread, declared, origin), strict=True
+            ):
+                part = str(Part(name.column, (*path, step))) if isinstance(name, Part) else None
                 chunk.columns[key._replace(label=label)] = column
-                chunk.origins[key._replace(label=label)] = origin
+                chunk.origins[key._replace(label=label)] = origin._replace(part=part)
             continue
         if path:
             value = parts.picked(value, path, origin)

@@ -17,6 +17,7 @@ from cutline._inputs.columns import ID, TRUTH, Arguments, Chunk, Key
 from cutline._inputs.dataset import Dataset, assembled, combined_weights, row_weights, with_tally
 from cutline._inputs.direction import confidence_notes, negated_models, outside_upper_half
 from cutline._inputs.dropping import fix_for_gaps, keep_usable_rows
+from cutline._inputs.inputs import inputs_of
 from cutline._inputs.labels import Labels, check_count, complete_labels, in_order, tidy
 from cutline._inputs.limits import MAX_BINS
 from cutline._inputs.numbers import as_whole
@@ -78,6 +79,7 @@ def _survey(chunk: Chunk, reading: Reading, bins: int, seed: int) -> dict[str, A
         "fingerprint": _fingerprint(chunk),
         "seen": seen,
         "sketches": _sketches(columns[TRUTH], scores, row_weights(usable), bins, seed),
+        "doubles": {k: k.role != "numbers" or c.values.itemsize > 4 for k, c in columns.items()},
         "outside": outside_upper_half(usable),
         "names": {key: _Name(origin.name) for key, origin in usable.origins.items()},
     }
@@ -184,6 +186,8 @@ def streamed(source: Source | None, arguments: Arguments) -> Dataset:
     for name, reason in _REFUSED.items():
         if getattr(arguments, name, None) is not None:
             raise InputError(f"{name} cannot be used with {how}: {reason}.")
+    if arguments.priced:
+        raise InputError(f"Columns of costs cannot be used with {how}. Evaluate in memory.")
     bins = as_whole(arguments.bins, "bins", 2, MAX_BINS)
     seed, reading = as_whole(arguments.seed, "seed", 0, 2**64), Reading.of(source, arguments)
     if TRUTH not in reading.wanted:
@@ -224,7 +228,13 @@ def streamed(source: Source | None, arguments: Arguments) -> Dataset:
         origins,
     )
     outline = assembled(empty, reading, classes, negated, {})
-    outline = replace(outline, warnings=warnings, dropped=source.dropped if source else 0)
+    inputs = {
+        name: each._replace(float32=not found["doubles"][Key(each.argument, name)])
+        for name, each in inputs_of(chunk, reading, *classes).items()
+    }
+    outline = replace(
+        outline, inputs=inputs, warnings=warnings, dropped=source.dropped if source else 0
+    )
     stream = Stream(bins, {}, run, _Encoding(meanings, outline, reading), found["fingerprint"])
     if negated or any(key.argument == "probability_of" for key in origins):
         # The first pass could not know the positive class, and so which way these scores run.

@@ -30,7 +30,7 @@ def findings_in(slices: Sequence[Slice], findings: Evaluation) -> Iterator[str]:
         yield _gaps(slices, model, findings)
     if Note(pooled := PooledReference(by), model) in findings.caveats:
         yield sentence(pooled)
-    for requirement, clear, observed in shortfalls(slices, model, findings.plan.requirements):
+    for requirement, clear, observed in shortfalls(slices, model, findings.plan.limits):
         places = [f"in {_names(clear)}"] if clear else []
         places += [f"in {_names(observed)}, though that could be noise"] if observed else []
         yield f"{requirement} fails {'; and '.join(places)}."

@@ -83,10 +83,24 @@ class _Writer:
                 f"{limits and f', subject to {limits}'}."
             )
             yield (
-                "Values at such a threshold are optimistic, so their intervals and tests, and the "
-                f"expected values, allow for that by {plan.resamples:,} resamples that chose it "
-                "again."
+                "Values at such a threshold are optimistic, and the intervals do not allow for "
+                "that."
+                if plan.interval == "wald"
+                else (
+                    "Values at such a threshold are optimistic, so their intervals and tests, and "
+                    f"the expected values, allow for that by {plan.resamples:,} resamples that "
+                    "chose it again."
+                )
             )
+        if plan.band is not None and plan.band.given is None:
+            yield (
+                "Two thresholds were chosen on these rows, to leave as few rows as possible "
+                f"between them, subject to {joined(map(str, plan.band.rule_out))} at the end that "
+                f"rules out and {joined(map(str, plan.band.rule_in))} at the end that rules in. "
+                f"Intervals and tests allow for that choice, by {plan.resamples:,} resamples."
+            )
+        if plan.costs is None:
+            yield "The cost is the mean, over all rows, of each error's own cost."
         if plan.guarantee:
             plain = not self._findings.weighted and self._findings.clusters is None
             yield (
@@ -102,12 +116,15 @@ class _Writer:
                 "The calibration slope and intercept come from logistic regression on the log odds "
                 f"of the risk, the intercept with the slope held at 1 {self._cite('calster')}."
             )
+            yield "A risk of exactly 0 or 1 is taken as 2⁻⁵² from it."
         if "oe_ratio" in names:
             yield "O:E is the number of positives over the sum of the risks."
         if "ece" in names:
-            yield "The expected calibration error uses ten groups of about equal size."
+            top = " the predicted class's probability, in" * (self._findings.task == "multiclass")
+            yield f"The expected calibration error uses{top} ten groups of about equal size."
         if wants_benefit(self._findings):
             yield f"Net benefit is that of decision curve analysis {self._cite('vickers')}."
+            yield "Its intervals are for each risk threshold by itself."
         if points := [name for name in names if "@" in name and ":" in name]:
             yield (
                 f"For {some_names(points)}, nothing is interpolated between thresholds, and the "

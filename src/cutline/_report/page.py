@@ -1,6 +1,6 @@
 """The report: one HTML page that needs nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -28,7 +28,7 @@ LIMITS = {
 }
 
 
-def page(findings: Evaluation, options: Mapping[str, str]) -> str:
+def page(findings: Evaluation, files: Sequence[str]) -> str:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("cutline._report"),
         autoescape=True,
@@ -49,7 +49,7 @@ def page(findings: Evaluation, options: Mapping[str, str]) -> str:
         won=None if best is None else best_estimate(findings),
         limits=LIMITS,
         version=VERSION,
-        options=options,
+        options={k: _option(v) for k, v in {"data": files, **findings.options}.items() if v != []},
         rows_text=rows.describe_rows(findings),
         model_rows=rows.model_rows(findings, str, LIMITS["models"]),
         leaderboard_rows=(board := rows.leaderboard_rows(findings, str)),
@@ -74,6 +74,14 @@ def page(findings: Evaluation, options: Mapping[str, str]) -> str:
     )
 
 
+def _option(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}: {_option(each)}" for key, each in value.items())
+    if isinstance(value, list | tuple):
+        return words.some_names(list(map(_option, value)), 30)
+    return "missing" if value is None else str(value)
+
+
 def _if_any(chart: Any, *arguments: Any) -> Any:
     """The chart, or None where it does not apply to this result."""
     with suppress(InputError):
@@ -86,7 +94,7 @@ def _slice_charts(findings: Evaluation, by: str) -> list[Any]:
     if by not in findings.times:
         charts = [slices.slices(findings, by), _if_any(slices.gaps, findings, by)]
         return list(filter(None, charts))
-    required = [each.metric.name for each in findings.plan.requirements]
+    required = [each.metric.name for each in findings.plan.limits]
     metrics = dict.fromkeys([findings.verdict.metric, "roc_auc", *required, "precision"])
     charts = [_if_any(slices.slices, findings, by, metric) for metric in metrics]
     return list(filter(None, [*charts, _if_any(slices.prevalence, findings, by)]))

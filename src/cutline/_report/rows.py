@@ -87,7 +87,8 @@ def model_rows(
             rows.append([title, *cells])
 
     add("runs", lambda m: m.runs and len(m.runs))
-    add("threshold", lambda m: _threshold_text(m.threshold))
+    add("threshold", lambda m: not m.review and _threshold_text(m.threshold))
+    add("review band", lambda m: m.review and f"{m.review.low!r} to {m.review.high!r}")
     if any(m.threshold and m.threshold.side == "<=" for m in models):
         sides = {">=": "at or above", "<=": "at or below"}
         add("flags scores", lambda m: (t := m.threshold) and t.side and sides[t.side])
@@ -165,7 +166,7 @@ def difference_rows(
 
 
 def _required(findings: Evaluation) -> list[str]:
-    return [each.metric.name for each in findings.plan.requirements]
+    return [each.metric.name for each in findings.plan.limits]
 
 
 def _metrics_of(classes: Mapping[Label, Mapping[str, Estimate]]) -> list[str]:

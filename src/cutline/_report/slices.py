@@ -27,7 +27,7 @@ def _column(findings: Evaluation, by: str | None) -> list[Slice]:
 
 def slices(findings: Evaluation, by: str | None = None, metric: str | None = None) -> Chart:
     groups, metric = _column(findings, by), known_metric(findings, metric)
-    limits = [each.limit for each in findings.plan.requirements if each.metric.name == metric]
+    limits = [each.limit for each in findings.plan.limits if each.metric.name == metric]
     words = f"{metric} by {groups[0].by}", f"Each model's {metric} in each slice"
     chart = _chart(
         findings,

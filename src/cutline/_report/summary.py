@@ -6,6 +6,7 @@ from cutline._decision.assess import Evaluation
 from cutline._inputs.limits import ALL_PAIRS
 from cutline._markup import notebook_table
 from cutline._report.clinical import benefit_sentences
+from cutline._report.decisions import band_rows
 from cutline._report.groups import findings_in, weak_rows, weak_text
 from cutline._report.rows import (
     class_rows,
@@ -46,6 +47,8 @@ def _blocks(findings: Evaluation) -> Iterator[str]:
     if "roc_auc" in next(iter(findings.models.values())).metrics and not findings.per_class:
         yield "roc_auc is the chance that a random positive outranks a random negative."
     best = findings.verdict.best
+    if best is not None and (rows := band_rows(findings.models[best], best)):
+        yield table(rows)
     for name in findings.order[: 1 if len(findings.models) > 3 else None]:
         if (model := findings.models[name]).classes is not None:
             yield from _classes(name, model, findings)

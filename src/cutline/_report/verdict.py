@@ -12,6 +12,7 @@ from cutline._decision.reported import OperatingPoint
 from cutline._decision.verdict import Standing
 from cutline._errors import joined, listing
 from cutline._report.clinical import calibration_sentences
+from cutline._report.decisions import band_sentence, checks_sentence
 from cutline._report.rows import class_metric, weakest_first
 from cutline._report.words import averaged, figure, interval, p_text, percent, shown, some_names
 from cutline._results.records import Comparison, Estimate, ModelResult, Threshold
@@ -26,13 +27,14 @@ def verdict_text(findings: Evaluation, standing: Standing, plan: Plan) -> str:
     """What a reader should know about the winner."""
     verdict, ranked, metric = findings.verdict, standing.ranked, findings.verdict.metric
     if verdict.best is None or verdict.expected is None:
-        if standing.qualified or not plan.requirements:
+        if standing.qualified or not plan.limits:
             return f"No model is best: {metric} is undefined."
-        needs = joined(map(str, plan.requirements))
+        needs = joined(map(str, plan.limits))
         return f"No model is best: none {'can guarantee' if plan.guarantee else 'meets'} {needs}."
     best, rivals = findings.models[verdict.best], verdict.contenders[1:]
     gaps = standing.leads
     sentences = [_trade_off(findings, standing) or _standing(ranked, gaps, findings)]
+    sentences += checks_sentence(findings)
     sentences += islice(calibration_sentences(findings), 3)
     sentences += _runs_or_rows(findings, standing, next(iter(gaps.values()), None))
     if any(wants_bins(gaps[name]) for name in rivals):
@@ -119,7 +121,7 @@ def _rule(plan: Plan) -> str:
 def _guarantee(kind: str, plan: Plan, scope: str = "") -> str:
     limit = "" if kind == "exact" else ", asymptotically (for weights or clusters)"
     return (
-        f"On future data, {joined(map(str, plan.requirements))} is guaranteed{scope} with "
+        f"On future data, {joined(map(str, plan.limits))} is guaranteed{scope} with "
         f"{percent(plan.level)} confidence{limit}."
     )
 
@@ -178,6 +180,10 @@ def _operating_point(model: ModelResult, point: OperatingPoint | None, plan: Pla
     if (threshold := model.threshold) is None or plan.objective is None:
         return []
     sentences = []
+    if model.review is not None:
+        return [band_sentence(model, plan)] + [
+            _guarantee(kind, plan) for kind in filter(None, [threshold.guaranteed])
+        ]
     if threshold.source == "chosen":
         expected = threshold.expected or dict[str, float]()
         usual = ["sensitivity", "specificity"] if plan.preset else ["precision", "recall"]

@@ -30,7 +30,7 @@ def warnings(found: Iterable[notes.Note]) -> list[str]:
     slices: dict[tuple[str | None, str], list[Label]] = defaultdict(list)
     for (where, text), names in models.items():
         alone = text if where is None else _continuing(text)
-        named = f"{some_names(names, 12)}: {text}" if names else alone
+        named = f"{some_names([*dict.fromkeys(names)], 12)}: {text}" if names else alone
         slices[where and where[0], named] += where[1:] if where else []
     return [
         text if by is None else f"Where {by} is {listing(values)}, {text}"
@@ -122,9 +122,9 @@ def sentence(finding: notes.Finding) -> str:
             )
         case notes.CertainAndWrong():
             return (
-                "A positive has a risk of exactly 0, or a negative of exactly 1. Such a row's log "
-                "odds are infinite, and it drags calibration_slope down. If the risks were "
-                "rounded, use more digits."
+                "A positive has a risk of exactly 0, or a negative of exactly 1. Their log odds "
+                "are taken as ∓36, so a few such rows can distort the calibration slope and "
+                "intercept. If the risks were rounded, use more digits."
             )
         case notes.IdleCosts():
             return (
@@ -166,4 +166,6 @@ def _no_guarantee(finding: notes.NoGuarantee) -> str:
 
 
 def _side(requirement: Requirement) -> str:
+    if not requirement.rate.within_class:
+        return "rows"
     return "positives" if requirement.rate.hits[0].side == POSITIVE else "negatives"

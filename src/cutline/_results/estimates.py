@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.metric import CountMetric, Metric
+from cutline._core.metric import Metric, ThresholdMetric
 from cutline._inference.contrast import NONE, holm
 from cutline._inference.gather import Claims, Gathered
 from cutline._inference.infer import infer
@@ -80,7 +80,7 @@ class EstimateTable(NamedTuple):
         value: Array | None = None,
     ) -> "EstimateTable":
         contrast, found = statistic.contrast, infer(metric, statistic, task, request, level, value)
-        in_sample = contrast.involves(request.chosen) & isinstance(metric, CountMetric)
+        in_sample = contrast.involves(request.chosen) & isinstance(metric, ThresholdMetric)
         adjusted = holm(found.p, contrast.group, request.all_pairs) if contrast.paired else found.p
         names, none = np.full(len(adjusted), metric.name, object), np.full(len(adjusted), np.nan)
         return cls(*contrast, names, *found, adjusted, in_sample, none, none)
@@ -133,7 +133,7 @@ def _rows(
     level: float,
 ) -> list[EstimateTable]:
     tables: list[EstimateTable] = []
-    counted = isinstance(metric, CountMetric)
+    counted = isinstance(metric, ThresholdMetric)
     for claims in Claims:
         if not (
             parts := [s for group in groups for s in group.statistics.get((metric, claims), ())]

@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass, field, fields
+from numbers import Real
 from typing import Any, NoReturn, TypeVar, dataclass_transform
 
+from cutline._results.number import Number
 from cutline._types import Label
+from cutline._version import VERSION
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -59,13 +62,13 @@ def to_json(value: Any) -> Any:
     if isinstance(value, Record):
         return {name: to_json(item) for name, item in _items(value)}
     if isinstance(value, dict):
-        return {_key(key): to_json(item) for key, item in value.items()}
+        return {json_key(key): to_json(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [to_json(item) for item in value]
     return value if value is None or isinstance(value, str | int) else to_json(float(value))
 
 
-def _key(label: Label) -> str:
+def json_key(label: Label) -> str:
     return str(label).lower() if isinstance(label, bool) else str(label)
 
 
@@ -74,8 +77,11 @@ def count(total: Any) -> float:
     return int(total) if float(total).is_integer() else float(total)
 
 
-class Estimate(Record):
-    """A metric's value, standard error and interval. NaN where undefined."""
+class Estimate(Record, Number):
+    """A metric's value, standard error and interval. NaN where undefined.
+
+    It also works as its value: in `float()`, formats, comparisons and arithmetic.
+    """
 
     value: float
     se: float
@@ -91,6 +97,14 @@ class Estimate(Record):
     """For a mean over runs: the parts of `se` that more runs, and only more rows, would shrink."""
     p: float | None = None
     p_adjusted: float | None = None
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, Estimate):
+            return vars(self) == vars(other)
+        return self.value == other if isinstance(other, Real) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self.value)
 
 
 class TableCounts(Record):
@@ -135,6 +149,23 @@ class Rank(Record):
     high: int
 
 
+class ReviewCounts(TableCounts):
+    """The rows that a band decides, and those that it leaves."""
+
+    positives_reviewed: float
+    negatives_reviewed: float
+
+
+class Review(Record):
+    """Under `low` is negative, and from `high` on is positive. Where lower is positive, up to
+    `low` is positive, and over `high` is negative."""
+
+    low: float
+    high: float
+    share: Estimate
+    counts: ReviewCounts
+
+
 class ModelResult(Record):
     """What was measured for one model."""
 
@@ -149,6 +180,7 @@ class ModelResult(Record):
     f1_gradient: Gradient | None = None
     at_half: Frozen[str, float] | None = None
     threshold: Threshold | None = None
+    review: Review | None = None
     thresholds: Frozen[Label, Threshold] | None = None
     """With several labels, each one's."""
     runs: Frozen[str, Frozen[str, float]] | None = None
@@ -220,8 +252,11 @@ class Findings(Record):
     """Everything that an evaluation found."""
 
     schema: int = 1
+    version: str = VERSION
     task: str
+    options: Frozen[str, Any] = field(default_factory=Frozen, compare=False)
     rows: int
+    clusters: int | None = None
     dropped: int
     labels: tuple[Label, ...]
     positive: Label | None = None
@@ -233,6 +268,8 @@ class Findings(Record):
     verdict: Verdict
     slices: tuple[Slice, ...] | None = None
     weak_slices: tuple[WeakSlice, ...] | None = None
+    checks: "tuple[Check, ...] | None" = None
+    """Of a saved decision's requirements."""
 
 
 class Where(Record):
@@ -263,6 +300,9 @@ class Judgement(Record):
     """All of a gate's checks, and what they come to."""
 
     schema: int = 1
+    version: str = VERSION
+    task: str
+    options: Frozen[str, Any] = field(default_factory=Frozen, compare=False)
     outcome: str
     checks: tuple[Check, ...]
     warnings: tuple[str, ...]

@@ -3,9 +3,10 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
-from cutline._core.metric import CountMetric, Metric, Pool, RowMetric
+from cutline._core.levels import Ledger
+from cutline._core.metric import CountMetric, Metric, Pool, RowMetric, ThresholdMetric
 from cutline._inputs.dataset import Model
 from cutline._types import Array, Label
 
@@ -83,6 +84,12 @@ class Task(ABC):
     @abstractmethod
     def one_table(self, metric: CountMetric) -> OneTable | None:
         """The same value from a single table, where there is such a table."""
+
+    def pooled(self, metric: ThresholdMetric, ledger: Ledger) -> Any:
+        """The value of tables whose last axis runs over the views."""
+        if isinstance(metric, CountMetric):
+            return self.pool(metric)(ledger.counts)
+        return metric.at(ledger)[..., 0]
 
     def macro(self, metrics: Iterable[Metric]) -> frozenset[str]:
         """Those that are plain means over the views, though their names do not say so."""

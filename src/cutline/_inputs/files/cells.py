@@ -30,6 +30,8 @@ def connection() -> Iterator[duckdb.DuckDBPyConnection]:
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "temp_directory": "",
+        # It would keep all that it has read of a Parquet file.
+        "enable_external_file_cache": False,
         # It would work out the rare branches of `number_terms` for every cell.
         "disabled_optimizers": "common_subexpressions",
     }

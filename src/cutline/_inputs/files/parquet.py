@@ -23,7 +23,7 @@ from cutline._inputs.numbers import as_numbers
 from cutline._inputs.sources import Wanted
 from cutline._inputs.text import folded
 
-_BATCH_CELLS = 1 << 22
+_BATCH_CELLS = 1 << 21
 _NATIVE = (
     "BOOLEAN",
     "FLOAT",
@@ -59,6 +59,11 @@ class Parquet(File):
         self.title, self._paths, self._folder = title, paths, folder
         with cells.connection() as database, self._reading(paths[0]):
             self.names = [name for name, _ in self._columns(database, paths[0])]
+
+    @property
+    def whole(self) -> str | None:
+        """Its path, if it is a single file."""
+        return self._paths[0] if self._folder is None else None
 
     def _columns(self, database: Any, path: str) -> list[tuple[str, _Stored]]:
         """Those of the file, and then those that folders such as site=a give it."""
@@ -124,7 +129,10 @@ class Parquet(File):
                 terms += (each._replace(term=term) for term in cells.number_terms(each.term))
             else:
                 terms.append(_text(each))
-        limit = f"LIMIT {len(rows)} OFFSET {rows.start}"
+        # OFFSET reads all the rows before it, where this skips their row groups.
+        limit = f"WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop}"
+        if "file_row_number" in map(folded, stored):
+            limit = f"LIMIT {len(rows)} OFFSET {rows.start}"
         selected = _select(database, path, terms, limit)
         if len(selected[0]) < len(rows):
             raise shrank(quoted(path))
