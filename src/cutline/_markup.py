@@ -13,20 +13,23 @@ def printable(text: object) -> str:
     return "".join(ascii(c)[1:-1] if unicodedata.category(c) in hidden else c for c in plain)
 
 
-def notebook_table(paragraphs: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
-    """HTML for some text and a table, whose first row and column are headings."""
+def notebook_table(paragraphs: Sequence[str], *tables: Sequence[Sequence[object]]) -> str:
+    """HTML for some text and tables, whose first rows and columns are headings."""
     from html import escape
 
     def tag(name: str, content: object) -> str:
         return f"<{name}>{escape(printable(content))}</{name}>"
 
+    def row(cells: Sequence[object], first: bool) -> str:
+        return "".join(tag("th" if first or not k else "td", cell) for k, cell in enumerate(cells))
+
     body = "".join(
-        f"<tr>{''.join(tag('td' if i and j else 'th', cell) for j, cell in enumerate(row))}</tr>"
-        for i, row in enumerate(rows)
+        f"<table>{''.join(f'<tr>{row(each, not k)}</tr>' for k, each in enumerate(rows))}</table>"
+        for rows in tables
     )
     text = "".join(tag("p", each) for each in paragraphs)
     # The classes keep Jupyter from typesetting a name with dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{text}<table>{body}</table></div>'
+    return f'<div class="tex2jax_ignore mathjax_ignore">{text}{body}</div>'
 
 
 def literal(text: str) -> str:

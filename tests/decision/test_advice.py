@@ -66,7 +66,7 @@ def test_scores_that_run_backwards_are_pointed_out_but_not_flipped(rows):
     with warned("lower scores go with the positive class"):
         result = cutline.evaluate(rows.assign(s=-rows.s), **ONE)
     assert result.models["s"].metrics["roc_auc"].value < 0.2
-    assert "It flags every row." in result.verdict.text
+    assert "which flags every row." in result.verdict.text
     assert "every row" not in cutline.evaluate(rows, **ONE).verdict.text
 
 

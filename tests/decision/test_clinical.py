@@ -81,7 +81,7 @@ def test_two_paired_tests_are_reproduced_and_neither_is_best(reference):
             assert [found.low, found.high] == pytest.approx(test[theirs]["ci95"], rel=0.02)
     assert set(result.verdict.contenders) == {"y1", "y2"}
     assert_mentions(
-        result.verdict.text, "y1 has the higher sensitivity", "y2 the higher specificity"
+        result.verdict.text, "y1 has the higher sensitivity", "y2 has the higher specificity"
     )
     assert "f1" not in text(result).lower()
 

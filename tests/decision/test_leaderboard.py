@@ -59,7 +59,7 @@ def test_all_ranks_hold_at_once():
 def test_twenty_prompts_fit_on_a_page_in_order():
     result = evaluate(**prompts(np.linspace(0.6, 0.9, 20)))
 
-    lines = repr(result).splitlines()
+    lines = result.summary(full=True).splitlines()
 
     start = next(k for k, line in enumerate(lines) if "could be best" in line) + 1
     assert [line.split()[0] for line in lines[start : start + 20]] == [

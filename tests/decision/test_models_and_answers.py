@@ -48,5 +48,5 @@ def test_no_answer_has_a_column_but_no_row():
     heatmap = confusion(found._evaluation, "p")
     assert heatmap.labels == [*"abc", "no answer"]
     assert heatmap.counts.tolist() == [[3, 0, 0, 1], [0, 4, 0, 0], [0, 0, 3, 1]]
-    assert re.search(r"answered +1.000 +0.833(.|\n)* c +no answer", repr(found))
+    assert re.search(r"answered +1.000 +0.833(.|\n)* c +no answer", found.summary(full=True))
     assert "no answer</td>" in found._page()

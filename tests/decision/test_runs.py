@@ -166,7 +166,7 @@ def test_the_verdict_says_whether_runs_or_rows_would_settle_it():
     lucky = cutline.evaluate(seeds(20_000, 3, luck=0.4), **options).verdict
     short = cutline.evaluate(seeds(200, luck=0), **options).verdict
 
-    assert "runs of each would show it" in lucky.text
+    assert "runs of each would show" in lucky.text
     assert lucky.rows_needed is None
     assert short.rows_needed > 200
 

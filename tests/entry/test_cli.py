@@ -96,7 +96,7 @@ def test_the_summary_is_short_and_leads_with_the_verdict(path):
     text = output(path, "--truth word --positive ill --score weak --score sharp --score good")
     assert "good" in text.strip().splitlines()[0]
     assert len(text.splitlines()) < 60
-    assert_mentions(text, "enclose", "precision", "recall", "f1", r"0\.960?", repr(5 / 11))
+    assert_mentions(text, "--full", "precision", "recall", "f1", r"0\.960?", repr(5 / 11))
 
 
 def test_parquet_gives_what_csv_gives(path):

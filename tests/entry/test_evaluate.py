@@ -77,7 +77,9 @@ def test_the_f1_gradient_says_what_holds_f1_back():
     gradient, p, r = result.models["guess"].f1_gradient, 0.75, 0.6
     assert gradient.precision == close(2 * r**2 / (p + r) ** 2)
     assert gradient.recall == close(2 * p**2 / (p + r) ** 2)
-    assert_mentions(str(result), r"recall\s+holds|(held\s+back|limited)\s+by[^.]*?recall")
+    assert_mentions(
+        result.summary(full=True), r"recall\s+holds|(held\s+back|limited)\s+by[^.]*?recall"
+    )
 
 
 def test_the_threshold_table_has_every_score_highest_first():
@@ -122,7 +124,7 @@ def test_the_default_threshold_has_the_best_f1_and_half_is_shown_beside_it():
     assert (model.threshold.value, model.threshold.source) == (5 / 11, "chosen")
     assert counts(model.counts) == (5, 1, 0, 4)
     assert model.at_half["f1"] == close(0.8)
-    assert_mentions(str(result), repr(5 / 11), r"\b0\.5\b")
+    assert_mentions(result.summary(full=True), repr(5 / 11), r"\b0\.5\b")
 
 
 def test_half_is_not_shown_for_scores_that_are_not_probabilities():
@@ -200,7 +202,7 @@ def test_metrics_named_anywhere_are_reported():
 def test_an_enclosing_curve_is_named(scores, side):
     result = run(scores)
     assert (result.comparisons[0].dominance, result.verdict.best) == (side, "good")
-    assert_mentions(str(result), "enclose")
+    assert_mentions(result.summary(full=True), "enclose")
 
 
 def test_crossing_curves_say_where_each_leads_and_go_by_area():
@@ -209,7 +211,7 @@ def test_crossing_curves_say_where_each_leads_and_go_by_area():
     assert (comparison.dominance, list(comparison.crossings)) == ("cross", close([0.4]))
     assert comparison.differences["roc_auc"].value == close(-0.2)
     assert result.verdict.best == "sharp"
-    assert_mentions(str(result), "cross", r"0\.40*\b|\b40(\.0)?%")
+    assert_mentions(result.summary(full=True), "cross", r"0\.40*\b|\b40(\.0)?%")
 
 
 def test_many_crossings_are_told_briefly():

@@ -90,7 +90,7 @@ def test_chosen_thresholds_can_be_given_again():
     first = lower()
     assert lower(threshold=first.thresholds).models["low"].counts == first.models["low"].counts
     assert "at or below" in first.verdict.text
-    assert re.search(r"flags scores +at or below +at or above", repr(first))
+    assert re.search(r"flags scores +at or below +at or above", first.summary(full=True))
 
 
 @pytest.mark.parametrize("grid", [None, 0.5, [1, -0.25, 0]])
@@ -161,7 +161,7 @@ def test_the_charts_and_the_slider_are_on_the_users_scale():
     assert slider["tp"][slider["start"]] == found.models["low"].counts.tp
     for cut, tp, fp in zip(slider["thresholds"], slider["tp"], slider["fp"], strict=True):
         assert tp + fp == np.sum(data["low"] <= float(cut))
-    assert "Flag a row at or below this score" in page
+    assert "Flag a case at or below this score" in page
 
 
 def test_the_saved_file(saved):

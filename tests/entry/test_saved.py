@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_mentions, counts, quiet, refused, strict_json
+from helpers import assert_mentions, counts, quiet, refused, strict_json, warned
 from scipy.special import expit, softmax
 from typer.testing import CliRunner
 
@@ -258,3 +258,25 @@ def test_a_bad_config_is_refused_with_a_fix(text, words):
 
     assert done.exit_code == 2
     assert_mentions(done.stderr, "c.toml", words)
+
+
+def test_a_threshold_from_text_flags_the_float32_that_prints_so():
+    table = pd.DataFrame({"y": [0, 0, 1, 1] * 9, "s": [0.1, 0.2, 0.7, 0.9] * 9})
+    decision = evaluate(table, truth="y", scores="s").decision
+
+    assert decision.predict(np.float32(table.s)).tolist() == list(table.y)
+    assert evaluate(table.astype({"s": "float32"}), decision=decision).models["s"].counts.fn == 0
+
+
+def test_confirming_never_pools_long_rows_or_forgets_weights():
+    long = rows().assign(w=2.0).melt(["id", "y", "w"], ["s", "low"], "model", "score")
+    long["score"] *= np.where(long.model == "low", -1, 1)
+    shape = {"id": "id", "model_column": "model"}
+    first = evaluate(long, **TWO, **shape, scores="score", weights="w", require="recall>=0.5")
+
+    with refused("several models", "model_column='model'"):
+        gate(long, decision=first.decision)
+    with warned("made with weights='w'"):
+        (check,) = gate(long, decision=first.decision, **shape).checks
+
+    assert check.estimate.value == first.models[first.verdict.best].metrics["recall"].value

@@ -95,3 +95,20 @@ CASES = ORDINARY | NAMED | AWKWARD
 def result_of(case):
     with quiet():
         return cutline.evaluate(**CASES[case], resamples=20)
+
+
+def each(page, selector, expression):
+    return page.eval_on_selector_all(selector, f"all => all.map(e => {expression})")
+
+
+def sweep(models, slices=0, rows=6000):
+    """Models whose names differ only in the middle, and which all fail at site 33."""
+    random = np.random.default_rng(0)
+    y, site = random.random(rows) < 0.2, random.integers(max(slices, 1), size=rows)
+    scores = {
+        f"xgboost_depth6_lr0.{k + 5:02}_features_v2_2026-03-01": 1
+        / (1 + np.exp(1.5 - (1.6 - k / models) * y * (site != 33) - random.normal(size=rows)))
+        for k in range(models)
+    }
+    by = {"site": np.char.mod("site%02d", site)} if slices else None
+    return {"truth": y, "scores": scores, "by": by, "resamples": 20}

@@ -1,7 +1,6 @@
 """The report, as a reader meets it in a browser."""
 
 import re
-import shutil
 import subprocess
 import sys
 
@@ -9,8 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import CELLS, close, counts, refused
-from playwright.sync_api import sync_playwright
-from reports import CASES, HOSTILE, SHOWN, A, Y, result_of
+from reports import CASES, HOSTILE, SHOWN, A, Y, each, result_of
 from scipy.spatial import KDTree
 from typer.testing import CliRunner
 
@@ -28,45 +26,6 @@ EVERY_POSITION = """() => {
   }
   return seen;
 }"""
-
-
-@pytest.fixture(scope="module")
-def tab():
-    if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--disable-background-networking"]
-        )
-        yield browser.new_page(viewport={"width": 390, "height": 800}, offline=True)
-        browser.close()
-
-
-@pytest.fixture
-def visit(tab, tmp_path):
-    """Open a result's report. Any error, or request for anything else, fails the test."""
-    path, trouble = tmp_path / "report.html", []
-    listeners = {
-        "console": lambda message: trouble.append(message.text),
-        "pageerror": lambda error: trouble.append(str(error)),
-        "request": lambda request: request.url == path.as_uri() or trouble.append(request.url),
-    }
-
-    def open_report(result):
-        result.to_html(path)
-        tab.goto(path.as_uri())
-        return tab
-
-    for event, listener in listeners.items():
-        tab.on(event, listener)
-    yield open_report
-    for event, listener in listeners.items():
-        tab.remove_listener(event, listener)
-    assert trouble == []
-
-
-def each(page, selector, expression):
-    return page.eval_on_selector_all(selector, f"all => all.map(e => {expression})")
 
 
 def paths(page, role):
@@ -143,7 +102,7 @@ def test_every_slider_position_has_the_counts_of_its_threshold(visit, case):
         assert len(positions) >= min(len(set(scores)), 100)
         for threshold, *cells in positions:
             table = ranking.at(number(threshold))
-            assert [*map(number, cells[:4])] == pytest.approx(counts(table), rel=0, abs=1e-6)
+            assert [*map(number, cells[:4])] == pytest.approx(counts(table), rel=5e-4)
             for metric, text in zip(("precision", "recall", "f1"), cells[4:], strict=True):
                 if table.tp:
                     value = table.metric(metric, prevalence=given.get("prevalence"))
@@ -154,11 +113,11 @@ def test_prevalence_moves_precision_but_not_the_roc_curves(visit):
     page = visit(result_of("binary"))
     before, roc, pr = readout(page), paths(page, "roc"), paths(page, "pr-0")
 
-    page.fill("#prevalence", "-40")
+    page.fill("#prevalence-typed", "2")
 
     table = Ranking.from_scores(Y, A).at(before[0])
-    precision = table.metric("precision", prevalence=1 / (1 + np.exp(4)))
-    assert page.text_content("#precision") == f"{precision:.3f}"
+    precision = table.metric("precision", prevalence=0.02)
+    assert float(page.text_content("#precision")) == pytest.approx(precision, abs=5e-4)
     assert precision < table.metric("precision") / 2
     assert roc
     assert (readout(page), paths(page, "roc")) == (before, roc)

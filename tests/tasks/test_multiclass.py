@@ -64,7 +64,7 @@ def test_the_weakest_classes_are_the_weakest_whichever_way_the_metric_runs(metri
 
     result = evaluate(truth=truth, predictions={"m": said}, metrics=metric, rank_by=metric)
 
-    rows = str(result).split("weakest classes")[1].strip().splitlines()[1:]
+    rows = result.summary(full=True).split("weakest classes")[1].strip().splitlines()[1:]
     assert [int(row.split()[0]) for row in rows] == list(range(29, 9, -1))
 
 

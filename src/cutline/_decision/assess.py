@@ -28,6 +28,7 @@ from cutline._inference.gather import Gathered
 from cutline._inference.ranked import Ranked
 from cutline._inputs.dataset import Dataset
 from cutline._inputs.inputs import Inputs
+from cutline._kernels.counting import tally
 from cutline._results.estimates import EstimateTable
 from cutline._results.records import (
     Findings,
@@ -60,6 +61,11 @@ class Evaluation(Findings):
     """Where each run's values were read from."""
     effective_rows: float
     """How many equal, independent rows they are worth at least."""
+    positive_rows: int
+    certified: Mapping[str, Array]
+    """With two classes and one guaranteed threshold: where else the guarantee holds, by cut."""
+    remarks: Sequence[str] = ()
+    """What the verdict had no room for."""
     weighted: bool
     binned: bool
     references: Mapping[str, Label]
@@ -150,6 +156,12 @@ def assess(data: Dataset, plan: Plan) -> Assessed:
             else checks(measured, rules, list(models).index(plan.confirming)),
             clusters=None if data.clusters is None else overall.units,
             effective_rows=_effective_rows(overall, plan),
+            positive_rows=_positive_rows(measured),
+            certified={
+                name: choice.certified
+                for name, (choice, *_) in measured.choices.items()
+                if choice.certified is not None and not (task.per_class or plan.band)
+            },
             weighted=any(each.design.weights is not None for each in measured.overall.samples),
             binned=data.stream is not None,
             references={by: data.by[by].values[k] for by, k in plan.references.items()},
@@ -178,6 +190,11 @@ def _effective_rows(overall: Gathered, plan: Plan) -> float:
         return float(overall.effective.effective_units[0])
     shares = np.array([plan.prevalence, 1 - plan.prevalence])
     return float(1 / np.sum(shares**2 / overall.strata.effective_units))
+
+
+def _positive_rows(measured: Measured) -> int:
+    sample = measured.overall.samples[0]
+    return 0 if sample.task.per_class else int(tally(sample.task.truth, sample.design.count, 2)[1])
 
 
 def _risks(measured: Measured) -> dict[str, Ranked]:

@@ -25,6 +25,7 @@ from cutline._inference.statistic import joined
 from cutline._inputs.dataset import Dataset, Model
 from cutline._results.estimates import EstimateTable
 from cutline._results.records import Frozen, ModelResult, Review, ReviewCounts, Threshold, count
+from cutline._types import Array
 
 REVIEWED = replace(formulas.flagged, name="reviewed")
 # No function can have this name. The low end flags as few rows as it may, and the high as many.
@@ -111,12 +112,20 @@ def measure_any(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool
     share = _share(data, ranked, chosen, plan, levels)
     lacking = [k for k, ends in enumerate(chosen.values()) if ends[0].infeasible]
 
+    margins = np.zeros(len(chosen))
+    if plan.guarantee and len(chosen) > 1:
+        plain = [replace(each, guarantee=False) for each in plans]
+        unsure = {name: _choose(each, plain, (None, None)) for name, each in ranked.items()}
+        margins += [
+            _width(ranked[n], chosen[n], plan) - _width(ranked[n], unsure[n], plan) for n in chosen
+        ]
+
     def merged(parts: Sequence[EstimateTable], level: float | None) -> EstimateTable:
         *ends, own = parts
         own = own.where(~np.isin(own.model, lacking) & ~np.isin(own.other, lacking))
         own = own._replace(in_sample=own.in_sample | bool(high.request.chosen))
         if level is not None and high.request.chosen:
-            own = _with_choice(own, ends, level, plan)
+            own = _with_choice(own, ends, margins, level, plan)
         table = joined(
             [each.where(each.metric != PREVALENCE.name) for each in (ends[0], own)] + ends[1:]
         )
@@ -126,6 +135,13 @@ def measure_any(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool
     tables = [merged([each.tables[k] for each in three], level) for k, level in enumerate(levels)]
     gaps = [merged(parts, None) for parts in zip(*(each.gaps for each in three), strict=False)]
     return high._replace(tables=tables, by_run=tables[0], gaps=gaps, low_end=low)
+
+
+def _width(ranked: Ranked, ends: Sequence[Choice], plan: Plan) -> float:
+    cuts = np.array([0 if each.value is None else ranked.levels.cut(each.value) for each in ends])
+    return float(
+        np.subtract(*_FEWEST.at(ranked.levels.ledger(cuts).at_prevalence(plan.prevalence)))
+    )
 
 
 def _share(
@@ -145,14 +161,21 @@ def _share(
 
 
 def _with_choice(
-    share: EstimateTable, ends: Sequence[EstimateTable], level: float, plan: Plan
+    share: EstimateTable, ends: Sequence[EstimateTable], margins: Array, level: float, plan: Plan
 ) -> EstimateTable:
     """Other rows would have put each end elsewhere. Each is set by its own tail of the scores, so
-    the variances of the two add up."""
+    the variances of the two add up.
+
+    `margins` is what each model's guarantee adds to its band. That can jump with a few rows, which
+    no resample shows, so a difference must also be there without it.
+    """
     if plan.interval != "wald":
         paired = share.other != NONE
         se = np.fmax(np.hypot(*(each.se[each.metric == _FEWEST.name] for each in ends)), share.se)
-        low, high, p = WaldTest(share.value, se).run(level, 0)
+        values = np.array([share.value, share.value - margins[share.model] + margins[share.other]])
+        lows, highs, ps = WaldTest(values, se).run(level, 0)
+        low, high = lows.min(axis=0), highs.max(axis=0)
+        p = np.where(values.prod(axis=0) < 0, 1, ps.max(axis=0))
         widened = share._replace(
             se=se,
             low=np.fmin(share.low, low).clip(-1),

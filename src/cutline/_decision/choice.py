@@ -27,6 +27,8 @@ class Choice(NamedTuple):
     rule: tuple[Requirement, ...] = ()
     """What a resample's own counts must meet to choose as these rows did."""
     finding: Unmet | NoGuarantee | NoPositives | None = None
+    certified: Array | None = None
+    """Under a guarantee: whether it holds, at each cut."""
 
     @property
     def chosen(self) -> bool:
@@ -109,7 +111,8 @@ def _guaranteed(ranked: Ranked, scored: bool, plan: Plan) -> Choice:
         if (cut := int(best_cut(levels, plan.objective, (), plan.prevalence, allowed))) >= 0:
             value, pairs = levels.threshold(cut), zip(plan.requirements, masks, strict=True)
             rule = tuple(_tightened(levels, *pair, plan) for pair in pairs)
-            return Choice(Threshold(value=value, source="chosen", guaranteed=kind), value, rule)
+            record = Threshold(value=value, source="chosen", guaranteed=kind)
+            return Choice(record, value, rule, certified=allowed)
     finding = _unsupported(evidence, scored, risk, plan, design)
     return Choice(Threshold(source="infeasible"), finding=finding)
 

@@ -17,6 +17,8 @@ from cutline._inference.bootstrap import Rechosen
 from cutline._inference.distributions import critical, percentile_ends
 from cutline._inference.ranked import Ranked
 from cutline._inference.resampling import coarse_cuts
+from cutline._inference.unseen import typical_move
+from cutline._kernels.counting import tally
 from cutline._results.records import Estimate, Frozen, Threshold
 from cutline._types import Array
 
@@ -57,13 +59,15 @@ def _within(metric: Metric, value: float) -> float:
     return float(np.clip(value, *metric.bounds))
 
 
-def _ledger(levels: Levels, cuts: Any, tables: Array, plan: Plan) -> Ledger:
-    """Of tables that differ from those at these cuts by a few rows, each of its side's mean
-    cost."""
+def _ledger(levels: Levels, cuts: Any, tables: Array, plan: Plan, each: Any = None) -> Ledger:
+    """Of tables that differ from those at these cuts by a few rows. By side, those cost `each`, or
+    else the mean."""
     costs = None
     if levels.costs is not None:
         means = levels.costs.positives / levels.positives, levels.costs.negatives / levels.negatives
-        added = Counts(*(tables - np.array(levels.counts(cuts)))).scaled(*np.nan_to_num(means))
+        added = Counts(*(tables - np.array(levels.counts(cuts)))).scaled(
+            *np.nan_to_num(means if each is None else each)
+        )
         costs = Counts(*np.maximum(np.add(levels.costs.counts(cuts), added), 0))
     return Ledger(Counts(*tables), costs).at_prevalence(plan.prevalence)
 
@@ -81,12 +85,14 @@ def _unseen_best(ranked: Ranked, choice: Choice, plan: Plan) -> list[Any]:
     assert plan.objective is not None
     levels, chosen = ranked.levels, ranked.levels.cut(choice.value)
     cuts = coarse_cuts(levels, chosen)[levels.first_cut :]
-    (total, unit), ends = ranked.tables(cuts), []
+    (total, unit), ends, costs = ranked.tables(cuts), [], ranked.design.costs
+    if costs is not None:
+        costs = typical_move(*(tally(ranked.side, costs**k, 2) for k in (1, 2)))
     for wrong, order in ((Cell.FN, slice(None)), (Cell.FP, slice(None, None, -1))):
         rows, merits = critical(plan.level) ** 2 * unit[wrong, cuts.searchsorted(chosen)], []
         for cell in (wrong, wrong.complement):
             tables = total[:, order] + rows * (np.arange(4) == cell)[:, None]
-            ledger = _ledger(levels, cuts[order], tables, plan)
+            ledger = _ledger(levels, cuts[order], tables, plan, costs)
             merits.append(merit(ledger, plan.objective, choice.rule))
         best = (merits[1] >= np.maximum.accumulate(merits[0])) & (merits[1] > -np.inf)
         ends += [levels.threshold(cut) for cut in cuts[order][best][-1:]]

@@ -76,6 +76,8 @@ class Plan:
     idle_costs: bool
     references: Mapping[str, int]
     """By column: the slice that gaps are measured from, where it is not all the other rows."""
+    asked: tuple[str, ...] = ()
+    """The metrics that were asked for, by name or by a preset."""
     gaps: bool = True
     preset: str | None = None
     together: tuple[Metric, ...] = ()

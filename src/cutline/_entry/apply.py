@@ -53,7 +53,7 @@ def apply(
     types."""
     if missing not in ("error", "drop"):
         raise InputError(f"{option('missing')} is {quoted(missing)}. Use 'error' or 'drop'.")
-    if suffix in (".xlsx", ".xls", ".json", ".jsonl", ".gz", ".zip", ".zst", ".feather"):
+    if suffix not in ("", ".csv", ".tsv", ".txt", ".parquet", ".pq"):
         raise InputError(f"apply cannot write {suffix} files. Name a .csv, .tsv or .parquet file.")
     kept = [file.find(name) for name in ids] or list(file.names)
     if COLUMN in map(folded, kept):
@@ -66,9 +66,9 @@ def apply(
         file.padded = False
     parquet = file.whole if isinstance(file, Parquet) else None
     with tempfile.TemporaryDirectory() as folder:
-        decided, result = (os.path.join(folder, name) for name in ("decided", "result"))
-        with open(decided, "w", encoding="utf-8", errors="backslashreplace", newline="") as text:
-            applied = _decide(decision, file, text, score, [] if parquet else kept, missing)
+        os.mkdir(decided := os.path.join(folder, "decided"))
+        result = os.path.join(folder, "result")
+        applied = _decide(decision, file, decided, score, [] if parquet else kept, missing)
         places = [file.position(name) for name in kept] if parquet else range(len(kept))
         try:
             header = _combine(
@@ -86,19 +86,18 @@ def apply(
 def _decide(
     decision: Decision,
     file: File,
-    out: IO[str],
+    folder: str,
     score: str | None,
     kept: Sequence[str],
     missing: str,
 ) -> Applied:
-    """Write a line for each row: its decision, and then its cells in these columns."""
+    """Write a line for each row: its decision, and then its cells in these columns.
+
+    Each batch has its own file, since DuckDB keeps all that it has read of one.
+    """
     labels, rows, empty = choices(decision), 0, 0
-    counts, writer = (
-        np.zeros(len(labels), np.int64),
-        csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n"),
-    )
-    writer.writerow("h" * (1 + len(kept)))
-    for chunk, others in batched(file, wanted_from(file, decision, score), kept):
+    counts = np.zeros(len(labels), np.int64)
+    for k, (chunk, others) in enumerate(batched(file, wanted_from(file, decision, score), kept)):
         found = answers(decision, chunk, missing)
         rows, empty = rows + chunk.rows, empty + int(found.missing.sum())
         known = found.codes[..., ~found.missing]
@@ -107,13 +106,19 @@ def _decide(
             if known.ndim > 1
             else np.bincount(known, None, len(labels))
         )
-        texts, codes = _texts(found, labels)
-        if kept:
+        _write(os.path.join(folder, f"{k:09}"), *_texts(found, labels), others)
+    return Applied(rows, empty, dict(zip(map(json_key, labels), counts.tolist(), strict=True)))
+
+
+def _write(path: str, texts: list[str], codes: Array, others: list[Array]) -> None:
+    with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as out:
+        writer = csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n")
+        writer.writerow("h" * (1 + len(others)))
+        if others:
             writer.writerows(zip(np.array(texts, object)[codes], *others, strict=True))
         else:
             lines = np.array(['"' + text.replace('"', '""') + '"\n' for text in texts], object)
             out.write("".join(lines[codes].tolist()))
-    return Applied(rows, empty, dict(zip(map(json_key, labels), counts.tolist(), strict=True)))
 
 
 def _texts(found: Answers, labels: Sequence[Any]) -> tuple[list[str], Array]:
@@ -137,7 +142,10 @@ def _combine(
     suffix: str,
 ) -> bytes:
     """Write the rows, and give the header that text needs. Columns go by number in the query."""
-    width, paths = 1 if parquet else 1 + len(names), {"decided": cells.literal_path(decided)}
+    width, paths = (
+        1 if parquet else 1 + len(names),
+        {"decided": os.path.join(cells.literal_path(decided), "*")},
+    )
     rows = (
         f"read_csv($decided, columns={{{', '.join(f'c{k}: VARCHAR' for k in range(width))}}}, "
         "auto_detect=false, header=true, delim=',', quote='\"', escape='\"', new_line='\\n', "
@@ -173,10 +181,8 @@ def _combine(
                 f"FORMAT csv, HEADER false, DELIMITER '{separator}'",
                 csv_line(header, separator),
             )
-        target = result.replace("'", "''")
-        database.execute(
-            f"COPY (SELECT {', '.join(terms)} FROM {rows}) TO '{target}' ({how})", paths
-        )
+        query, target = f"SELECT {', '.join(terms)} FROM {rows}", result.replace("'", "''")
+        database.execute(f"COPY ({query}) TO '{target}' ({how})", paths)
     return first.encode(errors="backslashreplace")
 
 

@@ -57,6 +57,7 @@ def _evaluate(
     context: typer.Context,
     config: Config = None,
     as_json: Json = False,
+    full: Annotated[bool, output("--full", "", "Print the long summary.")] = False,
     save: Annotated[
         Path | None, output("--save", "PATH", "Write the decision, to apply or confirm later.")
     ] = None,
@@ -101,7 +102,7 @@ def _evaluate(
             for each in caught:
                 typer.echo(printable(f"Warning, for --curve: {each.message}"), err=True)
         outputs.close()
-        show(json.dumps(result.to_dict(), indent=2) if as_json else result)
+        show(json.dumps(result.to_dict(), indent=2) if as_json else result.summary(full=full))
 
 
 @app.command("gate")
@@ -168,7 +169,8 @@ def _apply(
     from cutline._entry.deciding import column_names
     from cutline._entry.decision import Decision
     from cutline._inputs.files.opening import open_file
-    from cutline._report.terminal import paragraph, short
+    from cutline._report.names import short
+    from cutline._report.terminal import paragraph
 
     with _command(GateOptions) as outputs:
         saved, target = Decision.load(decision), _open(outputs, out, [file, str(decision)])

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cutline._entry.deciding import by_label, column_names
+from cutline._entry.deciding import by_label, column_names, threshold_for
 from cutline._entry.decision import Decision
 from cutline._entry.engines import read
 from cutline._entry.options import GateOptions, Options
@@ -42,7 +42,8 @@ def read_confirming(given: Given) -> tuple[Given, Dataset, Confirming | None]:
             f"The decision is for the model {quoted(decision.model)}, which is not among "
             f"{listing(data.models)}. Give it under that name, or alone."
         )
-    name, cut = names[0], decision.threshold
+    name, cut = names[0], threshold_for(decision, data.inputs[names[0]].float32)
+    data = replace(data, warnings=[*data.warnings, *_unsampled(options, decision)])
     data, band = _as_decided(data, name, decision), None
     others = (
         options.threshold if isinstance(options.threshold, Mapping) else {None: options.threshold}
@@ -61,6 +62,16 @@ def read_confirming(given: Given) -> tuple[Given, Dataset, Confirming | None]:
         others[name] = cut
     limits = [*decision.require, *decision.rule_out, *decision.rule_in]
     return replace(options, threshold=others or None), data, Confirming(name, limits, band)
+
+
+def _unsampled(options: Options, decision: Decision) -> list[str]:
+    """New rows may well be drawn in another way, so the old way is never assumed."""
+    return [
+        f"The decision was made with {option(name, column)}, and these rows are checked without. "
+        "If they were drawn in the same way, pass it again."
+        for name, column in decision.sampling.items()
+        if getattr(options, name, True) is None
+    ]
 
 
 def _filled(given: Options, decision: Decision) -> dict[str, Any]:
@@ -92,9 +103,15 @@ def _filled(given: Options, decision: Decision) -> dict[str, Any]:
     if isinstance(given, GateOptions):
         found["candidate"] = decision.model
     named = [each for name in MODEL_ARGUMENTS for each in as_list(getattr(given, name))]
-    named += as_list(getattr(given, "candidate", None))
+    named += as_list(getattr(given, "candidate", None)) * (given.model_column is None)
     own = all(isinstance(each, str) and each == decision.model for each in named)
-    if own and given.model_column is None:
+    if decision.model_column is not None and (own := not named) and given.model_column is None:
+        raise InputError(
+            "The decision was made from rows of several models. Pass "
+            f"{option('model_column', decision.model_column)} and {option('id')} again or, if "
+            "these rows are all its own, name its column."
+        )
+    if own:
         names = column_names(decision)
         spec = {decision.model: names if by_label(decision) else names[None]}
         found |= dict.fromkeys(MODEL_ARGUMENTS) | {decision.reads: spec}

@@ -56,6 +56,21 @@ def column_names(decision: Decision, given: str | None = None) -> dict[Label | N
     return {label: template.replace("{label}", str(label)) for label in decision.labels}
 
 
+def threshold_for(decision: Decision, float32: bool) -> Any:
+    """A threshold that was read from text is the same score as the float32 that prints so."""
+
+    def alike(x: Any) -> Any:
+        near = np.float32(x) if isinstance(x, float) and abs(x) < 1e38 else x
+        return float(near) if isinstance(near, np.float32) and float(str(near)) == x else x
+
+    cut = decision.threshold
+    if decision.float32 or not float32:
+        return cut
+    if isinstance(cut, Mapping):
+        return {label: alike(x) for label, x in cut.items()}
+    return tuple(map(alike, cut)) if isinstance(cut, tuple) else alike(cut)
+
+
 def wanted_from(source: Source, decision: Decision, given: str | None = None) -> dict[Key, Any]:
     names = {Key(decision.reads, "", k): name for k, name in column_names(decision, given).items()}
     if decision.probability_of is not None:
@@ -133,8 +148,8 @@ def _codes(decision: Decision, chunk: Chunk, key: Key) -> Array:
     if decision.reads == "predictions":
         values = [0, 1] if decision.task == "multilabel" else choices(decision)
         return np.asarray(chunk.columns[key].coded_as([*values, None]))
-    negated, cut = decision.side == "<=", decision.threshold
-    scores = oriented(chunk, key, decision.positive, negated)
+    scores = oriented(chunk, key, decision.positive, negated := decision.side == "<=")
+    cut = threshold_for(decision, scores.dtype == np.float32)
     ends = (
         [cut[key.label]] if isinstance(cut, Mapping) else cut if isinstance(cut, tuple) else [cut]
     )

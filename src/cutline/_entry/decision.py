@@ -52,6 +52,7 @@ class Decision(Record):
     cost_fp: float | str | None
     cost_fn: float | str | None
     prevalence: float | None
+    sampling: Mapping[str, str]
     expected: Ranges
     shares: Ranges
     rows: int

@@ -12,7 +12,7 @@ from cutline._entry.result import Result
 from cutline._errors import InputError, warn
 from cutline._inputs.columns import as_list
 from cutline._inputs.dataset import Dataset
-from cutline._report.verdict import verdict_text
+from cutline._report.verdict import verdict_sentences
 from cutline._report.warnings import warnings
 from cutline._results.records import Findings, public_fields
 
@@ -37,8 +37,11 @@ def evaluate(options: EvaluateOptions) -> Result:
     found = replace(
         found, options=resolved(options, dataset, plan, bool(found.estimates.in_sample.any()))
     )
-    verdict = replace(found.verdict, text=verdict_text(found, standing, plan))
-    found = replace(found, verdict=verdict, warnings=(*found.warnings, *warnings(notes)))
+    said, remarks = verdict_sentences(found, standing)
+    verdict = replace(found.verdict, text=" ".join(said))
+    found = replace(
+        found, verdict=verdict, remarks=remarks, warnings=(*found.warnings, *warnings(notes))
+    )
     for text in found.warnings:
         warn(text)
     return Result(

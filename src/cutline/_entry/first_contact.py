@@ -19,7 +19,8 @@ from cutline._inputs.files.opening import open_file
 from cutline._inputs.labels import tidy
 from cutline._inputs.text import cleaned_labels, read_labels
 from cutline._markup import printable
-from cutline._report.terminal import short, table
+from cutline._report.names import short
+from cutline._report.terminal import table
 from cutline._types import Array
 
 _MOST_COLUMNS, _CELLS, _SAMPLE = 200, 2_000_000, 5_000

@@ -179,6 +179,7 @@ def make_plan(
         guarantees=len(data.models) * len(task.view_labels),
         costs=None if options.priced else (options.cost_fp, options.cost_fn),
         band=band,
+        asked=tuple(each.name for each in asked or defaults * bool(options.preset)),
         checked=checked,
         confirming=saved and saved.model,
         prevalence=None if share is None else as_share(share, "prevalence"),

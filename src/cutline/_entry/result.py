@@ -143,7 +143,20 @@ class Result(Findings):
 
         return notebook(self._evaluation)
 
-    def __repr__(self) -> str:
+    def summary(self, *, full: bool = False) -> str:
+        """What `print` shows: the verdict, the models, and what would change a decision.
+
+        With `full`, also every metric, pair, class and slice that fits a few screens.
+
+        >>> import cutline
+        >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
+        >>> "at 0.5" in result.summary(), "at 0.5" in result.summary(full=True)
+        (False, True)
+        """
+        from cutline._report.full import full_summary
         from cutline._report.summary import summary
 
-        return summary(self._evaluation)
+        return (full_summary if full else summary)(self._evaluation)
+
+    def __repr__(self) -> str:
+        return self.summary()

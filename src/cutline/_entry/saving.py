@@ -65,6 +65,7 @@ def decision_of(findings: Evaluation) -> Decision:
         level=plan.level,
         **costs,
         prevalence=plan.prevalence,
+        sampling={k: str(options[k]) for k in ("weights", "frequency", "clusters") if k in options},
         expected=_expected(findings, model),
         shares=_shares(findings, name),
         rows=findings.rows,

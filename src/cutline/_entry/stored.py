@@ -55,6 +55,7 @@ _FIELDS: dict[str, Test] = {
     **dict.fromkeys(("probability_of", "model_column", "truth", "optimize"), _NAME),
     **dict.fromkeys(("recode", "truth_recode"), _PAIRS),
     **dict.fromkeys(("require", "rule_out", "rule_in"), _list_of(_is(str))),
+    "sampling": _object_of(_is(str)),
     "guarantee": _is(bool),
     "level": _share,
     **dict.fromkeys(("cost_fp", "cost_fn"), _is(int, float, str, None)),

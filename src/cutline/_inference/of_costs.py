@@ -22,8 +22,8 @@ def of_costs(sample: Sample, predicted: Array, weighting: ClassWeighting) -> Lin
     # At an assumed prevalence each side's share is fixed, so only differences within it count.
     centre = value if weighting.prevalence is None else (paid / totals)[side]
     influence = (losses - centre) * shares[side] * design.sample_correction
-    # The costly rows that went right show what an unseen error may cost, and the reverse.
-    moves = design.costs * shares[side]
-    typical = [typical_move(total @ x, square @ x**2) for x in (moves * wrong, moves * ~wrong)]
-    steps = Steps.of(np.array(typical), value, (0.0, np.inf))
+    # An unseen error may cost as much as those that were seen, or as the rows that went right.
+    moves, cell = design.costs * shares[side], side + 2 * wrong.view(np.uint8)
+    typical = typical_move(*(tally(cell, x, 4) for x in (total * moves, square * moves**2)))
+    steps = Steps.of(np.array([typical[2:].max(), typical.max()]), value, (0.0, np.inf))
     return Linearised(value, 0.0, steps, Support.of(design), influence)

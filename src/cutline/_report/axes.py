@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from cutline._core import formulas
 from cutline._report.chart import Chart, Heatmap, Mark
-from cutline._report.terminal import short
+from cutline._report.names import abbreviated, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -76,7 +76,7 @@ def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
 
 
 def draw(chart: Chart, ax: "Axes | None") -> "Axes":
-    names = [short(text, 40) for _, text in chart.y.ticks]
+    names = abbreviated((text for _, text in chart.y.ticks), 48)
     beside = _inches(names) + _inches(short(mark.label, 40) for mark in chart.legend)
     rows = max(0.45 * len(names), 0.2 * len(chart.legend))
     ax = axes(ax, 5.5 + beside, 1.4 + rows) if chart.has_rows else axes(ax, 6, 4.8)
@@ -94,8 +94,8 @@ def draw(chart: Chart, ax: "Axes | None") -> "Axes":
         legend = ax.legend(
             list(handles.values()), ["-"] * len(handles), fontsize="small", **outside
         )
-        for text, label in zip(legend.get_texts(), handles, strict=True):
-            text.set_text(short(label, 60))
+        for text, label in zip(legend.get_texts(), abbreviated(handles, 60), strict=True):
+            text.set_text(label)
         texts += legend.get_texts()
     _literal(texts)
     return ax

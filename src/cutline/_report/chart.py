@@ -6,11 +6,12 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cutline._report.terminal import short
+from cutline._report.names import abbreviated
 from cutline._types import Array
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes help, also in print.
-COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222")
+# Okabe and Ito's colours, which colour-blind readers can tell apart, with a wine red in place of
+# their yellow. Dashes help, also in print.
+COLORS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#882255", "#222222")
 DASHES: tuple[tuple[float, ...], ...] = ((), (6, 2.5), (1.5, 2), (8, 2, 1.5, 2))
 GUIDE = "#a9afb6"
 
@@ -22,10 +23,10 @@ class Style(NamedTuple):
 
     @classmethod
     def nth(cls, k: int) -> "Style":
-        return cls(COLORS[k % len(COLORS)], DASHES[k % len(DASHES)])
+        return cls(COLORS[k % len(COLORS)], DASHES[(k + k // len(COLORS)) % len(DASHES)])
 
 
-FAINT = Style(GUIDE, (), 0.8)
+FAINT, LIMIT = Style(GUIDE, (), 0.8), Style(COLORS[-1], (3, 2), 1)
 
 
 class Mark(NamedTuple):
@@ -111,7 +112,7 @@ class Heatmap(NamedTuple):
         return len(self.labels) <= 12
 
     def names(self, most: int) -> list[str]:
-        return [short(label, most) for label in self.labels]
+        return abbreviated(self.labels, most)
 
     def dark(self, row: int, column: int) -> bool:
         """Whether a cell needs light text."""

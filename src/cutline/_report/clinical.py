@@ -12,14 +12,15 @@ from cutline._errors import InputError, joined
 from cutline._inference.calibration import grouped, smooth
 from cutline._inference.curve import Curve
 from cutline._report.chart import COLORS, GUIDE, Axis, Chart, Mark, Style, between
-from cutline._report.words import percent, shown, term
+from cutline._report.estimates import style_number
+from cutline._report.words import given, percent, term
 
 NO_PROBABILITIES = (
     "Calibration needs probabilities, but no model's scores are within 0 to 1 and positive when "
     "high."
 )
 MOST_BANDS = 4
-_BARS, _MOST_STRETCHES = 50, 3
+_BARS, _MOST_STRETCHES = 50, 2
 
 
 def calibration_sentences(findings: Evaluation) -> Iterator[str]:
@@ -28,7 +29,7 @@ def calibration_sentences(findings: Evaluation) -> Iterator[str]:
     for name, (*faults,) in groupby(miscalibrated(models, findings.plan), lambda each: each.model):
         # O:E and the intercept tell of the same fault, so the first of them will do.
         kinds = {_fault(each): each for each in reversed(faults)}
-        texts = [f"{fault} ({x.metric.name} {shown(x.estimate)})" for fault, x in kinds.items()]
+        texts = [f"{fault} ({x.metric.name} {given(x.estimate)})" for fault, x in kinds.items()]
         yield f"{name} is clearly miscalibrated: its risks are {' and '.join(texts[::-1])}."
 
 
@@ -76,7 +77,7 @@ def decision_curve(findings: Evaluation, benefits: Mapping[str, Benefit], bands:
         return np.asarray(np.maximum(values[kept], 3 * floor))
 
     for name, each in benefits.items():
-        style = Style.nth(list(findings.runs).index(name))
+        style = Style.nth(style_number(findings, name))
         marks += [Mark("area", *between(x, visible(each.low), visible(each.high)), style)] * banded
         marks.append(Mark("line", x, visible(each.value), style, name))
     marks += [

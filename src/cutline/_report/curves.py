@@ -8,14 +8,17 @@ import numpy as np
 
 from cutline._core import formulas
 from cutline._core.levels import Counts, Levels
-from cutline._core.metric import Metric
+from cutline._core.metric import Metric, ThresholdMetric
 from cutline._decision.assess import Evaluation
+from cutline._decision.plan import Requirement
 from cutline._errors import InputError, joined, quoted, suggestion
 from cutline._inference.curve import Curve
 from cutline._report import clinical
-from cutline._report.chart import COLORS, FAINT, Axis, Chart, Mark, Style, between, steps
+from cutline._report.chart import COLORS, FAINT, LIMIT, Axis, Chart, Mark, Style, between, steps
+from cutline._report.crossings import notable_crossing
+from cutline._report.estimates import style_number
 from cutline._report.rows import weakest_first
-from cutline._report.words import figure, shown, term
+from cutline._report.words import figure, percent, shown, term
 from cutline._results.records import ModelResult, Threshold, count
 from cutline._types import Array, Label
 
@@ -42,6 +45,7 @@ class Extras(NamedTuple):
     bands: bool = True
     intervals: bool = False
     thresholds: bool = False
+    most: int = MOST_CURVES
 
 
 _USUAL = Extras()
@@ -84,12 +88,13 @@ class Gallery:
 
     @cached_property
     def series(self) -> list[Series]:
-        findings, drawn = self.findings, {self.scored, *self._runs[:MOST_CURVES]}
+        findings, drawn = self.findings, {self.scored, *self._runs[: self._extras.most]}
         if findings.per_class:
             return self._classes()
-        owners = {run: k for k, runs in enumerate(findings.entrants.values()) for run in runs}
         return [
-            self._series(name, k, (name, findings.positive), run, 0, Style.nth(owners[name]))
+            self._series(
+                name, k, (name, findings.positive), run, 0, Style.nth(style_number(findings, name))
+            )
             for k, (name, run) in enumerate(findings.runs.items())
             if name in drawn
         ]
@@ -121,6 +126,7 @@ class Gallery:
         curve, tables = self._curves.get(key), self.findings.tables[key[0]]
         cut = run.thresholds.get(key[1]) if run.thresholds else run.threshold
         marked = [cut.value, *(cut.range or ())] if cut and cut.value is not None else []
+        marked += [run.review.low, run.review.high] if run.review else []
         thin = curve and curve.thinned(self.prevalence, [curve.scale(x) for x in marked])
         point = None
         if tables is not None and (marked or curve is None):
@@ -151,7 +157,29 @@ class Gallery:
                 marks.append(Mark("dots", *at, style, None if curve else name, f"{band}-point-{k}"))
                 if self._extras.thresholds and cut is not None and cut.value is not None:
                     marks.append(Mark("note", at[0][0], at[1][0], style, f" {cut.value:.4g}"))
-        return bands + marks
+        return bands + self._limits(x, y) + marks
+
+    def _limits(self, x: Metric, y: Metric) -> list[Mark]:
+        """A line for each requirement on either axis."""
+        return [
+            Mark(
+                "line",
+                ends if axis is x else [0, 1],
+                [0, 1] if axis is x else ends,
+                LIMIT,
+                f"required: {each}",
+            )
+            for each in self.findings.plan.limits
+            for axis in (x, y)
+            if (ends := _place(each, axis))
+        ]
+
+    def _caption(self, text: str, marks: list[Mark]) -> str:
+        kinds, level = {mark.kind for mark in marks}, percent(self.findings.level)
+        text += " Dots mark the thresholds." * ("dots" in kinds)
+        text += f" A band holds the whole true curve with {level} confidence." * ("area" in kinds)
+        left = 0 if self.findings.per_class else len(self._runs) - len(self.series)
+        return text + f" The best {len(self.series)} are drawn." * (left > 0)
 
     def _title(self, title: str) -> str:
         if not self.findings.per_class:
@@ -163,12 +191,7 @@ class Gallery:
         return f"{title}, {which} against the rest"
 
     def _areas(self, metric: str) -> str:
-        values = [
-            f"{s.name} {figure(s.metrics[metric].value)}"
-            for s in self.series
-            if metric in s.metrics
-        ]
-        return f" The legend gives {metric}: {joined(values)}." if values else ""
+        return f" The legend gives {metric}." * any(metric in each.metrics for each in self.series)
 
     def roc(self) -> Chart:
         marks = [Mark("line", [0, 1], [0, 1], FAINT)]
@@ -180,13 +203,20 @@ class Gallery:
                 pair.crossings
                 and len(pair.crossings) <= _MOST_CROSSINGS
                 and {pair.a, pair.b} <= set(thin)
+                and (len(thin) == 2 or notable_crossing(self.findings, pair))
             ):
                 counts = thin[pair.a].counts()
                 y = np.interp(pair.crossings, formulas.fpr(*counts), formulas.recall(*counts))
                 marks.append(Mark("rings", pair.crossings, y, Style(COLORS[-1]), "curves cross"))
         x, y = (Axis.share(term(self.findings, each)) for each in ("false-positive rate", "recall"))
         text = f"{y.label.capitalize()} against {x.label}. Nearer the top left is better."
-        return Chart(self._title("ROC curves"), text + self._areas("roc_auc"), x, y, marks)
+        return Chart(
+            self._title("ROC curves"),
+            self._caption(text, marks) + self._areas("roc_auc"),
+            x,
+            y,
+            marks,
+        )
 
     def precision_recall(self) -> Chart:
         marks = []
@@ -203,7 +233,8 @@ class Gallery:
         if not self.findings.plan.preset:
             title = "Precision–recall curves"
             text = "Precision against recall, over lines of equal F1."
-        text += f" Nearer the top right is better.{self._areas('average_precision')}"
+        text = self._caption(f"{text} Nearer the top right is better.", marks)
+        text += self._areas("average_precision")
         return Chart(self._title(title), text, x, y, marks)
 
     def gain(self) -> Chart:
@@ -234,9 +265,18 @@ class Gallery:
 
     def _threshold_marks(self, series: Series, top: float) -> list[Mark]:
         cut, marks = series.threshold, []
-        if cut is not None and cut.range is not None:
-            outline = between(np.array(cut.range, float), np.zeros(2), np.full(2, top))
-            marks.append(Mark("area", *outline, Style("#555555"), "plausible range"))
+        ranges: dict[str, Any] = {"plausible range": cut and not cut.guaranteed and cut.range}
+        if (run := self.findings.runs.get(series.name)) and run.review:
+            ranges["review band"] = run.review.low, run.review.high
+        if series.curve and (certified := self.findings.certified.get(series.name)) is not None:
+            levels, span, (sure,) = series.curve.levels, series.curve.span(), certified.nonzero()
+            if sure[-1] - sure[0] == len(sure) - 1:
+                ends = np.clip([float(levels.threshold(k)) for k in sure[[0, -1]]], *span)
+                ranges["guaranteed thresholds"] = tuple(series.curve.scale(ends))
+        for label, found in ranges.items():
+            if found:
+                outline = between(np.array(found, float), np.zeros(2), np.full(2, top))
+                marks.append(Mark("area", *outline, Style("#555555"), label))
         if cut is not None and cut.value is not None and math.isfinite(cut.value):
             style = Style(COLORS[-1], (), 1.2)
             marks.append(
@@ -253,9 +293,16 @@ class Gallery:
         for k, metric in enumerate(drawn):
             values = self._values(metric, thin.counts(slice(1, None)))
             marks.append(Mark("line", *steps(scores, values), Style.nth(k), metric.name))
+        span = curve.scale.range(curve.span())
+        marks += [
+            Mark("line", span, ends, LIMIT, f"required: {each}")
+            for each in self.findings.plan.limits
+            for metric in drawn
+            if (ends := _place(each, metric))
+        ]
         text = f"The {joined(each.name for each in drawn)} of {series.name} at each threshold."
         label = "threshold" + ", flagging scores at or below it" * curve.scale.negated
-        x = Axis.over(label, *curve.scale.range(curve.span()))
+        x = Axis.over(label, *span)
         return Chart(f"{series.name}: metrics by threshold", text, x, Axis.share("value"), marks)
 
     def distributions(self) -> Chart:
@@ -289,6 +336,15 @@ class Gallery:
             raise InputError(f"Net benefit needs probabilities, which {joined(self._runs)} lacks.")
         benefits = findings.benefits(runs=self._runs) if some else findings.decision_curves
         return clinical.decision_curve(findings, benefits, self._extras.bands)
+
+
+def _place(requirement: Requirement, axis: Metric) -> list[float]:
+    """Twice its limit, on an axis of that rate or of the rest of it."""
+    assert isinstance(axis, ThresholdMetric)
+    rate = requirement.metric.rate if isinstance(requirement.metric, ThresholdMetric) else None
+    if rate is None or axis.rate not in (rate, rate[::-1]):
+        return []
+    return [requirement.limit if rate == axis.rate else 1 - requirement.limit] * 2
 
 
 def _closed(heights: Array) -> Array:

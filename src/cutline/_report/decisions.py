@@ -1,11 +1,11 @@
-"""A review band, and the checks of a saved decision, in words and rows."""
+"""A review band, a guarantee, and the checks of a saved decision, in words and rows."""
 
 from cutline._decision.assess import Evaluation
-from cutline._decision.plan import Plan
 from cutline._errors import joined
-from cutline._report.rows import Namer, Rows
-from cutline._report.terminal import short
-from cutline._report.words import amount, figure, percent, shown
+from cutline._report.groups import shortfall_sentences
+from cutline._report.names import Namer, short
+from cutline._report.rows import Rows, by_column
+from cutline._report.words import amount, percent, shown
 from cutline._results.records import ModelResult
 
 _OUTCOMES = {
@@ -15,27 +15,49 @@ _OUTCOMES = {
 }
 
 
-def band_sentence(model: ModelResult, plan: Plan) -> str:
+def band_clause(model: ModelResult) -> str:
     assert model.review is not None
     assert model.threshold is not None
     low, high, lower = model.review.low, model.review.high, model.threshold.side == "<="
-    expected = model.threshold.expected or dict[str, float]()
-    names = dict.fromkeys(each.metric.name for each in plan.limits)
-    gives = joined(f"{name} {figure(expected[name])}" for name in names if name in expected)
-    gives = gives and f", and expect {gives}"
     if low == high:
         side = "at or below" if lower else "at or above"
         return (
-            f"One threshold meets both requirements, so no row needs review: flag scores {side} "
-            f"{low!r}{gives}."
+            f"one threshold meets both requirements, so no row needs review: flag scores {side} "
+            f"{low!r}"
         )
     out, rule_in = (
         (f"over {high!r}", f"up to {low!r}") if lower else (f"under {low!r}", f"from {high!r} on")
     )
     return (
-        f"Rule out scores {out}, rule in those {rule_in}, review the "
-        f"{percent(model.review.share.value)} between{gives}."
+        f"rule out scores {out}, rule in those {rule_in}, and review the "
+        f"{percent(model.review.share.value)} between"
     )
+
+
+def guarantee_texts(findings: Evaluation) -> list[str]:
+    """What the best model's guarantee promises, and then what it does not."""
+    model, plan = findings.models.get(findings.verdict.best or ""), findings.plan
+    cuts = [] if model is None else [model.threshold, *(model.thresholds or {}).values()]
+    kinds = {each.guaranteed for each in cuts if each is not None} - {None}
+    if not kinds:
+        return []
+    needs = joined(
+        f"{r.metric.name} of at {'least' if r.side > 0 else 'most'} {r.limit:.12g}"
+        for r in plan.limits
+    )
+    where = "this threshold" if len(cuts) == 1 and plan.band is None else "these thresholds"
+    short_of = [
+        text
+        for slices in by_column(findings).values()
+        for text in shortfall_sentences(slices, findings)
+    ]
+    return [
+        f"At {where}, {findings.verdict.best} will give {needs} on future rows, with "
+        f"{percent(plan.level)} confidence{'' if kinds == {'exact'} else ' in large samples'}.",
+        "It does not cover any single slice, any other metric, or rows that come from another "
+        "population or a later time.",
+        *short_of,
+    ]
 
 
 def band_rows(model: ModelResult, name: str, named: Namer = short) -> Rows:
@@ -50,7 +72,7 @@ def band_rows(model: ModelResult, name: str, named: Namer = short) -> Rows:
     return [[named(name), "ruled out", "reviewed", "ruled in"], *rows]
 
 
-def checks_sentence(findings: Evaluation) -> list[str]:
+def checks_sentence(findings: Evaluation) -> str | None:
     """Those on all the rows. A slice's are told with its column."""
     found = [
         f"{each.metric}{each.bound}{each.limit:.12g} {_OUTCOMES[each.outcome]}, at "
@@ -58,4 +80,4 @@ def checks_sentence(findings: Evaluation) -> list[str]:
         for each in findings.checks or ()
         if each.slice is None
     ]
-    return [f"On these rows, the decision's {'; '.join(found)}."] if found else []
+    return f"On these rows, the decision's {'; '.join(found)}." if found else None

@@ -8,13 +8,17 @@ import numpy as np
 
 from cutline._decision.assess import Evaluation
 from cutline._errors import InputError, quoted, suggestion
-from cutline._report.chart import COLORS, Axis, Chart, Heatmap, Mark, Style, between
-from cutline._report.rows import class_metric, weakest_first
+from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Heatmap, Mark, Style, between
+from cutline._report.names import namer
+from cutline._report.rows import IN_ORDER, class_metric, main_pairs, weakest_first
 from cutline._report.words import amount, answer, averaged, percent, shown
-from cutline._results.records import Comparison, Estimate, ModelResult, count
+from cutline._results.records import Estimate, ModelResult, count
 from cutline._types import Label
 
-MOST_ROWS, MOST_MODELS, MOST_CLASSES = 30, 12, 120
+MOST_ROWS, MOST_MODELS, MOST_CLASSES = 30, 8, 120
+MOST_PAIRS = 15
+# Rows times models, so that a chart fits on a sheet of paper.
+_MOST_WHISKERS = 72
 
 
 def known_metric(findings: Evaluation, name: str | None) -> str:
@@ -24,8 +28,14 @@ def known_metric(findings: Evaluation, name: str | None) -> str:
     return findings.verdict.metric if name is None else name
 
 
+def style_number(findings: Evaluation, model: str) -> int:
+    """The same in every chart. Of more models than colours, the best few each have their own."""
+    models = findings.models if len(findings.models) <= len(COLORS) else findings.order
+    return next(k for k, name in enumerate(models) if model in (name, *findings.entrants[name]))
+
+
 def _whisker(estimate: Estimate, y: float, style: Style, label: str | None = None) -> list[Mark]:
-    line = Mark("line", [estimate.low, estimate.high], [y, y], Style(style.color), label)
+    line = Mark("line", [estimate.low, estimate.high], [y, y], style, label)
     return [line, Mark("dots", [estimate.value], [y], Style(style.color, (), 1.4))]
 
 
@@ -34,11 +44,13 @@ def leaderboard(findings: Evaluation) -> Chart:
     ranked = [(n, rank) for n in findings.order if (rank := findings.models[n].rank) is not None]
     if not ranked:
         raise InputError("A leaderboard needs several models, and one at least that qualifies.")
-    marks, rows = [], []
+    marks, rows, named = [], [], namer(findings.models, 20)
     for k, (name, rank) in enumerate(ranked[:MOST_ROWS]):
         style, label = (0, "could be best") if name in contenders else (1, "ruled out")
-        marks += _whisker(findings.models[name].metrics[metric], k + 0.1, Style.nth(style), label)
-        rows.append(f"{rank.value}. {name} (rank {rank.low} to {rank.high})")
+        marks += _whisker(
+            findings.models[name].metrics[metric], k + 0.2, Style(COLORS[style]), label
+        )
+        rows.append(f"{rank.value}. {named(name)} (rank {rank.low} to {rank.high})")
     some = f" The best {len(rows)} of {len(ranked):,} are drawn." * (len(ranked) > len(rows))
     title = averaged(metric, findings.macro)
     text = (
@@ -49,29 +61,19 @@ def leaderboard(findings: Evaluation) -> Chart:
     return Chart("Leaderboard", text, x, Axis.rows(rows), marks)
 
 
-def main_pairs(findings: Evaluation) -> list[Comparison]:
-    """All pairs, or when there are too many to read, those with the best model."""
-    pairs, best = findings.comparisons, findings.verdict.best
-    if len(pairs) <= MOST_ROWS:
-        return list(pairs)
-    place = {name: k for k, name in enumerate(findings.order)}
-    kept = (pair for pair in pairs if best in (pair.a, pair.b, None))
-    return sorted(kept, key=lambda pair: place[pair.a] + place[pair.b])[:MOST_ROWS]
-
-
 def differences(findings: Evaluation, metric: str | None = None) -> Chart:
-    metric = known_metric(findings, metric)
+    metric, named = known_metric(findings, metric), namer(findings.models, 18)
     gaps = [
-        (f"{p.a} − {p.b}", p.differences[metric])
-        for p in main_pairs(findings)
+        (f"{named(p.a)} − {named(p.b)}", p.differences[metric])
+        for p in main_pairs(findings, MOST_PAIRS)
         if metric in p.differences
     ]
     if not gaps:
         raise InputError(f"No two models have {metric}, so there are no differences to draw.")
     y = Axis.rows([name for name, _ in gaps])
-    marks = [Mark("line", [0, 0], [y.low, y.high], Style(COLORS[-1], (3, 2), 1))]
+    marks = [Mark("line", [0, 0], [y.low, y.high], LIMIT)]
     for k, (_, gap) in enumerate(gaps):
-        marks += _whisker(gap, k + 0.1, Style.nth(0))
+        marks += _whisker(gap, k + 0.2, Style.nth(0))
     text = (
         f"Paired differences in {averaged(metric, findings.macro)}, with "
         f"{percent(findings.level)} intervals. One that "
@@ -108,17 +110,23 @@ def by_row(
     rows: Sequence[tuple[str, Mapping[str, Mapping[str, Estimate]]]],
 ) -> Chart:
     """In each named row, each model's estimate."""
-    drawn, marks, best = rows[:MOST_ROWS], [], set(findings.order[:MOST_MODELS])
-    names = [(k, name) for k, name in enumerate(findings.models) if name in best]
+    names, marks = (
+        [(style_number(findings, name), name) for name in findings.order[:MOST_MODELS]],
+        [],
+    )
+    drawn = rows[: min(MOST_ROWS, _MOST_WHISKERS // max(len(names), 3))]
     for place, (k, name) in enumerate(names):
-        offset = 0.5 * (place + 0.5) / len(names) - 0.1
+        room = 0.42 + 0.03 * len(names)
+        offset = 0.45 - room + room * (place + 0.5) / len(names)
         for row, (_, models) in enumerate(drawn):
             if (estimate := models[name].get(metric)) is not None:
                 marks += _whisker(estimate, row + offset, Style.nth(k), name)
     text += f", with {percent(findings.level)} intervals."
     text += f" The first {len(drawn)} of {len(rows):,} are drawn." * (len(rows) > len(drawn))
     text += f" Only the best {len(names)} models are." * (len(findings.models) > len(names))
-    x = Axis.around(axis, np.concatenate([[], *(mark.x for mark in marks)]))
+    if not marks:
+        raise InputError(f"No model has {metric} here, so there is nothing to draw.")
+    x = Axis.around(axis, np.concatenate([mark.x for mark in marks]))
     return Chart(title, text, x, Axis.rows([name for name, _ in drawn]), marks)
 
 
@@ -133,7 +141,7 @@ def winners(findings: Evaluation, along: str = "prevalence") -> Chart:
     for lead in won:
         ends = np.array([lead.low, lead.high])
         ends = ends if along == "prevalence" else np.log10(ends.clip(1e-3, 1e3))
-        row, style = names.index(lead.model), Style.nth(list(findings.models).index(lead.model))
+        row, style = names.index(lead.model), Style.nth(style_number(findings, lead.model))
         marks.append(
             Mark("block", *between(ends, np.full(2, row - 0.05), np.full(2, row + 0.3)), style)
         )
@@ -187,27 +195,26 @@ def errors_by_label(findings: Evaluation, name: str | None = None) -> Chart:
     return Chart(f"{name}: errors by label", text, x, Axis.rows(rows), marks)
 
 
-def confusion(findings: Evaluation, name: str | None = None) -> Heatmap:
+def confusion(findings: Evaluation, name: str | None = None, most: int = MOST_CLASSES) -> Heatmap:
     name = _run(findings, name)
     labels, cells = _cells(findings, findings.runs[name])
     if not cells:
         raise InputError(f"{quoted(name)} is infeasible, so it has no confusion matrix.")
-    totals, errors = Counter[Label](), Counter[Label | None]()
-    for truth, predicted, total in cells:
+    totals = Counter[Label]()
+    for truth, _, total in cells:
         totals.update({truth: total})
-        errors.update({truth: total, predicted: total} if truth != predicted else {})
-    kept = set(sorted(labels, key=lambda label: -errors[label])[:MOST_CLASSES])
-    index = {label: k for k, label in enumerate(label for label in labels if label in kept)}
+    ordered = len(labels) > IN_ORDER
+    kept = weakest_first(findings, findings.runs[name].classes or {})[:most] if ordered else labels
+    index = {label: k for k, label in enumerate(kept)}
     columns: dict[Label | None, int] = dict(index.items())
     if any(predicted is None for _, predicted, _ in cells):
         columns[None] = len(index)
     counts = np.zeros((len(index), len(columns)))
     for truth, predicted, total in cells:
-        if truth in kept and predicted in columns:
+        if truth in index and predicted in columns:
             counts[index[truth], columns[predicted]] = total
-    some = f" Of {len(labels):,} classes, the {len(kept)} with most errors are drawn." * (
-        len(labels) > len(kept)
-    )
+    some = " The weakest classes come first." * ordered
+    some += f" Of {len(labels):,}, {len(kept)} are drawn." * (len(labels) > len(kept))
     text = (
         "Rows are the truth and columns the prediction. Blue is right and orange wrong; darker is "
         f"a larger share of the row.{some}"

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from cutline._decision.checks import OUTCOMES, Gated
 from cutline._decision.power import wants_bins
 from cutline._markup import literal, markdown_table, notebook_table
-from cutline._report.terminal import paragraph, short, table, warning_lines
+from cutline._report.names import short
+from cutline._report.terminal import paragraph, table, warning_lines
 from cutline._report.words import averaged, percent, shown
 from cutline._results.records import Check
 

@@ -8,8 +8,8 @@ from cutline._decision.drift import Drift, drift, shortfalls
 from cutline._decision.notes import Note, PooledReference
 from cutline._decision.weak import MISSABLE_SHARE
 from cutline._errors import joined
-from cutline._report.rows import Namer, Rows, slice_model
-from cutline._report.terminal import short
+from cutline._report.names import Namer, short
+from cutline._report.rows import Rows, slice_metrics, slice_model, worst_first
 from cutline._report.warnings import sentence
 from cutline._report.words import averaged, figure, p_text, percent, shown, some_names
 from cutline._results.records import Estimate, Slice
@@ -30,10 +30,24 @@ def findings_in(slices: Sequence[Slice], findings: Evaluation) -> Iterator[str]:
         yield _gaps(slices, model, findings)
     if Note(pooled := PooledReference(by), model) in findings.caveats:
         yield sentence(pooled)
+    yield from shortfall_sentences(slices, findings)
+
+
+def shortfall_sentences(slices: Sequence[Slice], findings: Evaluation) -> Iterator[str]:
+    model, by = slice_model(findings), slices[0].by
     for requirement, clear, observed in shortfalls(slices, model, findings.plan.limits):
-        places = [f"in {_names(clear)}"] if clear else []
-        places += [f"in {_names(observed)}, though that could be noise"] if observed else []
-        yield f"{requirement} fails {'; and '.join(places)}."
+
+        def places(some: Sequence[Slice], name: str = requirement.metric.name) -> str:
+            if by in findings.times:
+                return _names(some)
+            listed = worst_first(some, findings, name)
+            return some_names(
+                [f"{s.value} ({figure(s.models[model].metrics[name].value)})" for s in listed]
+            )
+
+        texts = [f"in {places(clear)}"] if clear else []
+        texts += [f"in {places(observed)}, though that could be noise"] if observed else []
+        yield f"By {by}, {requirement} fails {'; and '.join(texts)}."
 
 
 def _names(slices: Sequence[Slice]) -> str:
@@ -53,16 +67,26 @@ def _gaps(slices: Sequence[Slice], model: str, findings: Evaluation) -> str:
     ]
     against = reference_name(findings, slices[0].by)
     if not gaps:
-        return f"No slice clearly differs from {against}, allowing for the number of tests."
+        return (
+            f"No slice of {slices[0].by} clearly differs from {against}, allowing for the number "
+            "of tests."
+        )
     gaps.sort(
         key=lambda each: (each[2].p_adjusted, findings.plan.metric(each[1]).sign * each[2].value)
     )
+    # Each metric's clearest comes before any second one, and those that are tabled before others.
+    firsts = {metric: k for k, (_, metric, _) in reversed(list(enumerate(gaps)))}
+    tabled = slice_metrics(findings)
+    order = sorted(
+        range(len(gaps)), key=lambda k: (gaps[k][1] not in tabled, k != firsts[gaps[k][1]])
+    )
+    gaps = [gaps[k] for k in order]
     texts = [
         f"{averaged(metric, findings.macro)} in {each.value}, {_signed(gap)}"
         for each, metric, gap in gaps[:_MOST_GAPS]
     ]
-    more = f" The JSON has {len(gaps) - len(texts):,} more." * (len(gaps) > len(texts))
-    return f"The clearest gaps from {against}: {'; '.join(texts)}.{more}"
+    more = f"; and {len(gaps) - len(texts):,} more" * (len(gaps) > len(texts))
+    return f"The clearest gaps by {slices[0].by}, from {against}: {'; '.join(texts)}{more}."
 
 
 def _signed(gap: Estimate) -> str:

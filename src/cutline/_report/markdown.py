@@ -7,6 +7,7 @@ from cutline._decision.assess import Evaluation
 from cutline._markup import literal, markdown_table
 from cutline._report import rows
 from cutline._report.clinical import benefit_sentences, wants_benefit
+from cutline._report.decisions import band_rows
 from cutline._report.groups import findings_in, weak_rows, weak_text
 from cutline._report.methods import methods
 from cutline._report.words import figure, percent
@@ -34,7 +35,7 @@ def _table(title: str, table: rows.Rows) -> Iterator[str]:
 
 def _blocks(findings: Evaluation) -> Iterator[str]:
     yield "## Results"
-    yield _text(findings.verdict.text)
+    yield _text(" ".join([findings.verdict.text, *findings.remarks]))
     yield _text(rows.describe_rows(findings))
     yield "\n".join(f"- Warning: {literal(text)}" for text in findings.warnings[:_MOST_ROWS])
     yield from _table("Leaderboard", rows.leaderboard_rows(findings, str))
@@ -42,13 +43,15 @@ def _blocks(findings: Evaluation) -> Iterator[str]:
     yield from _table("Differences", rows.difference_rows(findings, findings.comparisons, str))
     for name in findings.order[:_MOST_COLUMNS] if findings.per_class else ():
         yield from _table(f"{name}, by class", rows.class_rows(findings, name, _MOST_ROWS, str))
+    best = rows.slice_model(findings)
+    yield from _table("Review band", band_rows(findings.models[best], best, str))
     if wants_benefit(findings):
         yield from _table("Net benefit", _benefit_rows(findings))
         yield _text(" ".join(benefit_sentences(findings)))
-    for by in dict.fromkeys(each.by for each in findings.slices or ()):
-        slices = [each for each in findings.slices or () if each.by == by]
+    for by, slices in rows.by_column(findings).items():
+        metrics = rows.slice_metrics(findings)[:_MOST_COLUMNS]
         title = f"{rows.slice_model(findings)}, by {by}"
-        yield from _table(title, rows.slice_rows(slices, findings, _MOST_COLUMNS))
+        yield from _table(title, rows.slice_rows(slices, findings, str, metrics, len(metrics)))
         yield _text(" ".join(findings_in(slices, findings)))
     yield from _table("Weak slices", weak_rows(findings, str))
     yield _text(weak_text(findings))

@@ -165,7 +165,8 @@ class _Writer:
         if len(found.runs) > len(found.models):
             yield (
                 "A model with runs has their mean, and its intervals include the variation between "
-                f"runs, with Hillis's degrees of freedom {self._cite('hillis')}."
+                "runs, as Obuchowski and Rockette's do, with Hillis's degrees of freedom "
+                f"{self._cite('hillis')}."
             )
         else:
             yield "Models are taken as fixed, so the variation from training them is left out."

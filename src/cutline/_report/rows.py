@@ -7,20 +7,23 @@ import numpy as np
 
 from cutline._decision.assess import Evaluation
 from cutline._errors import quoted
-from cutline._report.terminal import short
+from cutline._report.names import Namer, namer, short
 from cutline._report.words import amount, averaged, figure, p_text, percent, shown
 from cutline._results.records import Comparison, Estimate, ModelResult, Slice, Threshold, count
 from cutline._types import Label
 
 Rows = list[list[str]]
-Namer = Callable[[object], str]
+# Up to this many classes keep their own order.
+IN_ORDER = 12
 
 
 def describe_rows(findings: Evaluation) -> str:
     """What was evaluated, and how to read the table of models."""
-    text = f"{_population(findings)} In brackets are {percent(findings.level)} intervals."
+    text = f"{population(findings)} In brackets are {percent(findings.level)} intervals."
     if any(model.runs for model in findings.models.values()):
         text += " Those of a mean over runs include the variation between runs."
+    if findings.macro:
+        text += " A macro average weighs all classes alike, and can hide a weak one."
     bounds = [e.error_bound for m in findings.models.values() for e in m.metrics.values()]
     if far := max((bound for bound in bounds if bound and bound > 0), default=0):
         # With room for the rounding, which must not shrink a bound.
@@ -31,24 +34,78 @@ def describe_rows(findings: Evaluation) -> str:
     return text
 
 
-def _population(findings: Evaluation) -> str:
-    if findings.task == "multilabel":
-        return (
-            f"{findings.rows:,} rows with {len(findings.labels):,} labels. A macro average weighs "
-            "all labels alike, and a micro average all answers."
-        )
+def population(findings: Evaluation) -> str:
+    """What was evaluated, and how its rows were counted."""
+    text = f"{findings.rows:,} {'weighted ' * findings.weighted}row{'s' * (findings.rows > 1)}"
+    text += "" if findings.clusters is None else f" in {findings.clusters:,} clusters"
     if findings.prevalence is None:
-        return (
-            f"{findings.rows:,} rows in {len(findings.labels):,} classes. A macro average weighs "
-            "all classes alike, and can hide a weak one."
-        )
-    text = (
-        f"{findings.rows:,} row{'s' * (findings.rows > 1)}, {percent(findings.prevalence)} positive"
-    )
-    text += f" ({quoted(findings.positive)})."
+        kind = "labels" if findings.task == "multilabel" else "classes"
+        return f"{text}, with {len(findings.labels):,} {kind}."
+    text += f", {percent(findings.prevalence)} positive ({quoted(findings.positive)})"
+    if findings.weighted:
+        text += f" by weight and {percent(findings.positive_rows / findings.rows)} by rows"
     if findings.assumed_prevalence is not None:
-        text += f" Metrics assume {percent(findings.assumed_prevalence)}; counts are as observed."
-    return text
+        text += f". Metrics assume {percent(findings.assumed_prevalence)}; counts are as observed"
+    return f"{text}."
+
+
+def names_in(findings: Evaluation) -> Namer:
+    """For a terminal."""
+    values = (each.value for each in findings.slices or ())
+    return namer([*findings.models, *findings.runs, *findings.labels, *values])
+
+
+def main_metrics(findings: Evaluation) -> list[str]:
+    """The deciding one and any that is required; then those asked for, or else the usual few."""
+    plan, known = findings.plan, [each.name for each in findings.plan.metrics]
+    usual = [name for name in ("precision", "recall", "f1", "accuracy", "roc_auc") if name in known]
+    usual = [name for name in usual if name != "accuracy" or findings.per_class]
+    aim = [findings.options["optimize"]] if findings.options.get("optimize") in known else []
+    wanted = plan.asked or [*usual, *aim]
+    return list(dict.fromkeys([findings.verdict.metric, *_required(findings), *wanted]))
+
+
+def ranking_rows(
+    findings: Evaluation, named: Namer, metrics: Sequence[str], most: int, intervals: int
+) -> Rows:
+    """A row for each model, from the best down. The first few metrics have their intervals."""
+    models = [findings.models[name] for name in findings.order[:most]]
+    columns = {"model": list(map(named, findings.order[:most]))}
+    if len(findings.models) > 2:
+        columns["rank"] = [
+            f"{r.value} ({r.low} to {r.high})" if (r := m.rank) else "none" for m in models
+        ]
+        if len(findings.verdict.contenders) > 1:
+            columns["contender"] = [
+                "yes" * (n in findings.verdict.contenders) for n in findings.order[:most]
+            ]
+    columns["review band" if findings.plan.band else "threshold"] = [
+        _cut_text(model) for model in models
+    ]
+    for k, name in enumerate(metrics):
+        cells = (model.metrics.get(name) for model in models)
+        columns[named(averaged(name, findings.macro))] = [
+            _cell(each, k < intervals) for each in cells
+        ]
+    if any(model.answered is not None for model in models):
+        columns["answered"] = [figure(1 if m.answered is None else m.answered) for m in models]
+    kept = [[title, *cells] for title, cells in columns.items() if any(cells)]
+    return [list(row) for row in zip(*kept, strict=True)]
+
+
+def _cell(estimate: Estimate | None, interval: bool) -> str:
+    return shown(estimate) if interval or estimate is None else figure(estimate.value)
+
+
+def _cut_text(model: ModelResult) -> str:
+    lower = "<= " * (model.threshold is not None and model.threshold.side == "<=")
+    if model.review is not None:
+        return f"{model.review.low:.4g} to {model.review.high:.4g}"
+    if model.threshold is None or model.threshold.value is None:
+        return _threshold_text(model.threshold)
+    # The verdict has the best model's in full.
+    exact = repr(model.threshold.value)
+    return lower + (exact if len(exact) <= 8 else f"~{model.threshold.value:.4g}")
 
 
 def holds_back(model: ModelResult) -> str:
@@ -75,10 +132,14 @@ def leaderboard_rows(findings: Evaluation, named: Namer = short) -> Rows:
 
 
 def model_rows(
-    findings: Evaluation, named: Namer = short, most: int | None = None, asides: bool = True
+    findings: Evaluation,
+    named: Namer = short,
+    most: int | None = None,
+    start: int = 0,
+    asides: bool = True,
 ) -> Rows:
     """A column for each model, from the best down. `asides` are figures that nobody asked for."""
-    order = findings.order[:most]
+    order = findings.order[start:most]
     models = [findings.models[name] for name in order]
     rows = [["", *map(named, order)]]
 
@@ -151,9 +212,9 @@ def model_rows(
 
 
 def difference_rows(
-    findings: Evaluation, pairs: Sequence[Comparison], named: Namer = short
+    findings: Evaluation, pairs: Sequence[Comparison], named: Namer, only: str | None = None
 ) -> Rows:
-    """A row for each pair and metric."""
+    """A row for each pair and metric, or for `only` one."""
     return [["difference", "metric", "estimate", "p", "p, adjusted"]] + [
         [
             f"{named(pair.a)} - {named(pair.b)}",
@@ -162,7 +223,18 @@ def difference_rows(
         ]
         for pair in pairs
         for metric, gap in pair.differences.items()
+        if only in (None, metric)
     ]
+
+
+def main_pairs(findings: Evaluation, most: int) -> list[Comparison]:
+    """All of them or, when they are too many to read, those with the best model."""
+    pairs, best = findings.comparisons, findings.verdict.best
+    if len(pairs) <= most:
+        return list(pairs)
+    place = {name: k for k, name in enumerate(findings.order)}
+    kept = (pair for pair in pairs if best in (pair.a, pair.b, None))
+    return sorted(kept, key=lambda pair: place[pair.a] + place[pair.b])[:most]
 
 
 def _required(findings: Evaluation) -> list[str]:
@@ -217,8 +289,11 @@ def class_rows(
     if several and brief:
         first = [*_required(findings), class_metric(findings, model.classes), *names]
         names = list(dict.fromkeys(first))[:2]
+    elif brief and most < IN_ORDER:
+        first = [*findings.plan.asked, class_metric(findings, model.classes), "precision", "recall"]
+        names = [each for each in dict.fromkeys([*first, *names]) if each in names][:3]
     labels, columns = list(model.classes), dict[str, Mapping[Label, str]]()
-    if len(labels) > most or several:
+    if len(labels) > min(most, IN_ORDER) or several:
         labels = weakest_first(findings, model.classes)[:most]
     if model.thresholds:
         columns["threshold"] = {k: _threshold_text(each) for k, each in model.thresholds.items()}
@@ -236,18 +311,58 @@ def slice_model(findings: Evaluation) -> str:
     return findings.verdict.best or next(iter(findings.models))
 
 
-def slice_rows(slices: Sequence[Slice], findings: Evaluation, most_metrics: int) -> Rows:
-    name = slice_model(findings)
-    known = findings.models[name].metrics
-    first = [*_required(findings), findings.verdict.metric]
-    wanted = dict.fromkeys([*first, "roc_auc", "f1", "precision", "recall", *known])
-    metrics = [metric for metric in wanted if metric in known][:most_metrics]
-    binary = not findings.per_class
-    titles = [short(averaged(metric, findings.macro)) for metric in metrics]
-    rows = [[short(slices[0].by), "rows", *["positive"] * binary, *titles, ""]]
+def slice_metrics(findings: Evaluation) -> list[str]:
+    """What is required and what was asked for come first, and the first puts the slices in
+    order."""
+    known, plan = findings.models[slice_model(findings)].metrics, findings.plan
+    first = [findings.verdict.metric] * (not plan.asked or findings.verdict.metric in plan.asked)
+    wanted = [*_required(findings), *first, *plan.asked, *main_metrics(findings)]
+    return [name for name in dict.fromkeys(wanted) if name in known]
+
+
+def worst_first(
+    slices: Sequence[Slice], findings: Evaluation, metric: str | None = None
+) -> list[Slice]:
+    """By the model that they are tabled for. Those too small to judge come last."""
+    model, name = slice_model(findings), metric or next(iter(slice_metrics(findings)), "")
+
+    def merit(each: Slice) -> tuple[bool, float]:
+        own = each.models[model].metrics.get(name)
+        value = math.nan if own is None else findings.plan.metric(name).merit(own.value)
+        return each.too_small, math.inf if math.isnan(value) else value
+
+    return sorted(slices, key=merit)
+
+
+def by_column(findings: Evaluation) -> dict[str, list[Slice]]:
+    found: dict[str, list[Slice]] = {}
+    for each in findings.slices or ():
+        found.setdefault(each.by, []).append(each)
+    return found
+
+
+def slice_rows(
+    slices: Sequence[Slice],
+    findings: Evaluation,
+    named: Namer,
+    metrics: Sequence[str],
+    intervals: int,
+) -> Rows:
+    name, mixed = slice_model(findings), len({each.by for each in slices}) > 1
+    titles = [named(averaged(metric, findings.macro)) for metric in metrics]
+    rows = [
+        [
+            "slice" if mixed else named(slices[0].by),
+            "rows",
+            *["positive"] * (not findings.per_class),
+            *titles,
+            "",
+        ]
+    ]
     for each in slices:
         share = [] if each.prevalence is None else [percent(each.prevalence)]
-        cells = [shown(each.models[name].metrics[metric]) for metric in metrics]
-        mark = "too small to judge" if each.too_small else ""
-        rows.append([short(each.value), f"{each.rows:,}", *share, *cells, mark])
-    return rows
+        own = each.models[name].metrics
+        cells = [_cell(own.get(metric), k < intervals) for k, metric in enumerate(metrics)]
+        title = f"{named(each.by)}: " * mixed + named(each.value)
+        rows.append([title, f"{each.rows:,}", *share, *cells, "too small" * each.too_small])
+    return rows if any(each.too_small for each in slices) else [row[:-1] for row in rows]

@@ -6,23 +6,23 @@ import numpy as np
 
 from cutline._decision.assess import Evaluation
 from cutline._errors import InputError, quoted, suggestion
-from cutline._report.chart import COLORS, Axis, Chart, Mark, Style
-from cutline._report.estimates import MOST_MODELS, by_row, known_metric
+from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Mark, Style
+from cutline._report.estimates import MOST_MODELS, by_row, known_metric, style_number
 from cutline._report.groups import reference_name
+from cutline._report.rows import by_column, worst_first
 from cutline._report.words import averaged, percent
 from cutline._results.records import Estimate, ModelResult, Slice
 
-_LIMIT = Style(COLORS[-1], (3, 2), 1)
 Picker = Callable[[ModelResult], Mapping[str, Estimate]]
 
 
 def _column(findings: Evaluation, by: str | None) -> list[Slice]:
-    columns = list(dict.fromkeys(each.by for each in findings.slices or ()))
+    columns = by_column(findings)
     if not columns:
         raise InputError("The result has no slices. Pass by= to evaluate.")
     if by is not None and by not in columns:
         raise InputError(f"The result is not sliced by {quoted(by)}. {suggestion(by, columns)}")
-    return [each for each in findings.slices or () if each.by == (by or columns[0])]
+    return columns[by or next(iter(columns))]
 
 
 def slices(findings: Evaluation, by: str | None = None, metric: str | None = None) -> Chart:
@@ -76,11 +76,13 @@ def _chart(
     pick: Picker,
 ) -> Chart:
     if groups[0].by in findings.times:
-        best = findings.order[:MOST_MODELS]
         lines = [
-            (name, Style.nth(k), [pick(each.models[name]).get(metric) for each in groups])
-            for k, name in enumerate(findings.models)
-            if name in best
+            (
+                name,
+                Style.nth(style_number(findings, name)),
+                [pick(each.models[name]).get(metric) for each in groups],
+            )
+            for name in findings.order[:MOST_MODELS]
         ]
         return _over_time(findings, groups, title, text, axis, limits, lines)
     rows = [
@@ -88,11 +90,11 @@ def _chart(
             f"{each.value}{' (too small to judge)' * each.too_small}",
             {name: pick(model) for name, model in each.models.items()},
         )
-        for each in groups
+        for each in worst_first(groups, findings, metric)
         if any(map(pick, each.models.values()))
     ]
-    chart = by_row(findings, title, text, metric, axis, rows)
-    marks = [Mark("line", [x, x], [chart.y.low, chart.y.high], _LIMIT) for x in limits]
+    chart = by_row(findings, title, f"{text}, the worst first", metric, axis, rows)
+    marks = [Mark("line", [x, x], [chart.y.low, chart.y.high], LIMIT) for x in limits]
     marks += chart.marks
     return chart._replace(
         x=Axis.around(axis, np.concatenate([[], *(m.x for m in marks)])), marks=marks
@@ -122,7 +124,7 @@ def _over_time(
     """Periods are placed by their dates, so that those without rows show as room."""
     times = np.array(findings.times[groups[0].by], float)
     ends = [times[0] - 0.5, times[-1] + 0.5]
-    marks = [Mark("line", ends, [y, y], _LIMIT) for y in limits]
+    marks = [Mark("line", ends, [y, y], LIMIT) for y in limits]
     for k, (name, style, estimates) in enumerate(lines):
         figures = [[e.value, e.low, e.high] if e else [np.nan] * 3 for e in estimates[: len(times)]]
         value, low, high = np.transpose(figures)

@@ -1,143 +1,146 @@
-"""The short summary that `print(result)` and the command show."""
+"""The short summary: the verdict, the models, the worst slices, and what would change a
+decision."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 
 from cutline._decision.assess import Evaluation
-from cutline._inputs.limits import ALL_PAIRS
+from cutline._errors import FLAGS
 from cutline._markup import notebook_table
+from cutline._report import rows
 from cutline._report.clinical import benefit_sentences
 from cutline._report.decisions import band_rows
-from cutline._report.groups import findings_in, weak_rows, weak_text
-from cutline._report.rows import (
-    class_rows,
-    describe_rows,
-    leaderboard_rows,
-    model_rows,
-    slice_model,
-    slice_rows,
-)
-from cutline._report.terminal import paragraph, short, table, warning_lines
-from cutline._report.verdict import curves_sentence
-from cutline._report.words import amount, answer, averaged, p_text, shown
-from cutline._results.records import Comparison, ModelResult, Slice, Verdict
+from cutline._report.groups import findings_in, shortfall_sentences, weak_rows, weak_text
+from cutline._report.names import Namer
+from cutline._report.rows import Rows
+from cutline._report.terminal import fits, paragraph, table
+from cutline._report.words import percent
 
-_MOST_CLASSES, _MOST_IN_MATRIX, _MOST_PAIRS = 20, 10, 6
-_MOST_SLICES, _MOST_RANKED, _MOST_DETAILED = 24, 30, 3
+_MODELS, _SLICES, _CLASSES, _WEAK, _METRICS = 15, 10, 5, 3, 12
+_FEW_LINES, _MOST_LINES = 25, 50
+# No one finding or warning takes more lines than this.
+_LINES_EACH = 4
 
 
 def summary(findings: Evaluation) -> str:
-    """The verdict first, then the figures behind it."""
-    return "\n\n".join(filter(None, _blocks(findings)))
+    named = rows.names_in(findings)
+    head = [_capped(paragraph(findings.verdict.text), 8), _models(findings, named)]
+    tables = [table(each) for each in _tables(findings, named) if each]
+    said = [_capped(paragraph(text, "  "), _LINES_EACH) for text in _findings(findings)]
+    few = len(findings.models) <= 3 and len(findings.slices or ()) <= _SLICES
+
+    def text(tabled: int, kept: int) -> str:
+        last = [*said[:kept], paragraph(_rest(findings, len(said) - kept))]
+        return "\n\n".join([*head, *tables[:tabled], "\n".join(last)])
+
+    # Findings go from the last one up, and tables only if the first few would not fit otherwise.
+    most, first = _FEW_LINES if few else _MOST_LINES, min(len(said), 2)
+    options = [(len(tables), k, most) for k in range(len(said), first - 1, -1)]
+    options += [(k, first, _MOST_LINES) for k in range(len(tables), -1, -1)]
+    texts = ((text(tabled, kept), limit) for tabled, kept, limit in options)
+    return next((each for each, limit in texts if each.count("\n") < limit), text(0, 0))
+
+
+def _capped(text: str, lines: int) -> str:
+    parts = text.split("\n")
+    return text if len(parts) <= lines else "\n".join(parts[:lines]) + " …"
+
+
+def _fitted(
+    make: Callable[[Sequence[str], int], Rows], metrics: Sequence[str], needed: int
+) -> Rows:
+    """With as many intervals as fit, and without the last metrics that nobody asked for."""
+    for count in range(len(metrics), max(needed, 1) - 1, -1):
+        for intervals in range(count, 0, -1):
+            if fits(found := make(metrics[:count], intervals)):
+                return found
+    return make(metrics[: max(needed, 1)], 1)
+
+
+def _needed(findings: Evaluation, metrics: Sequence[str]) -> int:
+    wanted = {*findings.plan.asked, *(each.metric.name for each in findings.plan.limits)}
+    return max((k + 1 for k, name in enumerate(metrics) if name in wanted), default=0)
+
+
+def _models(findings: Evaluation, named: Namer) -> str:
+    metrics = rows.main_metrics(findings)[:_METRICS]
+
+    def make(names: Sequence[str], intervals: int) -> Rows:
+        return rows.ranking_rows(findings, named, names, _MODELS, intervals)
+
+    whole = make(metrics, len(metrics))
+    # What was asked of a few models has its intervals, with a row for each metric if need be.
+    turned = [list(column) for column in zip(*whole, strict=True)]
+    if (
+        findings.plan.asked
+        and not fits(whole)
+        and len(findings.models) <= (1 if findings.slices else 3)
+        and fits(turned)
+    ):
+        found = turned
+    else:
+        found = _fitted(make, metrics, _needed(findings, metrics))
+    about = f"{rows.population(findings)} In brackets are {percent(findings.level)} intervals."
+    about += " Scores were binned." * findings.binned
+    return f"{paragraph(about)}\n{table(found)}"
+
+
+def _worst_slices(findings: Evaluation, named: Namer, fitted: bool = True) -> Rows:
+    if not findings.slices or not (metrics := rows.slice_metrics(findings)[:_METRICS]):
+        return []
+    slices = rows.worst_first(findings.slices, findings)[:_SLICES]
+
+    def make(names: Sequence[str], intervals: int) -> Rows:
+        (first, *header), *body = rows.slice_rows(slices, findings, named, names, intervals)
+        return [[f"{named(rows.slice_model(findings))} by {first}", *header], *body]
+
+    return (
+        _fitted(make, metrics, _needed(findings, metrics))
+        if fitted
+        else make(metrics, len(metrics))
+    )
+
+
+def _tables(findings: Evaluation, named: Namer, fitted: bool = True) -> Iterator[Rows]:
+    best = rows.slice_model(findings)
+    yield band_rows(findings.models[best], best, named)
+    yield _worst_slices(findings, named, fitted)
+    yield weak_rows(findings)[: 1 + _WEAK]
+    if findings.per_class and (
+        found := rows.class_rows(findings, best, _CLASSES, named, brief=True)
+    ):
+        some = "weakest " * (len(findings.labels) > _CLASSES)
+        yield [[some + found[0][0], *found[0][1:]], *found[1:]]
+
+
+def _findings(findings: Evaluation) -> list[str]:
+    """The most pressing first."""
+    columns = list(islice(rows.by_column(findings).values(), 8))
+    failed = [text for slices in columns for text in shortfall_sentences(slices, findings)]
+    warnings = [f"Warning: {text}" for text in findings.warnings]
+    others = [text for slices in columns for text in findings_in(slices, findings)]
+    others += [weak_text(findings)] * (findings.search is not None and not findings.weak_slices)
+    others += [*islice(benefit_sentences(findings), 3), *findings.remarks]
+    others.sort(key=lambda text: text.startswith(("No slice", "There is no clear")))
+    return list(dict.fromkeys([*warnings[:1], *failed, *warnings[1:3], *others, *warnings[3:10]]))
+
+
+def _rest(findings: Evaluation, notes: int) -> str:
+    left = {
+        "model": len(findings.models) - _MODELS,
+        "slice": len(findings.slices or ()) - _SLICES,
+        "note": notes + max(len(findings.warnings) - 10, 0),
+    }
+    more = ", ".join(f"{n:,} {what}{'s' * (n > 1)}" for what, n in left.items() if n > 0)
+    how = "--full, --html or --json" if FLAGS else "summary(full=True) or to_html()"
+    return f"{more and f'Not shown: {more}. '}For more, use {how}."
 
 
 def notebook(findings: Evaluation) -> str:
-    """The verdict and the table of models, as HTML."""
-    warnings = [f"Warning: {text}" for text in findings.warnings[:5]]
-    return notebook_table(
-        [findings.verdict.text, *warnings, describe_rows(findings)], model_rows(findings)
-    )
-
-
-def _blocks(findings: Evaluation) -> Iterator[str]:
-    yield paragraph(findings.verdict.text)
-    yield warning_lines(findings.warnings)
-    yield paragraph(describe_rows(findings))
-    yield from _leaderboard(findings)
-    yield table(model_rows(findings, most=_MOST_DETAILED))
-    if "roc_auc" in next(iter(findings.models.values())).metrics and not findings.per_class:
-        yield "roc_auc is the chance that a random positive outranks a random negative."
-    best = findings.verdict.best
-    if best is not None and (rows := band_rows(findings.models[best], best)):
-        yield table(rows)
-    for name in findings.order[: 1 if len(findings.models) > 3 else None]:
-        if (model := findings.models[name]).classes is not None:
-            yield from _classes(name, model, findings)
-    pairs = [c for c in findings.comparisons if len(findings.models) <= 4 or best in (c.a, c.b)]
-    place = {name: k for k, name in enumerate(findings.order)}
-    pairs = sorted(pairs, key=lambda pair: place[pair.a] + place[pair.b])[:_MOST_PAIRS]
-    yield _differences(pairs, findings.verdict.metric, findings.macro)
-    sentences = [text for c in pairs if (text := curves_sentence(findings, c))]
-    new = [text for text in sentences if text not in findings.verdict.text]
-    yield "\n".join(paragraph(text, "  ") for text in new)
-    yield "\n".join(paragraph(text, "  ") for text in benefit_sentences(findings))
-    yield _ranges_won(findings.verdict)
-    for by in dict.fromkeys(each.by for each in findings.slices or ()):
-        yield from _slices([each for each in findings.slices or () if each.by == by], findings)
-    yield paragraph(weak_text(findings))
-    if rows := weak_rows(findings):
-        yield table(rows)
-
-
-def _leaderboard(findings: Evaluation) -> Iterator[str]:
-    if rows := leaderboard_rows(findings):
-        yield table(rows[: 1 + _MOST_RANKED])
-    notes = ["The ranks' intervals all hold at once."] if rows else []
-    if (more := len(findings.models) - _MOST_RANKED) > 0:
-        notes.append(f"The JSON has {more:,} more models.")
-    if len(findings.models) > ALL_PAIRS:
-        notes.append(f"With over {ALL_PAIRS} models, only the pairs with the best are reported.")
-    if len(findings.models) > _MOST_DETAILED:
-        notes.append(f"Below are the first {_MOST_DETAILED} in detail; the JSON has them all.")
-    yield paragraph(" ".join(notes))
-
-
-def _ranges_won(verdict: Verdict) -> str:
-    """Only where more than one model wins somewhere."""
-    lines = []
-    for title, won in (
-        ("prevalence", verdict.best_by_prevalence),
-        ("cost_fn / cost_fp", verdict.best_by_cost_ratio),
-    ):
-        if won is not None and len(won) > 1:
-            parts = [
-                f"{short(each.model)} {each.low:.3g} to {each.high:.3g}"
-                for each in won[:_MOST_PAIRS]
-            ]
-            more = f"; {len(won) - len(parts):,} more in the JSON" * (len(won) > len(parts))
-            lines.append(
-                paragraph(f"Least cost on these rows, by {title}: {', '.join(parts)}{more}.", "  ")
-            )
-    return "\n".join(lines)
-
-
-def _differences(pairs: list[Comparison], metric: str, macro: Collection[str]) -> str:
-    rows = [
-        [
-            f"{short(pair.a)} - {short(pair.b)}",
-            shown(gap),
-            p_text(gap.p),
-            p_text(gap.p_adjusted),
-        ]
-        for pair in pairs
-        if (gap := pair.differences.get(metric)) is not None
-    ]
-    return (
-        table([["difference", short(averaged(metric, macro)), "p", "p, adjusted"], *rows])
-        if rows
-        else ""
-    )
-
-
-def _slices(slices: list[Slice], findings: Evaluation) -> Iterator[str]:
-    rows = slice_rows(slices[:_MOST_SLICES], findings, 2)
-    yield f"{short(slice_model(findings))} by {short(slices[0].by)}:\n{table(rows)}"
-    if (more := len(slices) - _MOST_SLICES) > 0:
-        yield f"The JSON has {more:,} more slices."
-    yield paragraph(" ".join(findings_in(slices, findings)))
-
-
-def _classes(name: str, model: ModelResult, findings: Evaluation) -> Iterator[str]:
-    labels = findings.labels
-    if len(labels) <= _MOST_IN_MATRIX and model.cells is not None:
-        cells = {(truth, predicted): total for truth, predicted, total in model.cells or ()}
-        given = [*labels, *{p for _, p in cells if p is None}]
-        rows = [[short(t), *(amount(cells.get((t, p), 0)) for p in given)] for t in labels]
-        yield f"{short(name)}: rows are the truth, columns the prediction"
-        yield table([["", *(short(answer(p)) for p in given)], *rows])
-    if rows := class_rows(findings, name, _MOST_CLASSES, brief=True):
-        what = "labels" if findings.task == "multilabel" else "classes"
-        if len(labels) > _MOST_CLASSES:
-            yield f"{short(name)}: the {len(rows) - 1} weakest {what}"
-        elif model.cells is None:
-            yield f"{short(name)}: its {what}" + ", the weakest first" * (what == "labels")
-        yield table(rows)
+    """The same as HTML, where there is room for every interval, and for the comparisons."""
+    metrics, verdict = rows.main_metrics(findings), findings.verdict
+    pairs = rows.difference_rows(findings, rows.main_pairs(findings, 6), str, verdict.metric)
+    tables = [rows.ranking_rows(findings, str, metrics, _MODELS, len(metrics)), pairs]
+    tables += _tables(findings, str, fitted=False)
+    texts = [verdict.text, *_findings(findings)[:10], rows.describe_rows(findings)]
+    return notebook_table(texts, *(each for each in tables if len(each) > 1))

@@ -49,3 +49,11 @@ def cell_paths(heatmap: Heatmap) -> dict[str, str]:
     for row, column in np.argwhere(heatmap.counts > 0).tolist():
         paths[f"#{colors[row, column].tobytes().hex()}"].append(f"M{column} {row}h1v1h-1z")
     return {color: "".join(cells) for color, cells in paths.items()}
+
+
+def row_height(chart: Chart) -> float:
+    """In em: a line for the name, and room for each mark that lies under it."""
+    lanes = len(
+        {round(float(np.ravel(mark.y)[0]) % 1, 6) for mark in chart.marks if mark.kind == "dots"}
+    )
+    return 2 + 0.55 * max(lanes, 1)

@@ -1,30 +1,29 @@
 """Laying out plain text that is safe to print."""
 
+import shutil
+import sys
 import textwrap
 from collections.abc import Sequence
+from itertools import pairwise
 
 from rich.cells import cell_len, set_cell_size
 
 from cutline._markup import printable
 
-WIDTH = 100
-_LONGEST_NAME = 32
+_GAP = 2
 
 
-def short(name: object, most: int = _LONGEST_NAME) -> str:
-    """A name for a table. The middle goes, since names often differ only at the end."""
-    text = printable(name)
-    if cell_len(text) <= most:
-        return text
-    half = (most - 1) // 2
-    return f"{set_cell_size(text, half).rstrip()}…{set_cell_size(text[::-1], half).rstrip()[::-1]}"
+def width() -> int:
+    """A pipe or a file gets the same layout everywhere, and a narrow terminal one that fits."""
+    narrow = sys.stdout is not None and sys.stdout.isatty()
+    return min(max(shutil.get_terminal_size().columns, 60), 100) if narrow else 100
 
 
 def paragraph(text: str, indent: str = "") -> str:
     """Wrapped text. A number or a name is never broken."""
     return textwrap.fill(
         printable(text),
-        WIDTH,
+        width(),
         subsequent_indent=indent,
         break_long_words=False,
         break_on_hyphens=False,
@@ -38,14 +37,23 @@ def warning_lines(warnings: Sequence[str], most: int = 10) -> str:
     return "\n".join(lines)
 
 
+def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    return [max(map(cell_len, column)) + _GAP for column in zip(*rows, strict=True)]
+
+
+def fits(rows: Sequence[Sequence[str]]) -> bool:
+    return sum(_widths(rows)) <= width() + _GAP
+
+
 def table(rows: Sequence[Sequence[str]]) -> str:
-    """Aligned columns. Those that do not fit go on below, beside the first column again."""
-    widths = [max(map(cell_len, column)) + 3 for column in zip(*rows, strict=True)]
-    groups = [[0]]
-    for k in range(1, len(widths)):
-        if len(groups[-1]) > 1 and sum(widths[j] for j in [*groups[-1], k]) > WIDTH + 3:
-            groups.append([0])
-        groups[-1].append(k)
+    """Aligned columns. If they are too many, they go on below, at least two at a time."""
+    kept = [k for k, column in enumerate(zip(*rows, strict=True)) if any(column) or not k]
+    widths, columns = _widths(rows), kept[1:]
+    for parts in range(1, max(len(columns) // 2, 1) + 1):
+        edges = [-(-len(columns) * k // parts) for k in range(parts + 1)]
+        groups = [[0, *columns[start:stop]] for start, stop in pairwise(edges)]
+        if all(sum(widths[k] for k in group) <= width() + _GAP for group in groups):
+            break
     return "\n\n".join(
         "\n".join("".join(set_cell_size(row[k], widths[k]) for k in group).rstrip() for row in rows)
         for group in groups

@@ -1,9 +1,8 @@
-"""The verdict, in plain words."""
+"""The verdict, in three or four plain sentences."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
 
 from cutline._decision.assess import Evaluation
 from cutline._decision.plan import Plan
@@ -12,50 +11,36 @@ from cutline._decision.reported import OperatingPoint
 from cutline._decision.verdict import Standing
 from cutline._errors import joined, listing
 from cutline._report.clinical import calibration_sentences
-from cutline._report.decisions import band_sentence, checks_sentence
+from cutline._report.crossings import notable_crossing
+from cutline._report.decisions import band_clause, checks_sentence
 from cutline._report.rows import class_metric, weakest_first
 from cutline._report.words import averaged, figure, interval, p_text, percent, shown, some_names
-from cutline._results.records import Comparison, Estimate, ModelResult, Threshold
-from cutline._types import Label
+from cutline._results.records import Estimate, ModelResult
 
+_SENTENCES = 4
 # F1 scores this close are "nearly the same", if precision and recall each differ by the second.
 _SAME_F1, _OPPOSITE = 0.02, 0.05
 _MOST_TIED = 100
 
 
-def verdict_text(findings: Evaluation, standing: Standing, plan: Plan) -> str:
-    """What a reader should know about the winner."""
-    verdict, ranked, metric = findings.verdict, standing.ranked, findings.verdict.metric
+def verdict_sentences(findings: Evaluation, standing: Standing) -> tuple[list[str], list[str]]:
+    """Which model, at what threshold, what to expect and how sure; and what there is no room
+    for."""
+    verdict, plan = findings.verdict, findings.plan
     if verdict.best is None or verdict.expected is None:
         if standing.qualified or not plan.limits:
-            return f"No model is best: {metric} is undefined."
-        needs = joined(map(str, plan.limits))
-        return f"No model is best: none {'can guarantee' if plan.guarantee else 'meets'} {needs}."
-    best, rivals = findings.models[verdict.best], verdict.contenders[1:]
-    gaps = standing.leads
-    sentences = [_trade_off(findings, standing) or _standing(ranked, gaps, findings)]
-    sentences += checks_sentence(findings)
-    sentences += islice(calibration_sentences(findings), 3)
-    sentences += _runs_or_rows(findings, standing, next(iter(gaps.values()), None))
-    if any(wants_bins(gaps[name]) for name in rivals):
-        sentences.append("The bins add to that doubt, so use more of them.")
-    elif verdict.rows_needed is not None:
-        sentences.append(
-            f"So would about {verdict.rows_needed:,} rows."
-            if standing.runs_needed
-            else f"If its lead is real, about {verdict.rows_needed:,} rows would show it."
-        )
-    if figure(verdict.expected) != figure(best.metrics[metric].value):
-        luck = "Allowing for the luck of winning, expect" if gaps else "Expect"
-        sentences.append(
-            f"{luck} {averaged(metric, findings.macro)} {figure(verdict.expected)} on new rows."
-        )
-    sentences += _operating_point(best, findings.points.get(verdict.best), plan)
-    if findings.task == "multilabel":
-        sentences += _each_label(findings, best, plan)
-    if gaps:
-        sentences += filter(None, [curves_sentence(findings, standing.against_best[ranked[1]])])
-    return " ".join(sentences + ([] if plan.preset else _f1_ties(findings.points, ranked)[:2]))
+            return [f"No model is best: {verdict.metric} is undefined."], []
+        verb = "can guarantee" if plan.guarantee else "meets"
+        return [f"No model is best: none {verb} {joined(map(str, plan.limits))}."], []
+    best = findings.models[verdict.best]
+    how, expect = _threshold(findings, best), _expectation(findings, best)
+    sure, extras = _how_sure(findings, standing), list(filter(None, _extras(findings, standing)))
+    middle = list(filter(None, [how, expect]))
+    if len(middle) + len(sure) + len(extras) >= _SENTENCES and len(middle) == 2:
+        middle = [f"{how}; {expect}"]
+    middle = [f"{each[0].upper()}{each[1:]}." for each in middle]
+    sentences = [_which(findings, standing), *middle, *sure, *extras]
+    return sentences[:_SENTENCES], sentences[_SENTENCES:]
 
 
 def best_estimate(findings: Evaluation) -> Estimate:
@@ -67,48 +52,25 @@ def best_estimate(findings: Evaluation) -> Estimate:
     return replace(own, low=verdict.interval[0], high=verdict.interval[1])
 
 
-def _runs_or_rows(findings: Evaluation, standing: Standing, gap: Estimate | None) -> list[str]:
-    """Where the doubt comes from: in the lead over the second model, or else in the one value."""
-    verdict = findings.verdict
-    assert verdict.best is not None
-    estimate = gap or findings.models[verdict.best].metrics[verdict.metric]
-    if estimate.se_runs is None or not estimate.se > 0:
-        return []
-    share = (estimate.se_runs / estimate.se) ** 2
-    sentences = [
-        f"Of the variance of {'that lead' if gap else 'that mean'}, {share:.0%} is scatter between "
-        f"the runs, and {1 - share:.0%} comes from the rows that they share."
-    ]
-    if len(verdict.contenders) > 1 and standing.runs_needed is not None:
-        sentences.append(
-            f"If it is real, about {standing.runs_needed:,} runs of each would show it."
-        )
-    elif len(verdict.contenders) > 1 and verdict.rows_needed is None:
-        sentences.append("To show such a lead would take both more runs and more rows.")
-    elif gap is None:
-        sentences.append(f"More {'runs' if share > 0.5 else 'rows'} would narrow it most.")
-    return sentences
-
-
-def _each_label(findings: Evaluation, model: ModelResult, plan: Plan) -> list[str]:
-    thresholds, classes = model.thresholds or dict[Label, Threshold](), model.classes
-    assert classes is not None
-    sentences, needs = [], joined(map(str, plan.requirements))
-    lacking = [label for label, each in thresholds.items() if each.source == "infeasible"]
-    if plan.objective is not None and any(each.source == "chosen" for each in thresholds.values()):
-        sentences.append(f"Each label has its own threshold ({_rule(plan)}).")
-    if lacking and needs:
-        verb = "guarantee" if plan.guarantee else "meet"
-        sentences.append(f"It cannot {verb} {needs} for {listing(lacking)}.")
-    if kind := next(filter(None, (each.guaranteed for each in thresholds.values())), None):
-        sentences.append(
-            _guarantee(kind, plan, f" for all the {'other ' * bool(lacking)}labels at once")
-        )
-    weakest, metric = weakest_first(findings, classes)[0], class_metric(findings, classes)
-    if metric in classes[weakest]:
-        found = shown(classes[weakest][metric])
-        sentences.append(f"Its weakest label is {weakest}, with {metric} {found}.")
-    return sentences
+def _which(findings: Evaluation, standing: Standing) -> str:
+    (best, *others), metric, own = standing.ranked, findings.verdict.metric, best_estimate(findings)
+    score = f"{averaged(metric, findings.macro)} {figure(own.value)}"
+    if not math.isnan(own.low):
+        score += f" ({100 * findings.level:g}% interval {interval(own)})"
+    if runs := findings.models[best].runs:
+        score += f", the mean of {len(runs)} runs" * (len(runs) > 1)
+    if len(findings.models) == 1:
+        return f"{best} has {score}."
+    if not others:
+        why = "qualifies" if findings.plan.limits else f"has a {metric}"
+        return f"{best} is best, as the only model that {why}, with {score}."
+    if standing.trade_offs:
+        return f"{best} comes first, with {score}, but it is not better in every way."
+    if tied := [
+        name for name in findings.verdict.contenders[1:] if standing.leads[name].value == 0
+    ]:
+        return f"{some_names([best, *tied])} tie at {score}."
+    return f"{best} {'looks' if len(findings.verdict.contenders) > 1 else 'is'} best, with {score}."
 
 
 def _rule(plan: Plan) -> str:
@@ -118,134 +80,149 @@ def _rule(plan: Plan) -> str:
     return f"the {most} {plan.objective.name}{needs and f' with {needs}'}"
 
 
-def _guarantee(kind: str, plan: Plan, scope: str = "") -> str:
-    limit = "" if kind == "exact" else ", asymptotically (for weights or clusters)"
-    return (
-        f"On future data, {joined(map(str, plan.limits))} is guaranteed{scope} with "
-        f"{percent(plan.level)} confidence{limit}."
+def _threshold(findings: Evaluation, model: ModelResult) -> str:
+    plan, cut = findings.plan, model.threshold
+    if model.review is not None:
+        return band_clause(model)
+    if model.thresholds:
+        lacking = [label for label, each in model.thresholds.items() if each.source == "infeasible"]
+        chosen = any(each.source == "chosen" for each in model.thresholds.values())
+        clauses = [f"each label has its own threshold ({_rule(plan)})"] if chosen else []
+        if lacking and (needs := joined(map(str, plan.requirements))):
+            clauses.append(
+                f"it cannot {'guarantee' if plan.guarantee else 'meet'} {needs} for "
+                f"{listing(lacking)}"
+            )
+        return ", but ".join(clauses)
+    if cut is None or not (cut.value is not None or cut.runs):
+        return ""
+    which = "each run's own threshold" if cut.runs else f"threshold {cut.value!r}"
+    lower = ", flagging scores at or below it" * (cut.side == "<=")
+    if cut.source != "chosen":
+        point, names = findings.points.get(findings.verdict.best or ""), _usual(plan)
+        if point is None:
+            return ""
+        values = (
+            (point.recall, point.specificity) if plan.preset else (point.precision, point.recall)
+        )
+        return (
+            f"at {which}{lower}, {names[0]} is {figure(values[0])} and {names[1]} "
+            f"{figure(values[1])}"
+        )
+    every = ""
+    if (c := model.counts) is not None and c.fn + c.tn <= (c.tp + c.fp) / 100:
+        every = f", which flags {'nearly ' * (c.fn + c.tn > 0)}every row"
+    return f"use {which} ({_rule(plan)}){lower}{every}"
+
+
+def _usual(plan: Plan) -> tuple[str, str]:
+    return ("sensitivity", "specificity") if plan.preset else ("precision", "recall")
+
+
+def _expectation(findings: Evaluation, model: ModelResult) -> str:
+    verdict, plan, cuts = (
+        findings.verdict,
+        findings.plan,
+        [model.threshold, *(model.thresholds or {}).values()],
     )
+    expected = dict((model.threshold and model.threshold.expected) or ())
+    names = [*_usual(plan) * (plan.band is None), *(each.metric.name for each in plan.limits)]
+    figures = {name: figure(expected[name]) for name in names if name in expected}
+    if figure(verdict.expected or 0) != figure(model.metrics[verdict.metric].value):
+        figures[averaged(verdict.metric, findings.macro)] = figure(verdict.expected or 0)
+    text = joined(f"{name} {x}" for name, x in figures.items())
+    kinds = [each.guaranteed for each in cuts if each is not None and each.guaranteed]
+    if not kinds and model.threshold is not None and model.threshold.source == "chosen":
+        return f"{text and f'expect {text}, but '}confirm it on new rows"
+    text = text and f"on new rows, expect {text}"
+    if not kinds:
+        return text
+    scope = " for these runs" * bool(model.runs)
+    if model.thresholds:
+        scope = f" for all the {'other ' * (len(kinds) < len(model.thresholds))}labels at once"
+    limit = "" if kinds[0] == "exact" else ", asymptotically (for weights or clusters)"
+    sure = (
+        f"{joined(map(str, plan.limits))} guaranteed{scope} with {percent(plan.level)} "
+        f"confidence{limit}"
+    )
+    return f"{text}, with {sure}" if text else f"on new rows, it has {sure}"
 
 
-def _trade_off(findings: Evaluation, standing: Standing) -> str | None:
-    """Where a contender is clearly better than the best in one of the metrics that go together."""
-    if not standing.trade_offs:
-        return None
+def _how_sure(findings: Evaluation, standing: Standing) -> list[str]:
+    verdict, (best, *others) = findings.verdict, standing.ranked
+    if not others:
+        return []
+    if standing.trade_offs:
+        return [_trade_off(findings, standing)]
+    second, gap, rivals = others[0], standing.leads[others[0]], verdict.contenders[1:]
+    if gap.value == 0:
+        rest = [name for name in rivals if standing.leads[name].value != 0]
+        return [f"The data cannot rule out {some_names(rest)} either."] if rest else []
+    name = "adjusted p" if len(findings.models) > 2 else "p"
+    p = "" if math.isnan(gap.p_adjusted or 0) else f" ({name} {p_text(gap.p_adjusted or 0)})"
+    lead = f"{best if rivals else 'It'} leads {second} by {figure(abs(gap.value))}{p}"
+    first, runner_up = (findings.models[n].metrics[verdict.metric].value for n in (best, second))
+    if findings.plan.rank_by.merit(runner_up) > findings.plan.rank_by.merit(first):
+        lead = f"{second} does better on these rows, but only as they chose its thresholds"
+    if not rivals:
+        return [f"{lead}, which is more than chance."]
+    more = [
+        f"{n:,} {what}"
+        for n, what in ((standing.runs_needed, "runs of each"), (verdict.rows_needed, "rows"))
+        if n
+    ]
+    settle = f", and about {' or '.join(more)} would show such a lead" if more else ""
+    if gap.se_runs is not None and not more:
+        settle = ", and to show such a lead would take both more runs and more rows"
+    if any(wants_bins(standing.leads[name]) for name in rivals):
+        settle = ", and the bins add to that doubt, so use more of them"
+    return [f"The data cannot rule out {some_names(rivals)}: {lead}{settle}."]
+
+
+def _trade_off(findings: Evaluation, standing: Standing) -> str:
+    """A contender is clearly better than the best in one of the metrics that go together."""
     best, (rival, metric) = standing.ranked[0], next(iter(standing.trade_offs.items()))
 
     def lead(name: str, first: str, second: str) -> str:
         values = (figure(findings.models[each].metrics[name].value) for each in (first, second))
         p = p_text(standing.against_best[rival].differences[name].p_adjusted)
-        return f"the higher {name} ({' against '.join(values)}, p {p})"
+        return f"{first} has the higher {name} ({' against '.join(values)}, p {p})"
 
-    deciding = findings.verdict.metric
-    own = next((each.name for each in findings.plan.together if each.name != metric.name), deciding)
-    return (
-        f"Neither {best} nor {rival} is better in every way: {best} has {lead(own, best, rival)}, "
-        f"and {rival} {lead(metric.name, rival, best)}. By {deciding}, {best} comes first, with "
-        f"{shown(best_estimate(findings))}, but the choice depends on which error matters more."
+    others = (each.name for each in findings.plan.together if each.name != metric.name)
+    own = lead(next(others, findings.verdict.metric), best, rival)
+    return f"Choose by which error matters more: {own}, while {lead(metric.name, rival, best)}."
+
+
+def _extras(findings: Evaluation, standing: Standing) -> Iterator[str | None]:
+    """The most telling first."""
+    best, *others = standing.ranked
+    yield checks_sentence(findings)
+    if faults := list(calibration_sentences(findings)):
+        yield "; ".join(each.removesuffix(".") for each in faults[:3]) + "."
+        yield from faults[3:]
+    yield _runs_or_rows(
+        standing.leads[others[0]] if others else best_estimate(findings), bool(others)
     )
-
-
-def _standing(ranked: Sequence[str], gaps: Mapping[str, Estimate], findings: Evaluation) -> str:
-    best, metric = ranked[0], findings.verdict.metric
-    models, rivals = findings.models, findings.verdict.contenders[1:]
-    own = best_estimate(findings)
-    score = f"{averaged(metric, findings.macro)} {figure(own.value)}"
-    if not math.isnan(own.low):
-        score += f" ({100 * findings.level:g}% interval {interval(own)})"
-    if runs := models[best].runs:
-        score += f", the mean of {len(runs)} runs" * (len(runs) > 1)
-    if len(models) == 1:
-        return f"{best} has {score}."
-    if len(ranked) == 1:
-        return f"{best} is best, as the only model that qualifies, with {score}."
-    if tied := [name for name in rivals if gaps[name].value == 0]:
-        rest = [name for name in rivals if name not in tied]
-        also = f" The data cannot rule out {some_names(rest)} either." if rest else ""
-        return f"{some_names([best, *tied])} tie at {score}.{also}"
-    second, gap = ranked[1], gaps[ranked[1]]
-    name = "adjusted p" if len(models) > 2 else "p"
-    p = "" if math.isnan(gap.p_adjusted or 0) else f" ({name} {p_text(gap.p_adjusted or 0)})"
-    lead = f"It leads {second} by {figure(abs(gap.value))}{p}."
-    merit = findings.plan.rank_by.merit
-    if merit(models[second].metrics[metric].value) > merit(own.value):
-        lead = f"{second} does better on these rows, but only as they chose its thresholds."
-    if rivals:
-        doubt = f"but the data cannot rule out {some_names(rivals)}"
-        return f"{best} looks best, with {score}, {doubt}. {lead}"
-    return f"{best} is best, with {score}. {lead}"
-
-
-def _operating_point(model: ModelResult, point: OperatingPoint | None, plan: Plan) -> list[str]:
-    if (threshold := model.threshold) is None or plan.objective is None:
-        return []
-    sentences = []
-    if model.review is not None:
-        return [band_sentence(model, plan)] + [
-            _guarantee(kind, plan) for kind in filter(None, [threshold.guaranteed])
-        ]
-    if threshold.source == "chosen":
-        expected = threshold.expected or dict[str, float]()
-        usual = ["sensitivity", "specificity"] if plan.preset else ["precision", "recall"]
-        named = [*usual, *(each.metric.name for each in plan.requirements)]
-        gives = joined(f"{n} {figure(expected[n])}" for n in dict.fromkeys(named) if n in expected)
-        which = "each run's own threshold" if threshold.runs else f"threshold {threshold.value!r}"
-        sentences.append(f"Use {which} ({_rule(plan)}){gives and f', and expect {gives}'}.")
-        if (c := model.counts) is not None and c.fn + c.tn <= (c.tp + c.fp) / 100:
-            sentences.append(f"It flags {'nearly ' * (c.fn + c.tn > 0)}every row.")
-    elif threshold.value is not None and point is not None:
-        gives = f"precision is {figure(point.precision)} and recall {figure(point.recall)}"
-        if plan.preset:
-            gives = (
-                f"sensitivity is {figure(point.recall)} and specificity {figure(point.specificity)}"
+    if findings.task == "multilabel" and (classes := findings.models[best].classes):
+        weakest, metric = weakest_first(findings, classes)[0], class_metric(findings, classes)
+        if metric in classes[weakest]:
+            yield (
+                f"Its weakest label is {weakest}, with {metric} {shown(classes[weakest][metric])}."
             )
-        sentences.append(f"At threshold {threshold.value!r}, {gives}.")
-    if threshold.side == "<=":
-        sentences.insert(1, "Rows at or below it are flagged.")
-    if threshold.guaranteed is not None:
-        sentences.append(
-            _guarantee(threshold.guaranteed, plan, " for these runs" * bool(model.runs))
-        )
-    elif threshold.source == "chosen":
-        sentences.append("These rows chose that threshold, so confirm it on new rows.")
-    return sentences
+    yield notable_crossing(findings, standing.against_best[others[0]]) if others else None
+    yield from () if findings.plan.preset else _f1_ties(findings.points, standing.ranked)[:2]
 
 
-def curves_sentence(findings: Evaluation, comparison: Comparison) -> str | None:
-    """How two ROC curves lie in these rows, and how much of that is beyond noise."""
-    a, b, shown = comparison.a, comparison.b, comparison.dominance_shown
-    if comparison.crossings is None:
+def _runs_or_rows(estimate: Estimate, lead: bool) -> str | None:
+    """Where the doubt comes from: in the lead over the second model, or else in the one value."""
+    if estimate.se_runs is None or not estimate.se > 0:
         return None
-    if comparison.dominance == "equal":
-        return f"The ROC curves of {a} and {b} are the same."
-    if comparison.dominance != "cross":
-        outer, inner = (a, b) if comparison.dominance == "a" else (b, a)
-        sure = "beyond noise" if shown == comparison.dominance else "though that could be noise"
-        return f"The ROC curve of {outer} encloses that of {inner}, {sure}."
-    lead, times = findings.dominance[a, b], len(comparison.crossings)
-    often = {1: "once", 2: "twice"}.get(times, f"{times:,} times")
-    start = f"The ROC curves of {a} and {b} cross {often}"
-    area = ""
-    if (auc := comparison.differences.get("roc_auc")) is not None and auc.value:
-        area = f" By area, {a if auc.value > 0 else b} is ahead."
-    if shown in ("a", "b"):
-        outer, inner, side = (a, b, -1) if shown == "a" else (b, a, 1)
-        return (
-            f"{start}. Where {inner} leads, at false-positive rates "
-            f"{_ranges(lead.stretches(side))}, it could be noise; {outer}'s lead is not.{area}"
-        )
+    share = (estimate.se_runs / estimate.se) ** 2
+    advice = "" if lead else f", so more {'runs' if share > 0.5 else 'rows'} would narrow it most"
     return (
-        f"{start}, {'beyond noise' if shown == 'cross' else 'which could be noise'}: {a} leads at "
-        f"false-positive rates {_ranges(lead.stretches(1))}, and {b} at "
-        f"{_ranges(lead.stretches(-1))}.{area}"
+        f"Of the variance of that {'lead' if lead else 'mean'}, {share:.0%} is scatter between the "
+        f"runs, and {1 - share:.0%} comes from the rows that they share{advice}."
     )
-
-
-def _ranges(stretches: list[tuple[float, float]]) -> str:
-    widest = sorted(sorted(stretches, key=lambda ends: ends[0] - ends[1])[:2])
-    words = [" to ".join(dict.fromkeys(f"{end:.3g}" for end in ends)) for ends in widest]
-    rest = len(stretches) - len(widest)
-    return " and ".join(words) + (f" (plus {rest:,} narrower)" if rest else "")
 
 
 def _f1_ties(points: Mapping[str, OperatingPoint], ranked: Sequence[str]) -> list[str]:
@@ -253,8 +230,9 @@ def _f1_ties(points: Mapping[str, OperatingPoint], ranked: Sequence[str]) -> lis
     return [
         f"F1 cannot choose between {a} and {b} ({figure(fa)} and {figure(fb)}): {a} has the "
         f"better precision ({figure(pa)} against {figure(pb)}) and {b} the better recall "
-        f"({figure(rb)} against {figure(ra)}). Decide which error costs more."
+        f"({figure(rb)} against {figure(ra)}), so decide which error costs more."
         for a, (pa, ra, fa, *_) in known
         for b, (pb, rb, fb, *_) in known
+        if len(known) <= 3 or ranked[0] in (a, b)
         if abs(fa - fb) <= _SAME_F1 and min(pa - pb, rb - ra) >= _OPPOSITE
     ]

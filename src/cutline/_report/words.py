@@ -44,6 +44,13 @@ def shown(estimate: Estimate | None) -> str:
     return figure(estimate.value) + ("" if math.isnan(estimate.low) else f" ({interval(estimate)})")
 
 
+def given(estimate: Estimate) -> str:
+    """`0.800, from 0.710 to 0.867`, for use within brackets."""
+    return figure(estimate.value) + (
+        "" if math.isnan(estimate.low) else f", from {interval(estimate)}"
+    )
+
+
 def p_text(p: float | None) -> str:
     return "undefined" if p is None or math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.2g}"
 
@@ -53,7 +60,7 @@ def percent(share: float) -> str:
 
 
 def amount(total: float) -> str:
-    return f"{total:,}" if isinstance(total, int) else f"{total:,.6g}"
+    return f"{total:,.0f}" if 1e5 <= total < 1e15 else f"{total:,.6g}"
 
 
 def some_names(names: Sequence[str], most: int = 6) -> str:

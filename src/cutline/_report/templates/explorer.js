@@ -4,7 +4,11 @@
   const marks = (role) => document.querySelectorAll(`[data-role="${role}"]`);
   const data = JSON.parse(byId("data").textContent);
   const { positives, negatives } = data;
-  const [picker, slider, balance] = ["model", "threshold", "prevalence"].map(byId);
+  const [picker, slider, balance, typed] = ["model", "threshold", "prevalence", "prevalence-typed"].map(byId);
+  // The slider stops at round shares, which rare positives get as many of as common ones.
+  const round = [0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4, 5, 7];
+  for (let percent = 10; percent < 100; percent += 5) round.push(percent);
+  const shares = [...new Set([...round.map((percent) => percent / 100), 0.99, data.prevalence])].sort((a, b) => a - b);
   const current = () => data.models.find((model) => model.index === Number(picker.value));
   // Models keep first the threshold that flags least; on the slider, the highest is on the right.
   const turned = (k) => (current().lower ? k : slider.max - k);
@@ -15,12 +19,17 @@
     const fpr = model.fp[k] / negatives;
     const hits = prevalence * (recall || 0);
     const flagged = hits + (1 - prevalence) * (fpr || 0);
-    return { recall, fpr, precision: hits / flagged, f1: (2 * hits) / (flagged + prevalence) };
+    return { recall, fpr, specificity: 1 - fpr, precision: hits / flagged, f1: (2 * hits) / (flagged + prevalence) };
   };
   const point = (x, y) => `${Math.round(1e4 * x)} ${Math.round(1e4 * (1 - y))}`;
   const draw = (role, d) => marks(role).forEach((path) => path.setAttribute("d", /NaN|Inf/.test(d) ? "" : d));
 
+  const amount = (total) =>
+    total >= 1e12 ? total.toPrecision(3) : Math.max(total, 0).toLocaleString("en-US", total >= 1000 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 4 });
+  const figure = (value) => (Number.isNaN(value) ? "undefined" : value > 0 && value < 0.1 ? value.toPrecision(3) : value.toFixed(3));
+
   function drawPoints(model) {
+    if (model.at === undefined) return;
     const { recall, fpr, precision } = rates(model, model.at);
     draw(`roc-point-${model.index}`, `M${point(fpr, recall)}h0`);
     draw(`pr-point-${model.index}`, `M${point(recall, precision)}h0`);
@@ -49,34 +58,36 @@
     slider.setAttribute("aria-valuetext", text);
     byId("threshold-value").textContent = model.lower ? `${text} or below` : text;
     for (const [id, total] of Object.entries({ tp, fp, fn: positives - tp, tn: negatives - fp })) {
-      byId(id).textContent = total.toLocaleString("en-US", { maximumFractionDigits: 6 });
+      byId(id).textContent = amount(Math.round(1e6 * total) / 1e6);
     }
     const values = rates(model, model.at);
-    for (const id of ["precision", "recall", "f1"]) {
-      byId(id).textContent = Number.isNaN(values[id]) ? "undefined" : values[id].toFixed(3);
-    }
+    document.querySelectorAll(".readout dd").forEach((cell) => (cell.textContent = figure(values[cell.id])));
+    const sure = model.sure?.[model.at];
+    byId("sure").className = sure === "0" ? "warnings" : "aside";
+    byId("sure").textContent = sure ? `At this threshold, ${data.guaranteed} is ${sure === "1" ? "" : "not "}guaranteed.` : "";
     drawPoints(model);
   }
 
-  function showPrevalence(share) {
+  function showPrevalence(share, typing) {
     prevalence = share;
-    const text = `${Number((100 * share).toPrecision(3))}%`;
+    const percent = Number((100 * share).toPrecision(share === data.prevalence ? 3 : 10));
+    const text = `${percent}%`;
+    if (!typing) typed.value = percent;
+    balance.value = shares.findLastIndex((each, k) => !k || each <= share);
     byId("prevalence-value").textContent = text;
     balance.setAttribute("aria-valuetext", text);
     // The band, and the areas in the legend, were worked out for the report's own prevalence.
     const moved = share !== data.prevalence;
     marks("pr-band").forEach((band) => (band.style.display = moved ? "none" : ""));
     byId("moved").textContent = moved ? `The precision–recall curves are now at ${text} positives; their legend and all else on this page are not.` : "";
-    data.models.filter((model) => model.thresholds).forEach(drawPrecisionCurve);
+    data.models.filter((model) => model.curve).forEach(drawPrecisionCurve);
     data.models.forEach(drawPoints);
     showThreshold();
   }
 
-  // The slider counts tenths of the log odds, so that rare positives get as much room as common ones.
-  const startingBalance = Math.round(10 * Math.log(data.prevalence / (1 - data.prevalence)));
   function reset() {
     data.models.forEach((model) => (model.at = model.start));
-    balance.value = Number.isFinite(startingBalance) ? startingBalance : 0;
+    picker.selectedIndex = 0;
     showPrevalence(data.prevalence);
   }
 
@@ -85,12 +96,14 @@
     current().at = turned(Number(slider.value));
     showThreshold();
   });
-  balance.addEventListener("input", () => {
-    const step = Number(balance.value);
-    showPrevalence(step === startingBalance ? data.prevalence : 1 / (1 + Math.exp(-step / 10)));
-  });
+  balance.addEventListener("input", () => showPrevalence(shares[balance.value]));
+  typed.addEventListener("input", () => typed.value > 0 && typed.value < 100 && showPrevalence(typed.value / 100, true));
+  byId("observed").addEventListener("click", () => showPrevalence(data.prevalence));
   byId("reset").addEventListener("click", reset);
-  balance.disabled = !(positives && negatives);
+  // Coming back to the page, a browser may restore the controls but not what they showed.
+  window.addEventListener("pageshow", reset);
+  balance.max = shares.length - 1;
+  balance.disabled = typed.disabled = !(positives && negatives);
   document.querySelector(".explorer").hidden = false;
   reset();
 })();

@@ -1,0 +1,110 @@
+"""The short summary, the long one and the notebook's."""
+
+import re
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from helpers import MODELS, assert_mentions, quiet
+from hypothesis import given
+from hypothesis import strategies as st
+from reports import CASES, WEIGHTS, A, B, Y, result_of, sweep
+
+from cutline import evaluate
+from cutline._report import terminal
+from cutline._report.names import abbreviated
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_it_is_short_and_so_is_the_verdict(case):
+    result = result_of(case)
+    few = len(result.models) <= 3 and len(result.slices or ()) <= 10
+
+    assert len(repr(result).splitlines()) <= (25 if few else 50)
+    assert len(re.findall(r"\.( |$)", result.verdict.text)) <= 4
+    assert result.verdict.text.split()[-1] in result.summary(full=True)
+
+
+def test_models_and_slices_are_sorted_and_cut():
+    result = evaluate(**sweep(30, 40))
+
+    lines = repr(result).splitlines()
+
+    values = [float(m[1]) for line in lines if (m := re.search(r"~[\d.]+ +(0\.\d+) \(", line))]
+    assert (len(values), values == sorted(values, reverse=True), len(lines) <= 50) == (
+        15,
+        True,
+        True,
+    )
+    sites = [line.split()[0] for line in lines if re.match(r"site\d", line)]
+    assert (len(sites), sites[0]) == (10, "site33")
+    assert "15 models, 30 slices" in lines[-1]
+
+
+def test_slices_show_the_metrics_that_were_asked_for():
+    group = np.arange(400) % 2
+    scores = np.where((Y == 0) & (group == 1), A + 0.4, A)
+
+    result = evaluate(
+        truth=Y,
+        scores=scores,
+        threshold=0.6,
+        metrics=["recall", "flagged", "fpr"],
+        by={"race": group},
+    )
+
+    assert_mentions(
+        repr(result), r"race +rows +positive +recall +flagged +fpr", r"gaps by race.*fpr in 1"
+    )
+    assert result._repr_html_().count("<table>") == 2
+    assert result_of("binary")._repr_html_().count("<table>") == 3
+
+
+def test_it_says_how_the_rows_were_counted():
+    result = evaluate(
+        truth=Y, scores=A, weights=WEIGHTS * (1 + 9 * Y), clusters=np.arange(400) // 4
+    )
+
+    assert_mentions(
+        " ".join(repr(result).split()),
+        "400 weighted rows in 100 clusters",
+        f"{100 * Y.mean():.3g}% by rows",
+    )
+
+
+def test_a_crossing_is_in_the_verdict_only_beyond_noise_or_at_the_threshold():
+    random = np.random.default_rng(0)
+    y, noise = np.arange(4000) % 2, random.normal(size=(2, 4000))
+    scores = {"wide": noise[0] * (1 + 2 * y) + 2 * y, "narrow": noise[1] * (1 - y / 2) + y}
+    with quiet():
+        slight = evaluate(MODELS, truth="y", scores=["sharp", "weak"])
+
+    assert "cross, beyond noise" in evaluate(truth=y, scores=scores).verdict.text
+    assert "cross" not in repr(slight)
+    assert_mentions(slight.summary(full=True), "cross once", "dF1/dP")
+
+
+@pytest.mark.parametrize("width", [60, 80, 100])
+def test_no_table_splits_off_one_column(monkeypatch, width):
+    monkeypatch.setattr(terminal, "width", lambda: width)
+    for columns in range(1, 12):
+        rows = [["name", *(f"column_{k:02}_" + "x" * 12 for k in range(columns))]]
+
+        parts = [len(part.split()) - 1 for part in terminal.table(rows).split("\n\n")]
+
+        assert sum(parts) == columns
+        assert len(parts) == 1 or min(parts) >= 2
+    result = evaluate(truth=Y, scores={"a": A, "b": B}, by={"g": np.arange(400) % 2})
+    assert max(map(len, repr(result).splitlines())) <= width + 2
+
+
+@given(
+    st.lists(st.text("ab_.0", max_size=6), min_size=2, max_size=6, unique=True), st.integers(0, 40)
+)
+def test_abbreviations_stay_distinct_and_short(middles, side):
+    names = ["x" * side + middle + "y_" * side for middle in middles]
+
+    found = abbreviated(names, 24)
+
+    assert all(a != b for a, b in pairwise(sorted(found)))
+    assert max(map(len, found)) <= 27
