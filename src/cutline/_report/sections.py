@@ -204,11 +204,13 @@ def _classes(findings: Evaluation, name: str) -> Iterator[Block]:
 def _slices(findings: Evaluation, own: Sequence[Slice]) -> Iterator[Block]:
     by, model, metrics = own[0].by, rows.slice_model(findings), rows.slice_metrics(findings)
     ordered = rows.worst_first(own, findings)
+    judged = sum(not piece.too_small for piece in own)
+    among = "Of the slices large enough to judge, " * (judged < len(own))
     worst = [
-        f"{model} does worst in {ordered[0].value}, with {name} "
+        f"{among}{model} does worst in {ordered[0].value}, with {name} "
         f"{shown(ordered[0].models[model].metrics[name])}."
         for name in metrics[:1]
-        if len(own) > 1 and not ordered[0].too_small
+        if judged > 1
     ]
     yield Block("text", " ".join([*worst, *groups.findings_in(own, findings)]))
     if by in findings.times:
