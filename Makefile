@@ -22,7 +22,7 @@ demo: $(VENV)/.installed
 	@echo; echo "Open report.html for the charts."
 
 test: $(VENV)/.installed-test
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=auto --maxprocesses=4 $(ARGS)
 
 # Dask, Spark and PyTorch are large, so their tests skip until this has installed them.
 engines: $(VENV)/.installed-engines

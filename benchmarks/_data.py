@@ -19,3 +19,13 @@ def labels_and_scores(
         labels[:] = rng.random(len(labels)) < prevalence
         y_score[start : start + _CHUNK] = 1 / (1 + np.exp(0.5 - rng.normal(labels)))
     return y_true, y_score
+
+
+def class_probabilities(rows: int, classes: int) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """Return labels, and a softmax that favours them. It is made in place, as above."""
+    rng = np.random.default_rng(0)
+    y_true, table = rng.integers(classes, size=rows), rng.standard_normal((rows, classes))
+    table[np.arange(rows), y_true] += 3
+    np.exp(table, out=table)
+    table /= table.sum(axis=1, keepdims=True)
+    return y_true, table

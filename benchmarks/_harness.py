@@ -110,14 +110,19 @@ def best_of(timers: Sequence[Callable[[], float]], rounds: int) -> list[float]:
 
 
 def race(ours: Callable[[], Any], *peers: Peer, rounds: int = 5) -> list[Row]:
-    """Check that the peers agree with us, which also warms everyone up, then time them all."""
-    value = ours()
-    for peer in peers:
-        theirs = peer.call()
-        if peer.same_value:
-            np.testing.assert_allclose(value, theirs, rtol=1e-9, err_msg=f"{peer.name} disagrees")
-    calls = [ours, *(peer.call for peer in peers)]
-    our_time, *times = best_of([partial(_milliseconds, call) for call in calls], rounds)
+    """Time everyone for as many rounds, and check that the peers agree with us."""
+    values: dict[Peer | None, Any] = {}
+
+    def timer(peer: Peer | None) -> float:
+        taken, value = _milliseconds(ours if peer is None else peer.call)
+        if any(each.same_value for each in peers):
+            values[peer] = value
+        return taken
+
+    our_time, *times = best_of([partial(timer, each) for each in (None, *peers)], rounds)
+    for peer in (each for each in peers if each.same_value):
+        problem = f"{peer.name} disagrees"
+        np.testing.assert_allclose(values[None], values[peer], rtol=1e-9, err_msg=problem)
     return [Row(p.name, our_time, t, p.target) for p, t in zip(peers, times, strict=True)]
 
 
@@ -132,10 +137,10 @@ def extra_megabytes(call: Callable[[], Any]) -> float:
     return growth * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
-def _milliseconds(call: Callable[[], Any]) -> float:
+def _milliseconds(call: Callable[[], Any]) -> tuple[float, Any]:
     # A quick call repeats for 50 ms, so that the clock's own noise does not decide a ratio.
     best, stop = math.inf, time.perf_counter() + 0.05
     while (start := time.perf_counter()) < stop or best == math.inf:
-        call()
+        value = call()
         best = min(best, time.perf_counter() - start)
-    return 1000 * best
+    return 1000 * best, value

@@ -4,7 +4,6 @@ Each library gets its own kind of array, made beforehand, and keeps its default 
 """
 
 import sys
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -39,27 +38,17 @@ def targets(name: str, *ratios: float) -> Callable[[Callable[..., list[Row]]], A
 def contest(name: str, ratio: float, others: Calls, *arrays: Any, **options: Any) -> list[Row]:
     """Race one function. Only scikit-learn must agree: the others round or return otherwise."""
     ours, reference = (partial(getattr(m, name), *arrays, **options) for m in (metrics, sklearn))
-    value, rows = ours(), len(arrays[0])
-    expected, seconds = timed(reference)
+    value, expected = ours(), reference()
     for mine, theirs in zip(
         *(v if isinstance(v, tuple) else [v] for v in (value, expected)), strict=True
     ):
         np.testing.assert_allclose(mine, theirs, rtol=1e-9)
     del value, expected
-    calls = {"scikit-learn": reference, **others}
-    wanted = {peer: faster(ratio if peer == "scikit-learn" else 1) for peer in calls}
-    if rows < LARGE:
-        peers = [Peer(peer, call, wanted[peer], same_value=False) for peer, call in calls.items()]
-        return race(ours, *peers, rounds=5 if rows == SMALL else 3)
-    # A call of several seconds needs no warming up, and repeating it would take many minutes.
-    times = {"scikit-learn": seconds} | {peer: timed(call)[1] for peer, call in others.items()}
-    best = min(timed(ours)[1] for _ in range(3))
-    return [Row(peer, 1000 * best, 1000 * times[peer], wanted[peer]) for peer in calls]
-
-
-def timed(call: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return call(), time.perf_counter() - start
+    peers = [
+        Peer(peer, call, faster(ratio if peer == "scikit-learn" else 1), same_value=False)
+        for peer, call in {"scikit-learn": reference, **others}.items()
+    ]
+    return race(ours, *peers, rounds={SMALL: 5, MILLION: 3, LARGE: 2}[len(arrays[0])])
 
 
 def torchmetrics(name: str, y_true: Any, other: Any, **options: Any) -> Calls:
@@ -137,6 +126,14 @@ def weighted_roc_auc(rows: int, ratio: float) -> list[Row]:
         "rapidstats": partial(rapidstats.roc_auc, y, s, w),
     }
     return contest("roc_auc_score", ratio, others, y, s, sample_weight=w)
+
+
+@targets("average_precision_score, weights", 10)
+def weighted_average_precision(rows: int, ratio: float) -> list[Row]:
+    y, s = labels_and_scores(rows)
+    w = np.random.default_rng(1).uniform(0.5, 2, rows)
+    others = {"scors": partial(scors.average_precision, y, s, weights=w)}
+    return contest("average_precision_score", ratio, others, y, s, sample_weight=w)
 
 
 @targets("roc_auc_score, 10 classes", 20, 12)

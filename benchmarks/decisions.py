@@ -1,12 +1,10 @@
 """The default `evaluate` of three models: intervals, thresholds, ranges and comparisons."""
 
-import time
-
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from benchmarks._data import LARGE, labels_and_scores
-from benchmarks._harness import Row, costs, extra_megabytes, faster, job
+from benchmarks._harness import Peer, Row, Target, costs, extra_megabytes, faster, job, race
 from cutline import evaluate
 
 _CHUNK = 65_536
@@ -25,22 +23,25 @@ def three_models(rows: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     return y, scores
 
 
-@job("evaluate 3 models", sizes=[LARGE])
+def aucs(y: np.ndarray, scores: dict[str, np.ndarray], **options: int) -> list[float]:
+    models = evaluate(truth=y, scores=scores, **options).models
+    return [models[name].metrics["roc_auc"].value for name in scores]
+
+
+def bare_aucs(y: np.ndarray, scores: dict[str, np.ndarray], target: Target) -> Peer:
+    name = f"scikit-learn, {len(scores)} AUCs"
+    return Peer(name, lambda: [roc_auc_score(y, s) for s in scores.values()], target)
+
+
+@job("evaluate 3 models", sizes=[LARGE // 10, LARGE])
 def evaluate_three(rows: int) -> list[Row]:
-    """One round, which is also the check that both agree."""
     y, scores = three_models(rows)
-    start = time.perf_counter()
-    result = evaluate(truth=y, scores=scores)
-    middle = time.perf_counter()
-    aucs = [roc_auc_score(y, s) for s in scores.values()]
-    end = time.perf_counter()
-    ours = [result.models[name].metrics["roc_auc"].value for name in scores]
-    np.testing.assert_allclose(ours, aucs, rtol=1e-9)
-    return [Row("scikit-learn, 3 AUCs", 1000 * (middle - start), 1000 * (end - middle), faster(1))]
+    ratio, rounds = (5, 2) if rows == LARGE else (2, 5)
+    return race(lambda: aucs(y, scores), bare_aucs(y, scores, faster(ratio)), rounds=rounds)
 
 
 @job("evaluate 3 models, memory", sizes=[LARGE])
 def evaluate_three_memory(rows: int) -> list[Row]:
     y, scores = three_models(rows)
     extra = extra_megabytes(lambda: evaluate(truth=y, scores=scores))
-    return [Row("2 GB", extra, 2000, costs(1), "MB")]
+    return [Row("1 GB", extra, 1000, costs(1), "MB")]

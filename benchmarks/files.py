@@ -1,4 +1,4 @@
-"""The `cutline` command on a large CSV file, as a whole process."""
+"""The `cutline` command on files, as a whole process."""
 
 import json
 import os
@@ -12,7 +12,7 @@ from typing import NamedTuple
 import duckdb
 import numpy as np
 
-from benchmarks._data import LARGE, labels_and_scores
+from benchmarks._data import LARGE, class_probabilities, labels_and_scores
 from benchmarks._harness import Row, costs, faster, job
 
 SCRIPT = """
@@ -79,3 +79,59 @@ def csv_file(rows: int) -> list[Row]:
         Row("a tenth the rows", ours.milliseconds, tenth.milliseconds, costs(13)),
         Row("a tenth the rows", ours.megabytes, tenth.megabytes, costs(13), "MB"),
     ]
+
+
+def write_wide(folder: str) -> None:
+    y, table = class_probabilities(50_000, 1000)
+    with duckdb.connect() as database:
+        database.execute("SET enable_progress_bar = false")
+        database.register(
+            "wide", {"y": y} | {f"p_{k}": each for k, each in enumerate(table.T.copy())}
+        )
+        database.table("wide").write_csv(f"{folder}/wide.csv")
+        database.table("wide").write_parquet(f"{folder}/wide.parquet")
+
+
+@job("the command on 1,000 classes from CSV, 50,000 rows")
+def wide_file() -> list[Row]:
+    flags = "--truth", "y", "--probabilities", "p_", "--json"
+    with tempfile.TemporaryDirectory() as folder:
+        run("-c", f"import benchmarks.files as f; f.write_wide({folder!r})")
+        text, columns = (
+            run("-m", "cutline", "evaluate", f"{folder}/wide.{kind}", *flags)
+            for kind in ("csv", "parquet")
+        )
+    assert json.loads(text.output)["models"] == json.loads(columns.output)["models"]
+    return [Row("from Parquet", text.milliseconds, columns.milliseconds, costs(3))]
+
+
+@job("the command", sizes=[7000])
+def small_file(rows: int) -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        flags = written(folder, rows), "--truth", "y", "--score", "score"
+        calls = ["-m", "cutline", "evaluate", *flags], ["-c", "import pandas, sklearn.metrics"]
+        rounds = [[run(*call).milliseconds for call in calls] for _ in range(7)]
+    return [Row("importing pandas and sklearn.metrics", *np.min(rounds, axis=0), costs(0.35))]
+
+
+def write_one(path: str, rows: int) -> None:
+    """One Parquet file."""
+    columns = (
+        "range AS id, (hash(range) % 10 < 3)::TINYINT AS y, (random() + y / 4)::FLOAT AS score"
+    )
+    query = f"COPY (SELECT {columns} FROM range({rows})) TO '{path}'"
+    run(
+        "-c", f"import duckdb; duckdb.execute('SET enable_progress_bar = false').execute({query!r})"
+    )
+
+
+@job("one Parquet file in bins", sizes=[270_000_000])
+def one_parquet_file(rows: int) -> list[Row]:
+    times, flags = [], ["--truth", "y", "--score", "score", "--bins", "65536", "--json"]
+    for size in (rows, rows // 4):
+        with tempfile.TemporaryDirectory() as folder:
+            write_one(path := f"{folder}/rows.parquet", size)
+            done = run("-m", "cutline", "evaluate", path, *flags)
+        assert json.loads(done.output)["rows"] == size
+        times.append(done.milliseconds)
+    return [Row("a quarter of the rows", *times, costs(5))]

@@ -29,6 +29,13 @@ def bootstrap(y: np.ndarray, s: np.ndarray, resamples: int) -> float:
     return result.models["m"].metrics["roc_auc"].se
 
 
+def delong_error(y: np.ndarray, s: np.ndarray) -> float:
+    """From its definition, for scores without ties."""
+    pos, neg = np.sort(s[y == 1]), np.sort(s[y == 0])
+    placements = neg.searchsorted(pos) / len(neg), pos.searchsorted(neg) / len(pos)
+    return sum(each.var(ddof=1) / len(each) for each in placements) ** 0.5
+
+
 @job("paired AUC test", sizes=[1_000_000])
 def paired_auc(rows: int) -> list[Row]:
     y, scores = two_models(rows)
@@ -41,7 +48,7 @@ def paired_auc(rows: int) -> list[Row]:
     return race(z, peer, rounds=3)
 
 
-@job(f"{RESAMPLES:,} resamples of AUC", sizes=[100_000])
+@job(f"{RESAMPLES:,} bundled resamples of AUC", sizes=[100_000])
 def bootstrap_auc(rows: int) -> list[Row]:
     y, s = labels_and_scores(rows)
 
@@ -50,8 +57,9 @@ def bootstrap_auc(rows: int) -> list[Row]:
         picks = (random.integers(rows, size=rows) for _ in range(LOOPED))
         return np.std([roc_auc_score(y[pick], s[pick]) for pick in picks], ddof=1)
 
-    # So few resamples give the standard error only roughly.
-    np.testing.assert_allclose(bootstrap(y, s, RESAMPLES), loop(), rtol=0.5)
+    # The loop's few resamples could not check a standard error, so DeLong's does, which is what an
+    # endless loop would give at this size. Drawing the bundles adds 2.2% of noise to ours.
+    np.testing.assert_allclose(bootstrap(y, s, 20 * RESAMPLES), delong_error(y, s), rtol=0.07)
     scale = RESAMPLES // LOOPED
     name = f"scikit-learn loop, {LOOPED} resamples timed × {scale}"
     peer = Peer(name, loop, faster(50), same_value=False)

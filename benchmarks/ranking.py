@@ -55,5 +55,5 @@ def build_and_add_batches(rows: int) -> list[Row]:
     ys, ss = np.array_split(y, BATCHES), np.array_split(s, BATCHES)
     return race(
         lambda: sum(map(Ranking.from_scores, ys, ss)).metric("roc_auc"),
-        Peer("one call", lambda: Ranking.from_scores(y, s).metric("roc_auc"), costs(4)),
+        Peer("one call", lambda: Ranking.from_scores(y, s).metric("roc_auc"), costs(3)),
     )

@@ -15,7 +15,7 @@ import numpy as np
 import cutline
 from benchmarks.__main__ import HEADER, WIDTHS, cells, show
 from benchmarks._harness import Peer, Row, capped, costs, faster, race
-from benchmarks.files import run
+from benchmarks.files import run, write_one
 
 PIECES = 20
 
@@ -71,16 +71,6 @@ def apply(rows: int) -> list[Row]:
         wrong = "count(*) FILTER (decision <> (score >= 0.6)::INT)"
         assert duckdb.execute(f"SELECT count(*), {wrong} FROM '{out}'").fetchone() == (rows, 0)
     return [Row("500 MB", done.megabytes, 500, costs(1), "MB")]
-
-
-def write_one(path: str, rows: int) -> None:
-    columns = (
-        "range AS id, (hash(range) % 10 < 3)::TINYINT AS y, (random() + y / 4)::FLOAT AS score"
-    )
-    query = f"COPY (SELECT {columns} FROM range({rows})) TO '{path}'"
-    run(
-        "-c", f"import duckdb; duckdb.execute('SET enable_progress_bar = false').execute({query!r})"
-    )
 
 
 def _timed(call: Callable[[], float]) -> tuple[float, float]:
@@ -142,7 +132,7 @@ def gpu(rows: int, device: str = "cuda") -> list[Row]:
     np.testing.assert_allclose(ours(), on_host, rtol=1e-12)
     # It sums in float32.
     np.testing.assert_allclose(theirs(), on_host, atol=1e-3)
-    return race(ours, Peer("torchmetrics", theirs, faster(1.5), same_value=False))
+    return race(ours, Peer("torchmetrics", theirs, faster(2), same_value=False))
 
 
 # Parquet goes first, while this process is small.

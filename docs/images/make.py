@@ -32,7 +32,9 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     )
     page = browser.new_page(viewport={"width": 1000, "height": 600})
     page.goto(path.as_uri())
-    page.add_style_tag(content="section:not(#verdict, #curves), #curves > details { display: none }")
+    page.add_style_tag(
+        content="section:not(#verdict, #curves), #curves > details { display: none }"
+    )
     save(Image.open(io.BytesIO(page.screenshot(full_page=True))), "report.png")
 
 cutline.plot.f_surface().figure.savefig(picture := io.BytesIO(), dpi=90)

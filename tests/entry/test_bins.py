@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import cutline
 from cutline import Ranking
 from cutline._entry.cli import app
+from cutline._inference import streams
 from cutline._inputs import chunks, sketch
 from cutline._inputs.files import decoding, parquet, piece
 
@@ -352,3 +353,23 @@ def test_predictions_of_one_label_are_counted_as_that_label(label):
     result = cutline.evaluate(truth=[0, 1] * 100, predictions={"m": [label] * 200}, bins=16)
 
     assert result.models["m"].metrics["recall"].value == label
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_all_models_counted_together_agree_with_each_pair_counted_alone(monkeypatch, weights):
+    random = np.random.default_rng(0)
+    y, shared = random.random(3000) < 0.3, random.normal(size=3000)
+    data = {f"m{k}": shared + random.normal(y * (1 + k / 9)) for k in range(8)}
+    given = {"truth": "y", "scores": list(data), "threshold": 0.5, "bins": 4096, "by": "g"}
+    data |= {"y": y, "w": random.uniform(1, 3, 3000), "g": random.integers(2, size=3000)}
+
+    def errors():
+        result = cutline.evaluate(data, **given, weights=weights)
+        pairs = [*result.comparisons, *result.slices[1].comparisons]
+        return [gap.se for pair in pairs for gap in pair.differences.values()]
+
+    together = errors()
+    monkeypatch.setattr(streams, "_JOINT_CODES", 0)
+
+    assert len(together) > 2 * 28
+    assert together == pytest.approx(errors(), rel=1e-9)

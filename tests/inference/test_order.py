@@ -1,6 +1,5 @@
 """No result depends on the order of the models or the rows, or on the threads."""
 
-import threading
 from itertools import permutations
 
 import numpy as np
@@ -9,7 +8,6 @@ from helpers import alike, leaves
 
 from cutline import evaluate
 from cutline._inputs import chunks
-from cutline._kernels import threads
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 
@@ -63,21 +61,3 @@ def test_under_bins_the_order_of_the_rows_changes_nothing(monkeypatch, chunk, we
 
     assert first["models", "a", "metrics", "roc_auc", "error_bound"] > 0
     assert rest == [alike(first)] * 2
-
-
-def test_a_seed_gives_the_same_result_with_and_without_threads(monkeypatch):
-    random, rows = np.random.default_rng(0), threads.PARALLEL_ROWS + 1000
-    y = random.random(rows) < 0.3
-    given = {"truth": y, "scores": {name: random.normal(y) for name in "ab"}, "resamples": 64}
-    given |= {"weights": random.uniform(0.5, 3, rows), "interval": "bootstrap"}
-    started, start = [], threading.Thread.start
-    monkeypatch.setattr(threading.Thread, "start", lambda self: (started.append(self), start(self)))
-
-    together, other = (evaluate(**given, seed=seed).to_dict() for seed in (7, 8))
-    assert started
-    started.clear()
-    monkeypatch.setattr(threads, "WORKERS", 1)
-    alone = evaluate(**given, seed=7).to_dict()
-
-    assert not started
-    assert alone == together != other

@@ -28,7 +28,7 @@ from cutline._errors import InputError, listing, quoted, warn
 from cutline._inputs.arrays import Origin
 from cutline._inputs.labels import Labels
 from cutline._kernels import sorting
-from cutline._kernels.threads import by_halves
+from cutline._kernels.matrices import by_column
 from cutline._types import Array, Label
 
 _AVERAGES = "micro", "macro", "weighted", "samples", None
@@ -74,20 +74,6 @@ def _precision_area(sides: Ranked) -> float:
         return float(areas.average_precision.formula(sides.levels()))
     precision, recall = precision_recall_points(sides.levels())
     return max(0.0, -float(np.diff(recall) @ precision[:-1]))
-
-
-def _by_column(matrix: Array) -> Array:
-    """The transpose, contiguous. In blocks that fit the cache, it reads the matrix only once."""
-    if matrix.flags.f_contiguous:
-        return matrix.T
-    out = np.empty(matrix.shape, matrix.dtype, order="F")
-
-    def copy(source: Array, target: Array) -> None:
-        for start in range(0, len(source), 2048):
-            target[start : start + 2048] = source[start : start + 2048]
-
-    by_halves(copy, matrix, out)
-    return out.T
 
 
 def _averaged(
@@ -152,7 +138,7 @@ def _multiclass_roc_area(
         raise InputError("There are over two classes. Pass multi_class='ovr' or 'ovo'.")
     if scores.ndim != 2:
         raise InputError("There are over two classes, so y_score needs a column for each.")
-    columns = _by_column(scores)
+    columns = by_column(scores)
     with np.errstate(invalid="ignore"):
         totals = columns.sum(axis=0)
     if not 1 - 1e-5 < totals.min() <= totals.max() < 1 + 1e-5:
@@ -202,7 +188,7 @@ def roc_auc_score(
     if not isinstance(truth, Labels):
         check_default_positive(sorted({truth.min().item(), truth.max().item()}))
         area = partial(_roc_area, max_fpr=max_fpr)
-        return _averaged(area, _by_column(truth == 1), _by_column(scores), weights, average)
+        return _averaged(area, by_column(truth == 1), by_column(scores), weights, average)
     if len(truth.values) > 2 or (scores.ndim == 2 and scores.shape[1] > 2):
         if max_fpr is not None:
             raise InputError("max_fpr needs two classes or an indicator matrix. Leave it out.")
@@ -246,5 +232,5 @@ def average_precision_score(
     if isinstance(truth, Labels):
         marks = _one_hot(truth.codes, len(truth.values))
     else:
-        marks = _by_column(truth == 1)
-    return _averaged(_precision_area, marks, _by_column(scores), weights, average)
+        marks = by_column(truth == 1)
+    return _averaged(_precision_area, marks, by_column(scores), weights, average)

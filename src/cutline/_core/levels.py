@@ -120,7 +120,7 @@ class Levels(NamedTuple):
         """A formula of one ranking, for each of a stack."""
         if self.tp.ndim == 1:
             return formula(self)
-        rows = zip(self.tp, self.fp, strict=True)
+        rows = zip(np.ascontiguousarray(self.tp), np.ascontiguousarray(self.fp), strict=True)
         return np.array([formula(Levels(self.scores, tp, fp)) for tp, fp in rows])
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 
 from cutline._decision.measure import Measured
 from cutline._decision.plan import Plan
-from cutline._kernels import level_loops
+from cutline._kernels import level_loops, threads
 from cutline._results.records import Lead
 from cutline._types import Array
 
@@ -26,8 +26,9 @@ def _winners(points: Mapping[str, tuple[Array, Array]]) -> list[tuple[str, float
     tie, as when flagging nothing is best, the neighbouring winner keeps the range.
     """
     owners: dict[tuple[float, float], list[str]] = {}
-    for name, (fp, tp) in sorted(points.items()):
-        kept = _corners(fp, tp)
+    ordered, rows = sorted(points.items()), sum(len(fp) for fp, _ in points.values())
+    hulls = threads.each(lambda item: _corners(*item[1]), ordered, rows)
+    for (name, (fp, tp)), kept in zip(ordered, hulls, strict=True):
         for point in zip(fp[kept].tolist(), tp[kept].tolist(), strict=True):
             # Rounded, since each model adds up the same weights in its own order.
             x, y = (float(f"{value:.12g}") for value in point)

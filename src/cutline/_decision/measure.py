@@ -29,6 +29,7 @@ from cutline._inference.statistic import joined
 from cutline._inference.streams import Streamed
 from cutline._inference.unseen import OPTIMISM_FACTOR, POOLED_SLACK
 from cutline._inputs.dataset import Dataset
+from cutline._kernels.threads import in_turn
 from cutline._progress import tracked
 from cutline._results.estimates import EstimateTable
 from cutline._results.runs import over_runs
@@ -107,7 +108,13 @@ def measure_at(
         request = _for_slices(request, groups[0])
         request = request if data.runs else replace(request, covaried=())
         numbers = tracked(range(1, len(slices) + 1), "Slices")
-        groups += [gather(number, next(stream), request) for number in numbers]
+        typical = overall.samples[0].design.entries * len(data.by) // len(slices)
+        # Pairs from a stream are drawn slice by slice, and so must be used in their order.
+        groups += in_turn(
+            lambda pair: gather(*pair, request),
+            zip(numbers, stream, strict=False),
+            typical if data.stream is None else 0,
+        )
         weightings += [request.weighting] * len(slices)
         tables = [
             joined([table, EstimateTable.of(groups[1:], task, request, level)])
@@ -185,13 +192,17 @@ def _at_thresholds_only(
 
 
 def _choices(overall: Group, plan: Plan) -> dict[str, list[Choice]]:
-    found = {}
-    for sample in overall.samples:
-        for name, model in sample.models.items():
-            views, scored = list(sample.rankings(name)), model.scores is not None
-            given = zip(views, plan.thresholds.get(name, repeat(None)), strict=False)
-            found[name] = [choose(*each, scored, plan, len(views) > 1) for each in given]
-    return found
+    def of_model(name: str) -> list[Choice]:
+        sample = overall.holding(name)
+        views, scored = list(sample.rankings(name)), sample.models[name].scores is not None
+        given = zip(views, plan.thresholds.get(name, repeat(None)), strict=False)
+        return [choose(*each, scored, plan, len(views) > 1) for each in given]
+
+    names = [name for sample in overall.samples for name in sample.models]
+    first = overall.samples[0]
+    # Ranked before the threads start, which would otherwise wait for the one that ranks them all.
+    first.ranked(names[0])
+    return dict(zip(names, in_turn(of_model, names, first.design.entries), strict=True))
 
 
 def _choose_again(

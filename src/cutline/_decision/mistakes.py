@@ -1,11 +1,13 @@
 """The rows that each model gets most confidently wrong."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._decision.measure import Measured
+from cutline._kernels.threads import in_turn
 from cutline._types import Array, Label
 
 MOST = 100
@@ -25,14 +27,16 @@ class Mistakes(NamedTuple):
 
 def mistakes(measured: Measured) -> Iterator[tuple[str, Mistakes]]:
     data, find = measured.data, _beyond_thresholds if measured.task.thresholded else _most_probable
-    for name in data.models:
-        if not measured.task.thresholded or name in measured.request.thresholds:
-            entries, *columns = find(measured, name)
-            if data.ids is not None:
-                rows = np.array([data.ids.values[k] for k in data.ids.codes[entries]], object)
-            else:
-                rows = entries if data.positions is None else data.positions[entries]
-            yield name, Mistakes(rows, *columns)
+    names = [
+        n for n in data.models if not measured.task.thresholded or n in measured.request.thresholds
+    ]
+    found = in_turn(partial(find, measured), names, len(data.truth))
+    for name, (entries, *columns) in zip(names, found, strict=True):
+        if data.ids is not None:
+            rows = np.array([data.ids.values[k] for k in data.ids.codes[entries]], object)
+        else:
+            rows = entries if data.positions is None else data.positions[entries]
+        yield name, Mistakes(rows, *columns)
 
 
 def _worst(confidence: Array) -> Array:

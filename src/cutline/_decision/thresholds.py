@@ -18,11 +18,10 @@ _TIE = 1e-14
 
 def merit(ledger: Ledger, objective: ThresholdMetric, requirements: Sequence[Requirement]) -> Array:
     """The objective, higher being better; -inf where it is undefined or a requirement is broken."""
-    values = objective.sign * objective.at(ledger)
-    allowed = ~np.isnan(values)
+    values = np.fmax(objective.sign * objective.at(ledger), -np.inf)
     for requirement in requirements:
-        allowed &= requirement.met(requirement.of(ledger))
-    return np.where(allowed, values, -np.inf)
+        values = np.where(requirement.met(requirement.of(ledger)), values, -np.inf)
+    return np.asarray(values)
 
 
 def best_cut(
@@ -33,15 +32,23 @@ def best_cut(
     allowed: Array | None = None,
 ) -> Any:
     """The best cut, with the highest threshold on a tie; -1 if no cut is allowed."""
-    cuts = len(levels.scores) + 1
-    merits = np.empty((*levels.tp.shape[:-1], cuts))
-    for start in range(0, cuts, _BLOCK):
+
+    def merits(start: int) -> Array:
         block = slice(start, start + _BLOCK)
-        ledger = levels.ledger(block).at_prevalence(prevalence)
-        merits[..., block] = merit(ledger, objective, requirements)
-    merits[..., : levels.first_cut] = -np.inf
-    if allowed is not None:
-        merits[..., ~allowed] = -np.inf
-    best = merits.max(axis=-1, keepdims=True)
-    near = merits >= best - _TIE * np.abs(np.nan_to_num(best, posinf=0, neginf=0))
-    return np.where(best[..., 0] > -np.inf, near.argmax(axis=-1), -1)
+        found = merit(levels.ledger(block).at_prevalence(prevalence), objective, requirements)
+        found[..., : max(levels.first_cut - start, 0)] = -np.inf
+        if allowed is not None:
+            found[..., ~allowed[block]] = -np.inf
+        return found
+
+    starts = range(0, len(levels.scores) + 1, _BLOCK)
+    only = merits(0) if len(starts) == 1 else None
+    tops = np.array([(merits(k) if only is None else only).max(axis=-1) for k in starts])
+    best = tops.max(axis=0)
+    near = best - _TIE * np.abs(np.where(np.isinf(best), 0, best))
+    # Only a block that holds a best cut is scored again.
+    block, cut = (tops >= near).argmax(axis=0), np.full(np.shape(best), -1)
+    for k in set(np.ravel(block).tolist()):
+        first = ((merits(starts[k]) if only is None else only) >= near[..., None]).argmax(axis=-1)
+        cut = np.where((block == k) & (best > -np.inf), starts[k] + first, cut)
+    return cut

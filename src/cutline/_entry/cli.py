@@ -1,5 +1,7 @@
 """The `cutline` command."""
 
+import atexit
+import gc
 import json
 import os
 import sys
@@ -259,6 +261,9 @@ def _open(outputs: ExitStack, path: Path | None, sources: list[str]) -> TextIO |
 
 
 def main() -> None:
+    # Start-up makes many objects and little garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     with exiting():
         unwind_on_signals()
         if sys.stdout is not None:

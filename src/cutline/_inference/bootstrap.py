@@ -86,7 +86,7 @@ def resample(
             model = _Model(
                 sample, name, request, bundles, kept.pop(name, []), predictions.get(name)
             )
-        model.add(blocks[k].astype(np.float64))
+        model.add(blocks[k])
         if k == len(blocks) - 1:
             found[name] = model.finished()
     return found

@@ -1,14 +1,16 @@
 """Rows collapsed into cells, which add up across chunks and then stand in for the rows."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from cutline._errors import InputError
 from cutline._inference.design import Design, Weights
 from cutline._inputs.dataset import Dataset
 from cutline._types import Array
+
+_WIDE = np.dtype(">i4")
 
 
 class Sums(NamedTuple):
@@ -20,12 +22,14 @@ class Sums(NamedTuple):
 
     @classmethod
     def of(cls, codes: Sequence[Array], shape: Sequence[int], data: Dataset) -> "Sums":
-        if np.prod(shape, dtype=float) >= 2**63:
-            raise InputError("There are too many classes and models to count together. Use fewer.")
-        keys = np.zeros(len(data.truth), np.int64)
-        for column, size in zip(codes, shape, strict=True):
-            keys *= size
-            keys += column
+        keys: Array = np.zeros(len(data.truth), np.int64)
+        if math.prod(shape) < 2**63:
+            for column, size in zip(codes, shape, strict=True):
+                keys *= size
+                keys += column
+        else:
+            # Too many for one integer. With the high byte first, bytes sort as it would.
+            keys = np.stack(codes, axis=1).astype(_WIDE).view(f"V{4 * len(codes)}").ravel()
         design = Design.of(len(keys), data.weights, data.frequency, None)
         values = [design.count, *(design.weights or ())]
         return cls._collapsed(keys, values, tuple(shape))
@@ -35,7 +39,7 @@ class Sums(NamedTuple):
         cls, keys: Array, values: Sequence[Array | None], shape: tuple[int, ...]
     ) -> "Sums":
         known = None
-        if np.prod(shape) > 4 * len(keys):
+        if math.prod(shape) > 4 * len(keys):
             known, keys = np.unique(keys, return_inverse=True)
         sums = np.array([np.bincount(keys, each) for each in values], np.float64)
         filled = sums[0].nonzero()[0]
@@ -58,9 +62,12 @@ class Sums(NamedTuple):
     def groups(self, whole: bool = False) -> Iterator[tuple[Design, Array, Array, list[Array]]]:
         """For each value of the first code, or once for the whole: the cells as entries, their
         first codes, their classes, and the rest."""
-        group, truth, *rest = (
-            each.astype(np.int32) for each in np.unravel_index(self.keys, self.shape)
+        columns = (
+            self.keys.view(_WIDE).reshape(-1, len(self.shape)).T
+            if self.keys.dtype.kind == "V"
+            else np.unravel_index(self.keys, self.shape)
         )
+        group, truth, *rest = (each.astype(np.int32) for each in columns)
         ends = group.searchsorted([0, self.shape[0]] if whole else np.arange(self.shape[0] + 1))
         for part in map(slice, ends[:-1], ends[1:]):
             count, *weights = (each[part].copy() for each in self.values)

@@ -13,11 +13,12 @@ import numpy as np
 
 from cutline._inference.contrast import NO_PAIRS, Pairs
 from cutline._kernels.counting import count_pairs, tally
-from cutline._kernels.threads import by_halves
+from cutline._kernels.threads import by_parts
 from cutline._types import Array
 
-# Entries are taken this many at a time, so that no temporary is as long as the data.
-BLOCK = 1 << 14
+# Entries are taken this many at a time, so that no temporary is as long as the data. For
+# longer products OpenBLAS would start threads of its own.
+BLOCK = 1 << 13
 # A pair's sums are differences of the two models' own. Under this share of those, rounding
 # would show in the fourth powers, and the pair is worked out from its own influences.
 _CANCELLED = 1e-5
@@ -234,7 +235,7 @@ class Design:
                 found += np.array(sums)
             return found
 
-        sums = np.asarray(sum(by_halves(over_rows, range(self.entries))))
+        sums = np.asarray(sum(by_parts(over_rows, range(self.entries))))
         if self.cluster is None:
             return sums
         x = self.by_cluster(influences)

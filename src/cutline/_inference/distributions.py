@@ -1,11 +1,23 @@
 """Critical values and tail areas."""
 
+import math
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._types import Array
+
+# From here on, series give Student's distribution to ten digits or so. That saves importing SciPy,
+# which takes longer than all the rest of a small evaluation.
+_AMPLE_DEGREES = 1000
+_FISHER = [
+    ([1, 1], 4),
+    ([5, 16, 3], 96),
+    ([3, 19, 17, -15], 384),
+    ([79, 776, 1482, -1920, -945], 92160),
+]
+_erfc = np.vectorize(math.erfc, otypes=[float])
 
 
 class Outcome(NamedTuple):
@@ -18,11 +30,33 @@ class Outcome(NamedTuple):
 
 def critical(level: float, degrees: Any = None) -> Any:
     """The two-sided critical value: the normal's, or Student's with these degrees of freedom."""
+    z = -NormalDist().inv_cdf((1 - level) / 2)
     if degrees is None:
-        return -NormalDist().inv_cdf((1 - level) / 2)
+        return z
+    # Fisher's expansion (Abramowitz and Stegun, 26.7.5).
+    step, terms = (
+        1 / np.maximum(degrees, _AMPLE_DEGREES),
+        [np.polyval(g, z * z) / d for g, d in _FISHER],
+    )
+    found = z * (1 + step * np.polyval(terms[::-1], step))
+    if not (few := np.less(degrees, _AMPLE_DEGREES)).any():
+        return found
     from scipy.special import stdtrit
 
-    return -stdtrit(degrees, (1 - level) / 2)
+    return np.where(few, -stdtrit(degrees, (1 - level) / 2), found)[()]
+
+
+def _two_tails(t: Any, degrees: Any) -> Any:
+    """Student's, through the normal deviate of Hill (1970)."""
+    a = np.clip(degrees, _AMPLE_DEGREES, 1e30) - 0.5
+    b, y = 48 * a * a, np.minimum(a * np.log1p(np.minimum(np.abs(t), 1e3) ** 2 / (a + 0.5)), 2000)
+    rest = (((-0.4 * y - 3.3) * y - 24) * y - 85.5) / (0.8 * y * y + 100 + b)
+    found = _erfc(((rest + y + 3) / b + 1) * np.sqrt(y / 2))
+    if not (few := np.less(degrees, _AMPLE_DEGREES)).any():
+        return found[()]
+    from scipy.special import stdtr
+
+    return np.where(few, 2 * stdtr(degrees, -np.abs(t)), found)[()]
 
 
 class Scale(NamedTuple):
@@ -38,10 +72,8 @@ class Scale(NamedTuple):
 
     def p(self, z: Any) -> Any:
         """Two-sided."""
-        from scipy.special import stdtr
-
         degrees = np.inf if self.degrees is None else self.degrees
-        return 2 * stdtr(degrees, -np.abs(z) / np.sqrt(self.inflation))
+        return _two_tails(z / np.sqrt(self.inflation), degrees)
 
 
 def sign_test(first: Any, second: Any) -> Any:

@@ -1,6 +1,7 @@
 """Metrics of scores as values with influences."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from itertools import groupby
 
 import numpy as np
@@ -13,6 +14,7 @@ from cutline._inference.ranked import ClassWeighting, Ranked
 from cutline._inference.request import Request
 from cutline._inference.sample import Sample
 from cutline._inference.unseen import Steps, typical_move
+from cutline._kernels.threads import in_turn
 from cutline._types import Array
 
 
@@ -34,7 +36,10 @@ def of_scores(
 
     for _, (*batch,) in groupby(sorted(ranked, key=shared), shared):
         names = having[batch[0]]
-        by_model = [_of_rankings(sample, name, batch, request.weighting) for name in names]
+        of_model = partial(_of_rankings, sample, metrics=batch, weighting=request.weighting)
+        by_model = list(
+            in_turn(of_model, names, sample.design.entries * len(sample.task.view_labels))
+        )
         for metric, found in zip(batch, zip(*by_model, strict=True), strict=True):
             yield metric, dict(zip(names, found, strict=True))
         del by_model, found
@@ -69,11 +74,15 @@ def _of_rankings(
         (only,) = sample.rankings(name, average)
         return [_of_ranking(only, metric, weighting, sample.design) for metric in metrics]
     means = [_MeanOverViews(sample, metric) for metric in metrics]
-    for ranked in sample.rankings(name, average):
-        for metric, mean in zip(metrics, means, strict=True):
-            mean.add(
-                _of_ranking(ranked, metric, weighting, sample.design), ranked.side, ranked.strata
-            )
+
+    def of_view(rank: Callable[[], Ranked]) -> list[tuple[Linearised, Moments, Array, Strata]]:
+        ranked = rank()
+        found = [_of_ranking(ranked, metric, weighting, sample.design) for metric in metrics]
+        return [(v, moments(sample.design, [v])[0], ranked.side, ranked.strata) for v in found]
+
+    for by_metric in in_turn(of_view, sample.rankers(name, average), sample.design.entries):
+        for mean, found in zip(means, by_metric, strict=True):
+            mean.add(*found)
     return [mean.finished() for mean in means]
 
 
@@ -105,19 +114,20 @@ class _MeanOverViews:
         # At the views' positives: the sums of their values, and of 1.
         self._values, self._members = np.zeros((2, sample.design.entries))
 
-    def add(self, view: Linearised, side: Array, strata: Strata) -> None:
+    def add(self, view: Linearised, own: Moments, side: Array, strata: Strata) -> None:
         weighted, total = self._metric.average == "weighted", strata.totals[POSITIVE]
         self._shares.append(total if weighted else 1.0)
         if not np.isnan(view.value):
             deleted = view.influence if view.jackknife is None else view.jackknife
-            self._influences += np.array([view.influence, deleted]) * self._shares[-1]
+            for sums, each in zip(self._influences, (view.influence, deleted), strict=True):
+                sums += each * total if weighted else each
             self._luck += (view.luck * self._shares[-1]) ** 2
             if weighted:
                 self._members += (positive := side == POSITIVE)
                 self._values += positive * view.value
             elif strata.units[POSITIVE] == 1:
                 self._alone.append((len(self._views), np.flatnonzero(side == POSITIVE)))
-        self._views.append(moments(self._sample.design, [view])[0])
+        self._views.append(own)
 
     def finished(self) -> Linearised:
         sample, views = self._sample, Moments(*np.hstack(self._views))

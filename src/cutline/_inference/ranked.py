@@ -16,8 +16,8 @@ from cutline._inference.unseen import UNSEEN_ROWS, Steps, unit_weights, unseen_m
 from cutline._inputs.dataset import combined_weights
 from cutline._kernels import level_loops
 from cutline._kernels.counting import tally
-from cutline._kernels.sorting import distinct
-from cutline._kernels.threads import take
+from cutline._kernels.sorting import counted_levels, distinct
+from cutline._kernels.threads import by_parts, take
 from cutline._tasks.task import View
 from cutline._types import Array
 
@@ -56,6 +56,9 @@ class Ranked:
     def of(cls, design: Design, view: View, tops: Array | None = None) -> "Ranked":
         if view.scores.dtype == np.uint8:
             scores, cell = np.array([1.0, 0.0]), 1 - view.scores.astype(np.int32)
+        elif design.total is None and design.costs is None:
+            scores, tp, fp, cell = counted_levels(view.scores, view.side)
+            return cls(design, view.side, Levels(scores, tp, fp), cell, tops)
         else:
             scores, cell = distinct(view.scores)
         cell *= 2
@@ -84,10 +87,9 @@ class Ranked:
 
     def coarse_cells(self, cuts: Array) -> Array:
         """Each entry's cell among the coarser levels that lie between these ascending cuts."""
-        coarse = np.arange(
-            2 * (len(cuts) - 1), dtype=np.int16 if len(cuts) < 1 << 14 else np.int32
-        ).reshape(-1, 2)
-        return take(coarse.repeat(np.diff(cuts), axis=0).ravel(), self.cell).astype(np.int32)
+        coarse, cuts = np.empty_like(self.cell), cuts.astype(np.int64)
+        by_parts(lambda cells, out: level_loops.coarsen(cells, cuts, out), self.cell, coarse)
+        return coarse
 
     @cached_property
     def squares(self) -> Array | None:
@@ -115,9 +117,8 @@ class Ranked:
 
     def influence(self, slopes: Array, units: Any) -> Array:
         """Each entry's, given the units that hold each side. The slopes are overwritten."""
-        for slope, size in zip(slopes.T, units, strict=True):
-            # DeLong's variance divides by one less than each side's size.
-            slope *= (size / max(size - 1, 1)) ** 0.5
+        # DeLong's variance divides by one less than each side's size.
+        level_loops.scale_sides(slopes, *((size / max(size - 1, 1)) ** 0.5 for size in units))
         return take(slopes.ravel(), self.cell)
 
     def optimism(self, metric: ScoreMetric, weighting: ClassWeighting, value: float) -> float:

@@ -12,15 +12,16 @@ import numpy as np
 from cutline._core.levels import Levels
 from cutline._inference.design import Design
 from cutline._inputs.dataset import combined_weights
-from cutline._kernels import label_loops
-from cutline._kernels.counting import count_pairs
+from cutline._kernels import label_loops, level_loops
+from cutline._kernels.counting import count_pairs, dense_table
 from cutline._kernels.sorting import sort_with_order
+from cutline._kernels.threads import by_parts
 from cutline._types import Array
 
 BUNDLES = 1024
 _ALL_LEVELS, _QUANTILES, _BLOCK = 768, 96, 64
 # Where more than one place in this many is filled, a matrix product is quicker than a loop.
-_DENSE = 6
+_DENSE = 20
 # Rows with a frequency are taken apart into at most about this many pieces.
 _PIECES = 1 << 22
 _OMITTED_LEVELS = 1 << 22
@@ -39,22 +40,35 @@ class Totals(ABC):
         return Levels.of(scores, totals[:, 0::2], totals[:, 1::2])
 
 
-class Tally(Totals):
+class _Tally(Totals):
     """Totals by cell and bundle, and the part of each cell that never varies."""
 
-    def __init__(self, cell: Array, bundle: Array, total: Array, steady: Array):
-        self._filled, self._steady, self._matrix = (cell, bundle, total), steady, None
+    def __init__(self, cell: Array, bundle: Array, weights: Array | None, steady: Array):
+        self._steady, self._matrix = steady[:, None], None
         if len(cell) * _DENSE > len(steady) * BUNDLES and bundle.max() == BUNDLES - 1:
-            self._matrix, self._filled = np.zeros((BUNDLES, len(steady))), (cell[:0],) * 3
-            self._matrix[bundle, cell] = total
+            self._matrix = dense_table(cell, bundle, weights, (len(steady), BUNDLES))
+            # Single precision is twice as quick, and exact for whole numbers up to 2²⁴.
+            if weights is None and self._matrix.max() * BUNDLES <= 2**24:
+                self._matrix = self._matrix.astype(np.float32)
+        else:
+            *places, totals = count_pairs(cell, bundle, weights, len(steady), BUNDLES)
+            self._filled = places[0], places[1], totals.astype(np.float64)
+
+    def _by_cell(self, draws: Array) -> Array:
+        """Each resample's cell totals, as a column, given how often it drew each bundle."""
+        if self._matrix is not None:
+            return np.asarray(self._matrix @ draws.astype(self._matrix.dtype) + self._steady)
+        out = self._steady.repeat(draws.shape[1], axis=1)
+        label_loops.add_rows(*self._filled, draws.astype(np.float64), out)
+        return out
 
     def __call__(self, draws: Array) -> Array:
-        """Each resample's cell totals, given how often it drew each bundle."""
-        if self._matrix is not None:
-            return np.asarray(draws.T @ self._matrix + self._steady)
-        out = np.repeat(self._steady[:, None], draws.shape[1], axis=1)
-        label_loops.add_rows(*self._filled, draws, out)
-        return np.ascontiguousarray(out.T)
+        return np.ascontiguousarray(self._by_cell(draws).T)
+
+    def levels(self, scores: Array, draws: Array) -> Levels:
+        tp, fp = np.empty((2, len(scores) + 1, draws.shape[1]))
+        level_loops.accumulate_stack(self._by_cell(draws), tp, fp)
+        return Levels(scores, tp.T, fp.T)
 
 
 class Bundles:
@@ -105,8 +119,7 @@ class Bundles:
         cell = cell if self._entry is None else cell[..., self._entry]
         bundle = self._bundle if copies == 1 else np.tile(self._bundle, copies)
         weights = flat(self._weight, self._entry)
-        cells, bundles, totals = count_pairs(cell.ravel(), bundle, weights, size, self.count)
-        return Tally(cells, bundles, totals.astype(np.float64), steady)
+        return _Tally(cell.ravel(), bundle, weights, steady)
 
 
 class _Remainder(Totals):
@@ -170,10 +183,13 @@ def canonical_order(design: Design, keys: Iterable[Array]) -> Array:
     """An order of the entries that does not depend on the order in which they came."""
     mixed = np.zeros(design.entries, np.uint64)
 
-    def mix(column: Array) -> None:
+    def mix_part(column: Array, mixed: Array) -> None:
         np.bitwise_xor(mixed, column, out=mixed, casting="unsafe", dtype=np.uint64)
         np.multiply(mixed, np.uint64(0x9E3779B97F4A7C15), out=mixed)
         np.bitwise_xor(mixed, mixed >> np.uint64(29), out=mixed)
+
+    def mix(column: Array) -> None:
+        by_parts(mix_part, column, mixed)
 
     for key in keys:
         mix(key)

@@ -1,8 +1,8 @@
 """Some entries: their truth, how they were drawn, and what the models made of them."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice, product
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ import numpy as np
 from cutline._inference.design import Design, Strata
 from cutline._inference.ranked import Ranked
 from cutline._inputs.dataset import Model
-from cutline._kernels.threads import each
+from cutline._kernels.threads import in_turn
 from cutline._tasks.task import Task, View
 from cutline._types import Array
 
@@ -60,27 +60,31 @@ class Sample:
     def _kept(self) -> dict[str, list[Ranked]]:
         views = len(self.task.view_labels)
         wanted = list(product(self.models, range(views)))
-        found = iter(each(lambda view: self._rank(*view), wanted, self.design.entries * views))
+        found = in_turn(lambda view: self._rank(*view), wanted, self.design.entries)
         return {name: list(islice(found, views)) for name in self.models}
 
     def rankings(self, name: str, average: str | None = None) -> Iterator[Ranked]:
         """Those whose mean is this average of a metric of scores."""
+        return (rank() for rank in self.rankers(name, average))
+
+    def rankers(self, name: str, average: str | None = None) -> Iterator[Callable[[], Ranked]]:
+        """The same, each still to be made."""
         numbers, design = range(len(self.task.view_labels)), self.design
         views = (self.task.view(self.models[name], k) for k in numbers)
         if average == "micro":
             stacked = design.take(np.tile(np.arange(design.entries), len(numbers)))
-            yield Ranked.of(stacked, View(*map(np.concatenate, zip(*views, strict=True))))
+            yield partial(Ranked.of, stacked, View(*map(np.concatenate, zip(*views, strict=True))))
         elif average == "top":
             # Whether the predicted class is right, by the probability that it was given.
             scores, predicted = map(np.asarray, self.models[name])
             wrong = (~self.task.correct(predicted)).view(np.uint8)
-            yield Ranked.of(design, View(wrong, scores.max(axis=0)))
+            yield partial(Ranked.of, design, View(wrong, scores.max(axis=0)))
         elif average == "ovo":
             # The mean over pairs is one against the rest, with all classes weighing alike.
             balanced = design.reweighted(self.class_balance)
-            yield from (Ranked.of(balanced, view) for view in views)
+            yield from (partial(Ranked.of, balanced, view) for view in views)
         else:
-            yield from (self.ranked(name, k) for k in numbers)
+            yield from (partial(self.ranked, name, k) for k in numbers)
 
     @property
     def class_balance(self) -> Array:
@@ -106,7 +110,7 @@ class Group(NamedTuple):
     samples: Sequence[Sample]
     """Each model is in one of these."""
     pairs: Iterable[Sample] = ()
-    """Two models each, for the pairs that none of those holds together."""
+    """Two or more models each, for the pairs that none of those holds together."""
     clusters: Array | None = None
     """What its clusters are numbered among those of all the rows."""
 

@@ -29,6 +29,9 @@ from cutline._types import Array
 Names = tuple[str, ...]
 By = str | None
 """A column to slice by, or None for all the rows."""
+# Up to this many rows times models, the joint cells of all the models fit in memory, and serve
+# every pair at once.
+_JOINT_CODES = 1 << 23
 
 
 def _count(
@@ -97,6 +100,8 @@ class Streamed:
         usable = self.overall.samples[0].task.thresholded
         names = [n for n in self.data.models if n in scored or n in thresholds or not usable]
         pairs: list[Names] = list(combinations(names, 2)) if len(self._sets) > 1 else []
+        if pairs and self.overall.samples[0].design.rows * len(names) <= _JOINT_CODES:
+            pairs = [tuple(names)]
         lows: dict[str, Array] = {}
         fewer: dict[str, Array] = {}
         for name in scored if pairs else ():

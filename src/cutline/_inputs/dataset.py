@@ -28,6 +28,7 @@ from cutline._inputs.repeats import repeated_ids
 from cutline._inputs.runs import Panels, find_panels
 from cutline._inputs.slicing import Slices
 from cutline._inputs.sources import Source
+from cutline._kernels.matrices import first_highest
 from cutline._types import Array, Label
 
 
@@ -240,7 +241,7 @@ def assembled(
             )
         if positive is None:
             matrix = np.stack([by_class[label] for label in labels])
-            models[name] = Model(matrix, matrix.argmax(axis=0).astype(np.int32))
+            models[name] = Model(matrix, first_highest(matrix))
         else:
             models[name] = Model(by_class[positive], None)
     sliced = {

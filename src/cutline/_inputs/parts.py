@@ -15,6 +15,7 @@ from cutline._inputs.arrays import Column, Origin, is_missing
 from cutline._inputs.numbers import as_numbers
 from cutline._inputs.sources import Source
 from cutline._inputs.text import folded, is_missing_word
+from cutline._kernels.matrices import by_column
 from cutline._kernels.tensors import to_host
 from cutline._types import Array
 
@@ -144,7 +145,7 @@ def spread(column: Any, path: Path, origin: Origin) -> dict[int | str, Column]:
     """Cells that hold a number for each class, as a column for each position or field."""
     if not path and getattr(column, "ndim", 1) == 2:
         matrix = column if isinstance(column, np.ndarray) else np.asarray(to_host(column))
-        return {k: as_numbers(each, origin) for k, each in enumerate(matrix.T)}
+        return {k: as_numbers(each, origin) for k, each in enumerate(by_column(matrix))}
     keys: Sequence[Any] = ()
     rows: list[Any] = []
     for row, each in enumerate(map(_as_object, _followed(column, path, origin))):

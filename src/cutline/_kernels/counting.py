@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from cutline._kernels import label_loops
-from cutline._kernels.threads import by_halves
+from cutline._kernels.threads import by_parts
 from cutline._types import Array
 
 _WORDS = {1: np.uint8, 2: np.uint16, 4: np.uint32, 8: np.uint64}
@@ -29,7 +29,7 @@ def factorize(values: Array) -> tuple[Array, list[Any]]:
 def _small_integers(values: Array) -> tuple[Array, list[Any]] | None:
     """Integers from 0 to 255, the usual labels, are their own codes."""
     words, codes = values.view(_WORDS[values.itemsize]), np.empty(len(values), np.uint8)
-    bits = max(by_halves(label_loops.narrow, words, codes))
+    bits = max(by_parts(label_loops.narrow, words, codes))
     if bits > 255:
         return None
     if bits == 1 and np.count_nonzero(codes) < len(codes):
@@ -66,7 +66,7 @@ def count_pairs(
         totals = np.bincount(index, weights, len(cells))
         cells, totals = cells[totals != 0], totals[totals != 0]
     else:
-        table = _dense_table(rows, columns, weights, (height, width)).ravel()
+        table = dense_table(rows, columns, weights, (height, width)).ravel()
         cells = table.nonzero()[0]
         totals = table[cells]
     return cells // width, cells % width, totals.astype(np.int64 if weights is None else np.float64)
@@ -88,11 +88,14 @@ def count_small_pairs(rows: Array, columns: Array) -> tuple[Array, Array, Array,
         table = np.zeros((side, side), np.int64)
         return label_loops.add_small_pairs(rows, columns, table), table
 
-    while (bits := (parts := by_halves(count, *words))[0][0] | parts[-1][0]) >= side:
+    while True:
+        seen, tables = zip(*by_parts(count, *words), strict=True)
+        if (bits := max(seen)) < side:
+            break
         if bits > 127:
             return None
         side = 1 << bits.bit_length()
-    table = parts[0][1] if len(parts) == 1 else parts[0][1] + parts[1][1]
+    table = sum(tables[1:], tables[0])
     cells, used = np.empty((3, min(len(rows), table.size)), np.int64), np.zeros(side, np.uint8)
     found = label_loops.read_cells(table, cells, used)
     row, column, present = cells[0, :found], cells[1, :found], used.nonzero()[0]
@@ -101,9 +104,10 @@ def count_small_pairs(rows: Array, columns: Array) -> tuple[Array, Array, Array,
     return present, row, column, cells[2, :found]
 
 
-def _dense_table(
+def dense_table(
     rows: Array, columns: Array, weights: Array | None, shape: tuple[int, int]
 ) -> Array:
+    """The total in every cell of a table."""
     if not rows.dtype == columns.dtype == np.uint8:
         rows, columns = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
     if shape == (2, 2) and weights is None:
@@ -115,5 +119,7 @@ def _dense_table(
         label_loops.add_pairs(rows, columns, weights, table)
         return table
 
-    first, *rest = by_halves(count, rows, columns, *([] if weights is None else [weights]))
+    # Each part has a table of its own, which must not outweigh its rows.
+    given, most = [] if weights is None else [weights], len(rows) // (4 * math.prod(shape) + 1)
+    first, *rest = by_parts(count, rows, columns, *given, most=most)
     return sum(rest, first)

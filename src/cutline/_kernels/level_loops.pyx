@@ -1,7 +1,9 @@
 """Loops over levels: running totals of each class, from 0, with the highest scores first."""
 
 from libc.math cimport fabs
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
+
+import numpy as np
 
 
 def accumulate(const double[::1] cells, double[::1] tp, double[::1] fp):
@@ -14,6 +16,47 @@ def accumulate(const double[::1] cells, double[::1] tp, double[::1] fp):
             if i < k:
                 on += cells[2 * i]
                 off += cells[2 * i + 1]
+
+
+def accumulate_stack(const double[:, ::1] cells, double[:, ::1] tp, double[:, ::1] fp):
+    """The same for several rankings at once, each of which is a column."""
+    cdef Py_ssize_t i, j, k = min(cells.shape[0] // 2, tp.shape[0] - 1, fp.shape[0] - 1)
+    cdef Py_ssize_t width = min(cells.shape[1], tp.shape[1], fp.shape[1]) if k >= 0 else 0
+    with nogil:
+        for j in range(width):
+            tp[0, j] = fp[0, j] = 0
+        for i in range(k):
+            for j in range(width):
+                tp[i + 1, j] = tp[i, j] + cells[2 * i, j]
+            for j in range(width):
+                fp[i + 1, j] = fp[i, j] + cells[2 * i + 1, j]
+
+
+def coarsen(const int32_t[::1] cells, const int64_t[::1] cuts, int32_t[::1] out):
+    """Write each cell's place among the coarser levels that lie between these ascending cuts.
+
+    A lookup by level would not fit in the cache, so one by its leading bits says where to start.
+    """
+    cdef Py_ssize_t i, k = 0, last = cuts.shape[0] - 2
+    cdef int shift = 0
+    cdef int64_t level
+    if last < 0:
+        return
+    while cuts[last + 1] >> shift >= 1 << 14:
+        shift += 1
+    cdef size_t size = max(cuts[last + 1] >> shift, 0) + 1
+    cdef int32_t[::1] start = np.empty(size, np.int32)
+    with nogil:
+        for i in range(<Py_ssize_t>size):
+            while k < last and cuts[k + 1] <= i << shift:
+                k += 1
+            start[i] = k
+        for i in range(min(cells.shape[0], out.shape[0])):
+            level = cells[i] >> 1
+            k = start[min(<size_t>(level >> shift), size - 1)]
+            while cuts[k + 1] <= level and k < last:
+                k += 1
+            out[i] = 2 * k + (cells[i] & 1)
 
 
 def pairs_won(const double[::1] tp, const double[::1] fp):
@@ -67,6 +110,15 @@ def precision_slopes(const double[::1] tp, const double[::1] fp, double value, d
             out[i, 1] = -lowered * scale
 
 
+def scale_sides(double[:, ::1] slopes, double positive, double negative):
+    """Multiply each side's slopes. NumPy is slow along rows of two."""
+    cdef Py_ssize_t i
+    with nogil:
+        for i in range(slopes.shape[0] if slopes.shape[1] == 2 else 0):
+            slopes[i, 0] *= positive
+            slopes[i, 1] *= negative
+
+
 def opposite_moves(
     const double[:, ::1] slopes, const double[::1] tp, const double[::1] fp,
     const double[::1] squares, double[:, :, ::1] out,
@@ -76,29 +128,29 @@ def opposite_moves(
     by power. `squares` holds each cell's squared weights, or is None for equal rows."""
     cdef Py_ssize_t i, side, k = min(tp.shape[0] - 1, fp.shape[0] - 1, slopes.shape[0])
     cdef bint weighted = squares is not None
-    cdef double total, square, down, up
-    cdef double sums[2][6]
-    if (slopes.shape[1], out.shape[0], out.shape[1], out.shape[2]) != (2, 2, 2, 3) or (
+    cdef double total, square, down, up, down0, down1, down2, up0, up1, up2
+    cdef const double* running
+    if (slopes.shape[1], out.shape[0], out.shape[1], out.shape[2]) != (2, 2, 2, 3) or k < 0 or (
         weighted and squares.shape[0] < 2 * k
     ):
         raise ValueError("the arrays' sizes do not match")
-    for i in range(12):
-        sums[i // 6][i % 6] = 0
     with nogil:
-        for i in range(k):
-            for side in range(2):
-                total = tp[i + 1] - tp[i] if side else fp[i + 1] - fp[i]
+        for side in range(2):
+            running = &tp[0] if side else &fp[0]
+            down0 = down1 = down2 = up0 = up1 = up2 = 0
+            for i in range(k):
+                total = running[i + 1] - running[i]
                 square = squares[2 * i + 1 - side] if weighted else total
-                up = max(slopes[i, side], 0)
-                down = up - slopes[i, side]
-                sums[side][0] += total * (down > 0)
-                sums[side][1] += total * down
-                sums[side][2] += square * down * down
-                sums[side][3] += total * (up > 0)
-                sums[side][4] += total * up
-                sums[side][5] += square * up * up
-    for i in range(12):
-        out[i // 6, i // 3 % 2, i % 3] = sums[i // 6][i % 6]
+                # A slope keeps its sign over long stretches, so these branches are foreseen.
+                if slopes[i, side] > 0:
+                    up = slopes[i, side]
+                    up0, up1, up2 = up0 + total, up1 + total * up, up2 + square * up * up
+                elif slopes[i, side] != 0:
+                    down = -slopes[i, side]
+                    down0, down1 = down0 + total, down1 + total * down
+                    down2 += square * down * down
+            out[side, 0, 0], out[side, 0, 1], out[side, 0, 2] = down0, down1, down2
+            out[side, 1, 0], out[side, 1, 1], out[side, 1, 2] = up0, up1, up2
 
 
 def cuts_along(const double[::1] tp, const double[::1] fp, const double[::1] at, int64_t[::1] out):
@@ -115,6 +167,23 @@ def cuts_along(const double[::1] tp, const double[::1] fp, const double[::1] at,
         out[i] = low
 
 
+cdef inline Py_ssize_t reaching(
+    const double* fp, const double* tp, double u, double v, Py_ssize_t low, Py_ssize_t size,
+    double along,
+) noexcept nogil:
+    """From `low` on, the first point at which fpr + tpr reaches this value, or else the last."""
+    cdef Py_ssize_t middle, step = 16, high = low
+    while high < size - 1 and fp[high] * u + tp[high] * v < along:
+        low, high, step = high + 1, min(high + step, size - 1), 4 * step
+    while low < high:
+        middle = (low + high) // 2
+        if fp[middle] * u + tp[middle] * v < along:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
 def lead_changes(
     const double[::1] fp_a, const double[::1] tp_a, const double[::1] fp_b, const double[::1] tp_b
 ):
@@ -127,7 +196,7 @@ def lead_changes(
     cdef Py_ssize_t i = 1, j = 1
     cdef int first = 0, leader = 0, sign
     cdef double xa, xb, sa, sb, xa0 = 0, xb0 = 0, sa0 = 0, sb0 = 0
-    cdef double x, gap, x0 = 0, gap0 = 0
+    cdef double x, gap, safe, x0 = 0, gap0 = 0
     crossings = []
     if m < 2 or n < 2:
         return first, crossings
@@ -155,6 +224,13 @@ def lead_changes(
             else:
                 gap = 0
             x0, gap0 = x, gap
+            # The gap changes no faster than the sum, so the lead is safe for as far as it is wide.
+            safe = min(sa, sb) + fabs(gap) - 1e-9
+            if i + 4 < m and j < n and fp_a[i + 4] * ua + tp_a[i + 4] * va < safe:
+                i = reaching(&fp_a[0], &tp_a[0], ua, va, i + 4, m, safe) - 1
+                j = reaching(&fp_b[0], &tp_b[0], ub, vb, j, n, fp_a[i] * ua + tp_a[i] * va)
+                xa0, xb0 = fp_a[i - 1] * ua, fp_b[j - 1] * ub
+                sa0, sb0 = xa0 + tp_a[i - 1] * va, xb0 + tp_b[j - 1] * vb
     return first, crossings
 
 

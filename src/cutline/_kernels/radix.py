@@ -4,29 +4,30 @@ On AMD's Zen 4, NumPy picks an AVX-512 sort that takes several times as long as 
 """
 
 from functools import cache, partial
+from itertools import pairwise
 from math import isqrt
 from timeit import repeat
 
 import numpy as np
 
 from cutline._kernels import radix_loops
-from cutline._kernels.threads import each
+from cutline._kernels.threads import each, parts
 from cutline._types import Array
 
-MIN_ROWS = 1 << 16
+_FEWEST, _RACED_ROWS = 1 << 14, 1 << 16
 # A bucket should fit in the cache, and the places being written to in the TLB.
 _BUCKET_ROWS, _BUCKETS = 8192, 512
 
 
 def pays(values: Array) -> bool:
     """Whether to sort these here. Only the time depends on the answer."""
-    return len(values) >= MIN_ROWS and values.dtype != np.longdouble and _beats_numpy()
+    return len(values) >= _FEWEST and values.dtype != np.longdouble and _beats_numpy()
 
 
 @cache
 def _beats_numpy() -> bool:
     # A race of a few milliseconds, since a list of CPUs and NumPy versions would go stale.
-    values = np.random.default_rng(0).random(MIN_ROWS)
+    values = np.random.default_rng(0).random(_RACED_ROWS)
     ours, theirs = (min(repeat(partial(f, values), number=1, repeat=3)) for f in (sort, np.sort))
     return ours < theirs
 
@@ -45,18 +46,18 @@ def sorted_split(flags: Array, values: Array) -> tuple[Array, Array]:
     rows = len(values)
     slots = 16 * isqrt(rows)
     scale = radix_loops.scale(values[:: rows // 512 + 1].copy(), slots)
-    halves = [(flags[part], values[part]) for part in (slice(rows // 2), slice(rows // 2, None))]
-    counts = np.zeros((2, 2 * slots), np.int64)
-    each(lambda k: radix_loops.count(*halves[k], *scale, counts[k]), (0, 1), rows)
+    pieces = [(flags[part], values[part]) for part in parts(rows)]
+    counts, numbers = np.zeros((len(pieces), 2 * slots), np.int64), range(len(pieces))
+    each(lambda k: radix_loops.count(*pieces[k], *scale, counts[k]), numbers, rows)
 
     total = counts.sum(axis=0)
     before = total.cumsum() - total
     buckets = (before // max(_BUCKET_ROWS, rows // _BUCKETS)).astype(np.uint16)
     buckets[slots:] += 1  # so that no bucket holds both sides
-    early, late = (np.bincount(buckets, half).astype(np.int64) for half in counts)
-    bounds = np.append(0, np.cumsum(early + late))
-    places, out = (bounds[:-1].copy(), bounds[:-1] + early), np.empty_like(values)
-    each(lambda k: radix_loops.deal(*halves[k], *scale, buckets, places[k], out), (0, 1), rows)
+    sizes = np.array([np.bincount(buckets, piece) for piece in counts], np.int64)
+    bounds = np.append(0, sizes.sum(axis=0).cumsum())
+    places, out = bounds[:-1] + sizes.cumsum(axis=0) - sizes, np.empty_like(values)
+    each(lambda k: radix_loops.deal(*pieces[k], *scale, buckets, places[k], out), numbers, rows)
 
     def finish(bounds: Array) -> None:
         # NumPy takes what is too large or too crowded. It needs no scratch space.
@@ -64,6 +65,6 @@ def sorted_split(flags: Array, values: Array) -> tuple[Array, Array]:
         for start, stop in radix_loops.sort_buckets(out, bounds, np.empty((2, room), np.uint64)):
             out[start:stop].sort()
 
-    middle = bounds.searchsorted(rows // 2)
-    each(finish, (bounds[: middle + 1], bounds[middle:]), rows)
+    ends = [*bounds.searchsorted([part.start for part in parts(rows)]), len(bounds)]
+    each(finish, [bounds[first : last + 1] for first, last in pairwise(ends)], rows)
     return out[: before[slots]], out[before[slots] :]

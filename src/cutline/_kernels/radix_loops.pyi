@@ -6,3 +6,9 @@ def deal(
     flags: Array, values: Array, low: int, shift: int, buckets: Array, places: Array, out: Array
 ) -> None: ...
 def sort_buckets(values: Array, bounds: Array, scratch: Array) -> list[tuple[int, int]]: ...
+
+FEW: int
+
+def sort_few(
+    flags: Array, values: Array, weights: Array | None, out: Array, carried: Array | None
+) -> int: ...

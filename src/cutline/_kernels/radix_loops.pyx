@@ -163,3 +163,79 @@ def sort_buckets(number[::1] values, const int64_t[::1] bounds, uint64_t[:, ::1]
                 with gil:
                     left.append((start, stop))
     return left
+
+
+ctypedef fused real:
+    double
+    float
+
+cdef enum:
+    MOST_FEW = 4096
+
+FEW = MOST_FEW
+
+
+cdef inline double along(double value, bint by_magnitude) noexcept nogil:
+    """A scale for slots. Adding 0 turns -0.0 into 0.0, so that the two tie."""
+    return <double><int64_t>(to_key(<double>(value + 0.0)) >> 1) if by_magnitude else value
+
+
+def sort_few(
+    const uint8_t[::1] flags, const real[::1] values, const double[::1] weights,
+    real[::1] out, double[::1] carried,
+):
+    """Write the flagged values and then the others, each ascending, with their weights. Ties keep
+    their order. Returns how many are flagged, or -1 if the values are not finite or too crowded.
+
+    They are dealt into about as many slots as there are values, and then sorted by insertion.
+    """
+    cdef uint16_t slots[MOST_FEW]
+    cdef uint16_t order[MOST_FEW]
+    cdef uint16_t places[2 * MOST_FEW]
+    cdef Py_ssize_t i, j, first, flagged = 0, crowding, n = values.shape[0]
+    cdef bint by_magnitude, weighted = weights is not None and carried is not None
+    cdef double least, most, start, stretch, zero = 0
+    cdef uint16_t held, total = 0
+    cdef real value
+    if not 0 < n <= min(MOST_FEW, flags.shape[0], out.shape[0]) or (
+        weighted and n > min(weights.shape[0], carried.shape[0])
+    ):
+        return -1
+    least = most = values[0]
+    for i in range(n):
+        least, most = min(least, values[i]), max(most, values[i])
+        zero += values[i] - values[i]
+    # Scores may be spread evenly or, as small probabilities are, over orders of magnitude.
+    for by_magnitude in range(2):
+        start = along(least, by_magnitude)
+        stretch = (n - 1) / (along(most, by_magnitude) - start)
+        if zero != 0 or not 0 < stretch < 1e300:
+            return -1
+        memset(places, 0, 2 * n * sizeof(uint16_t))
+        crowding = 0
+        for i in range(n):
+            j = <Py_ssize_t>((along(values[i], by_magnitude) - start) * stretch)
+            slots[i] = j = min(<size_t>j, <size_t>n - 1) + n * (flags[i] == 0)
+            crowding += places[j]
+            places[j] += 1
+        if crowding < 8 * n:
+            break
+    else:
+        return -1
+    for i in range(2 * n):
+        places[i], total = total, total + places[i]
+    flagged = places[n]
+    for i in range(n):
+        j = places[slots[i]]
+        places[slots[i]] = j + 1
+        out[j], order[j] = values[i], i
+    for i in range(1, n):
+        if out[i] < out[i - 1]:
+            value, held, j, first = out[i], order[i], i, flagged * (i >= flagged)
+            while j > first and value < out[j - 1]:
+                out[j], order[j] = out[j - 1], order[j - 1]
+                j -= 1
+            out[j], order[j] = value, held
+    for i in range(n if weighted else 0):
+        carried[i] = weights[order[i]]
+    return flagged

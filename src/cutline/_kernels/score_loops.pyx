@@ -187,3 +187,27 @@ def number_levels(score[::1] ascending, const int64_t[::1] order, int32_t[::1] l
             if <size_t>order[i] < rows:
                 level[order[i]] = k - 1
     return k
+
+
+def count_levels(
+    score[::1] ascending, const int64_t[::1] order, int32_t[::1] cell, double[::1] tp, double[::1] fp,
+    const uint8_t[::1] sides,
+):
+    """The same for rows that each count once, with their sides in that order: write twice the rank
+    plus the side, and each side's running total."""
+    cdef Py_ssize_t i, k = 0, negatives = 0, n = ascending.shape[0]
+    cdef size_t rows = cell.shape[0]
+    cdef score value
+    if min(order.shape[0], sides.shape[0], tp.shape[0] - 1, fp.shape[0] - 1) < n:
+        raise ValueError("the arrays' sizes do not match")
+    tp[0] = fp[0] = 0
+    with nogil:
+        for i in range(n - 1, -1, -1):
+            value = ascending[i]
+            k += k == 0 or value != ascending[n - k]
+            ascending[n - k] = value if value != 0 else 0
+            negatives += sides[i]
+            tp[k], fp[k] = n - i - negatives, negatives
+            if <size_t>order[i] < rows:
+                cell[order[i]] = 2 * (k - 1) + sides[i]
+    return k

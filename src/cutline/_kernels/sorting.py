@@ -1,11 +1,12 @@
 """Splitting, sorting and merging scores."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from cutline._kernels import radix, score_loops
-from cutline._kernels.threads import PARALLEL_ROWS, each, take
+from cutline._kernels import radix, radix_loops, score_loops
+from cutline._kernels.threads import PARALLEL_ROWS, each, parts, take
 from cutline._types import Array
 
 
@@ -24,11 +25,13 @@ def split(flags: Array, values: Array) -> tuple[Array, Array]:
     if rows < PARALLEL_ROWS:
         score_loops.split(flags, values, on, off)
         return on, off
-    half = rows // 2
-    early = np.count_nonzero(flags[:half])
-    first = flags[:half], values[:half], on, off
-    second = flags[half:], values[half:], on[early:], off[half - early :]
-    each(lambda part: score_loops.split(*part), (first, second), rows)
+    stretches = parts(rows)
+    before = np.cumsum([0, *(np.count_nonzero(flags[part]) for part in stretches[:-1])])
+    jobs = [
+        (flags[part], values[part], on[early:], off[part.start - early :])
+        for part, early in zip(stretches, before, strict=True)
+    ]
+    each(lambda job: score_loops.split(*job), jobs, rows)
     return on, off
 
 
@@ -42,10 +45,15 @@ def sort(values: Array) -> Array:
 
 def sorted_sides(flags: Array, scores: Array, weights: Array | None) -> list[Side]:
     """The flagged rows and the others, each in ascending order."""
+    if len(scores) <= radix_loops.FEW and scores.dtype.char in "fd":
+        out, shares = np.empty_like(scores), None if weights is None else np.empty_like(weights)
+        if (flagged := radix_loops.sort_few(flags, scores, weights, out, shares)) >= 0:
+            on, off = (None, None) if shares is None else (shares[:flagged], shares[flagged:])
+            return [Side(out[:flagged], on), Side(out[flagged:], off)]
     if weights is None and radix.pays(scores):
         return [Side(side, None) for side in radix.sorted_split(flags, scores)]
-    shares = (None, None) if weights is None else split(flags, weights)
-    return each(sort_side, list(map(Side, split(flags, scores), shares)), len(scores))
+    carried = (None, None) if weights is None else split(flags, weights)
+    return each(sort_side, list(map(Side, split(flags, scores), carried)), len(scores))
 
 
 def sort_side(side: Side) -> Side:
@@ -86,6 +94,18 @@ def distinct(values: Array) -> tuple[Array, Array]:
     return ascending[::-1][:count].copy(), level
 
 
+def counted_levels(values: Array, sides: Array) -> tuple[Array, Array, Array, Array]:
+    """As `merge` gives them, and each row's cell: twice its level, plus its side."""
+    ascending, order = sort_with_order(values)
+    cell = np.empty(len(values), np.int32)
+    tp, fp = np.empty(len(values) + 1), np.empty(len(values) + 1)
+    count = score_loops.count_levels(ascending, order, cell, tp, fp, take(sides, order))
+    del order
+    if count < len(values):
+        tp, fp = tp[: count + 1].copy(), fp[: count + 1].copy()
+    return ascending[::-1][:count].copy(), tp, fp, cell
+
+
 def merge(pos: Side, neg: Side) -> tuple[Array, Array, Array]:
     """The distinct scores of two sorted sides, highest first, and their running totals."""
     rows = len(pos.scores) + len(neg.scores)
@@ -105,7 +125,7 @@ def areas(pos: Array, neg: Array) -> tuple[float, float]:
     if len(pos) < PARALLEL_ROWS:
         return score_loops.areas(pos, neg, 0, len(pos))
     # Cut between distinct scores, so that no tie is split.
-    middle = int(pos.searchsorted(pos[len(pos) // 2]))
-    spans = (0, middle), (middle, len(pos))
-    low, high = each(lambda span: score_loops.areas(pos, neg, *span), spans, len(pos))
-    return low[0] + high[0], low[1] + high[1]
+    ends = [*pos.searchsorted(pos[[part.start for part in parts(len(pos))]]).tolist(), len(pos)]
+    found = each(lambda span: score_loops.areas(pos, neg, *span), list(pairwise(ends)), len(pos))
+    won, precision = map(sum, zip(*found, strict=True))
+    return won, precision

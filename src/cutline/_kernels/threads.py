@@ -1,10 +1,18 @@
-"""Running a few large calls side by side."""
+"""Running large calls side by side, on the cores that the process may use.
 
-from collections.abc import Callable, Sequence
+How work is divided depends on its size alone, so no result depends on the number of threads.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextvars import ContextVar, copy_context
+from itertools import islice, pairwise
 from typing import TypeVar
 
 import numpy as np
 
+from cutline._errors import InputError, quoted
 from cutline._types import Array
 
 T = TypeVar("T")
@@ -12,31 +20,111 @@ R = TypeVar("R")
 
 # Below this, starting a thread costs more than it saves.
 PARALLEL_ROWS = 200_000
-WORKERS = 2
-_BLOCK = 1 << 16
+# Items smaller than this spend their time in Python, where threads only take turns.
+_ITEM_ROWS = 20_000
+# The items in work at once hold about this many rows, which bounds their memory.
+_ROWS_AT_ONCE = 1 << 24
+_PART_ROWS, _MOST_PARTS, _BLOCK = 1 << 19, 16, 1 << 16
+
+
+def workers() -> int:
+    """How many threads may run at once."""
+    pinned = getattr(os, "sched_getaffinity", None)
+    cores = len(pinned(0)) if pinned else os.cpu_count() or 1
+    if cap := os.environ.get("CUTLINE_THREADS", "").strip():
+        if not cap.isdecimal() or not int(cap):
+            raise InputError(f"CUTLINE_THREADS is {quoted(cap)}. Set it to 1 or more, or unset it.")
+    else:
+        # OpenMP's is a list, with a number for each depth. One that is wrong is not ours to refuse.
+        cap = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(cores, int(cap) or cores) if cap.isdecimal() else cores
+
+
+class _Idle:
+    """The cores that a call, and all the calls within it, have not taken yet."""
+
+    def __init__(self, cores: int):
+        self._cores, self._lock = cores, threading.Lock()
+
+    def take(self, most: int) -> int:
+        with self._lock:
+            self._cores -= (taken := max(min(self._cores, most), 0))
+        return taken
+
+    def add(self, cores: int) -> None:
+        with self._lock:
+            self._cores += cores
+
+
+_idle: ContextVar[_Idle] = ContextVar("idle")
 
 
 def each(function: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
-    """Map over the items, on two threads when the job has many rows."""
-    if rows < PARALLEL_ROWS or min(len(items), WORKERS) < 2:
+    """Map over the items, on several threads when the whole job has many rows.
+
+    Threads are started for each call: a shared pool would not survive a fork.
+    """
+    if rows < PARALLEL_ROWS or len(items) < 2:
         return [function(item) for item in items]
-    from concurrent.futures import ThreadPoolExecutor
+    idle, waiting = _idle.get(None) or _Idle(workers() - 1), list(range(len(items)))[::-1]
+    found, errors, lock = dict[int, R](), dict[int, BaseException](), threading.Lock()
 
-    # A pool for each call: a shared one would not survive a fork, and would serialise callers.
-    pool = ThreadPoolExecutor(WORKERS)
-    try:
-        return list(pool.map(function, items))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)
+    def work() -> None:
+        _idle.set(idle)
+        while True:
+            with lock:
+                number = None if errors or not waiting else waiting.pop()
+            if number is None:
+                return idle.add(1)
+            try:
+                found[number] = function(items[number])
+            except BaseException as error:
+                errors[number] = error
+
+    # A copy of the context carries NumPy's handling of undefined values to each thread.
+    helpers = [
+        threading.Thread(target=copy_context().run, args=(work,), daemon=True)
+        for _ in range(idle.take(len(items) - 1))
+    ]
+    for helper in helpers:
+        helper.start()
+    copy_context().run(work)
+    # Ctrl-C does not wait for the others.
+    for error in list(errors.values()):
+        if not isinstance(error, Exception):
+            raise error
+    for helper in helpers:
+        helper.join()
+    idle.add(-1)
+    if errors:
+        raise errors[min(errors)]
+    return [found.pop(number) for number in range(len(items))]
 
 
-def by_halves(function: Callable[..., R], *columns: Array | range) -> list[R]:
-    """Call the function on all the rows or, when there are many, on each half of them."""
+def in_turn(function: Callable[[T], R], items: Iterable[T], rows_each: int) -> Iterator[R]:
+    """The same for items that each take much memory: only a few are made and held at a time."""
+    few = 1 if rows_each < _ITEM_ROWS else min(8 * workers(), max(_ROWS_AT_ONCE // rows_each, 1))
+    remaining = iter(items)
+    while batch := list(islice(remaining, few)):
+        yield from each(function, batch, rows_each * len(batch))
+
+
+def parts(rows: int, most: int = _MOST_PARTS) -> list[slice]:
+    """All the rows or, when there are many, an even number of stretches of them."""
+    count = (
+        1 if rows < PARALLEL_ROWS else 2 * max(min(rows // _PART_ROWS, most, _MOST_PARTS) // 2, 1)
+    )
+    return [slice(*ends) for ends in pairwise(rows * k // count for k in range(count + 1))]
+
+
+def by_parts(
+    function: Callable[..., R], *columns: Array | range, most: int = _MOST_PARTS
+) -> list[R]:
+    """Call the function on each part of the columns' rows."""
     rows = len(columns[0])
     if rows < PARALLEL_ROWS:
         return [function(*columns)]
-    parts = slice(rows // 2), slice(rows // 2, None)
-    return each(lambda part: function(*(column[part] for column in columns)), parts, rows)
+    return each(lambda part: function(*(c[part] for c in columns)), parts(rows, most), rows)
 
 
 def take(values: Array, index: Array) -> Array:
@@ -51,5 +139,5 @@ def take(values: Array, index: Array) -> Array:
             block = slice(start, start + _BLOCK)
             values.take(index[block], out=out[block], mode="clip")
 
-    by_halves(fill, index, out)
+    by_parts(fill, index, out)
     return out

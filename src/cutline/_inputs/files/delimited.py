@@ -14,7 +14,9 @@ from cutline._inputs.files.decoding import Block
 from cutline._inputs.files.header import SEPARATORS, find_header
 from cutline._inputs.files.piece import Piece, Text, WidePiece
 from cutline._inputs.sources import Wanted
-from cutline._kernels.threads import each
+from cutline._kernels.threads import each, workers
+
+_BLOCKS_AT_ONCE = 8
 
 
 class Delimited(Text):
@@ -61,13 +63,13 @@ class Delimited(Text):
             closing(blocks),
         ):
             remaining, lines = chain([body], blocks), 0
-            # DuckDB reads a block on one thread, so it is given two at a time.
-            while both := list(islice(remaining, 2)):
+            # DuckDB reads a block on one thread, so it is given several at a time.
+            while taken := list(islice(remaining, min(workers(), _BLOCKS_AT_ONCE))):
                 pieces = []
-                for k, block in enumerate(both):
+                for k, block in enumerate(taken):
                     path = os.path.join(folder, str(k))
                     pieces.append(kind(self, database.cursor(), path, block.text, line + lines))
                     lines += pieces[-1].lines
-                found = each(lambda piece: piece.cells(wanted), pieces, len(both[0].text))
-                for piece, raw, block in zip(pieces, found, both, strict=True):
+                found = each(lambda piece: piece.cells(wanted), pieces, len(taken[0].text))
+                for piece, raw, block in zip(pieces, found, taken, strict=True):
                     yield piece.batch(raw, wanted, numbers, block.done)
