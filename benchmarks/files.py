@@ -82,14 +82,12 @@ def csv_file(rows: int) -> list[Row]:
 
 
 def write_wide(folder: str) -> None:
+    import polars  # DuckDB's writer needs gigabytes at this width.
+
     y, table = class_probabilities(50_000, 1000)
-    with duckdb.connect() as database:
-        database.execute("SET enable_progress_bar = false")
-        database.register(
-            "wide", {"y": y} | {f"p_{k}": each for k, each in enumerate(table.T.copy())}
-        )
-        database.table("wide").write_csv(f"{folder}/wide.csv")
-        database.table("wide").write_parquet(f"{folder}/wide.parquet")
+    frame = polars.DataFrame({"y": y} | {f"p_{k}": each for k, each in enumerate(table.T.copy())})
+    frame.write_csv(f"{folder}/wide.csv")
+    frame.write_parquet(f"{folder}/wide.parquet")
 
 
 @job("the command on 1,000 classes from CSV, 50,000 rows")

@@ -83,3 +83,11 @@ def test_the_first_highest_is_argmax(seed):
     matrix = np.random.default_rng(seed).integers(3, size=(40, 5)).astype(float)
 
     assert np.array_equal(matrices.first_highest(matrices.by_column(matrix)), matrix.argmax(axis=1))
+
+
+@given(SEEDS, st.sampled_from([1, 600, 20_000]), st.sampled_from([3, 2**40, 2**64]))
+def test_the_order_of_hashes_is_a_stable_sorts(seed, rows, span):
+    hashes = np.random.default_rng(seed).integers(span, size=rows, dtype=np.uint64)
+    hashes[::7] = hashes[0] ^ np.arange(len(hashes[::7]), dtype=np.uint64) % np.uint64(3)
+
+    assert np.array_equal(sorting.order_of_hashes(hashes), hashes.argsort(kind="stable"))

@@ -364,6 +364,9 @@ def _device_sides(
 
 
 def _are_hard_labels(sides: Sides) -> bool:
+    pos = sides[0].scores
+    if len(pos) and pos[0].item() not in (-1, 0, 1):
+        return False
     ends = {s[k].item() for s, _ in sides if len(s) for k in (0, -1)}
     return ends in HARD_LABELS and all(((s == 1) | (s == min(ends))).all() for s, _ in sides)
 

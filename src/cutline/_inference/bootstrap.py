@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,8 +14,12 @@ from cutline._inference.request import Request
 from cutline._inference.resampling import Bundles, Omissions, Totals, coarse_cuts, draws
 from cutline._inference.sample import Sample
 from cutline._inference.tables import view_counts
+from cutline._kernels.threads import in_turn
 from cutline._progress import tracked
 from cutline._types import Array
+
+# A view's resamples take about the time and memory of this many rows.
+_TALLY_ROWS = 100_000
 
 
 class Rechosen(NamedTuple):
@@ -79,17 +82,18 @@ def resample(
         kept[name] = list(map(_Coarse.near, sample.rankings(name), thresholds))
     keys = (view.cell for views in kept.values() for view in views) if kept else outputs(sample)
     bundles = Bundles(sample.design, keys, request.seed)
-    blocks, found = list(draws(bundles.count, request.resamples, request.seed)), {}
-    # A model at a time, so that only one's tallies are held.
-    for name, k in tracked(list(product(sample.models, range(len(blocks)))), "Resampling"):
-        if k == 0:
-            model = _Model(
-                sample, name, request, bundles, kept.pop(name, []), predictions.get(name)
-            )
-        model.add(blocks[k])
-        if k == len(blocks) - 1:
-            found[name] = model.finished()
-    return found
+    blocks, names = list(draws(bundles.count, request.resamples, request.seed)), list(sample.models)
+
+    def of_model(name: str) -> Resampled:
+        model = _Model(sample, name, request, bundles, kept.pop(name, []), predictions.get(name))
+        for block in tracked(blocks, "Resampling") if len(names) == 1 else blocks:
+            model.add(block)
+        return model.finished()
+
+    # A few models at a time, so that only their tallies are held.
+    size = max(sample.design.entries, _TALLY_ROWS) * len(sample.task.view_labels)
+    found = in_turn(of_model, names if len(names) == 1 else tracked(names, "Resampling"), size)
+    return dict(zip(names, found, strict=True))
 
 
 def without_each(

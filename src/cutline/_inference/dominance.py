@@ -68,6 +68,8 @@ class _GridInfluence(NamedTuple):
     cell: Array
     """Each entry's row in `influence`."""
     influence: Array
+    variance: Array
+    """Were the rows independent."""
     floor: Array
     """The squared influence of one more row, which sets a floor under the variance."""
 
@@ -95,7 +97,9 @@ def _influence_on_recall(ranked: Ranked) -> _GridInfluence:
     flagged = np.minimum(np.maximum((_GRID[1:-1] - along[:-1, None]) / width, 0), 1)
     influence = (flagged[:, None] - rates) * (pull / totals[:, None])
     floor = ((pull / ranked.strata.effective_rows[:, None]) ** 2).sum(axis=0)
-    return _GridInfluence(ranked.coarse_cells(cuts), influence.reshape(-1, len(floor)), floor)
+    cell, influence = ranked.coarse_cells(cuts), influence.reshape(-1, len(floor))
+    variance = tally(cell, ranked.design.square, len(influence)) @ influence**2
+    return _GridInfluence(cell, influence, variance, floor)
 
 
 def _variance_of_gap(a: _GridInfluence, b: _GridInfluence, sample: Sample) -> Array:
@@ -103,8 +107,7 @@ def _variance_of_gap(a: _GridInfluence, b: _GridInfluence, sample: Sample) -> Ar
     if design.cluster is None:
         shape = len(a.influence), len(b.influence)
         joint = tally(a.cell * shape[1] + b.cell, design.square, math.prod(shape)).reshape(shape)
-        variance = joint.sum(axis=1) @ a.influence**2 + joint.sum(axis=0) @ b.influence**2
-        variance -= 2 * (a.influence * (joint @ b.influence)).sum(axis=0)
+        variance = a.variance + b.variance - 2 * (a.influence * (joint @ b.influence)).sum(axis=0)
     else:
         points = zip(a.influence.T, b.influence.T, strict=True)
         gaps = (design.spreads([u[a.cell] - v[b.cell]])[0] for u, v in points)

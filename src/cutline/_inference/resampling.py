@@ -14,7 +14,7 @@ from cutline._inference.design import Design
 from cutline._inputs.dataset import combined_weights
 from cutline._kernels import label_loops, level_loops
 from cutline._kernels.counting import count_pairs, dense_table
-from cutline._kernels.sorting import sort_with_order
+from cutline._kernels.sorting import order_of_hashes
 from cutline._kernels.threads import by_parts
 from cutline._types import Array
 
@@ -48,7 +48,8 @@ class _Tally(Totals):
         if len(cell) * _DENSE > len(steady) * BUNDLES and bundle.max() == BUNDLES - 1:
             self._matrix = dense_table(cell, bundle, weights, (len(steady), BUNDLES))
             # Single precision is twice as quick, and exact for whole numbers up to 2²⁴.
-            if weights is None and self._matrix.max() * BUNDLES <= 2**24:
+            whole = weights is None or not (weights % 1).any()
+            if whole and self._matrix.max() * BUNDLES <= 2**24:
                 self._matrix = self._matrix.astype(np.float32)
         else:
             *places, totals = count_pairs(cell, bundle, weights, len(steady), BUNDLES)
@@ -201,7 +202,7 @@ def canonical_order(design: Design, keys: Iterable[Array]) -> Array:
         mix(design.costs.view(np.uint64))
     if design.count is not None and design.rows > _PIECES:
         mix(design.count.view(np.uint64))
-    return sort_with_order(mixed)[1]
+    return order_of_hashes(mixed)
 
 
 def coarse_cuts(levels: Levels, focus: int | None = None) -> Array:

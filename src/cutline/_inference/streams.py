@@ -155,7 +155,11 @@ class Streamed:
                 else Model(None, code.astype(truth.dtype))
                 for name, code in coded.items()
             }
-            tops = {n: extents[n].high[np.unique(coded[n])[::-1]] for n in names if n in extents}
+            tops = {
+                n: extents[n].high[np.bincount(coded[n]).nonzero()[0][::-1]]
+                for n in names
+                if n in extents
+            }
             yield Sample(task_of(replace(self.data, truth=truth)), design, models, tops), slices
 
 

@@ -87,15 +87,15 @@ class Edges(NamedTuple):
         # 0 and just past 1 tell probabilities apart. Hundredths serve tables on a grid.
         parts = [np.array([0.0, 0.5, math.nextafter(1, 2), *fixed])]
         parts += [np.arange(101) / 100] * (bins >= 4096)
-        for sample in (np.sort(each.sampled) for each in sketches):
+        for sample in (sort(each.sampled.copy()) for each in sketches):
             places = np.linspace(0, len(sample), bins // 2, endpoint=False).astype(np.intp)
             parts.append(sample[places] if len(sample) > bins // 4 else _alone(sample))
-        suspects = np.unique(np.concatenate([each.frequent for each in sketches]))
-        return cls(np.unique(np.concatenate(parts)), suspects, bins)
+        suspects = _union(*(each.frequent for each in sketches))
+        return cls(_union(*parts), suspects, bins)
 
     @property
     def trial(self) -> Array:
-        return np.union1d(self.certain, _alone(self.suspects))
+        return _union(self.certain, _alone(self.suspects))
 
     def merged_bins(self, totals: Array) -> Array:
         """From the totals by class and trial bin: the final bin of each of those."""
@@ -103,8 +103,13 @@ class Edges(NamedTuple):
         held = totals[:, trial.searchsorted(self.suspects, "right")]
         # The margin keeps rounding in sums of weights from deciding an exact tie.
         heavy = held > (1 + 1e-9) * totals.sum(axis=1, keepdims=True) / (self.bins // 2)
-        final = np.union1d(self.certain, _alone(self.suspects[heavy.any(axis=0)]))
+        final = _union(self.certain, _alone(self.suspects[heavy.any(axis=0)]))
         return np.append(0, final.searchsorted(trial, "right"))
+
+
+def _union(*parts: Array) -> Array:
+    ascending = sort(np.concatenate(parts))
+    return ascending.compress(np.append(True, ascending[1:] != ascending[:-1])[: len(ascending)])
 
 
 def _alone(scores: Array) -> Array:

@@ -86,6 +86,24 @@ def sort_with_order(values: Array) -> tuple[Array, Array]:
     return ascending.take(again), order.take(again)
 
 
+def order_of_hashes(hashes: Array) -> Array:
+    """The order that `sort_with_order` gives, for words whose leading bits seldom agree. Only those
+    that do are looked up again, which saves a scattered read of them all."""
+    index = np.uint64((1 << len(hashes).bit_length()) - 1)
+    keys = hashes & ~index
+    keys |= np.arange(len(hashes), dtype=np.uint32)
+    keys = sort(keys)
+    alike = np.flatnonzero((keys[1:] ^ keys[:-1]) <= index)
+    keys &= index
+    order = keys.view(np.int64)
+    places = np.zeros(len(order), bool)
+    places[alike] = places[alike + 1] = True
+    if len(alike):
+        rows = order[places]
+        order[places] = rows[sort_with_order(hashes[rows])[1]]
+    return order
+
+
 def distinct(values: Array) -> tuple[Array, Array]:
     """The distinct values, highest first, and each row's index among them."""
     ascending, order = sort_with_order(values)

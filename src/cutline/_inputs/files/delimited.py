@@ -17,6 +17,8 @@ from cutline._inputs.sources import Wanted
 from cutline._kernels.threads import each, workers
 
 _BLOCKS_AT_ONCE = 8
+# DuckDB's planning grows with the square of the columns.
+_WIDEST = 2500
 
 
 class Delimited(Text):
@@ -54,7 +56,7 @@ class Delimited(Text):
     def batches(self, wanted: Wanted) -> Generator[Batch, None, None]:
         numbers = cells.Numbers(typed=self._typed, semicolons=self.header.separator == ";")
         line, blocks = self._first + self.header.lines, self._blocks()
-        kind = WidePiece if len(self.names) > 1000 else Piece
+        kind = WidePiece if len(self.names) > _WIDEST else Piece
         top = next(blocks)
         body = top._replace(text=top.text.split("\n", self.header.lines)[-1])
         with (

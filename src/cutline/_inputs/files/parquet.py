@@ -23,7 +23,7 @@ from cutline._inputs.numbers import as_numbers
 from cutline._inputs.sources import Wanted
 from cutline._inputs.text import folded
 
-_BATCH_CELLS = 1 << 21
+_BATCH_CELLS, _ROW_GROUP = 1 << 21, 1 << 17
 _NATIVE = (
     "BOOLEAN",
     "FLOAT",
@@ -87,7 +87,9 @@ class Parquet(File):
             raise InputError(f"Cannot read {name} as Parquet; is it truncated? {reason}") from None
 
     def batches(self, wanted: Wanted) -> Generator[Batch, None, None]:
-        numbers, step = cells.Numbers(typed=True), max(_BATCH_CELLS // len(wanted), 1 << 10)
+        numbers, width = cells.Numbers(typed=True), len(wanted)
+        # Each batch reads its row groups whole, so those of a wide file are let grow.
+        step = max(_BATCH_CELLS // width, min(_ROW_GROUP, 8 * _BATCH_CELLS // width), 1 << 10)
         with cells.connection() as database:
             # Timestamps inside lists and objects would be written in the machine's zone.
             database.execute("SET TimeZone = 'UTC'")
