@@ -197,7 +197,7 @@ def _checks(found: dict[str, Any], seen: Sequence[Seen], given: dict[str, Any]) 
 def _flags(command: str, found: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[str]:
     for parameter, flag in declared(GateOptions if command == "gate" else EvaluateOptions):
         value, name = given.get(parameter.name), flag_name(parameter, flag)
-        if value in (None, [], parameter.default):
+        if value in (None, [], parameter.default, str(parameter.default)):
             value = found.get(parameter.name)
         for each in as_list(value):
             if isinstance(each, bool):

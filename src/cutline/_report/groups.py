@@ -47,7 +47,10 @@ def shortfall_sentences(slices: Sequence[Slice], findings: Evaluation) -> Iterat
 
         texts = [f"in {places(clear)}"] if clear else []
         texts += [f"in {places(observed)}, though that could be noise"] if observed else []
-        yield f"By {by}, {requirement} fails {'; and '.join(texts)}."
+        scope = (
+            " The guarantee is for all rows together, not for each slice." * findings.plan.guarantee
+        )
+        yield f"By {by}, {requirement} fails {'; and '.join(texts)}.{scope}"
 
 
 def _names(slices: Sequence[Slice]) -> str:

@@ -48,7 +48,7 @@ def fits(rows: Sequence[Sequence[str]]) -> bool:
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Aligned columns. If they are too many, they go on below, at least two at a time."""
     kept = [k for k, column in enumerate(zip(*rows, strict=True)) if any(column) or not k]
-    widths, columns = _widths(rows), kept[1:]
+    widths, columns = _widths(rows) or [0], kept[1:]
     for parts in range(1, max(len(columns) // 2, 1) + 1):
         edges = [-(-len(columns) * k // parts) for k in range(parts + 1)]
         groups = [[0, *columns[start:stop]] for start, stop in pairwise(edges)]

@@ -160,7 +160,7 @@ def _how_sure(findings: Evaluation, standing: Standing) -> list[str]:
         return [f"The data cannot rule out {some_names(rest)} either."] if rest else []
     name = "adjusted p" if len(findings.models) > 2 else "p"
     p = "" if math.isnan(gap.p_adjusted or 0) else f" ({name} {p_text(gap.p_adjusted or 0)})"
-    lead = f"{best if rivals else 'It'} leads {second} by {figure(abs(gap.value))}{p}"
+    lead = f"{best} leads {second} by {figure(abs(gap.value))}{p}"
     first, runner_up = (findings.models[n].metrics[verdict.metric].value for n in (best, second))
     if findings.plan.rank_by.merit(runner_up) > findings.plan.rank_by.merit(first):
         lead = f"{second} does better on these rows, but only as they chose its thresholds"
