@@ -15,6 +15,7 @@ from cutline._inputs.files.advice import not_a_number
 from cutline._inputs.numbers import EXACT_INTEGERS, as_numbers
 from cutline._inputs.text import MISSING_WORDS
 from cutline._kernels.counting import tally
+from cutline._kernels.threads import workers
 from cutline._types import Array
 
 # How a cell is written. 1.234 and 1,234 could each be a fraction or a thousand and more.
@@ -30,6 +31,7 @@ def connection() -> Iterator[duckdb.DuckDBPyConnection]:
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
         "temp_directory": "",
+        "threads": workers(),
         # It would keep all that it has read of a Parquet file.
         "enable_external_file_cache": False,
         # It would work out the rare branches of `number_terms` for every cell.
