@@ -30,7 +30,7 @@ def cells(row: Row) -> list[str]:
         row.against,
         amount(row.ours, row.unit),
         amount(row.theirs, row.unit),
-        f"{row.ratio:.3g}× {word}",
+        f"{row.ratio:,.0f}× {word}" if row.ratio >= 100 else f"{row.ratio:.3g}× {word}",
         "" if row.target.limit is None else f"{sign} {row.target.limit:g}×",
         {True: "met", False: "missed", None: ""}[row.met],
     ]

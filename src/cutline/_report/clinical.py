@@ -122,8 +122,7 @@ def calibration(
 def _spread(curve: Curve, top: float, style: Style) -> Mark:
     """A histogram in the room under the axis's 0."""
     levels, edges = curve.levels, np.linspace(0, top, _BARS + 1)
-    rows = np.histogram(
-        levels.scores.astype(float).clip(0, top), edges, weights=levels.pos + levels.neg
-    )[0]
+    cuts = np.array([len(levels.scores), *levels.cuts(edges[1:-1]), 0])
+    rows = -np.diff(levels.tp[cuts] + levels.fp[cuts])
     heights = np.concatenate([[0], (rows / rows.max()).repeat(2), [0]])
     return Mark("line", edges.repeat(2), top * (0.12 * heights - 0.14), Style(style.color, (), 0.9))
