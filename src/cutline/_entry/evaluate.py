@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from cutline._decision.assess import assess
 from cutline._entry.confirm import read_confirming
+from cutline._entry.lookup import find_metric
+from cutline._entry.make_plan import make_plan
 from cutline._entry.options import EvaluateOptions, taking
-from cutline._entry.plan import find_metric, make_plan
 from cutline._entry.resolved import file_names, resolved
 from cutline._entry.result import Result
 from cutline._errors import InputError, warn

@@ -10,8 +10,9 @@ from cutline._decision.checks import Gated, Rule, judge
 from cutline._decision.notes import IdleBaseline, Note
 from cutline._decision.plan import Plan, Requirement
 from cutline._entry.confirm import read_confirming
+from cutline._entry.lookup import find_metric, parse_requirement
+from cutline._entry.make_plan import make_plan
 from cutline._entry.options import EvaluateOptions, GateOptions, Options, taking
-from cutline._entry.plan import find_metric, make_plan, parse_requirement
 from cutline._entry.resolved import resolved
 from cutline._errors import InputError, option, quoted, suggestion, warn
 from cutline._inputs.columns import as_list

@@ -1,20 +1,17 @@
 """The options, checked and combined into a `Plan`."""
 
 import math
-import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from cutline._core import formulas
 from cutline._core.metric import CountMetric, Metric, ScoreMetric, ThresholdMetric
 from cutline._core.registry import METRICS, built_in, resolve
 from cutline._decision.band import REVIEWED
-from cutline._decision.plan import Band, Plan, Requirement
+from cutline._decision.plan import Band, Plan
 from cutline._entry.band import asks_for_band, check_band, fits_band, read_band
+from cutline._entry.lookup import constant_costs, find_metric, function_of, parse_requirement
 from cutline._entry.options import EvaluateOptions, Options
 from cutline._entry.presets import find_preset
 from cutline._entry.thresholds import given_thresholds
@@ -40,44 +37,6 @@ from cutline._tasks import task_of
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv", "flagged")
 
 
-def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
-    """Read `recall>=0.9`."""
-    pattern = r"\s*([^<>=\s]+)\s*([<>])=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
-    if not isinstance(text, str) or not (match := re.fullmatch(pattern, text)):
-        raise InputError(
-            f"Cannot read the requirement {quoted(text)}. Write metric>=number or metric<=number, "
-            "with a decimal point as in 'recall>=0.9', and keep the quotes in a shell."
-        )
-    metric, limit = find(match[1]), float(match[3])
-    low, high = metric.bounds
-    if not low <= limit <= high:
-        raise InputError(
-            f"In {quoted(text)}, {limit:g} is outside {metric.name}'s range of {low:g} to "
-            f"{high:g}. Write 0.9 for 90%."
-        )
-    return Requirement(metric, 1 if match[2] == ">" else -1, limit)
-
-
-def find_metric(name: Any, options: Options, data: Dataset) -> Metric:
-    """A metric as it applies to these data."""
-    if name == REVIEWED.name and (options.decision or getattr(options, "rule_in", None)):
-        return REVIEWED
-    found = resolve(name, *_constant_costs(options))
-    if options.priced and _function(found) is formulas.cost.formula and not found.average:
-        return formulas.cost_by_row
-    if options.priced and found.name.startswith(("cost@", "cost_")):
-        raise InputError(f"{found.name} cannot be used with columns of costs. Use 'cost' itself.")
-    return task_of(data).adapted(found)
-
-
-def _constant_costs(options: Options) -> tuple[Any, Any]:
-    """A column counts as 1 here."""
-    first, second = (
-        1.0 if isinstance(x, str) or np.ndim(x) else x for x in (options.cost_fp, options.cost_fn)
-    )
-    return first, second
-
-
 class Confirming(NamedTuple):
     """What a saved decision adds to the options."""
 
@@ -92,7 +51,7 @@ def make_plan(
     """Apply the rules for how the options combine. `drifting` adds what shows drift."""
     find = partial(find_metric, options=options, data=data)
     # The ranges by cost use the costs, so they are checked whether or not that metric is reported.
-    built_in("cost", *_constant_costs(options))
+    built_in("cost", *constant_costs(options))
     scored = [name for name, model in data.models.items() if model.scores is not None]
     choosing = options.optimize is not None or bool(as_list(options.require))
     parse = partial(parse_requirement, find=find)
@@ -156,7 +115,7 @@ def make_plan(
     for metric in [*(asked or defaults), rank_by, *deciding, *drift]:
         _check_applies(metric, data, bool(scored))
         first = metrics.setdefault(metric.name, metric)
-        if _function(first) is not _function(metric):
+        if function_of(first) is not function_of(metric):
             raise InputError(f"Two different metrics are named {metric.name}. Rename your own.")
     _check_size(data, len(metrics), options)
     _check_ideal(rank_by, options, data)
@@ -258,10 +217,6 @@ def _check_size(data: Dataset, metrics: int, options: Options) -> None:
             + "."
         )
         check_limit(draws, MAX_CLASS_RESAMPLES, what, fix)
-
-
-def _function(metric: Metric) -> object:
-    return getattr(metric.formula, "func", metric.formula)
 
 
 def _check_applies(metric: Metric, data: Dataset, scored: bool) -> None:
