@@ -19,8 +19,8 @@ from typer.testing import CliRunner
 
 from cutline import InputError, evaluate
 from cutline._entry.cli import app
+from cutline._inputs.assembly import load
 from cutline._inputs.columns import Arguments
-from cutline._inputs.dataset import load
 from cutline._inputs.files import decoding
 from cutline._inputs.opening import open_source
 

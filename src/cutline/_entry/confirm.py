@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from cutline._entry.data import read
 from cutline._entry.deciding import by_label, column_names, threshold_for
 from cutline._entry.decision import Decision
-from cutline._entry.engines import read
 from cutline._entry.make_plan import Confirming
 from cutline._entry.options import GateOptions, Options
 from cutline._errors import InputError, listing, option, quoted

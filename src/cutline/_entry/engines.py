@@ -3,20 +3,13 @@
 import math
 import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import Any
 
-from cutline._errors import InputError, option
+from cutline._errors import InputError
 from cutline._inputs.chunks import CHUNK_ROWS, Partitioned, Task, add_all, run_partition
-from cutline._inputs.columns import Arguments
-from cutline._inputs.dataset import Dataset, load, with_runs
 from cutline._inputs.limits import MAX_MODELS
-from cutline._inputs.multilabel import with_one_truth
-from cutline._inputs.opening import open_source
 from cutline._inputs.reading import Reading, requests
-from cutline._inputs.slicing import too_many
-from cutline._inputs.sources import TOP_ROWS, Source
-from cutline._inputs.stream import DEFAULT_BINS, streamed
+from cutline._inputs.sources import TOP_ROWS
 
 # How many partial results one step of the merge takes, and so the most that reach the driver.
 _FAN_IN = 16
@@ -134,27 +127,3 @@ def _tables(batches: Iterable[Any], most: float) -> Iterator[Any]:
         rows += len(batch)
     if waiting:
         yield _arrow().Table.from_batches(waiting)
-
-
-def read(data: Any, arguments: Arguments) -> Dataset:
-    """The rows of any `data`: in memory, or as a stream under `bins` or from a cluster."""
-    if arguments.missing not in ("error", "drop", "wrong"):
-        raise InputError(f"missing is {arguments.missing!r}. Use 'error', 'drop' or 'wrong'.")
-    if arguments.long and arguments.id is None:
-        name = "run_column" if arguments.model_column is None else "model_column"
-        raise InputError(
-            f"{option(name)} needs {option('id')}: the column that says which rows are the same "
-            "case."
-        )
-    kind, notes = type(data), list[str]()
-    if kind.__name__ == "DataFrame" and kind.__module__.startswith(("dask", "pyspark.sql")):
-        bins = DEFAULT_BINS if arguments.bins is None else arguments.bins
-        arguments = replace(arguments, bins=bins)
-        open_source(None, arguments)  # Refuses the arguments that are for files.
-        source: Source | None = (Dask if kind.__module__.startswith("dask") else Spark)(data)
-    else:
-        source = open_source(data, arguments)
-        arguments, notes = with_one_truth(source, arguments)
-    found = load(source, arguments) if arguments.bins is None else streamed(source, arguments)
-    warnings = notes + found.warnings + too_many(found.by)
-    return with_runs(replace(found, warnings=warnings), arguments.runs)

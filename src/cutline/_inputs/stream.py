@@ -11,10 +11,11 @@ import numpy as np
 from cutline._errors import InputError
 from cutline._inputs import chunks
 from cutline._inputs.arrays import Column, Origin
+from cutline._inputs.assembly import assembled, row_weights, with_tally
 from cutline._inputs.chunks import Partitioned, Task
 from cutline._inputs.classes import Classes, settle
 from cutline._inputs.columns import ID, TRUTH, Arguments, Chunk, Key
-from cutline._inputs.dataset import Dataset, assembled, combined_weights, row_weights, with_tally
+from cutline._inputs.dataset import Dataset, combined_weights
 from cutline._inputs.direction import confidence_notes, negated_models, outside_upper_half
 from cutline._inputs.dropping import fix_for_gaps, keep_usable_rows
 from cutline._inputs.inputs import inputs_of
