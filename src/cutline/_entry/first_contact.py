@@ -1,6 +1,5 @@
 """With no columns named: list the files' columns, and suggest a command. It is never run."""
 
-import json
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -9,21 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._entry.flags import flag_name
-from cutline._entry.guess import Doubt, Seen, guess, is_id
+from cutline._entry.guess import Doubt, guess, is_id
 from cutline._entry.options import EvaluateOptions, GateOptions, declared
+from cutline._entry.seen import SAMPLE, Seen, as_seen, sample
 from cutline._errors import quoted
-from cutline._inputs.arrays import Origin
 from cutline._inputs.columns import MODEL_ARGUMENTS, as_list
 from cutline._inputs.files.joined import qualifiers
 from cutline._inputs.files.opening import open_file
-from cutline._inputs.labels import tidy
-from cutline._inputs.text import cleaned_labels, read_labels
 from cutline._markup import printable
 from cutline._report.names import short
 from cutline._report.terminal import table
 from cutline._types import Array
 
-_MOST_COLUMNS, _CELLS, _SAMPLE = 200, 2_000_000, 5_000
+_MOST_COLUMNS, _CELLS = 200, 2_000_000
 
 
 class Top(NamedTuple):
@@ -41,7 +38,7 @@ def describe(command: str, paths: Sequence[str], given: dict[str, Any]) -> str:
     tops = [_top(path, given) for path in paths]
     try:
         pairing, cells = _paired(tops, paths, given)
-        seen = _sample(cells)
+        seen = sample(cells)
         found = guess(seen, given | pairing, all(top.whole for top in tops)) | pairing
         if command == "gate":
             found |= _checks(found, seen, given)
@@ -80,7 +77,7 @@ def _listed(top: Top) -> str:
         if (count := top.names.count(name)) > 1:
             rows.append([title, f"({count} columns have this name: rename or remove the others)"])
         elif name in top.cells:
-            values = [cell for cell in dict.fromkeys(top.cells[name][:_SAMPLE]) if cell]
+            values = [cell for cell in dict.fromkeys(top.cells[name][:SAMPLE]) if cell]
             shown = ", ".join(short(value, 20) for value in values[:3])
             rows.append([title, shown + ", …" * (len(values) > 3)])
     return f"{top.title} has {len(top.names):,} column{'s' * (len(top.names) != 1)}:\n{table(rows)}"
@@ -104,7 +101,11 @@ def _paired(
         same = all(len(each) == len(common) for each in places)
         # pandas numbers new predictions from 0, while the truth keeps its index from the split.
         meant = key == given["id"] or (is_id(key) and not (whole and key in ("", "Unnamed: 0")))
-        if unique and common and (meant or (same and not _seen(key, np.array(common)).fractional)):
+        if (
+            unique
+            and common
+            and (meant or (same and not as_seen(key, np.array(common)).fractional))
+        ):
             pairing: dict[str, Any] = {"id": key}
             rows = [np.array([each[cell] for cell in common]) for each in places]
             break
@@ -120,59 +121,10 @@ def _paired(
             copies = [t.cells[name][r] for t, r in zip(tops, rows, strict=True) if name in t.cells]
             same = all(np.array_equal(copies[0], copy) for copy in copies)
             # The files share their truth, but each one's scores are a model of their own.
-            same = same and (len(copies) == 1 or not _seen(name, column[:100]).fractional)
+            same = same and (len(copies) == 1 or not as_seen(name, column[:100]).fractional)
             if same or not is_id(name):
                 cells[name if same else prefix + name] = column[own]
     return pairing, cells
-
-
-def _sample(cells: Mapping[str, Array]) -> list[Seen]:
-    # Not the first rows, since files are often sorted by class or by model.
-    size = len(next(iter(cells.values()), ()))
-    most = min(_SAMPLE, 20 * _SAMPLE // max(len(cells), 1))
-    rows = np.sort(np.random.default_rng(0).permutation(size)[:most])
-    return [each for name, column in cells.items() for each in _unpacked(name, column[rows])]
-
-
-def _unpacked(name: str, cells: Array) -> Iterator[Seen]:
-    """The column, or else each element of its lists or field of its objects."""
-    if next(filter(None, cells), "")[:1] not in ("[", "{"):
-        yield _seen(name, cells)
-        return
-    parts = [_parts(cell) for cell in cells]
-    keys = dict.fromkeys(key for each in parts[:100] for key in each)
-    # More are an embedding, or a text's tokens.
-    for key in keys if len(keys) <= _MOST_COLUMNS // 2 else ():
-        values = (each.get(key) for each in parts)
-        texts = [v if isinstance(v, str) else "" if v is None else json.dumps(v) for v in values]
-        yield from _unpacked(name + key, np.array(texts, object))
-
-
-def _parts(cell: str) -> dict[str, Any]:
-    try:
-        value = json.loads(cell.replace("'", '"') if '"' not in cell else cell)
-    except (ValueError, RecursionError):
-        # NumPy prints an array without commas.
-        value = cell.strip("[]").replace(",", " ").split() if cell[:1] == "[" else None
-    if isinstance(value, dict) and value.keys() == {"type", "size", "indices", "values"}:
-        value = value["values"] if value["type"] == 1 else None  # A Spark ML vector, if dense.
-    if isinstance(value, dict):
-        return {f".{key}": each for key, each in value.items()}
-    return {f"[{k}]": each for k, each in enumerate(value)} if isinstance(value, list) else {}
-
-
-def _seen(name: str, cells: Array) -> Seen:
-    (labels,) = read_labels([cleaned_labels(cells, Origin(""), "groups")], two_classes=True)
-    texts = ("nan" if value in (None, "NA") else str(value) for value in labels.values)
-    try:
-        numbers = np.array([float(text.rstrip("% ").replace(",", ".")) for text in texts])
-    except ValueError:
-        return Seen(name, labels, None)
-    if numbers.size and all(abs(each) < 2**53 and each.is_integer() for each in numbers):
-        # NumPy writes the class 1 as 1.000000000000000000e+00.
-        labels = tidy(labels.codes, numbers.tolist())
-        numbers = np.array(labels.values, float)
-    return Seen(name, labels, numbers[labels.codes])
 
 
 def _checks(found: dict[str, Any], seen: Sequence[Seen], given: dict[str, Any]) -> dict[str, Any]:

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import combinations, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._entry.seen import ENOUGH_ROWS, Seen, words_of
 from cutline._errors import listing, quoted
 from cutline._inputs.columns import MODEL_ARGUMENTS, as_list
-from cutline._inputs.labels import Labels
 from cutline._types import Array
 
 # Each is matched with the words of a name: `yTrue` and `y_true` are "y true".
@@ -31,59 +29,14 @@ _MODEL = (
 _YES = {"1", "yes", "y", "true", "positive", "pos", "p"}
 _NO = {"0", "no", "n", "false", "negative", "neg"}
 _MOST_MODELS = 8
-_ENOUGH_ROWS = 20
-"""With fewer, a pattern in the cells may well be chance."""
 
 
 class Doubt(Exception):
     """Why no command is suggested, and what would settle it."""
 
 
-def _words(name: str) -> str:
-    return " ".join(re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\W\d_]+", name)).lower()
-
-
 def is_id(name: str) -> bool:
-    return bool(re.search(_ID, _words(name)))
-
-
-@dataclass(eq=False)
-class Seen:
-    """Some rows of a column."""
-
-    name: str
-    cells: Labels
-    numbers: Array | None
-    """If all the cells are numbers; NaN where one is empty."""
-
-    def called(self, pattern: str) -> bool:
-        return bool(re.search(pattern, _words(self.name)))
-
-    @cached_property
-    def labels(self) -> list[str]:
-        # -100 is PyTorch's mark for a row to ignore.
-        return [str(value) for value in self.cells.values if value not in (None, -100)]
-
-    @cached_property
-    def known(self) -> Array:
-        return np.empty(0) if self.numbers is None else self.numbers[~np.isnan(self.numbers)]
-
-    @cached_property
-    def fractional(self) -> bool:
-        return bool((self.known != np.round(self.known)).any())
-
-    @cached_property
-    def share(self) -> bool:
-        return self.fractional and bool(self.known.min() >= 0 and self.known.max() <= 1)
-
-    @property
-    def categorical(self) -> bool:
-        return not self.fractional and 2 <= len(self.labels) <= max(len(self.cells.codes) // 2, 3)
-
-    @property
-    def confidence(self) -> bool:
-        """Whether it looks like the probability of whichever of two classes was predicted."""
-        return self.share and len(self.known) >= _ENOUGH_ROWS and bool(self.known.min() >= 0.5)
+    return bool(re.search(_ID, words_of(name)))
 
 
 class Family(NamedTuple):
@@ -194,7 +147,7 @@ def _stacked(columns: Sequence[Seen]) -> Array:
 
 def _follows(column: Seen, scores: Sequence[Seen], groups: Sequence[Sequence[Seen]]) -> bool:
     """Whether these labels are a cut of a score, or the most probable class."""
-    if len(column.cells.codes) < _ENOUGH_ROWS and column.called(f"{_TRUTH}|{_MAYBE_TRUTH}"):
+    if len(column.cells.codes) < ENOUGH_ROWS and column.called(f"{_TRUTH}|{_MAYBE_TRUTH}"):
         return False
     if len(column.labels) > min(max([2, *map(len, groups)]), 200):
         return False
