@@ -17,7 +17,7 @@ from cutline._report import clinical
 from cutline._report.chart import COLORS, FAINT, LIMIT, Axis, Chart, Mark, Style, between, steps
 from cutline._report.crossings import notable_crossing
 from cutline._report.estimates import style_number
-from cutline._report.rows import weakest_first
+from cutline._report.picks import weakest_first
 from cutline._report.words import figure, percent, shown, term
 from cutline._results.records import ModelResult, Threshold, count
 from cutline._types import Array, Label

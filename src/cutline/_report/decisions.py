@@ -4,7 +4,8 @@ from cutline._decision.assess import Evaluation
 from cutline._errors import joined
 from cutline._report.groups import shortfall_sentences
 from cutline._report.names import Namer, short
-from cutline._report.rows import Rows, by_column
+from cutline._report.picks import by_column
+from cutline._report.rows import Rows
 from cutline._report.words import amount, percent, shown
 from cutline._results.records import ModelResult
 

@@ -10,7 +10,7 @@ from cutline._decision.assess import Evaluation
 from cutline._errors import InputError, quoted, suggestion
 from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Heatmap, Mark, Style, between
 from cutline._report.names import namer
-from cutline._report.rows import IN_ORDER, class_metric, main_pairs, weakest_first
+from cutline._report.picks import IN_ORDER, class_metric, main_pairs, weakest_first
 from cutline._report.words import amount, answer, averaged, percent, shown
 from cutline._results.records import Estimate, ModelResult, count
 from cutline._types import Label

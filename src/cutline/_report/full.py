@@ -9,17 +9,14 @@ from cutline._report.crossings import curves_sentence
 from cutline._report.decisions import band_rows
 from cutline._report.groups import findings_in, weak_rows, weak_text
 from cutline._report.names import Namer
+from cutline._report.picks import by_column, main_pairs, slice_metrics, slice_model
 from cutline._report.rows import (
-    by_column,
     class_rows,
     describe_rows,
     difference_rows,
     leaderboard_rows,
-    main_pairs,
     model_rows,
     names_in,
-    slice_metrics,
-    slice_model,
     slice_rows,
 )
 from cutline._report.terminal import paragraph, table, warning_lines

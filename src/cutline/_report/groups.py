@@ -9,7 +9,8 @@ from cutline._decision.notes import Note, PooledReference
 from cutline._decision.weak import MISSABLE_SHARE
 from cutline._errors import joined
 from cutline._report.names import Namer, short
-from cutline._report.rows import Rows, slice_metrics, slice_model, worst_first
+from cutline._report.picks import slice_metrics, slice_model, worst_first
+from cutline._report.rows import Rows
 from cutline._report.warnings import sentence
 from cutline._report.words import averaged, figure, p_text, percent, shown, some_names
 from cutline._results.records import Estimate, Slice

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cutline._decision.assess import Evaluation
 from cutline._markup import literal, markdown_table
-from cutline._report import rows
+from cutline._report import picks, rows
 from cutline._report.clinical import benefit_sentences, wants_benefit
 from cutline._report.decisions import band_rows
 from cutline._report.groups import findings_in, weak_rows, weak_text
@@ -43,14 +43,14 @@ def _blocks(findings: Evaluation) -> Iterator[str]:
     yield from _table("Differences", rows.difference_rows(findings, findings.comparisons, str))
     for name in findings.order[:_MOST_COLUMNS] if findings.per_class else ():
         yield from _table(f"{name}, by class", rows.class_rows(findings, name, _MOST_ROWS, str))
-    best = rows.slice_model(findings)
+    best = picks.slice_model(findings)
     yield from _table("Review band", band_rows(findings.models[best], best, str))
     if wants_benefit(findings):
         yield from _table("Net benefit", _benefit_rows(findings))
         yield _text(" ".join(benefit_sentences(findings)))
-    for by, slices in rows.by_column(findings).items():
-        metrics = rows.slice_metrics(findings)[:_MOST_COLUMNS]
-        title = f"{rows.slice_model(findings)}, by {by}"
+    for by, slices in picks.by_column(findings).items():
+        metrics = picks.slice_metrics(findings)[:_MOST_COLUMNS]
+        title = f"{picks.slice_model(findings)}, by {by}"
         yield from _table(title, rows.slice_rows(slices, findings, str, metrics, len(metrics)))
         yield _text(" ".join(findings_in(slices, findings)))
     yield from _table("Weak slices", weak_rows(findings, str))

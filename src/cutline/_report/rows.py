@@ -8,13 +8,19 @@ import numpy as np
 from cutline._decision.assess import Evaluation
 from cutline._errors import quoted
 from cutline._report.names import Namer, namer, short
+from cutline._report.picks import (
+    IN_ORDER,
+    class_metric,
+    metrics_of,
+    required_metrics,
+    slice_model,
+    weakest_first,
+)
 from cutline._report.words import amount, averaged, figure, p_text, percent, shown
 from cutline._results.records import Comparison, Estimate, ModelResult, Slice, Threshold, count
 from cutline._types import Label
 
 Rows = list[list[str]]
-# Up to this many classes keep their own order.
-IN_ORDER = 12
 
 
 def describe_rows(findings: Evaluation) -> str:
@@ -53,16 +59,6 @@ def names_in(findings: Evaluation) -> Namer:
     """For a terminal."""
     values = (each.value for each in findings.slices or ())
     return namer([*findings.models, *findings.runs, *findings.labels, *values])
-
-
-def main_metrics(findings: Evaluation) -> list[str]:
-    """The deciding one and any that is required; then those asked for, or else the usual few."""
-    plan, known = findings.plan, [each.name for each in findings.plan.metrics]
-    usual = [name for name in ("precision", "recall", "f1", "accuracy", "roc_auc") if name in known]
-    usual = [name for name in usual if name != "accuracy" or findings.per_class]
-    aim = [findings.options["optimize"]] if findings.options.get("optimize") in known else []
-    wanted = plan.asked or [*usual, *aim]
-    return list(dict.fromkeys([findings.verdict.metric, *_required(findings), *wanted]))
 
 
 def ranking_rows(
@@ -227,49 +223,6 @@ def difference_rows(
     ]
 
 
-def main_pairs(findings: Evaluation, most: int) -> list[Comparison]:
-    """All of them or, when they are too many to read, those with the best model."""
-    pairs, best = findings.comparisons, findings.verdict.best
-    if len(pairs) <= most:
-        return list(pairs)
-    place = {name: k for k, name in enumerate(findings.order)}
-    kept = (pair for pair in pairs if best in (pair.a, pair.b, None))
-    return sorted(kept, key=lambda pair: place[pair.a] + place[pair.b])[:most]
-
-
-def _required(findings: Evaluation) -> list[str]:
-    return [each.metric.name for each in findings.plan.limits]
-
-
-def _metrics_of(classes: Mapping[Label, Mapping[str, Estimate]]) -> list[str]:
-    return list(dict.fromkeys(name for each in classes.values() for name in each))
-
-
-def class_metric(
-    findings: Evaluation, classes: Mapping[Label, Mapping[str, Estimate]], preferred: str = "f1"
-) -> str:
-    """What to order the classes by: the preferred metric, or else the first."""
-    names = _metrics_of(classes)
-    return preferred if preferred in names else next(iter(names), findings.verdict.metric)
-
-
-def weakest_first(
-    findings: Evaluation, classes: Mapping[Label, Mapping[str, Estimate]], preferred: str = "f1"
-) -> list[Label]:
-    """Labels that have no threshold come first, and classes with no value last."""
-    by = class_metric(findings, classes, preferred)
-
-    def merit(label: Label) -> float:
-        value = (
-            findings.plan.metric(by).merit(classes[label][by].value)
-            if by in classes[label]
-            else -math.inf
-        )
-        return math.inf if math.isnan(value) else value
-
-    return sorted(classes, key=merit)
-
-
 def _threshold_text(threshold: Threshold | None) -> str:
     if threshold is None:
         return ""
@@ -284,10 +237,10 @@ def class_rows(
     """A row for each class or, if there are too many, for the weakest. Labels are weakest first."""
     model, several = findings.models[name], findings.task == "multilabel"
     assert model.classes is not None
-    if not (names := _metrics_of(model.classes)):
+    if not (names := metrics_of(model.classes)):
         return []
     if several and brief:
-        first = [*_required(findings), class_metric(findings, model.classes), *names]
+        first = [*required_metrics(findings), class_metric(findings, model.classes), *names]
         names = list(dict.fromkeys(first))[:2]
     elif brief and most < IN_ORDER:
         first = [*findings.plan.asked, class_metric(findings, model.classes), "precision", "recall"]
@@ -304,41 +257,6 @@ def class_rows(
         columns[named(metric)] = {k: shown(model.classes[k].get(metric)) for k in labels}
     rows = [[named(k), *(column.get(k, "") for column in columns.values())] for k in labels]
     return [["label" if several else "class", *columns], *rows]
-
-
-def slice_model(findings: Evaluation) -> str:
-    """Slices are tabled for one model, so that drift can be read down the columns."""
-    return findings.verdict.best or next(iter(findings.models))
-
-
-def slice_metrics(findings: Evaluation) -> list[str]:
-    """What is required and what was asked for come first, and the first puts the slices in
-    order."""
-    known, plan = findings.models[slice_model(findings)].metrics, findings.plan
-    first = [findings.verdict.metric] * (not plan.asked or findings.verdict.metric in plan.asked)
-    wanted = [*_required(findings), *first, *plan.asked, *main_metrics(findings)]
-    return [name for name in dict.fromkeys(wanted) if name in known]
-
-
-def worst_first(
-    slices: Sequence[Slice], findings: Evaluation, metric: str | None = None
-) -> list[Slice]:
-    """By the model that they are tabled for. Those too small to judge come last."""
-    model, name = slice_model(findings), metric or next(iter(slice_metrics(findings)), "")
-
-    def merit(each: Slice) -> tuple[bool, float]:
-        own = each.models[model].metrics.get(name)
-        value = math.nan if own is None else findings.plan.metric(name).merit(own.value)
-        return each.too_small, math.inf if math.isnan(value) else value
-
-    return sorted(slices, key=merit)
-
-
-def by_column(findings: Evaluation) -> dict[str, list[Slice]]:
-    found: dict[str, list[Slice]] = {}
-    for each in findings.slices or ():
-        found.setdefault(each.by, []).append(each)
-    return found
 
 
 def slice_rows(

@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from cutline._decision.assess import Evaluation
 from cutline._errors import InputError
-from cutline._report import clinical, estimates, groups, rows, slices
+from cutline._report import clinical, estimates, groups, picks, rows, slices
 from cutline._report.crossings import curves_sentence, notable_crossing
 from cutline._report.curves import Extras, Gallery
 from cutline._report.decisions import band_rows
@@ -47,7 +47,7 @@ def sections(findings: Evaluation) -> list[Section]:
     for k, name in enumerate(findings.order[:_SIDE_BY_SIDE] if findings.per_class else ()):
         what = "label by label" if findings.task == "multilabel" else "class by class"
         found.append((f"classes-{k + 1}", f"{name}, {what}", _classes(findings, name)))
-    for k, (by, own) in enumerate(rows.by_column(findings).items()):
+    for k, (by, own) in enumerate(picks.by_column(findings).items()):
         found.append((f"slices-{k + 1}", f"By {by}", _slices(findings, own)))
     weak = (
         Block("text", groups.weak_text(findings)),
@@ -83,7 +83,7 @@ def _charts(*charts: Any) -> Block:
 
 
 def _band(findings: Evaluation) -> Iterator[Block]:
-    name = rows.slice_model(findings)
+    name = picks.slice_model(findings)
     yield Block(
         "fixed table",
         band_rows(findings.models[name], name, str),
@@ -106,7 +106,7 @@ def _checks(findings: Evaluation) -> Iterator[Block]:
 
 
 def _models(findings: Evaluation) -> Iterator[Block]:
-    metrics, count = rows.main_metrics(findings), len(findings.models)
+    metrics, count = picks.main_metrics(findings), len(findings.models)
     yield Block("text", rows.describe_rows(findings))
     yield Block(
         "table",
@@ -131,7 +131,7 @@ def _models(findings: Evaluation) -> Iterator[Block]:
         details,
         "Every figure of each model" + f", for the best {_DETAILED}" * (count > _DETAILED),
     )
-    pairs = rows.main_pairs(findings, 30)
+    pairs = picks.main_pairs(findings, 30)
     if len(tests := rows.difference_rows(findings, pairs, str, findings.verdict.metric)) > 1:
         yield Block(
             "details", [Block("table", tests, "Paired differences")], "Tests of the differences"
@@ -142,7 +142,7 @@ def _curves(gallery: Gallery) -> Iterator[Block]:
     findings = gallery.findings
     yield Block("explorer", explorer(gallery))
     yield _charts(gallery.roc(), gallery.precision_recall())
-    pairs = rows.main_pairs(findings, 30)
+    pairs = picks.main_pairs(findings, 30)
     notable = (
         notable_crossing(findings, pair)
         for pair in pairs
@@ -196,14 +196,14 @@ def _classes(findings: Evaluation, name: str) -> Iterator[Block]:
         table = [[str(truth), str(answer(said)), amount(n)] for truth, said, n in wrong[:_CONFUSED]]
         yield Block("table", table and [["truth", "predicted", "rows"], *table], "Most confused")
     yield _charts(_if_any(gallery.roc), _if_any(gallery.precision_recall))
-    ordered = len(findings.labels) > rows.IN_ORDER or findings.task == "multilabel"
+    ordered = len(findings.labels) > picks.IN_ORDER or findings.task == "multilabel"
     title = "The weakest first" if ordered else "Each class against the rest"
     yield Block("table", rows.class_rows(findings, name, _CLASSES, str), title)
 
 
 def _slices(findings: Evaluation, own: Sequence[Slice]) -> Iterator[Block]:
-    by, model, metrics = own[0].by, rows.slice_model(findings), rows.slice_metrics(findings)
-    ordered = rows.worst_first(own, findings)
+    by, model, metrics = own[0].by, picks.slice_model(findings), picks.slice_metrics(findings)
+    ordered = picks.worst_first(own, findings)
     judged = sum(not piece.too_small for piece in own)
     among = "Of the slices large enough to judge, " * (judged < len(own))
     worst = [

@@ -9,7 +9,7 @@ from cutline._errors import InputError, quoted, suggestion
 from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Mark, Style
 from cutline._report.estimates import MOST_MODELS, by_row, known_metric, style_number
 from cutline._report.groups import reference_name
-from cutline._report.rows import by_column, worst_first
+from cutline._report.picks import by_column, worst_first
 from cutline._report.words import averaged, percent
 from cutline._results.records import Estimate, ModelResult, Slice
 

@@ -7,7 +7,7 @@ from itertools import islice
 from cutline._decision.assess import Evaluation
 from cutline._errors import FLAGS
 from cutline._markup import notebook_table
-from cutline._report import rows
+from cutline._report import picks, rows
 from cutline._report.clinical import benefit_sentences
 from cutline._report.decisions import band_rows
 from cutline._report.groups import findings_in, shortfall_sentences, weak_rows, weak_text
@@ -63,7 +63,7 @@ def _needed(findings: Evaluation, metrics: Sequence[str]) -> int:
 
 
 def _models(findings: Evaluation, named: Namer) -> str:
-    metrics = rows.main_metrics(findings)[:_METRICS]
+    metrics = picks.main_metrics(findings)[:_METRICS]
 
     def make(names: Sequence[str], intervals: int) -> Rows:
         return rows.ranking_rows(findings, named, names, _MODELS, intervals)
@@ -86,13 +86,13 @@ def _models(findings: Evaluation, named: Namer) -> str:
 
 
 def _worst_slices(findings: Evaluation, named: Namer, fitted: bool = True) -> Rows:
-    if not findings.slices or not (metrics := rows.slice_metrics(findings)[:_METRICS]):
+    if not findings.slices or not (metrics := picks.slice_metrics(findings)[:_METRICS]):
         return []
-    slices = rows.worst_first(findings.slices, findings)[:_SLICES]
+    slices = picks.worst_first(findings.slices, findings)[:_SLICES]
 
     def make(names: Sequence[str], intervals: int) -> Rows:
         (first, *header), *body = rows.slice_rows(slices, findings, named, names, intervals)
-        return [[f"{named(rows.slice_model(findings))} by {first}", *header], *body]
+        return [[f"{named(picks.slice_model(findings))} by {first}", *header], *body]
 
     return (
         _fitted(make, metrics, _needed(findings, metrics))
@@ -102,7 +102,7 @@ def _worst_slices(findings: Evaluation, named: Namer, fitted: bool = True) -> Ro
 
 
 def _tables(findings: Evaluation, named: Namer, fitted: bool = True) -> Iterator[Rows]:
-    best = rows.slice_model(findings)
+    best = picks.slice_model(findings)
     yield band_rows(findings.models[best], best, named)
     yield _worst_slices(findings, named, fitted)
     yield weak_rows(findings)[: 1 + _WEAK]
@@ -115,7 +115,7 @@ def _tables(findings: Evaluation, named: Namer, fitted: bool = True) -> Iterator
 
 def _findings(findings: Evaluation) -> list[str]:
     """The most pressing first."""
-    columns = list(islice(rows.by_column(findings).values(), 8))
+    columns = list(islice(picks.by_column(findings).values(), 8))
     failed = [text for slices in columns for text in shortfall_sentences(slices, findings)]
     warnings = [f"Warning: {text}" for text in findings.warnings]
     others = [text for slices in columns for text in findings_in(slices, findings)]
@@ -138,8 +138,8 @@ def _rest(findings: Evaluation, notes: int) -> str:
 
 def notebook(findings: Evaluation) -> str:
     """The same as HTML, where there is room for every interval, and for the comparisons."""
-    metrics, verdict = rows.main_metrics(findings), findings.verdict
-    pairs = rows.difference_rows(findings, rows.main_pairs(findings, 6), str, verdict.metric)
+    metrics, verdict = picks.main_metrics(findings), findings.verdict
+    pairs = rows.difference_rows(findings, picks.main_pairs(findings, 6), str, verdict.metric)
     tables = [rows.ranking_rows(findings, str, metrics, _MODELS, len(metrics)), pairs]
     tables += _tables(findings, str, fitted=False)
     texts = [verdict.text, *_findings(findings)[:10], rows.describe_rows(findings)]

@@ -13,7 +13,7 @@ from cutline._errors import joined, listing
 from cutline._report.clinical import calibration_sentences
 from cutline._report.crossings import notable_crossing
 from cutline._report.decisions import band_clause, checks_sentence
-from cutline._report.rows import class_metric, weakest_first
+from cutline._report.picks import class_metric, weakest_first
 from cutline._report.words import averaged, figure, interval, p_text, percent, shown, some_names
 from cutline._results.records import Estimate, ModelResult
 
