@@ -12,6 +12,7 @@ from cutline._errors import InputError as _InputError
 from cutline._inputs.numbers import as_number as _as_number
 from cutline._report import axes as _axes
 from cutline._report import estimates as _estimates
+from cutline._report import scores as _scores
 from cutline._report import slices as _slices
 from cutline._report.curves import Extras as _Extras
 from cutline._report.curves import Gallery as _Gallery
@@ -45,8 +46,8 @@ def _checked(result: _Result) -> _Evaluation:
     return result._evaluation
 
 
-def _gallery(result: _Result, model: str | None, label: _Label | None = None) -> _Gallery:
-    return _Gallery(_checked(result), model, label)
+def _gallery(result: _Result, model: str | None, **extras: bool) -> _Gallery:
+    return _Gallery(_checked(result), model, extras=_Extras(**extras))
 
 
 def roc(
@@ -69,9 +70,8 @@ def roc(
     >>> cutline.plot.roc(result).get_xlabel()
     'false-positive rate'
     """
-    return _axes.draw(
-        _Gallery(_checked(result), model, None, _Extras(bands, intervals, thresholds)).roc(), ax
-    )
+    gallery = _gallery(result, model, bands=bands, intervals=intervals, thresholds=thresholds)
+    return _axes.draw(gallery.roc(), ax)
 
 
 def precision_recall(
@@ -91,7 +91,7 @@ def precision_recall(
     >>> cutline.plot.precision_recall(result).get_ylabel()
     'precision'
     """
-    gallery = _Gallery(_checked(result), model, None, _Extras(bands, intervals, thresholds))
+    gallery = _gallery(result, model, bands=bands, intervals=intervals, thresholds=thresholds)
     return _axes.draw(gallery.precision_recall(), ax)
 
 
@@ -136,7 +136,8 @@ def thresholds(
     >>> cutline.plot.thresholds(result).get_xlabel()
     'threshold'
     """
-    return _axes.draw(_gallery(result, model, label).thresholds(), ax)
+    series = _Gallery(findings := _checked(result), model, label).one()
+    return _axes.draw(_scores.thresholds(findings, series), ax)
 
 
 def distributions(
@@ -154,7 +155,8 @@ def distributions(
     >>> cutline.plot.distributions(result).get_xlabel()
     'score'
     """
-    return _axes.draw(_gallery(result, model, label).distributions(), ax)
+    series = _Gallery(findings := _checked(result), model, label).one()
+    return _axes.draw(_scores.distributions(findings, series), ax)
 
 
 def calibration(
@@ -168,7 +170,7 @@ def calibration(
     >>> cutline.plot.calibration(result).get_title()
     'Calibration'
     """
-    return _axes.draw(_Gallery(_checked(result), model, None, _Extras(bands)).calibration(), ax)
+    return _axes.draw(_gallery(result, model, bands=bands).calibration(), ax)
 
 
 def decision_curve(
@@ -182,7 +184,7 @@ def decision_curve(
     >>> cutline.plot.decision_curve(result).get_ylabel()
     'net benefit'
     """
-    return _axes.draw(_Gallery(_checked(result), model, None, _Extras(bands)).decision_curve(), ax)
+    return _axes.draw(_gallery(result, model, bands=bands).decision_curve(), ax)
 
 
 def leaderboard(result: _Result, *, ax: "Axes | None" = None) -> "Axes":

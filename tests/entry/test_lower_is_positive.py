@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cutline import evaluate, gate
+from cutline._report import scores
 from cutline._report.curves import Gallery
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
@@ -151,8 +152,9 @@ def test_the_gate_takes_its_threshold_on_the_users_scale():
 def test_the_charts_and_the_slider_are_on_the_users_scale():
     data = rows() | {"low": rows()["low"] + 50}
     found = lower(data)
-    gallery = Gallery(found._evaluation, "low")
-    for chart in (gallery.thresholds(), gallery.distributions()):
+    series = Gallery(found._evaluation, "low").one()
+    for draw in (scores.thresholds, scores.distributions):
+        chart = draw(found._evaluation, series)
         assert 40 < chart.x.low < found.thresholds["low"] < chart.x.high < 60
         assert all(40 < x < 60 for mark in chart.marks for x in mark.x)
     page = found._page()

@@ -1,6 +1,5 @@
-"""Charts of scores: curves, thresholds, distributions and calibration."""
+"""Charts with a curve for each model or class: ROC, precision–recall, gain, lift, calibration."""
 
-import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -20,7 +19,7 @@ from cutline._report.estimates import style_number
 from cutline._report.picks import weakest_first
 from cutline._report.words import figure, percent, shown, term
 from cutline._results.records import ModelResult, Threshold, count
-from cutline._types import Array, Label
+from cutline._types import Label
 
 MOST_CURVES, MOST_CLASS_CURVES = 20, 7
 _MOST_CROSSINGS = 4
@@ -71,12 +70,6 @@ class Gallery:
             raise InputError(f"There are no curves by the label {quoted(label)}. {fix}")
         models = findings.order if model is None else [model]
         self._runs = [run for name in models for run in findings.entrants.get(name, [name])]
-
-    def of(self, run: str) -> "Gallery":
-        """One two-class model's charts, from the curve that is already thinned."""
-        gallery = Gallery(self.findings, run)
-        gallery.series = [each for each in self.series if each.name == run]
-        return gallery
 
     @cached_property
     def scored(self) -> str:
@@ -171,7 +164,7 @@ class Gallery:
             )
             for each in self.findings.plan.limits
             for axis in (x, y)
-            if (ends := _place(each, axis))
+            if (ends := limit_ends(each, axis))
         ]
 
     def _caption(self, text: str, marks: list[Mark]) -> str:
@@ -253,75 +246,13 @@ class Gallery:
         x, y = Axis.share("share flagged"), Axis.over("lift", 0, 1.05 * top)
         return Chart(self._title("Lift"), text, x, y, [Mark("line", [0, 1], [1, 1], FAINT), *marks])
 
-    def _one(self) -> tuple[Series, Curve, Levels]:
+    def one(self) -> Series:
+        """For a chart that has room for only one."""
         if self.findings.task == "multiclass" and self._label is None:
             raise InputError(
                 "This chart is for two classes. Pass label=, for one against the rest."
             )
-        series = next((each for each in self.series if each.name == self.scored), self.series[0])
-        assert series.curve is not None
-        assert series.thin is not None
-        return series, series.curve, series.thin
-
-    def _threshold_marks(self, series: Series, top: float) -> list[Mark]:
-        cut, marks = series.threshold, []
-        ranges: dict[str, Any] = {"plausible range": cut and not cut.guaranteed and cut.range}
-        if (run := self.findings.runs.get(series.name)) and run.review:
-            ranges["review band"] = run.review.low, run.review.high
-        if series.curve and (certified := self.findings.certified.get(series.name)) is not None:
-            levels, span, (sure,) = series.curve.levels, series.curve.span(), certified.nonzero()
-            if sure[-1] - sure[0] == len(sure) - 1:
-                ends = np.clip([float(levels.threshold(k)) for k in sure[[0, -1]]], *span)
-                ranges["guaranteed thresholds"] = tuple(series.curve.scale(ends))
-        for label, found in ranges.items():
-            if found:
-                outline = between(np.array(found, float), np.zeros(2), np.full(2, top))
-                marks.append(Mark("area", *outline, Style("#555555"), label))
-        if cut is not None and cut.value is not None and math.isfinite(cut.value):
-            style = Style(COLORS[-1], (), 1.2)
-            marks.append(
-                Mark("line", [cut.value] * 2, [0, top], style, "threshold", f"cut-{series.number}")
-            )
-        return marks
-
-    def thresholds(self) -> Chart:
-        series, curve, thin = self._one()
-        marks, scores = self._threshold_marks(series, 1), curve.scale(thin.scores.astype(float))
-        drawn = [formulas.precision, formulas.recall, formulas.f1]
-        if self.findings.plan.preset:
-            drawn = [formulas.ALIASES["sensitivity"], formulas.specificity]
-        for k, metric in enumerate(drawn):
-            values = self._values(metric, thin.counts(slice(1, None)))
-            marks.append(Mark("line", *steps(scores, values), Style.nth(k), metric.name))
-        span = curve.scale.range(curve.span())
-        marks += [
-            Mark("line", span, ends, LIMIT, f"required: {each}")
-            for each in self.findings.plan.limits
-            for metric in drawn
-            if (ends := _place(each, metric))
-        ]
-        text = f"The {joined(each.name for each in drawn)} of {series.name} at each threshold."
-        label = "threshold" + ", flagging scores at or below it" * curve.scale.negated
-        x = Axis.over(label, *span)
-        return Chart(f"{series.name}: metrics by threshold", text, x, Axis.share("value"), marks)
-
-    def distributions(self) -> Chart:
-        series, curve, _ = self._one()
-        edges, *shares = curve.histogram()
-        top, marks = 1.05 * float(np.max(shares)), list[Mark]()
-        for k, (label, share) in enumerate(
-            zip(("negatives", "positives"), shares[::-1], strict=True)
-        ):
-            outline = curve.scale(edges).repeat(2), _closed(share)
-            marks += [
-                Mark("area", *outline, Style.nth(k)),
-                Mark("line", *outline, Style.nth(k), label),
-            ]
-        marks += [mark for mark in self._threshold_marks(series, top) if mark.kind == "line"]
-        text = f"The scores of {series.name} in each class. The less they overlap, the better."
-        x = Axis.over("score", *curve.scale.range((edges[0], edges[-1])))
-        y = Axis.over("share of the class", 0, top)
-        return Chart(f"{series.name}: scores by class", text, x, y, marks)
+        return next((each for each in self.series if each.name == self.scored), self.series[0])
 
     def calibration(self) -> Chart:
         curves = [
@@ -338,14 +269,10 @@ class Gallery:
         return clinical.decision_curve(findings, benefits, self._extras.bands)
 
 
-def _place(requirement: Requirement, axis: Metric) -> list[float]:
+def limit_ends(requirement: Requirement, axis: Metric) -> list[float]:
     """Twice its limit, on an axis of that rate or of the rest of it."""
     assert isinstance(axis, ThresholdMetric)
     rate = requirement.metric.rate if isinstance(requirement.metric, ThresholdMetric) else None
     if rate is None or axis.rate not in (rate, rate[::-1]):
         return []
     return [requirement.limit if rate == axis.rate else 1 - requirement.limit] * 2
-
-
-def _closed(heights: Array) -> Array:
-    return np.concatenate([[0], heights.repeat(2), [0]])

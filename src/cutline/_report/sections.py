@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from cutline._decision.assess import Evaluation
 from cutline._errors import InputError
-from cutline._report import clinical, estimates, groups, picks, rows, slices
+from cutline._report import clinical, estimates, groups, picks, rows, scores, slices
 from cutline._report.crossings import curves_sentence, notable_crossing
 from cutline._report.curves import Extras, Gallery
 from cutline._report.decisions import band_rows
@@ -169,8 +169,9 @@ def _matrices(findings: Evaluation) -> Iterator[Block]:
 def _scores(gallery: Gallery) -> Iterator[Block]:
     findings = gallery.findings
     names = [n for n in _first_runs(findings, _CURVES) if (n, findings.positive) in findings.curves]
-    for one in (gallery.of(name) for name in names[: _SCORED + (len(names) == 3)]):
-        yield _charts(one.thresholds(), one.distributions()) if one.series else _charts()
+    drawn = {each.name: each for each in gallery.series}
+    for one in (drawn[name] for name in names[: _SCORED + (len(names) == 3)] if name in drawn):
+        yield _charts(scores.thresholds(findings, one), scores.distributions(findings, one))
 
 
 def _benefit(gallery: Gallery) -> Iterator[Block]:
