@@ -16,17 +16,15 @@ from cutline._inputs.files.advice import labels_of
 from cutline._inputs.files.batches import Batch, File
 from cutline._inputs.files.cells import EMPTY, Numbers, literal_path, number_terms
 from cutline._inputs.files.decoding import BLOCK, count_lines
-from cutline._inputs.files.header import SEPARATORS, Header, no_header, parsed
+from cutline._inputs.files.header import Header, no_header, parsed
+from cutline._inputs.files.strays import check_repeats, check_total
 from cutline._inputs.labels import Labels
 from cutline._inputs.limits import MAX_LINE
 from cutline._inputs.sources import Wanted
-from cutline._inputs.text import Role, is_missing_word
+from cutline._inputs.text import is_missing_word
 from cutline._kernels.counting import factorize
 from cutline._types import Array
 
-_TOTALS = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|mean|average|合计|总计):?", re.IGNORECASE
-)
 # A cell that starts with a quote, but is not a quoted cell.
 _BARE = re.compile(r'(?<![^\t\n]) *"(?!(?:[^"\t\n]|"")*+" *[\t\n])[^\t\n]*')
 # With more columns of numbers than this, planning a query would take longer than running it.
@@ -228,7 +226,7 @@ class Piece:
             ]
         batch = Batch([], lambda at: file.place(lines[at]), done, {})
         if done >= 1 and len(lines):
-            self._check_last(lines[-1], raw, wanted)
+            check_total(file, self.text, file.header.separator, file.place(lines[-1]), raw, wanted)
         for (name, role), each in zip(wanted, raw, strict=True):
             if role == "numbers":
                 numbers.see(name, each[1])
@@ -250,7 +248,7 @@ class Piece:
                 if words := set(filter(is_missing_word, labels.values)):
                     row = int(labels.where(words).argmax())
                     batch.gaps[name] = row, labels.values[labels.codes[row]]
-        _check_repeats(batch, wanted, file)
+        check_repeats(file, batch, wanted)
         return batch
 
     def _filled_rows(self, raw: list[Any], rows: int) -> Array | None:
@@ -266,23 +264,6 @@ class Piece:
             )
             empty = empty[np.asarray(blank, bool)]
         return self._filled() if len(empty) and self.file.padded else None
-
-    def _check_last(self, line: int, raw: list[Any], wanted: Wanted) -> None:
-        """A totals row can pass for a case, when its sums happen to be a label and a score."""
-        tail = self.text.rstrip("\n" + SEPARATORS).rpartition("\n")[2]
-        row, _ = next(parsed([tail], self.file.header.separator), (list[str](), 0))
-        k, cell = next(((k, cell) for k, cell in enumerate(row) if cell), (0, ""))
-        if not _TOTALS.fullmatch(cell) or self.text.count(cell) > 1 or k >= len(self.file.names):
-            return
-        # In a column that is not used, such as one of words, the rest of the row has to agree.
-        if any(
-            name == self.file.names[k] or _ends_in_total(each, role)
-            for (name, role), each in zip(wanted, raw, strict=True)
-        ):
-            raise InputError(
-                f"{self.file.title_of(self.file.names[k])} holds {quoted(cell)} at "
-                f"{self.file.place(line)}, which looks like a totals row. Delete that row."
-            )
 
 
 class WidePiece(Piece):
@@ -309,28 +290,3 @@ class WidePiece(Piece):
 
     def _filled(self) -> Array:
         return np.array(list(map(any, self._table)), bool)
-
-
-def _ends_in_total(column: Any, role: Role) -> bool:
-    """Whether the last cell is the sum of the numbers above it, or a class that none above is."""
-    if role == "numbers":
-        with np.errstate(all="ignore"):
-            return bool(np.isclose(column[0][-1], column[0][:-1].sum(), rtol=0.01))
-    cells = column.codes if isinstance(column, Labels) else column
-    return role == "classes" and cells[-1] not in cells[:-1]
-
-
-def _check_repeats(batch: Batch, wanted: Wanted, file: File) -> None:
-    """Among labels alone, a repeated header would pass for a class."""
-    pairs = [
-        (name, c)
-        for (name, _), c in zip(wanted, batch.columns, strict=True)
-        if isinstance(c, Labels)
-    ]
-    if len(pairs) > 1 and all(name in column.values for name, column in pairs):
-        repeats = np.all([column.where({name}) for name, column in pairs], axis=0)
-        if repeats.any():
-            name = pairs[0][0]
-            origin = Origin(file.title_of(name), batch.place, counted=False)
-            problem = f"holds {quoted(name)}, a repeated header,"
-            raise origin.error(repeats, problem, "Delete that line.")
