@@ -69,8 +69,6 @@ def _check_indicator(values: Array, name: str) -> None:
 
 def encoded(target: Array, name: str) -> Labels:
     """A column's classes, in order, and each row's code."""
-    if target.ndim != 1:
-        raise InputError(f"{name} is an indicator matrix, but this needs one label for each row.")
     kind, origin = target.dtype.kind, Origin(name)
     if kind in "biu":
         return as_labels(target, origin)

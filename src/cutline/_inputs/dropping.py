@@ -9,7 +9,7 @@ import numpy as np
 
 from cutline._errors import option, quoted
 from cutline._inputs import numbers
-from cutline._inputs.arrays import Column
+from cutline._inputs.arrays import Column, Origin
 from cutline._inputs.columns import MODEL_ARGUMENTS, POSITION, TRUTH, Chunk, Key
 from cutline._inputs.labels import Labels, complete_labels
 from cutline._inputs.reading import Reading
@@ -19,13 +19,21 @@ Tally = dict[str, Any]
 """Counts of rows, in nested dicts so that those of chunks add up."""
 
 
-def fix_for_gaps(key: Key, missing: str) -> str:
-    drop = (
-        f"Fill those in, or pass {option('missing', 'drop')} to leave the rows out for all models"
-    )
+def rows_to_drop(
+    key: Key, column: Labels | Column, origin: Origin, reading: Reading
+) -> Array | None:
+    """The rows that lack a value which they need, if any. Without `drop`, they are refused."""
+    if reading.may_be_missing(key):
+        return None
+    found = column.gaps() if isinstance(column, Labels) else numbers.gaps(column)
+    if found is None or reading.missing == "drop":
+        return found
+    fix = f"Fill those in, or pass {option('missing', 'drop')} to leave the rows out for all models"
     if key.argument == "predictions":
-        return f"{drop}, or {option('missing', 'wrong')} to count them as wrong answers."
-    return f"{drop}." + " Only a predicted label can count as wrong." * (missing == "wrong")
+        fix += f", or {option('missing', 'wrong')} to count them as wrong answers."
+    else:
+        fix += "." + " Only a predicted label can count as wrong." * (reading.missing == "wrong")
+    raise origin.error(found, "has a missing value", fix)
 
 
 def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
@@ -33,13 +41,7 @@ def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
     columns, origins = chunk
     rows, gaps = chunk.rows, {}
     for key, column in columns.items():
-        if reading.may_be_missing(key):
-            continue
-        found = column.gaps() if isinstance(column, Labels) else numbers.gaps(column)
-        if found is not None:
-            if reading.missing != "drop":
-                fix = fix_for_gaps(key, reading.missing)
-                raise origins[key].error(found, "has a missing value", fix)
+        if (found := rows_to_drop(key, column, origins[key], reading)) is not None:
             gaps[key] = found
     incomplete = _any(list(gaps.values()), rows)
     tally = {"rows": rows, "dropped": int(np.count_nonzero(incomplete))}

@@ -18,8 +18,8 @@ def open_source(data: Any, arguments: Arguments) -> Source | None:
         given += ["pair_by_order"] * bool(arguments.pair_by_order)
         if given := given + ["header"] * (not arguments.header):
             raise InputError(f"{given[0]} is for files, but data is not a path. Leave it out.")
-        if data is None or (source := in_memory(data)) is not None:
-            return None if data is None else source
+        if (source := in_memory(data)) is not None or data is None:
+            return source
         raise InputError(
             f"data is a {type(data).__name__}. Pass a file's path or a list of them, a pandas, "
             "Polars or Arrow table, or a dict of columns."

@@ -17,7 +17,7 @@ from cutline._inputs.classes import Classes, settle
 from cutline._inputs.columns import ID, TRUTH, Arguments, Chunk, Key
 from cutline._inputs.dataset import Dataset, combined_weights
 from cutline._inputs.direction import confidence_notes, negated_models, outside_upper_half
-from cutline._inputs.dropping import fix_for_gaps, keep_usable_rows
+from cutline._inputs.dropping import keep_usable_rows, rows_to_drop
 from cutline._inputs.inputs import inputs_of
 from cutline._inputs.labels import Labels, check_count, complete_labels, in_order, tidy
 from cutline._inputs.limits import MAX_BINS
@@ -30,6 +30,11 @@ from cutline._kernels.counting import tally
 from cutline._types import Array
 
 DEFAULT_BINS = 65_536
+_REFUSED = {
+    "search": "it needs the rows themselves. Evaluate in memory, without bins",
+    "clusters": "a cluster's rows may lie in different chunks. Evaluate in memory, without bins",
+    "probabilities": "only scores and predicted labels are counted in chunks. Pass one of those",
+}
 
 
 class Seen(NamedTuple):
@@ -206,15 +211,10 @@ def streamed(source: Source | None, arguments: Arguments) -> Dataset:
     columns = reading.meant(raw, textual=True) if textual else dict(raw)
     meanings = {key: _meanings(raw[key], columns[key]) for key in raw}
     for key, column in columns.items():
-        if reading.may_be_missing(key):
-            continue
-        if (gaps := column.gaps()) is not None:
-            if reading.missing != "drop":
-                raise origins[key].error(
-                    gaps, "has a missing value", fix_for_gaps(key, reading.missing)
-                )
+        # Only now is it known which words and recoded labels are missing.
+        if (gaps := rows_to_drop(key, column, origins[key], reading)) is not None:
             columns[key], origins[key] = column.take(~gaps), origins[key].among(~gaps)
-        if key.role == "classes":
+        if key.role == "classes" and not reading.may_be_wrong(key):
             complete_labels(columns[key], origins[key])
     chunk = Chunk({key: columns.get(key) or Column(np.empty(0)) for key in origins}, origins)
     warnings = list(source.notes) if source else []
@@ -250,13 +250,6 @@ def streamed(source: Source | None, arguments: Arguments) -> Dataset:
         if key.argument == "scores"
     }
     return replace(outline, stream=replace(stream, sketches=sketches))
-
-
-_REFUSED = {
-    "search": "it needs the rows themselves. Evaluate in memory, without bins",
-    "clusters": "a cluster's rows may lie in different chunks. Evaluate in memory, without bins",
-    "probabilities": "only scores and predicted labels are counted in chunks. Pass one of those",
-}
 
 
 def _stand_in(seen: Mapping[Any, Seen], name: str, key: Key) -> tuple[Labels, Origin]:

@@ -18,6 +18,8 @@ from cutline._inputs.text import folded
 # Numbers stay as they were written, for the one reader of numbers; as bytes, to be told from text.
 _DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode)
 _ENCODER = json.JSONEncoder(default=json.loads, ensure_ascii=False)
+# An array is often one line, and is read whole.
+_LONGEST_ARRAY = 100_000_000
 
 
 def as_cell(value: Any) -> Any:
@@ -125,7 +127,3 @@ def _records(table: dict[str, Any], title: str, asked: Sequence[str]) -> list[An
     columns = {n: each for n, each in lists.items() if len(each) == rows or folded(n) in wanted}
     check_lengths({f"Column {quoted(n)} of {title}": len(each) for n, each in columns.items()})
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-# An array is often one line, and is read whole.
-_LONGEST_ARRAY = 100_000_000
