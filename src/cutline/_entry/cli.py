@@ -89,7 +89,7 @@ def _evaluate(
         for (one, first), (other, second) in combinations(paths.items(), 2):
             if first is not None and second is not None and first.resolve() == second.resolve():
                 raise InputError(f"{one} and {other} name the same file. Give each its own.")
-        inputs = [*files, *map(str, filter(None, [config, given["decision"]]))]
+        inputs = [*files, config, given["decision"]]
         page, manuscript, curve_file, saved = (_open(outputs, p, inputs) for p in paths.values())
         result = evaluate(files, **given)
         texts = result._decision_text, result._page, result.to_markdown
@@ -125,9 +125,7 @@ def _gate(
         given = arguments(flags, context, config, GateOptions)
         if None in (given["truth"], given["candidate"]) and not given["decision"]:
             raise _first_contact("gate", files, flags | {"truth": given["truth"]})
-        comment = _open(
-            outputs, markdown, [*files, *map(str, filter(None, [config, given["decision"]]))]
-        )
+        comment = _open(outputs, markdown, [*files, config, given["decision"]])
         result = gate(files, **given)
         if comment is not None:
             comment.write(result.to_markdown())
@@ -175,7 +173,7 @@ def _apply(
     from cutline._report.terminal import paragraph
 
     with _command(GateOptions) as outputs:
-        saved, target = Decision.load(decision), _open(outputs, out, [file, str(decision)])
+        saved, target = Decision.load(decision), _open(outputs, out, [file, decision])
         assert target is not None
         asked = [*column_names(saved, score).values(), *(ids or ())]
         rows = open_file(file, asked, sheet, encoding, not headless)
@@ -248,13 +246,13 @@ def _command(options: type[Options] | Sequence[str]) -> Iterator[ExitStack]:
         yield outputs
 
 
-def _open(outputs: ExitStack, path: Path | None, sources: list[str]) -> TextIO | None:
+def _open(outputs: ExitStack, path: Path | None, sources: list[Any]) -> TextIO | None:
     """Open an output before the work starts, so that a bad path fails at once."""
     if path is None:
         return None
     if os.path.isfile(path) and any(
         is_open_as(path, 0) if each == "-" else os.path.exists(each) and path.samefile(each)
-        for each in sources
+        for each in map(str, filter(None, sources))
     ):
         raise InputError(f"{quoted(str(path))} is the input. Write to another file.")
     return outputs.enter_context(replacing(path))

@@ -19,6 +19,7 @@ from cutline._inputs.labels import Labels, tidy
 from cutline._inputs.multilabel import model_columns
 from cutline._inputs.opening import open_source
 from cutline._inputs.parts import located
+from cutline._inputs.patterns import LABEL, as_template
 from cutline._inputs.reading import read_columns
 from cutline._inputs.recoding import renamed
 from cutline._inputs.sources import Source, in_memory
@@ -52,8 +53,7 @@ def column_names(decision: Decision, given: str | None = None) -> dict[Label | N
     name = given or str(decision.columns or decision.model)
     if not by_label(decision):
         return {None: name}
-    template = name if "{label}" in name else name + "{label}"
-    return {label: template.replace("{label}", str(label)) for label in decision.labels}
+    return {label: as_template(name).replace(LABEL, str(label)) for label in decision.labels}
 
 
 def threshold_for(decision: Decision, float32: bool) -> Any:

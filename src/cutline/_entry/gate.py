@@ -118,7 +118,9 @@ def gate(given: GateOptions) -> GateResult:
         others -= {*dataset.models, *judged}
         kept = {name: x for name, x in given.threshold.items() if name not in others}
         options = replace(options, threshold=kept if _scored(dataset, judged) else given.threshold)
-    plan = make_plan(options, dataset, False, saved and saved._replace(requirements=()))
+    plan = make_plan(
+        options, dataset, drifting=False, saved=saved and saved._replace(requirements=())
+    )
     plan = replace(plan, objective=None, gaps=bool(given.max_gap))
     _check_thresholds(plan, dataset, rules)
     gated, notes = judge(dataset, plan, rules)

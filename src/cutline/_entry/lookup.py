@@ -4,14 +4,12 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from cutline._core import formulas
 from cutline._core.metric import Metric
 from cutline._core.registry import resolve
 from cutline._decision.band import REVIEWED
 from cutline._decision.plan import Requirement
-from cutline._entry.options import Options
+from cutline._entry.options import Options, varies_by_row
 from cutline._errors import InputError, quoted
 from cutline._inputs.dataset import Dataset
 from cutline._tasks import task_of
@@ -49,9 +47,7 @@ def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
 
 def constant_costs(options: Options) -> tuple[Any, Any]:
     """A column counts as 1 here."""
-    first, second = (
-        1.0 if isinstance(x, str) or np.ndim(x) else x for x in (options.cost_fp, options.cost_fn)
-    )
+    first, second = (1.0 if varies_by_row(x) else x for x in (options.cost_fp, options.cost_fn))
     return first, second
 
 

@@ -52,13 +52,14 @@ def make_plan(
     find = partial(find_metric, options=options, data=data)
     # The ranges by cost use the costs, so they are checked whether or not that metric is reported.
     built_in("cost", *constant_costs(options))
-    scored = [name for name, model in data.models.items() if model.scores is not None]
+    labelled = [name for name, model in data.models.items() if model.scores is None]
+    scored = len(labelled) < len(data.models)
     choosing = options.optimize is not None or bool(as_list(options.require))
     parse = partial(parse_requirement, find=find)
     band = read_band(options, parse) if asks_for_band(options) else None
     band = Band((), (), saved.band) if saved and saved.band else band
     checked = tuple(map(parse, saved.requirements if saved else ()))
-    _check_combination(options, data, choosing, bool(scored))
+    _check_combination(options, data, choosing, scored)
     preset = find_preset(options.preset, task := task_of(data))
     objective = find(METRICS[preset.objective] if options.optimize is None else options.optimize)
     chooser = objective
@@ -90,15 +91,13 @@ def make_plan(
     elif preset.rank_by is not None and not choosing:
         rank_by = task.adapted(METRICS[preset.rank_by])
     else:
-        all_scored = len(scored) == len(data.models)
-        rank_by = METRICS["roc_auc"] if all_scored and not choosing else objective
+        rank_by = objective if labelled or choosing else METRICS["roc_auc"]
     # A metric of probabilities leaves out the models that have none, and ranks the rest.
-    if type(rank_by) is ScoreMetric and len(scored) < len(data.models):
-        lacking = [name for name in data.models if name not in scored]
-        raise InputError(f"{rank_by.name} needs scores, so it cannot rank {listing(lacking)}.")
+    if type(rank_by) is ScoreMetric and labelled:
+        raise InputError(f"{rank_by.name} needs scores, so it cannot rank {listing(labelled)}.")
 
     asked = [find(name) for name in as_list(options.metrics)]
-    cutting = choosing or options.threshold is not None or len(scored) < len(data.models)
+    cutting = choosing or options.threshold is not None or bool(labelled)
     usual = [*preset.metrics, *preset.at_threshold * cutting]
     defaults = [task.adapted(resolve(name, own=False)) for name in usual]
     defaults = [each for each in defaults if scored or isinstance(each, CountMetric)]
@@ -109,11 +108,9 @@ def make_plan(
         raise InputError("reviewed is the share of rows in a review band, but there is none.")
     metrics: dict[str, Metric] = {}
     # Over time, the ranking is what tells a worse model from a shifted population.
-    drift = [METRICS["roc_auc"]] * bool(
-        scored and drifting and any(c.times for c in data.by.values())
-    )
+    drift = [METRICS["roc_auc"]] * (scored and drifting and any(c.times for c in data.by.values()))
     for metric in [*(asked or defaults), rank_by, *deciding, *drift]:
-        _check_applies(metric, data, bool(scored))
+        _check_applies(metric, data, scored)
         first = metrics.setdefault(metric.name, metric)
         if function_of(first) is not function_of(metric):
             raise InputError(f"Two different metrics are named {metric.name}. Rename your own.")
@@ -144,7 +141,7 @@ def make_plan(
         prevalence=None if share is None else as_share(share, "prevalence"),
         level=as_share(options.level, "level"),
         interval=options.interval,
-        resamples=as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES),
+        resamples=_resamples(options),
         seed=as_whole(options.seed, "seed", 0, 2**64),
         references=_references(options.reference, data),
         idle_costs=idle_costs and options.threshold is None,
@@ -196,27 +193,23 @@ def _check_size(data: Dataset, metrics: int, options: Options) -> None:
     check_limit(slices, MAX_SLICES, "by makes {} slices", "Group the values more coarsely.")
     entrants = len(data.entrants)
     pairs = math.comb(entrants, 2) if entrants <= ALL_PAIRS else entrants
-    classes = len(task_of(data).view_labels)
+    task = task_of(data)
+    classes = len(task.view_labels)
     estimates = (1 + slices) * metrics * (models * (classes + bool(slices)) + pairs)
     fix = "Ask for fewer slices, models or metrics."
     check_limit(estimates, MAX_ESTIMATES, "The result would hold {} estimates", fix)
     if data.runs:
         what = "Slices, metrics and pairs of runs multiply to {}"
         check_limit((1 + slices) * metrics * models**2, MAX_PAIRS_OF_RUNS, what, fix)
-    task = task_of(data)
     if options.interval == "bootstrap" or (task.thresholded and task.per_class):
-        draws = (
-            classes
-            * models
-            * as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES)
-        )
         what = "Classes, models and resamples multiply to {}"
-        fix = (
-            "Use fewer resamples"
-            + f", or {option('interval', 'auto')}" * (options.interval == "bootstrap")
-            + "."
-        )
-        check_limit(draws, MAX_CLASS_RESAMPLES, what, fix)
+        other = f", or {option('interval', 'auto')}" * (options.interval == "bootstrap")
+        draws = classes * models * _resamples(options)
+        check_limit(draws, MAX_CLASS_RESAMPLES, what, f"Use fewer resamples{other}.")
+
+
+def _resamples(options: Options) -> int:
+    return as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES)
 
 
 def _check_applies(metric: Metric, data: Dataset, scored: bool) -> None:

@@ -72,8 +72,7 @@ class Options(Arguments):
     @property
     def priced(self) -> Mapping[str, Any]:
         costs = {"cost_fp": self.cost_fp, "cost_fn": self.cost_fn}
-        columns = any(isinstance(each, str) or np.ndim(each) for each in costs.values())
-        return costs if columns else {}
+        return costs if any(map(varies_by_row, costs.values())) else {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,6 +148,10 @@ class GateOptions(Options):
         models = {"candidate": self.candidate}
         models |= {} if self.baseline is None else {"baseline": self.baseline}
         return {model if isinstance(model, str) else role: model for role, model in models.items()}
+
+
+def varies_by_row(cost: Any) -> bool:
+    return isinstance(cost, str) or np.ndim(cost) > 0
 
 
 def declared(options: Any) -> list[tuple[inspect.Parameter, Flag]]:

@@ -116,7 +116,7 @@ def _shares(findings: Evaluation, name: str) -> dict[str, Mapping[str, float]]:
     flagged = formulas.flagged(*Counts(*np.array(tables, float)).at_prevalence(prevalence))
     shares: dict[Label, float] = dict(zip(labels, flagged.tolist(), strict=True))
     shares |= {REVIEW: model.review.share.value} if model.review else {}
-    found = {}
+    found: dict[str, Mapping[str, float]] = {}
     for label, share in shares.items():
         low, high = wilson(share, findings.effective_rows, critical(findings.level))
         found[json_key(label)] = {
@@ -124,4 +124,4 @@ def _shares(findings: Evaluation, name: str) -> dict[str, Mapping[str, float]]:
             "low": max(float(low), 0.0),
             "high": min(float(high), 1.0),
         }
-    return dict(found)
+    return found

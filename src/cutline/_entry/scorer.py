@@ -10,6 +10,7 @@ import numpy as np
 from cutline._core.metric import Metric, RiskMetric, ScoreMetric
 from cutline._core.registry import resolve
 from cutline._entry.evaluate import evaluate
+from cutline._entry.options import varies_by_row
 from cutline._errors import CutlineWarning, InputError, quoted, suggestion, warn
 from cutline._inputs.labels import plain, positive_class
 
@@ -35,13 +36,10 @@ def scorer(metric: str | Metric, **options: Any) -> "Scorer":
     """
     if (average := options.pop("average", None)) is not None:
         metric = f"{resolve(metric).name}_{average}"
-    for name in options.keys() - {*_OPTIONS, *_OPTIONS_OF_COST}:
-        known = [*_OPTIONS, *_OPTIONS_OF_COST, "average"]
+    known = [*_OPTIONS, *_OPTIONS_OF_COST, "average"]
+    for name in options.keys() - known:
         raise InputError(f"scorer has no option {quoted(name)}. {suggestion(name, known)}")
-    if any(
-        isinstance(options.get(name), str) or np.ndim(options.get(name, 1))
-        for name in _OPTIONS_OF_COST
-    ):
+    if any(varies_by_row(options.get(name)) for name in _OPTIONS_OF_COST):
         raise InputError("A scorer sees only one fold's rows, so give each cost as one number.")
     found = resolve(metric)
     # A worker process has the built-in metrics, but knows a user's own only if it is sent along.
