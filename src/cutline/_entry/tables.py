@@ -18,6 +18,7 @@ from cutline._inference.gather import PREVALENCE
 from cutline._inputs.numbers import as_number, as_share
 from cutline._report.clinical import NO_PROBABILITIES
 from cutline._report.warnings import sentence
+from cutline._report.words import NO_CURVE
 from cutline._results.estimates import EstimateTable
 from cutline._types import Array
 
@@ -171,7 +172,7 @@ def _column(values: list[Any]) -> Array:
 def thresholds_table(findings: Evaluation, grid: Any) -> dict[str, Array]:
     """A row for each model and threshold; with many classes, for each class against the rest."""
     if not findings.curves:
-        raise InputError("Predicted labels have no thresholds, and so no curve. Pass scores.")
+        raise InputError(NO_CURVE)
     parts = []
     for (name, label), curve in findings.curves.items():
         levels, scale = curve.levels, curve.scale

@@ -15,9 +15,9 @@ from cutline._inference.curve import Curve
 from cutline._report import clinical
 from cutline._report.chart import COLORS, FAINT, LIMIT, Axis, Chart, Mark, Style, between, steps
 from cutline._report.crossings import notable_crossing
-from cutline._report.estimates import style_number
+from cutline._report.estimates import check_model, style_number
 from cutline._report.picks import weakest_first
-from cutline._report.words import figure, percent, shown, term
+from cutline._report.words import NO_CURVE, figure, percent, shown, term
 from cutline._results.records import ModelResult, Threshold, count
 from cutline._types import Label
 
@@ -62,9 +62,9 @@ class Gallery:
     ):
         self._extras = extras
         self.findings, self._curves, self._label = findings, findings.curves, label
-        self.prevalence, known = findings.assumed_prevalence, {**findings.models, **findings.runs}
-        if model is not None and model not in known:
-            raise InputError(f"There is no model {quoted(model)}. {suggestion(model, known)}")
+        self.prevalence = findings.assumed_prevalence
+        if model is not None:
+            check_model(findings, model)
         if label is not None and not (findings.per_class and label in findings.labels):
             fix = suggestion(label, findings.labels) if findings.per_class else "Leave it out."
             raise InputError(f"There are no curves by the label {quoted(label)}. {fix}")
@@ -76,7 +76,7 @@ class Gallery:
         """The run to draw when only one fits: the one asked for, or the best with scores."""
         names = {name for name, _ in self._curves}
         if (name := next((each for each in self._runs if each in names), None)) is None:
-            raise InputError("Predicted labels have no thresholds, and so no curve. Pass scores.")
+            raise InputError(NO_CURVE)
         return name
 
     @cached_property

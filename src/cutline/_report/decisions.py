@@ -3,7 +3,7 @@
 from cutline._decision.assess import Evaluation
 from cutline._errors import joined
 from cutline._report.groups import shortfall_sentences
-from cutline._report.names import Namer, short
+from cutline._report.names import Namer
 from cutline._report.picks import by_column
 from cutline._report.rows import Rows
 from cutline._report.words import amount, percent, shown
@@ -61,7 +61,7 @@ def guarantee_texts(findings: Evaluation) -> list[str]:
     ]
 
 
-def band_rows(model: ModelResult, name: str, named: Namer = short) -> Rows:
+def band_rows(model: ModelResult, name: str, named: Namer) -> Rows:
     if model.review is None:
         return []
     c = model.review.counts

@@ -21,6 +21,11 @@ MOST_PAIRS = 15
 _MOST_WHISKERS = 72
 
 
+def check_model(findings: Evaluation, name: str) -> None:
+    if name not in (known := {**findings.models, **findings.runs}):
+        raise InputError(f"There is no model {quoted(name)}. {suggestion(name, known)}")
+
+
 def known_metric(findings: Evaluation, name: str | None) -> str:
     known = {metric: None for model in findings.models.values() for metric in model.metrics}
     if name is not None and name not in known:
@@ -130,7 +135,7 @@ def by_row(
     return Chart(title, text, x, Axis.rows([name for name, _ in drawn]), marks)
 
 
-def winners(findings: Evaluation, along: str = "prevalence") -> Chart:
+def winners(findings: Evaluation, along: str) -> Chart:
     if along not in ("prevalence", "cost_ratio"):
         raise InputError(f"along is {quoted(along)}. Use 'prevalence' or 'cost_ratio'.")
     if not (won := getattr(findings.verdict, f"best_by_{along}")):
@@ -166,9 +171,7 @@ def _cells(
 
 def _run(findings: Evaluation, name: str | None) -> str:
     """Counts are those of one run: a model's first, unless it is named."""
-    name, known = name or findings.order[0], {**findings.models, **findings.runs}
-    if name not in known:
-        raise InputError(f"There is no model {quoted(name)}. {suggestion(name, known)}")
+    check_model(findings, name := name or findings.order[0])
     return name if name in findings.runs else findings.entrants[name][0]
 
 

@@ -99,7 +99,7 @@ def _ranges_won(verdict: Verdict, named: Namer) -> str:
 def _classes(name: str, model: ModelResult, findings: Evaluation, named: Namer) -> Iterator[str]:
     labels = findings.labels
     if len(labels) <= _MOST_IN_MATRIX and model.cells is not None:
-        cells = {(truth, predicted): total for truth, predicted, total in model.cells or ()}
+        cells = {(truth, predicted): total for truth, predicted, total in model.cells}
         given = [*labels, *{p for _, p in cells if p is None}]
         rows = [[named(t), *(amount(cells.get((t, p), 0)) for p in given)] for t in labels]
         yield f"{named(name)}: rows are the truth, columns the prediction"

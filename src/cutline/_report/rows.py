@@ -7,7 +7,7 @@ import numpy as np
 
 from cutline._decision.assess import Evaluation
 from cutline._errors import quoted
-from cutline._report.names import Namer, namer, short
+from cutline._report.names import Namer, namer
 from cutline._report.picks import (
     IN_ORDER,
     class_metric,
@@ -25,7 +25,7 @@ Rows = list[list[str]]
 
 def describe_rows(findings: Evaluation) -> str:
     """What was evaluated, and how to read the table of models."""
-    text = f"{population(findings)} In brackets are {percent(findings.level)} intervals."
+    text = population(findings)
     if any(model.runs for model in findings.models.values()):
         text += " Those of a mean over runs include the variation between runs."
     if findings.macro:
@@ -41,18 +41,19 @@ def describe_rows(findings: Evaluation) -> str:
 
 
 def population(findings: Evaluation) -> str:
-    """What was evaluated, and how its rows were counted."""
+    """What was evaluated, how its rows were counted, and what the brackets are."""
     text = f"{findings.rows:,} {'weighted ' * findings.weighted}row{'s' * (findings.rows > 1)}"
     text += "" if findings.clusters is None else f" in {findings.clusters:,} clusters"
+    brackets = f"In brackets are {percent(findings.level)} intervals."
     if findings.prevalence is None:
         kind = "labels" if findings.task == "multilabel" else "classes"
-        return f"{text}, with {len(findings.labels):,} {kind}."
+        return f"{text}, with {len(findings.labels):,} {kind}. {brackets}"
     text += f", {percent(findings.prevalence)} positive ({quoted(findings.positive)})"
     if findings.weighted:
         text += f" by weight and {percent(findings.positive_rows / findings.rows)} by rows"
     if findings.assumed_prevalence is not None:
         text += f". Metrics assume {percent(findings.assumed_prevalence)}; counts are as observed"
-    return f"{text}."
+    return f"{text}. {brackets}"
 
 
 def names_in(findings: Evaluation) -> Namer:
@@ -68,9 +69,7 @@ def ranking_rows(
     models = [findings.models[name] for name in findings.order[:most]]
     columns = {"model": list(map(named, findings.order[:most]))}
     if len(findings.models) > 2:
-        columns["rank"] = [
-            f"{r.value} ({r.low} to {r.high})" if (r := m.rank) else "none" for m in models
-        ]
+        columns["rank"] = list(map(_rank_text, models))
         if len(findings.verdict.contenders) > 1:
             columns["contender"] = [
                 "yes" * (n in findings.verdict.contenders) for n in findings.order[:most]
@@ -93,6 +92,10 @@ def _cell(estimate: Estimate | None, interval: bool) -> str:
     return shown(estimate) if interval or estimate is None else figure(estimate.value)
 
 
+def _rank_text(model: ModelResult) -> str:
+    return f"{r.value} ({r.low} to {r.high})" if (r := model.rank) else "none"
+
+
 def _cut_text(model: ModelResult) -> str:
     lower = "<= " * (model.threshold is not None and model.threshold.side == "<=")
     if model.review is not None:
@@ -104,7 +107,7 @@ def _cut_text(model: ModelResult) -> str:
     return lower + (exact if len(exact) <= 8 else f"~{model.threshold.value:.4g}")
 
 
-def holds_back(model: ModelResult) -> str:
+def _holds_back(model: ModelResult) -> str:
     """Which of precision and recall F1 would gain more from."""
     if (slope := model.f1_gradient) is None or math.isnan(slope.precision):
         return ""
@@ -113,7 +116,7 @@ def holds_back(model: ModelResult) -> str:
     return "precision" if slope.precision > slope.recall else "recall"
 
 
-def leaderboard_rows(findings: Evaluation, named: Namer = short) -> Rows:
+def leaderboard_rows(findings: Evaluation, named: Namer) -> Rows:
     """A row for each model, from the best down. Two models need no such table."""
     verdict = findings.verdict
     if len(findings.models) < 3 or verdict.best is None:
@@ -121,18 +124,15 @@ def leaderboard_rows(findings: Evaluation, named: Namer = short) -> Rows:
     rows = [["model", "rank", named(averaged(verdict.metric, findings.macro)), "could be best"]]
     for name in findings.order:
         model = findings.models[name]
-        place = f"{r.value} ({r.low} to {r.high})" if (r := model.rank) else "none"
         mark = "yes" * (name in verdict.contenders)
-        rows.append([named(name), place, shown(model.metrics.get(verdict.metric)), mark])
+        rows.append(
+            [named(name), _rank_text(model), shown(model.metrics.get(verdict.metric)), mark]
+        )
     return rows
 
 
 def model_rows(
-    findings: Evaluation,
-    named: Namer = short,
-    most: int | None = None,
-    start: int = 0,
-    asides: bool = True,
+    findings: Evaluation, named: Namer, most: int, start: int = 0, asides: bool = True
 ) -> Rows:
     """A column for each model, from the best down. `asides` are figures that nobody asked for."""
     order = findings.order[start:most]
@@ -197,10 +197,10 @@ def model_rows(
     add("negatives: fp / tn", lambda m: (c := m.counts) and f"{amount(c.fp)} / {amount(c.tn)}")
     if not asides:
         return rows
-    add("F1 is held back by", holds_back)
+    add("F1 is held back by", _holds_back)
     add(
         "dF1/dP, dF1/dR",
-        lambda m: (g := m.f1_gradient) and holds_back(m) and f"{g.precision:.2f}, {g.recall:.2f}",
+        lambda m: (g := m.f1_gradient) and _holds_back(m) and f"{g.precision:.2f}, {g.recall:.2f}",
     )
     if any(m.at_half and m.threshold and m.threshold.value != 0.5 for m in models):
         add_each("{} at 0.5", lambda m: m.at_half)
@@ -232,7 +232,7 @@ def _threshold_text(threshold: Threshold | None) -> str:
 
 
 def class_rows(
-    findings: Evaluation, name: str, most: int, named: Namer = short, brief: bool = False
+    findings: Evaluation, name: str, most: int, named: Namer, brief: bool = False
 ) -> Rows:
     """A row for each class or, if there are too many, for the weakest. Labels are weakest first."""
     model, several = findings.models[name], findings.task == "multilabel"

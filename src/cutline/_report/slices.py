@@ -25,7 +25,7 @@ def _column(findings: Evaluation, by: str | None) -> list[Slice]:
     return columns[by or next(iter(columns))]
 
 
-def slices(findings: Evaluation, by: str | None = None, metric: str | None = None) -> Chart:
+def slices(findings: Evaluation, by: str | None, metric: str | None) -> Chart:
     groups, metric = _column(findings, by), known_metric(findings, metric)
     limits = [each.limit for each in findings.plan.limits if each.metric.name == metric]
     words = f"{metric} by {groups[0].by}", f"Each model's {metric} in each slice"
@@ -43,7 +43,7 @@ def slices(findings: Evaluation, by: str | None = None, metric: str | None = Non
     )
 
 
-def gaps(findings: Evaluation, by: str | None = None, metric: str | None = None) -> Chart:
+def gaps(findings: Evaluation, by: str | None, metric: str | None) -> Chart:
     groups, metric = _column(findings, by), known_metric(findings, metric)
     if not any(metric in (m.gaps or ()) for each in groups for m in each.models.values()):
         raise InputError(

@@ -14,7 +14,6 @@ from cutline._report.groups import findings_in, shortfall_sentences, weak_rows, 
 from cutline._report.names import Namer
 from cutline._report.rows import Rows
 from cutline._report.terminal import fits, paragraph, table
-from cutline._report.words import percent
 
 _MODELS, _SLICES, _CLASSES, _WEAK, _METRICS = 15, 10, 5, 3, 12
 _FEW_LINES, _MOST_LINES = 25, 50
@@ -80,12 +79,11 @@ def _models(findings: Evaluation, named: Namer) -> str:
         found = turned
     else:
         found = _fitted(make, metrics, _needed(findings, metrics))
-    about = f"{rows.population(findings)} In brackets are {percent(findings.level)} intervals."
-    about += " Scores were binned." * findings.binned
+    about = rows.population(findings) + " Scores were binned." * findings.binned
     return f"{paragraph(about)}\n{table(found)}"
 
 
-def _worst_slices(findings: Evaluation, named: Namer, fitted: bool = True) -> Rows:
+def _worst_slices(findings: Evaluation, named: Namer, fitted: bool) -> Rows:
     if not findings.slices or not (metrics := picks.slice_metrics(findings)[:_METRICS]):
         return []
     slices = picks.worst_first(findings.slices, findings)[:_SLICES]

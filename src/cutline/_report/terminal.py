@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from cutline._markup import printable
 
-_GAP = 2
+_GAP, _MOST_WARNINGS = 2, 10
 
 
 def width() -> int:
@@ -30,10 +30,10 @@ def paragraph(text: str, indent: str = "") -> str:
     )
 
 
-def warning_lines(warnings: Sequence[str], most: int = 10) -> str:
-    lines = [paragraph(f"Warning: {text}", "  ") for text in warnings[:most]]
-    if len(warnings) > most:
-        lines.append(f"The JSON lists {len(warnings) - most:,} more warnings.")
+def warning_lines(warnings: Sequence[str]) -> str:
+    lines = [paragraph(f"Warning: {text}", "  ") for text in warnings[:_MOST_WARNINGS]]
+    if len(warnings) > _MOST_WARNINGS:
+        lines.append(f"The JSON lists {len(warnings) - _MOST_WARNINGS:,} more warnings.")
     return "\n".join(lines)
 
 

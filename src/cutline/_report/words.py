@@ -7,6 +7,7 @@ from cutline._decision.assess import Evaluation
 from cutline._errors import joined
 from cutline._results.records import Estimate
 
+NO_CURVE = "Predicted labels have no thresholds, and so no curve. Pass scores."
 _CLINICAL = {
     "recall": "sensitivity",
     "precision": "PPV",
