@@ -217,3 +217,22 @@ def test_the_baseline_is_not_the_candidate():
     write({"y": Y, "new": P, "old": Q})
     command = suggested("gate data.csv --baseline old --margin roc_auc=0.01")
     assert command.endswith("--truth y --candidate new --baseline old --margin roc_auc=0.01")
+
+
+@pytest.mark.parametrize("command", ["evaluate", "gate"])
+def test_several_labels_in_a_config_ask_for_a_prefix(command, tmp_path):
+    write({"cat": Y, "dog": NOISE, "p_cat": P, "p_dog": Q})
+    (tmp_path / "options.toml").write_text('truth = ["cat", "dog"]')
+    assert_mentions(suggested(f"{command} data.csv --config options.toml"), "p_ for 'p_cat'")
+
+
+@pytest.mark.parametrize(
+    ("config", "header", "truth"),
+    [('truth = ["y"]', True, "y"), ("truth = 1\nheader = false", False, "1")],
+)
+def test_a_config_says_how_to_read_the_file(config, header, truth, tmp_path):
+    pd.DataFrame({"y": Y, "score": P}).to_csv("data.csv", index=False, header=header)
+    (tmp_path / "options.toml").write_text(config)
+    line = "evaluate data.csv --config options.toml"
+    assert f"--truth {truth} " in suggested(line)
+    assert results(line) == [AUC]

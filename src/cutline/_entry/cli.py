@@ -21,7 +21,7 @@ from cutline._entry.gate import gate
 from cutline._entry.given import arguments
 from cutline._entry.options import EvaluateOptions, GateOptions, Options
 from cutline._errors import CutlineWarning, InputError, quoted
-from cutline._inputs.columns import MODEL_ARGUMENTS, Repeated
+from cutline._inputs.columns import MODEL_ARGUMENTS, as_list
 from cutline._markup import printable
 from cutline._report.output import is_open_as, replacing, write_csv
 from cutline._version import VERSION
@@ -82,7 +82,7 @@ def _evaluate(
         given = arguments(flags, context, config, EvaluateOptions)
         named = given["truth"] is not None and any(given[name] for name in MODEL_ARGUMENTS)
         if not (named or given["decision"]):
-            raise _first_contact("evaluate", files, flags | {"truth": given["truth"]})
+            raise _first_contact("evaluate", files, flags, given)
         if grid is not None and curve is None:
             raise InputError("--grid sets the thresholds of --curve. Add --curve PATH.")
         paths = {"--html": html, "--markdown": markdown, "--curve": curve, "--save": save}
@@ -124,7 +124,7 @@ def _gate(
     with _command(GateOptions) as outputs:
         given = arguments(flags, context, config, GateOptions)
         if None in (given["truth"], given["candidate"]) and not given["decision"]:
-            raise _first_contact("gate", files, flags | {"truth": given["truth"]})
+            raise _first_contact("gate", files, flags, given)
         comment = _open(outputs, markdown, [*files, config, given["decision"]])
         result = gate(files, **given)
         if comment is not None:
@@ -222,16 +222,23 @@ def _plan(
         show(json.dumps(size.to_dict(), indent=2) if as_json else size)
 
 
-def _first_contact(command: str, files: list[str], given: dict[str, Any]) -> InputError:
+def _first_contact(
+    command: str, files: list[str], flags: dict[str, Any], given: dict[str, Any]
+) -> InputError:
     from cutline._entry.first_contact import describe
 
-    if isinstance(given["truth"], Repeated):
+    # These may come from --config, where the truth can be a list or a column's number.
+    truths = list(map(str, as_list(given["truth"])))
+    reading = {name: given[name] for name in ("header", "sheet", "encoding")}
+    if len(truths) > 1:
         return InputError(
             "Name at least one model. With several labels, give the start that its columns share, "
             f"as in --{'score' if command == 'evaluate' else 'candidate'} p_ for "
-            f"{quoted('p_' + given['truth'][0])}."
+            f"{quoted('p_' + truths[0])}."
         )
-    return InputError(describe(command, files, given))
+    return InputError(
+        describe(command, files, flags | reading | {"truth": next(iter(truths), None)})
+    )
 
 
 @contextmanager
