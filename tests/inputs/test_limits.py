@@ -12,7 +12,7 @@ import openpyxl
 import pytest
 from helpers import assert_mentions, quiet
 
-from cutline import evaluate
+from cutline import InputError, evaluate
 
 CAPPED = """
 import resource
@@ -116,3 +116,9 @@ def test_21000_columns_of_probabilities(tmp_path):
 
     assert len(result.labels) == CLASSES
     assert result.models["p_"].metrics["accuracy"].value == 0.75
+
+
+def test_a_limit_names_a_column_that_has_braces():
+    data = {"id": [0] * 1001, "{model}": range(1001), "y": [1] * 1001, "s": [0.5] * 1001}
+    with pytest.raises(InputError, match=r"'\{model\}' makes 1,001 models"):
+        evaluate(data, truth="y", scores="s", id="id", model_column="{model}")

@@ -28,9 +28,10 @@ MAX_CLASS_RESAMPLES = 50_000_000
 
 
 def check_limit(count: int, limit: int, what: str, fix: str) -> None:
-    """`what` has a {} for the count."""
+    """`what` has a {} for the count, after any name, which may have braces of its own."""
     if count > limit:
-        raise InputError(f"{what.format(f'{count:,}')}, over the limit of {limit:,}. {fix}")
+        before, _, after = what.rpartition("{}")
+        raise InputError(f"{before}{count:,}{after}, over the limit of {limit:,}. {fix}")
 
 
 def memory() -> float:
