@@ -361,3 +361,15 @@ def test_dropping_says_when_it_changes_who_is_evaluated(bins):
     assert "changes who" not in note(chance, chance)
     assert_mentions(note(chance, chance & False), "'a' alone caused", "missing='wrong'")
     assert_mentions(note(*[chance & (data.y == 1)] * 2), "class 1 is 100% of the dropped")
+
+
+@quiet
+def test_many_parts_of_a_files_lists_are_each_their_own(tmp_path):
+    rng = np.random.default_rng(0)
+    y, scores = rng.integers(2, size=80), rng.random((80, 6))
+    pd.DataFrame({"y": y, "s": scores.tolist()}).to_csv(path := tmp_path / "lists.csv", index=False)
+    names = [f"s[{k}]" for k in range(6)]
+    found = evaluate(path, truth="y", scores=names)
+    apart = evaluate(truth=y, scores=dict(zip(names, scores.T, strict=True)))
+
+    assert found.to_dict()["models"] == apart.to_dict()["models"]

@@ -92,6 +92,10 @@ def _cells(column: Any) -> Iterable[Any]:
     return column if isinstance(column, list | tuple | np.ndarray) else np.asarray(to_host(column))
 
 
+def parsed_cells(column: Any) -> list[Any]:
+    return list(map(parsed, _cells(column)))
+
+
 def _as_object(cell: Any) -> Any:
     """Arrow gives a map as pairs, and Hugging Face gives a list of labels with their scores."""
     if isinstance(cell, list) and cell:

@@ -1,8 +1,9 @@
 """From a source to columns that mean what the arguments say."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 from cutline._errors import InputError, listing, option, quoted
@@ -42,7 +43,11 @@ def read_columns(
     asked = requests(wanted)
     found = zip(*source.fetch(asked), strict=True) if source is not None and asked else ()
     fetched, chunk, given = dict(zip(asked, found, strict=True)), Chunk({}, {}), {}
-    for key, name in flattened(wanted).items():
+    flat, textual = flattened(wanted), source is not None and source.textual
+    # Parsed cells take much memory, so they are kept only for text that gives many parts.
+    uses = Counter(name.column for name in flat.values() if isinstance(name, Part))
+    parsed = lru_cache(1)(lambda request: parts.parsed_cells(fetched[request][0]))
+    for key, name in flat.items():
         value, origin = fetched[_request(key, name)] if is_name(name) else (name, Origin(str(key)))
         given[origin.name], path = value, name.path if isinstance(name, Part) else ()
         if key.argument == "probabilities" and key.label is None:
@@ -55,7 +60,8 @@ def read_columns(
                 chunk.origins[key._replace(label=label)] = origin._replace(part=part)
             continue
         if path:
-            value = parts.picked(value, path, origin)
+            many = textual and uses[name.column] > 4
+            value = parts.picked(parsed(_request(key, name)) if many else value, path, origin)
             origin = origin._replace(
                 name=origin.name.replace(repr(name.column), repr(str(name)), 1)
             )
@@ -63,7 +69,7 @@ def read_columns(
             chunk.columns[key] = as_numbers(value, origin, ordinal=key.argument == "scores")
         elif key.argument == "dates":
             chunk.columns[key] = as_days(value, origin)
-        elif path and source is not None and source.textual:
+        elif path and textual:
             chunk.columns[key] = cleaned_labels(value, origin, key.role)
         else:
             chunk.columns[key] = as_labels(value, origin, MOST_LABELS.get(key.role))
@@ -72,7 +78,7 @@ def read_columns(
     check_indexes(given)
     for key, slicing in wanted.items():
         if isinstance(slicing, Slicing):
-            _cross(chunk, key, slicing, source is not None and source.textual)
+            _cross(chunk, key, slicing, textual)
     return chunk
 
 
