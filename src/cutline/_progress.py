@@ -2,17 +2,23 @@
 
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
 
 _PATIENCE = 0.5
 _showing = False
 
 
-def tracked(items: Collection[T], description: str) -> Iterator[T]:
+class Counted(Protocol[T_co]):
+    def __len__(self) -> int: ...
+    def __iter__(self) -> Iterator[T_co]: ...
+
+
+def tracked(items: Counted[T], description: str) -> Iterator[T]:
     """The items, with a bar on standard error once they have taken half a second."""
     done = count(1)
     return tracked_shares(items, lambda _: next(done) / len(items), description)

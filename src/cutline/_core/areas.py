@@ -27,19 +27,19 @@ def _dot(a: Array, b: Array) -> Any:
 
 def _summed(loop: Callable[..., float], levels: Levels, *arguments: float) -> Any:
     """A compiled sum over the levels, for each of a stack."""
+    if levels.tp.ndim == 1:
+        return sum(levels.in_parts(lambda _, tp, fp: loop(tp, fp, *arguments)))
     tp, fp = np.ascontiguousarray(levels.tp), np.ascontiguousarray(levels.fp)
-    if tp.ndim == 1:
-        return loop(tp, fp, *arguments)
     return np.array([loop(*each, *arguments) for each in zip(tp, fp, strict=True)])
 
 
-def _compiled(loop: Callable[..., None], levels: Levels, value: float, _: Array) -> Array:
-    slopes = np.empty((len(levels.scores), 2))
-    loop(levels.tp, levels.fp, value, slopes)
+def _placements(levels: Levels, value: float, _: Array) -> Array:
+    slopes, m, n = np.empty((len(levels.scores), 2)), levels.positives, levels.negatives
+    levels.in_parts(lambda part, tp, fp: level_loops.placements(tp, fp, m, n, value, slopes[part]))
     return slopes
 
 
-@register(ScoreMetric, gradient=partial(_compiled, level_loops.placements))
+@register(ScoreMetric, gradient=_placements)
 def roc_auc(levels: Levels) -> Any:
     """The chance that a random positive outranks a random negative, a tie counting half."""
     won = _summed(level_loops.pairs_won, levels)
@@ -52,11 +52,13 @@ def _self_counting(levels: Levels, value: float, weights: Array) -> float:
     return float(value - others / levels.positives)
 
 
-@register(
-    ScoreMetric,
-    gradient=partial(_compiled, level_loops.precision_slopes),
-    optimism=_self_counting,
-)
+def _precision_slopes(levels: Levels, value: float, _: Array) -> Array:
+    slopes = np.empty((len(levels.scores), 2))
+    level_loops.precision_slopes(levels.tp, levels.fp, value, slopes)
+    return slopes
+
+
+@register(ScoreMetric, gradient=_precision_slopes, optimism=_self_counting)
 def average_precision(levels: Levels) -> Any:
     """The step sum over distinct scores. A trapezoid would overstate it."""
     return np.minimum(_summed(level_loops.precision_sum, levels, 0) / levels.positives, 1)
@@ -92,7 +94,7 @@ def ks(levels: Levels) -> Any:
 def _clipped(levels: Levels, limit: float) -> tuple[Array, Array, Array, Array]:
     """Up to an fpr: how far right each level's stretch of the curve ends, its width and rise,
     and the area under the curve."""
-    edge = limit * levels.fp[..., -1:]
+    edge = limit * levels.negatives[..., None]
     right = np.minimum(levels.fp, edge)
     width, neg = np.diff(right, axis=-1), levels.neg
     rise = levels.pos * np.where(neg > 0, width / (neg + _TINY), levels.fp[..., 1:] < edge)

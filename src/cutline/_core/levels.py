@@ -4,12 +4,14 @@ import math
 from bisect import bisect_left
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from cutline._kernels.threads import each
+from cutline._kernels.threads import each, parts
 from cutline._types import Array
+
+T = TypeVar("T")
 
 POSITIVE, NEGATIVE = range(2)
 """The two sides of a two-class problem, in the order that every pair of them takes."""
@@ -96,7 +98,8 @@ class Levels(NamedTuple):
     """The distinct scores, highest first, and what each cut flags of each class.
 
     A *cut* k flags the first k levels, so there is one more cut than there are scores. `tp` and
-    `fp` may have leading axes, for a stack of resamples.
+    `fp` may have leading axes, for a stack of resamples. Where each row counts once they may be
+    32-bit integers, whose products overflow, so everything that is read off them here is a float.
     """
 
     scores: Array
@@ -126,20 +129,20 @@ class Levels(NamedTuple):
     @property
     def pos(self) -> Any:
         """The positives at each score."""
-        return self.tp[..., 1:] - self.tp[..., :-1]
+        return np.subtract(self.tp[..., 1:], self.tp[..., :-1], dtype=np.float64)
 
     @property
     def neg(self) -> Any:
         """The negatives at each score."""
-        return self.fp[..., 1:] - self.fp[..., :-1]
+        return np.subtract(self.fp[..., 1:], self.fp[..., :-1], dtype=np.float64)
 
     @property
     def positives(self) -> Any:
-        return self.tp[..., -1]
+        return _floats(self.tp[..., -1])
 
     @property
     def negatives(self) -> Any:
-        return self.fp[..., -1]
+        return _floats(self.fp[..., -1])
 
     @property
     def first_cut(self) -> int:
@@ -152,7 +155,7 @@ class Levels(NamedTuple):
 
     def counts(self, cuts: Any = slice(None)) -> Counts:
         """The tables at a cut, or at a slice or an array of cuts."""
-        tp, fp = self.tp[..., cuts], self.fp[..., cuts]
+        tp, fp = _floats(self.tp[..., cuts]), _floats(self.fp[..., cuts])
         last = -1 if tp.ndim < self.tp.ndim else slice(-1, None)
         return Counts(tp, fp, self.tp[..., last] - tp, self.fp[..., last] - fp)
 
@@ -168,6 +171,23 @@ class Levels(NamedTuple):
         if self.scores.dtype.kind == thresholds.dtype.kind == "f":
             return len(self.scores) - self.scores[::-1].searchsorted(thresholds)
         return np.array([self.cut(threshold) for threshold in thresholds.tolist()], np.intp)
+
+    def quantile_cuts(self, side: int, shares: Array) -> Any:
+        """The first cuts that flag at least these shares of a side."""
+        totals = self.fp if side == NEGATIVE else self.tp
+        wanted = shares * totals[-1]
+        # To look for fractions, NumPy would first copy all the whole numbers to floats.
+        whole = totals.dtype.kind == "i"
+        return np.searchsorted(totals, np.ceil(wanted).astype(totals.dtype) if whole else wanted)
+
+    def in_parts(self, function: Callable[[slice, Array, Array], T]) -> list[T]:
+        """Call it with stretches of the levels, and the running totals from before each."""
+
+        def call(part: slice) -> T:
+            cuts = slice(part.start, part.stop + 1)
+            return function(part, self.tp[cuts], self.fp[cuts])
+
+        return each(call, parts(len(self.scores)), len(self.scores))
 
     def threshold(self, cut: int) -> Any:
         """The highest threshold that gives this cut."""
@@ -194,8 +214,8 @@ class Levels(NamedTuple):
         """With only these ascending cuts, which include the first and the last."""
         return Levels(
             self.scores[cuts[1:] - 1],
-            self.tp[cuts],
-            self.fp[cuts],
+            _floats(self.tp[cuts]),
+            _floats(self.fp[cuts]),
             self.costs and self.costs.coarsened(cuts),
         )
 
@@ -204,6 +224,10 @@ class Levels(NamedTuple):
         if prevalence is None:
             return self
         return self.scaled(*class_weights(self.positives, self.negatives, prevalence))
+
+
+def _floats(totals: Array) -> Array:
+    return totals.astype(np.float64) if totals.dtype == np.int32 else totals
 
 
 def running(values: Array) -> Array:

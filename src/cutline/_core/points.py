@@ -48,7 +48,7 @@ class _Point(NamedTuple):
     def _shares(self, levels: Levels) -> tuple[Array, Any, Any]:
         """The share at each cut, its limit, and the rows that it is of."""
         flagged = self.limit.sides[0] * levels.tp + self.limit.sides[1] * levels.fp
-        total = flagged[..., -1:]
+        total = flagged[..., -1:].astype(np.float64)
         x = np.minimum(self.x / total, 1) if self.limit.counted else self.x
         return flagged / total, 1 - x if self.limit.complement else x, total
 

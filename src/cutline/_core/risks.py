@@ -101,14 +101,21 @@ def calibration_slope(levels: Levels) -> Any:
     return _line(levels)[1][..., 1]
 
 
-def deciles(levels: Levels) -> Array:
-    """Each level's group, from 0 for the lowest risks. Equal scores stay together."""
+def decile_cuts(levels: Levels) -> Array:
+    """The eleven cuts around the groups. Equal scores stay together, so some groups are empty."""
     rows = levels.tp + levels.fp
-    total, steps = rows[-1], np.arange(1, _GROUPS)
+    total, steps = float(rows[-1]), np.arange(1, _GROUPS)
     # Where the totals count rows, an edge is the score of one of them, as in scikit-learn.
     edges = steps * total / _GROUPS * (1 - 1e-12)
-    edges = edges if (rows % 1).any() else (total - 1) * steps // _GROUPS
-    return np.asarray(edges.searchsorted(total - rows[1:]))
+    if rows.dtype.kind == "i" or not (rows % 1).any():
+        edges = ((total - 1) * steps // _GROUPS).astype(rows.dtype)
+    below = (rows[-1] - rows[:0:-1]).searchsorted(edges[::-1], "right")
+    return np.array([0, *(len(levels.scores) - below), len(levels.scores)])
+
+
+def deciles(levels: Levels) -> Array:
+    """Each level's group, from 0 for the lowest risks."""
+    return np.arange(_GROUPS)[::-1].repeat(np.diff(decile_cuts(levels)))
 
 
 def _excess(levels: Levels) -> tuple[Array, Array]:

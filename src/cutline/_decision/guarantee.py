@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import NEGATIVE, Cell, Levels
+from cutline._core.levels import Cell, Levels
 from cutline._core.metric import CountMetric, Metric
 from cutline._decision.plan import Requirement
 from cutline._inference.distributions import critical
@@ -165,10 +165,9 @@ def _inflation(
         return 1.0
     levels, rate, metric = ranked.levels, requirement.rate, requirement.metric
     assert isinstance(metric, CountMetric)
-    flagged = levels.fp if rate.within_class and rate.hits[0].side == NEGATIVE else levels.tp
     # A pure top has too few errors to show a design effect, and says nothing of precision's limit.
     shares = np.array([0.25, 0.5, 0.75] if rate.within_class else [])
-    cuts = flagged.searchsorted(shares * flagged[-1]).tolist()
+    cuts = levels.quantile_cuts(rate.hits[0].side, shares).tolist()
     off = np.abs(requirement.slack(requirement.of(levels.ledger().at_prevalence(prevalence))))
     cuts.append(int(np.nan_to_num(off, nan=np.inf).argmin()))
     tables = model_tables(ranked.design, ranked.side, [ranked.cell < 2 * cut for cut in cuts])[0]

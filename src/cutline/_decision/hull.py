@@ -12,11 +12,23 @@ from cutline._kernels import level_loops, threads
 from cutline._results.records import Lead
 from cutline._types import Array
 
+_STRETCH = 32
+
 
 def _corners(x: Array, y: Array) -> Array:
     """Of points in ascending order, those on the upper convex hull."""
-    out = np.empty(len(x), np.int64)
-    return out[: level_loops.upper_hull(x, y, out)].copy()
+    kept = np.arange(len(x)) if len(x) < threads.PARALLEL_ROWS else _near_hull(x, y)
+    out = np.empty(len(kept), np.int64)
+    found = level_loops.upper_hull(x[kept].astype(np.float64), y[kept].astype(np.float64), out)
+    return np.asarray(kept[out[:found]])
+
+
+def _near_hull(x: Array, y: Array) -> Array:
+    """Of a curve that never falls, the stretches that reach the hull of all the stretches' ends."""
+    ends = np.append(np.arange(0, len(x) - 1, _STRETCH), len(x) - 1)
+    rough = ends[_corners(x[ends], y[ends])]
+    reach = y[ends[1:]] >= np.interp(x[ends[:-1]], x[rough], y[rough]) * (1 - 1e-12)
+    return np.flatnonzero(np.append(True, reach.repeat(_STRETCH))[: len(x)])
 
 
 def _winners(points: Mapping[str, tuple[Array, Array]]) -> list[tuple[str, float, float]]:

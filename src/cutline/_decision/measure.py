@@ -202,7 +202,7 @@ def _choices(overall: Group, plan: Plan) -> dict[str, list[Choice]]:
     first = overall.samples[0]
     # Ranked before the threads start, which would otherwise wait for the one that ranks them all.
     first.ranked(names[0])
-    return dict(zip(names, in_turn(of_model, names, first.design.entries), strict=True))
+    return dict(zip(names, in_turn(of_model, names, first.design.entries, fewest=2), strict=True))
 
 
 def _choose_again(

@@ -6,11 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._core.levels import NEGATIVE, POSITIVE
 from cutline._decision.measure import Measured
+from cutline._inference.ranked import Ranked
 from cutline._kernels.threads import in_turn
 from cutline._types import Array, Label
 
 MOST = 100
+_FIRST_ROWS = 1 << 16
 
 
 class Mistakes(NamedTuple):
@@ -46,6 +49,19 @@ def _worst(confidence: Array) -> Array:
     return np.asarray(near[np.argsort(-confidence[near], kind="stable")[:MOST]])
 
 
+def _farthest_wrong(ranked: Ranked, high: Any, low: Any) -> Array:
+    """Of the negatives from `high` on and the positives under `low`, at least the worst of each.
+
+    No row can be among those that is outdone by enough of the first rows.
+    """
+    cell, first = ranked.cell, np.sort(ranked.cell[:_FIRST_ROWS])
+    top, bottom = first[first % 2 == NEGATIVE][MOST:], first[first % 2 == POSITIVE][:-MOST]
+    above = top.min(initial=2 * ranked.levels.cut(high) - 1)
+    below = bottom.max(initial=2 * ranked.levels.cut(low))
+    negative = ranked.side.view(bool)
+    return np.flatnonzero((cell <= above) & negative | (cell >= below) & ~negative)
+
+
 def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
     """By how far their scores are on the wrong side."""
     sample, data, parts = measured.overall.holding(name), measured.data, []
@@ -54,12 +70,9 @@ def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
         ranked = sample.ranked(name, view)
         # In a review band, a positive is missed only under the low end.
         low = (measured.low_end or measured).request.thresholds[name][view]
-        negative = ranked.side.view(bool)
-        flagged = ranked.flagged(threshold)
-        flagged = flagged if low == threshold else np.where(negative, flagged, ranked.flagged(low))
-        wrong = np.flatnonzero(flagged == negative)
+        wrong = _farthest_wrong(ranked, threshold, low)
         own = np.full(len(wrong), np.nan) if scores is None else np.atleast_2d(scores)[view, wrong]
-        ends = np.where(negative[wrong], np.float64(threshold), np.float64(low))
+        ends = np.where(ranked.side[wrong], np.float64(threshold), np.float64(low))
         beyond = np.where(np.isfinite(ends), np.abs(own - ends), 0)
         kept = _worst(beyond := np.nan_to_num(beyond))
         parts.append(

@@ -11,7 +11,7 @@ from cutline._core.levels import Counts, Ledger, Levels
 from cutline._core.metric import Metric, RowMetric, ScoreMetric, mean_terms
 from cutline._inference.ranked import Ranked
 from cutline._inference.request import Request
-from cutline._inference.resampling import Bundles, Omissions, Totals, coarse_cuts, draws
+from cutline._inference.resampling import Bundles, Draws, Omissions, Totals, coarse_cuts
 from cutline._inference.sample import Sample
 from cutline._inference.tables import view_counts
 from cutline._kernels.threads import in_turn
@@ -59,17 +59,17 @@ class Resampled(NamedTuple):
 class _Coarse(NamedTuple):
     """A ranking on few levels, which is what gets resampled."""
 
-    levels: Levels
-    cell: Array
+    ranked: Ranked
+    cuts: Array
 
     @classmethod
     def near(cls, ranked: Ranked, threshold: Any) -> "_Coarse":
         focus = None if threshold is None else ranked.levels.cut(threshold)
-        return cls.of(ranked, coarse_cuts(ranked.levels, focus))
+        return cls(ranked, coarse_cuts(ranked.levels, focus))
 
-    @classmethod
-    def of(cls, ranked: Ranked, cuts: Array) -> "_Coarse":
-        return cls(ranked.levels.coarsened(cuts), ranked.coarse_cells(cuts))
+    def cells(self) -> Array:
+        """Made afresh, since keeping every model's would take more memory than this takes time."""
+        return self.ranked.coarse_cells(self.cuts)
 
 
 def resample(
@@ -80,19 +80,23 @@ def resample(
     for name in sorted(sample.models) if sample.task.thresholded else ():
         thresholds = request.thresholds.get(name) or [None] * len(sample.task.view_labels)
         kept[name] = list(map(_Coarse.near, sample.rankings(name), thresholds))
-    keys = (view.cell for views in kept.values() for view in views) if kept else outputs(sample)
+    keys = (view.cells() for views in kept.values() for view in views) if kept else outputs(sample)
     bundles = Bundles(sample.design, keys, request.seed)
-    blocks, names = list(draws(bundles.count, request.resamples, request.seed)), list(sample.models)
+    names = list(sample.models)
+    drawn = Draws(bundles.count, request.resamples, request.seed)
+    # Several models share the draws, which one alone need not hold.
+    blocks = list(drawn) if len(names) > 1 else tracked(drawn, "Resampling")
 
     def of_model(name: str) -> Resampled:
         model = _Model(sample, name, request, bundles, kept.pop(name, []), predictions.get(name))
-        for block in tracked(blocks, "Resampling") if len(names) == 1 else blocks:
+        for block in blocks:
             model.add(block)
         return model.finished()
 
     # A few models at a time, so that only their tallies are held.
     size = max(sample.design.entries, _TALLY_ROWS) * len(sample.task.view_labels)
-    found = in_turn(of_model, names if len(names) == 1 else tracked(names, "Resampling"), size)
+    waiting = names if len(names) == 1 else tracked(names, "Resampling")
+    found = in_turn(of_model, waiting, size, fewest=2)
     return dict(zip(names, found, strict=True))
 
 
@@ -173,11 +177,8 @@ class _Model:
         def views(average: str | None) -> Iterator[_View]:
             factor = sample.class_balance if average == "ovo" else None
             for k, ranked in enumerate(sample.rankings(name, average)):
-                levels, cell = (
-                    kept[k]
-                    if kept and average is None
-                    else _Coarse.of(ranked, bundles.cuts(ranked.levels))
-                )
+                cuts = kept[k].cuts if kept and average is None else bundles.cuts(ranked.levels)
+                levels, cell = ranked.levels.coarsened(cuts), ranked.coarse_cells(cuts)
                 tally = bundles.tally(
                     cell.reshape(-1, sample.design.entries), 2 * len(levels.scores), factor
                 )

@@ -1,18 +1,22 @@
 """How often rows are positive, by the risk that a model gave them."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise, starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._core.levels import Levels
 from cutline._core.logistic import expit, fit, information, logit
 from cutline._core.noise import wilson
-from cutline._core.risks import deciles
+from cutline._core.risks import decile_cuts
 from cutline._inference.distributions import Scale, critical
 from cutline._inference.ranked import ClassWeighting, Ranked
 from cutline._inference.resampling import coarse_cuts
-from cutline._kernels.counting import count_pairs, tally
+from cutline._kernels import level_loops, threads
+from cutline._kernels.counting import count_pairs
 from cutline._types import Array
 
 _POINTS = 101
@@ -31,14 +35,26 @@ class Calibration(NamedTuple):
 
 def grouped(levels: Levels, sizes: tuple[float, float], level: float) -> Calibration:
     """In the ten groups of the ECE, or at each score if there are no more."""
-    scores, tp, fp, _ = levels
-    group = np.arange(len(scores))[::-1] if len(scores) <= 10 else deciles(levels)
-    rows, scores = levels.pos + levels.neg, scores.astype(np.float64)
-    totals, positives, expected = (np.bincount(group, x) for x in (rows, levels.pos, rows * scores))
-    observed, risk = (each[totals > 0] / totals[totals > 0] for each in (positives, expected))
-    hit, miss = (t[-1] / size if t[-1] else 1.0 for t, size in zip((tp, fp), sizes, strict=True))
-    size = totals[totals > 0] / (hit * (1 - observed) + miss * observed)
+    count = len(levels.scores)
+    cuts = np.arange(count + 1) if count <= 10 else np.unique(decile_cuts(levels))
+    rough, risk = levels.coarsened(cuts), _means(levels, cuts, np.float64)[::-1]
+    totals = (rough.pos + rough.neg)[::-1]
+    observed, risk, totals = (x[totals > 0] for x in (rough.pos[::-1] / totals, risk, totals))
+    sides = zip((levels.positives, levels.negatives), sizes, strict=True)
+    hit, miss = (total / size if total else 1.0 for total, size in sides)
+    size = totals / (hit * (1 - observed) + miss * observed)
     return Calibration(risk, observed, *wilson(observed, size, critical(level)))
+
+
+def _means(levels: Levels, cuts: Array, function: Callable[[Array], Any]) -> Array:
+    """Of a function of the score, over the rows between each two ascending cuts."""
+
+    def mean(part: slice) -> Any:
+        ends = slice(part.start, part.stop + 1)
+        rows = np.diff(levels.tp[ends] + levels.fp[ends])
+        return np.sum(rows * function(levels.scores[part])) / rows.sum()
+
+    return np.array(threads.each(mean, list(starmap(slice, pairwise(cuts))), len(levels.scores)))
 
 
 def smooth(ranked: Ranked, level: float, prevalence: float | None) -> Calibration:
@@ -47,33 +63,35 @@ def smooth(ranked: Ranked, level: float, prevalence: float | None) -> Calibratio
     With ten scores or fewer, or no overlap to fit, it is the groups, whose intervals hold at once.
     """
     levels, sizes = ranked.levels, ranked.effective_sizes()
-    x, (_, tp, fp, _) = logit(levels.scores), levels
-    balanced = (tp / tp[-1] + fp / fp[-1])[1:] / 2
+    (scores, tp, fp, _), cuts = levels, coarse_cuts(levels)
 
     def knots(count: int, tail: float) -> Array:
-        places = balanced.searchsorted(np.linspace(tail, 1 - tail, count))
-        return np.unique(x[np.minimum(places, len(x) - 1)])
+        places = np.empty(count, np.int64)
+        level_loops.cuts_along(tp, fp, np.linspace(tail, 1 - tail, count), places)
+        return np.unique(logit(scores[np.maximum(places - 1, 0)]))
 
     count = max(int(1.6 * min(sizes) ** 0.2), 3)
-    mixed = all(a[b.searchsorted(0, "right") - 1] < a[-1] for a, b in ((tp, fp), (fp, tp)))
-    if len(x) <= 10 or not mixed or len(knots(count, 0.05)) < 2:
-        strict = 1 - (1 - level) / min(len(x), 10)
+    mixed = all(a[b.searchsorted(b[0], "right") - 1] < a[-1] for a, b in ((tp, fp), (fp, tp)))
+    if len(scores) <= 10 or not mixed or len(knots(count, 0.05)) < 2:
+        strict = 1 - (1 - level) / min(len(scores), 10)
         return grouped(levels.at_prevalence(prevalence), sizes, strict)
     first, last = expit(knots(2, _TAIL))
     risks = np.linspace(first, last, _POINTS)
-    middle, _ = _fitted(ranked, x, knots(count, 0.05), logit(risks), level)
+    fitted = partial(_fitted, ranked, cuts, _means(levels, cuts, logit))
+    middle, _ = fitted(knots(count, 0.05), logit(risks), level)
     # A curve that is smooth enough to read misses bends, so the band is that of a suppler one.
-    supple, reach = _fitted(ranked, x, knots(2 * count, 2 * _TAIL), logit(risks), level)
+    supple, reach = fitted(knots(2 * count, 2 * _TAIL), logit(risks), level)
     low, high = np.minimum(middle, supple - reach), np.maximum(middle, supple + reach)
     on, off = ClassWeighting(prevalence).weights(levels.positives, levels.negatives)
     return Calibration(risks, *expit(np.array([middle, low, high]) + np.log(on / off)))
 
 
-def _fitted(ranked: Ranked, x: Array, knots: Array, at: Array, level: float) -> tuple[Array, Array]:
-    """The log odds at some points, from those of the levels, and how far their band reaches."""
-    levels, whole, cuts = ranked.levels, ranked.design.effective, coarse_cuts(ranked.levels)
+def _fitted(
+    ranked: Ranked, cuts: Array, means: Array, knots: Array, at: Array, level: float
+) -> tuple[Array, Array]:
+    """The log odds at some points, from their means between cuts, and the reach of their band."""
+    levels, whole = ranked.levels, ranked.design.effective
     rough, scale = levels.coarsened(cuts), whole.effective_rows / whole.totals
-    means = np.add.reduceat((levels.pos + levels.neg) * x, cuts[:-1]) / (rough.pos + rough.neg)
     pos, neg, columns = rough.pos * scale, rough.neg * scale, _spline(means, knots)
     ridge = _RIDGE * (np.arange(len(columns)) > 1)
     coefficients = fit(pos, neg, columns, ridge=ridge)
@@ -98,9 +116,9 @@ def _spline(x: Array, knots: Array) -> Array:
 
 def _pulls(ranked: Ranked, cuts: Array, influences: Array) -> Array:
     """The coefficients' covariance, from the influence on them of a row in each coarse cell."""
-    design, cell, size = ranked.design, ranked.coarse_cells(cuts), influences.shape[1]
-    if design.cluster is None:
-        return np.asarray(influences * tally(cell, design.square, size) @ influences.T)
+    if (design := ranked.design).cluster is None:
+        return np.asarray(influences * ranked.coarse_squares(cuts) @ influences.T)
+    cell, size = ranked.coarse_cells(cuts), influences.shape[1]
     cell, cluster, total = count_pairs(cell, design.cluster, design.total, size, design.units)
     sums = np.array([np.bincount(cluster, each[cell] * total) for each in influences])
     sums *= design.deletion * design.sample_correction

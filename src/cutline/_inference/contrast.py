@@ -44,7 +44,12 @@ class Contrast(NamedTuple):
 
     def involves(self, models: Sequence[int]) -> Array:
         """Which claims are about any of these."""
-        return np.isin(self.model, models) | np.isin(self.other, models)
+        # The last two places serve `REFERENCE` and `NONE`.
+        marked = np.zeros(
+            max(self.model.max(initial=0), self.other.max(initial=0), *models) + 3, bool
+        )
+        marked[list(models)] = True
+        return np.asarray(marked[self.model] | marked[self.other])
 
     def terms(self, singles: "Contrast", values: Array) -> tuple[Array, Array]:
         """From a value for each claim about one model: those of each pair's two models."""

@@ -86,8 +86,9 @@ class Curve(NamedTuple):
 
     def span(self) -> tuple[float, float]:
         """The scores worth drawing: the finite ones, less a far tail of one in 500 of a class."""
-        scores, tp, fp, _ = self.levels
-        inner = [t.searchsorted([0.002 * t[-1], 0.998 * t[-1]]) - 1 for t in (tp, fp) if t[-1]]
+        scores, tp, fp, _ = levels = self.levels
+        tails = np.array([0.002, 0.998])
+        inner = [levels.quantile_cuts(side, tails) - 1 for side, t in enumerate((tp, fp)) if t[-1]]
         ends = scores[np.clip([0, len(scores), *np.ravel(inner)], 0, len(scores) - 1)].astype(float)
         if not (self.levels.are_probabilities or ends[2:].min() == ends[2:].max()):
             ends = ends[2:]

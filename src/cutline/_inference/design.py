@@ -7,11 +7,13 @@ influences, clusters sum them, and contrasts subtract them; the squares add up t
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from itertools import combinations_with_replacement
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from cutline._inference.contrast import NO_PAIRS, Pairs
+from cutline._kernels import level_loops
 from cutline._kernels.counting import count_pairs, tally
 from cutline._kernels.threads import by_parts
 from cutline._types import Array
@@ -22,6 +24,8 @@ BLOCK = 1 << 13
 # A pair's sums are differences of the two models' own. Under this share of those, rounding
 # would show in the fourth powers, and the pair is worked out from its own influences.
 _CANCELLED = 1e-5
+# With no more statistics than this, a loop for each pair is quicker than a matrix product.
+_FEW = 4
 _CUBES, _FOURTHS, _SQUARES_SQUARED = 1, 2, 3
 # How many influential rows the worst case counts for, in a design effect.
 PRIOR_ERRORS = 3.0
@@ -32,6 +36,12 @@ class Weights(NamedTuple):
 
     total: Array
     square: Array
+
+
+class Influences(Protocol):
+    """One statistic's, by entry: an array, or something that works out any stretch of one."""
+
+    def __getitem__(self, entries: slice, /) -> Array: ...
 
 
 class Spread(NamedTuple):
@@ -171,7 +181,7 @@ class Design:
         return self.strata(np.zeros(self.entries, np.uint8), 1)
 
     def spreads(
-        self, influences: Sequence[Array], pairs: Pairs = NO_PAIRS
+        self, influences: Sequence[Influences], pairs: Pairs = NO_PAIRS
     ) -> tuple[Spread, Spread]:
         """Of each of several statistics, and of each pair's difference."""
         sums, (a, b) = self._products(influences), pairs
@@ -182,16 +192,16 @@ class Design:
         if self.cluster is not None:
             apart[_FOURTHS] += 6 * ab[_SQUARES_SQUARED] - 3 * (ab + ba)[_FOURTHS]
         for k in (apart[0] < _CANCELLED * (own[0, a] + own[0, b])).nonzero()[0]:
-            apart[:, k] = self._products([influences[a[k]] - influences[b[k]]])[:, 0, 0]
+            apart[:, k] = self._products([influences[a[k]][:] - influences[b[k]][:]])[:, 0, 0]
         return self._spread(own), self._spread(apart)
 
-    def by_cluster(self, influences: Sequence[Array]) -> Array:
+    def by_cluster(self, influences: Sequence[Influences]) -> Array:
         """Each statistic's influences, summed in each cluster."""
         assert self.cluster is not None
         scale = 1 if self.total is None else self.total
-        return np.array([np.bincount(self.cluster, each * scale) for each in influences])
+        return np.array([np.bincount(self.cluster, each[:] * scale) for each in influences])
 
-    def apart(self, influences: Sequence[Array]) -> Array:
+    def apart(self, influences: Sequence[Influences]) -> Array:
         """For each two statistics, the variance of their difference."""
         products = np.zeros((len(influences),) * 2)
         if self.cluster is not None:
@@ -210,12 +220,20 @@ class Design:
         clustered, jackknife = np.maximum(sums[-2:], 0)
         return Spread(variance, skew, clustered, jackknife, variance**2 / sums[_FOURTHS])
 
-    def _products(self, influences: Sequence[Array]) -> Array:
+    def _products(self, influences: Sequence[Influences]) -> Array:
         """For each two statistics' influences x and y, sums that are each one matrix product.
 
         Over the rows: x y and x² y. With clusters also x³ y and x² y², and then x y over the
         clusters, without and with their leverage.
         """
+
+        def of_few(entries: range) -> Any:
+            x = [each[entries.start : entries.stop] for each in influences]
+            found = np.empty((2, len(x), len(x)))
+            for a, b in combinations_with_replacement(range(len(x)), 2):
+                both, found[1, a, b], found[1, b, a] = level_loops.products(x[a], x[b])
+                found[0, a, b] = found[0, b, a] = both
+            return found
 
         def over_rows(entries: range) -> Any:
             found: Any = 0
@@ -235,7 +253,8 @@ class Design:
                 found += np.array(sums)
             return found
 
-        sums = np.asarray(sum(by_parts(over_rows, range(self.entries))))
+        few = len(influences) <= _FEW and self.total is None and self.cluster is None
+        sums = np.asarray(sum(by_parts(of_few if few else over_rows, range(self.entries))))
         if self.cluster is None:
             return sums
         x = self.by_cluster(influences)

@@ -12,7 +12,7 @@ from cutline._inference.distributions import critical
 from cutline._inference.ranked import Ranked
 from cutline._inference.sample import Group, Sample
 from cutline._kernels import level_loops
-from cutline._kernels.counting import tally
+from cutline._kernels.counting import dense_table
 from cutline._types import Array
 
 # Two curves are compared where (fpr + tpr) / 2 takes these values. Unlike fpr alone, that rises
@@ -98,7 +98,7 @@ def _influence_on_recall(ranked: Ranked) -> _GridInfluence:
     influence = (flagged[:, None] - rates) * (pull / totals[:, None])
     floor = ((pull / ranked.strata.effective_rows[:, None]) ** 2).sum(axis=0)
     cell, influence = ranked.coarse_cells(cuts), influence.reshape(-1, len(floor))
-    variance = tally(cell, ranked.design.square, len(influence)) @ influence**2
+    variance = ranked.coarse_squares(cuts) @ influence**2
     return _GridInfluence(cell, influence, variance, floor)
 
 
@@ -106,7 +106,7 @@ def _variance_of_gap(a: _GridInfluence, b: _GridInfluence, sample: Sample) -> Ar
     design = sample.design
     if design.cluster is None:
         shape = len(a.influence), len(b.influence)
-        joint = tally(a.cell * shape[1] + b.cell, design.square, math.prod(shape)).reshape(shape)
+        joint = dense_table(a.cell, b.cell, design.square, shape)
         variance = a.variance + b.variance - 2 * (a.influence * (joint @ b.influence)).sum(axis=0)
     else:
         points = zip(a.influence.T, b.influence.T, strict=True)

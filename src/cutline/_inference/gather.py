@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,7 @@ from cutline._core.levels import POSITIVE, Counts
 from cutline._core.metric import CountMetric, Metric, ScoreMetric
 from cutline._inference.bootstrap import Rechosen, resample
 from cutline._inference.contrast import Contrast, Pairs
-from cutline._inference.design import Strata
+from cutline._inference.design import Influences, Strata
 from cutline._inference.dominance import Dominance, compare_curves
 from cutline._inference.infer import score_test
 from cutline._inference.moments import Linearised, Moments, moments
@@ -138,8 +139,7 @@ class _Gathering:
     def __init__(self, number: int, sample: Sample, request: Request, found: Gathered):
         self._number, self._sample, self._request, self._found = number, sample, request, found
         task, design = sample.task, sample.design
-        self._predictions = sample.predictions(request.thresholds)
-        self._counted = self._among(list(self._predictions))
+        self._counted = self._among(sample.predicting(request.thresholds))
         self._view_tables: dict[str, Tables] = {}
         self.skipped: dict[tuple[str, Metric], Array] = {}
         self._one_table: dict[bool, tuple[Tables, Tables]] = {}
@@ -147,8 +147,15 @@ class _Gathering:
             self._outcomes = {name: task.outcomes(p) for name, p in self._predictions.items()}
             for name, outcomes in self._outcomes.items():
                 self._view_tables[name] = view_tables(design, outcomes, len(task.view_labels))
-        drawn = request.bootstrap or request.choosers
-        self.resampled = resample(sample, request, self._predictions) if drawn else {}
+        self.resampled = {}
+        if request.bootstrap or request.choosers:
+            self.resampled = resample(
+                sample, request, self._predictions if request.bootstrap else {}
+            )
+
+    @cached_property
+    def _predictions(self) -> dict[str, Array]:
+        return self._sample.predictions(self._request.thresholds)
 
     def _among(self, names: Sequence[str]) -> _Models:
         numbers, pairs = self._request.among(names)
@@ -173,7 +180,7 @@ class _Gathering:
         for slope, flagged in zip(slopes.T, flags, strict=True):
             yield (slope * self._sample.design.sample_correction)[side + 2 * ~flagged]
 
-    def _covary(self, metric: Metric, models: _Models, influences: Iterable[Array]) -> None:
+    def _covary(self, metric: Metric, models: _Models, influences: Iterable[Influences]) -> None:
         """Keep what comparing other models, or other groups, will need of the influences."""
         design, found, numbers = self._sample.design, self._found, models.singles.model
         covaried = metric in found.apart and len(numbers) > 1
@@ -187,6 +194,14 @@ class _Gathering:
 
     def statistics(self) -> Iterator[tuple[Metric, Claims, Statistic]]:
         sample, request, counted = self._sample, self._request, self._counted
+        # These take the most memory, so they come before the predictions are made.
+        for ranking, named in of_scores(sample, request):
+            yield from self._linearised(ranking, self._among(list(named)), list(named.values()))
+            views = {name: each.views for name, each in named.items() if each.views}
+            self.skipped |= {(n, ranking): np.isnan(each.value) for n, each in views.items()}
+            if sample.task.of_each_view(ranking):
+                yield from self._views(ranking, views)
+            named.clear()
         for metric in request.count_metrics if counted.names else ():
             if (one := sample.task.one_table(metric)) is not None:
                 self._covary(metric, counted, self._table_influences(one))
@@ -203,24 +218,17 @@ class _Gathering:
                 of_costs(sample, each, request.weighting) for each in self._predictions.values()
             ]
             yield from self._linearised(priced, counted, found)
-        for ranking, named in of_scores(sample, request):
-            yield from self._linearised(ranking, self._among(list(named)), list(named.values()))
-            views = {name: each.views for name, each in named.items() if each.views}
-            self.skipped |= {(n, ranking): np.isnan(each.value) for n, each in views.items()}
-            if sample.task.of_each_view(ranking):
-                yield from self._views(ranking, views)
-            named.clear()
 
     def influences(self, metric: Metric) -> Array:
         if isinstance(metric, ScoreMetric):
             (found,) = next(of_scores(self._sample, self._request))[1].values()
-            return found.influence
+            return found.influence[:]
         if not isinstance(metric, CountMetric):
             (predicted,) = self._predictions.values()
-            return of_costs(self._sample, predicted, self._request.weighting).influence
+            return of_costs(self._sample, predicted, self._request.weighting).influence[:]
         if (one := self._sample.task.one_table(metric)) is not None:
             return next(self._table_influences(one))
-        return self._pooled(metric, self._counted.names[0]).influence
+        return self._pooled(metric, self._counted.names[0]).influence[:]
 
     def _pooled(self, metric: CountMetric, name: str) -> Linearised:
         pooled = Pooled(self._sample, metric, self._outcomes[name], self._view_tables[name])

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._inference.contrast import NO_PAIRS, Pairs
-from cutline._inference.design import Design, Spread, Strata, design_effect
+from cutline._inference.design import Design, Influences, Spread, Strata, design_effect
 from cutline._inference.unseen import Steps
 from cutline._types import Array
 
@@ -41,7 +41,7 @@ class Linearised(NamedTuple):
     optimism: float
     steps: Steps
     support: Support
-    influence: Array
+    influence: Influences
     jackknife: Array | None = None
     """The same from deleting a row, where a class is so small that this differs."""
     views: "Moments | None" = None

@@ -8,7 +8,7 @@ import numpy as np
 
 from cutline._core.levels import POSITIVE
 from cutline._core.metric import RiskMetric, RowMetric, ScoreMetric, mean_terms
-from cutline._inference.design import Design, Strata
+from cutline._inference.design import Design, Influences, Strata
 from cutline._inference.moments import Linearised, Moments, Support, moments
 from cutline._inference.ranked import ClassWeighting, Ranked
 from cutline._inference.request import Request
@@ -36,7 +36,9 @@ def of_scores(
 
     for _, (*batch,) in groupby(sorted(ranked, key=shared), shared):
         names = having[batch[0]]
-        of_model = partial(_of_rankings, sample, metrics=batch, weighting=request.weighting)
+        of_model = partial(
+            _of_rankings, sample, metrics=batch, weighting=request.weighting, last=names[-1]
+        )
         by_model = list(
             in_turn(of_model, names, sample.design.entries * len(sample.task.view_labels))
         )
@@ -66,13 +68,16 @@ def _of_losses(sample: Sample, metric: RowMetric, name: str) -> Linearised:
 
 
 def _of_rankings(
-    sample: Sample, name: str, metrics: Sequence[ScoreMetric], weighting: ClassWeighting
+    sample: Sample, name: str, metrics: Sequence[ScoreMetric], weighting: ClassWeighting, last: str
 ) -> list[Linearised]:
     """The mean over views. Each view is ranked once, for all the metrics, and then let go."""
     average = metrics[0].average
     if average in ("micro", "top") or not sample.task.per_class:
         (only,) = sample.rankings(name, average)
-        return [_of_ranking(only, metric, weighting, sample.design) for metric in metrics]
+        # Slopes take twice the memory of their influences, so they go before any more are made.
+        # The last model's can stay, which spares holding both.
+        spare = name == last and sample.design.simple and average is None
+        return [_of_ranking(only, metric, weighting, sample.design, spare) for metric in metrics]
     means = [_MeanOverViews(sample, metric) for metric in metrics]
 
     def of_view(rank: Callable[[], Ranked]) -> list[tuple[Linearised, Moments, Array, Strata]]:
@@ -87,7 +92,11 @@ def _of_rankings(
 
 
 def _of_ranking(
-    ranked: Ranked, metric: ScoreMetric, weighting: ClassWeighting, design: Design
+    ranked: Ranked,
+    metric: ScoreMetric,
+    weighting: ClassWeighting,
+    design: Design,
+    keep_slopes: bool = False,
 ) -> Linearised:
     value, slopes = ranked.slopes(metric, weighting)
     steps = ranked.steps(metric, weighting, value, slopes)
@@ -95,9 +104,11 @@ def _of_ranking(
     luck = optimism * metric.luck
     if metric.average == "micro" or type(metric) is RiskMetric:
         # A micro average ranks each entry once for each view.
-        influence = ranked.influence(slopes, [design.units] * 2).reshape(-1, design.entries).sum(0)
+        stacked = ranked.influence(slopes, [design.units] * 2)[:]
+        influence: Influences = stacked.reshape(-1, design.entries).sum(0)
     else:
         influence = ranked.influence(slopes, ranked.strata.units)
+        influence = influence if keep_slopes else influence[:]
     if metric.average == "micro" or isinstance(metric, RiskMetric):
         return Linearised(value, optimism, steps, Support.of(design), influence, luck=luck)
     support, deleted = Support.of(design, ranked.strata), ranked.deleted(influence)
@@ -109,7 +120,7 @@ class _MeanOverViews:
         self._sample, self._metric, self._views = sample, metric, list[Moments]()
         self._shares, self._alone = list[float](), list[tuple[int, Array]]()
         self._luck = 0.0
-        # The sums of the views' influences, without and with leverage.
+        # The sums of the views' influences, and of what leverage adds to them.
         self._influences = np.zeros((2, sample.design.entries))
         # At the views' positives: the sums of their values, and of 1.
         self._values, self._members = np.zeros((2, sample.design.entries))
@@ -118,9 +129,10 @@ class _MeanOverViews:
         weighted, total = self._metric.average == "weighted", strata.totals[POSITIVE]
         self._shares.append(total if weighted else 1.0)
         if not np.isnan(view.value):
-            deleted = view.influence if view.jackknife is None else view.jackknife
-            for sums, each in zip(self._influences, (view.influence, deleted), strict=True):
-                sums += each * total if weighted else each
+            plain = view.influence[:]
+            self._influences[0] += plain * total if weighted else plain
+            if view.jackknife is not None:
+                self._influences[1] += (view.jackknife - plain) * self._shares[-1]
             self._luck += (view.luck * self._shares[-1]) ** 2
             if weighted:
                 self._members += (positive := side == POSITIVE)
@@ -133,7 +145,7 @@ class _MeanOverViews:
         sample, views = self._sample, Moments(*np.hstack(self._views))
         terms, shares = mean_terms(views.value, np.array(self._shares))
         whole = shares.sum()
-        value, influence = float(terms.sum() / whole), self._influences
+        value, influence = float(terms.sum() / whole), self._influences.cumsum(axis=0)
         influence += self._values - np.nan_to_num(value) * self._members
         if self._metric.average == "ovo":
             influence = np.array([_within_classes(sample, each) for each in influence])

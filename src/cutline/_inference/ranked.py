@@ -1,7 +1,8 @@
 """Entries in order of one view's scores: where influences on metrics of scores come from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial, reduce
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -10,14 +11,14 @@ import numpy as np
 from cutline._core.bins import Binned
 from cutline._core.levels import NEGATIVE, POSITIVE, Counts, Ledger, Levels, class_weights, running
 from cutline._core.metric import RowMetric, ScoreMetric
-from cutline._inference.design import Design, Strata
+from cutline._inference.design import Design, Influences, Strata
 from cutline._inference.tables import side_weight_ratio
 from cutline._inference.unseen import UNSEEN_ROWS, Steps, unit_weights, unseen_move
 from cutline._inputs.dataset import combined_weights
 from cutline._kernels import level_loops
 from cutline._kernels.counting import tally
 from cutline._kernels.sorting import counted_levels, distinct
-from cutline._kernels.threads import by_parts, take
+from cutline._kernels.threads import by_parts
 from cutline._tasks.task import View
 from cutline._types import Array
 
@@ -39,6 +40,19 @@ class ClassWeighting(NamedTuple):
 
     def levels(self, levels: Levels) -> Levels:
         return levels.scaled(*self.weights(levels.positives, levels.negatives))
+
+
+@dataclass(frozen=True)
+class _LookedUp:
+    """Influences that are read from their cells' slopes when they are wanted."""
+
+    fill: Callable[[Array, Array], None]
+    cell: Array
+
+    def __getitem__(self, entries: slice) -> Array:
+        found = np.empty(len(cells := self.cell[entries]))
+        by_parts(self.fill, cells, found)
+        return found
 
 
 @dataclass(frozen=True)
@@ -91,6 +105,13 @@ class Ranked:
         by_parts(lambda cells, out: level_loops.coarsen(cells, cuts, out), self.cell, coarse)
         return coarse
 
+    def coarse_squares(self, cuts: Array) -> Array:
+        """The sum of the squared weights in each of those cells."""
+        if self.squares is not None:
+            return np.add.reduceat(self.squares.reshape(-1, 2), cuts[:-1]).ravel()
+        rough = self.levels.coarsened(cuts)
+        return np.column_stack([rough.pos, rough.neg]).ravel()
+
     @cached_property
     def squares(self) -> Array | None:
         """With weights: the sum of their squares in each cell."""
@@ -115,11 +136,11 @@ class Ranked:
             slope *= weights[side]
         return value, table
 
-    def influence(self, slopes: Array, units: Any) -> Array:
-        """Each entry's, given the units that hold each side. The slopes are overwritten."""
+    def influence(self, slopes: Array, units: Any) -> Influences:
+        """Each entry's, given the units that hold each side."""
         # DeLong's variance divides by one less than each side's size.
-        level_loops.scale_sides(slopes, *((size / max(size - 1, 1)) ** 0.5 for size in units))
-        return take(slopes.ravel(), self.cell)
+        factors = [(size / max(size - 1, 1)) ** 0.5 for size in units]
+        return _LookedUp(partial(level_loops.look_up, slopes.ravel(), *factors), self.cell)
 
     def optimism(self, metric: ScoreMetric, weighting: ClassWeighting, value: float) -> float:
         """How much too high the value is, for a metric that flatters small samples."""
@@ -137,9 +158,15 @@ class Ranked:
         self, metric: ScoreMetric, weighting: ClassWeighting, value: float, slopes: Array
     ) -> Steps:
         """How far an unseen row would move the value: the further of a positive and a negative."""
-        sums, levels, found = np.empty((2, 2, 3)), self.levels, [0.0, 0.0]
+        levels, found = self.levels, [0.0, 0.0]
         equal = self.design.equal_weights and weighting == ClassWeighting()
-        level_loops.opposite_moves(slopes, levels.tp, levels.fp, self.squares, sums)
+
+        def moves_of(part: slice, tp: Array, fp: Array) -> Array:
+            cells = slice(2 * part.start, 2 * part.stop)
+            squares = None if self.squares is None else self.squares[cells]
+            return level_loops.opposite_moves(slopes[part], tp, fp, squares)
+
+        sums = reduce(np.add, levels.in_parts(moves_of))
         # The first sum counts rows, where they weigh the same.
         sums[..., 0] *= self.design.rows / (levels.positives + levels.negatives)
         # A loss can be vast on a few rows, however many there are.
@@ -158,7 +185,7 @@ class Ranked:
                 squared = self._squared or levels
                 like = squared.neg if side == POSITIVE else squared.pos
                 added = running(like * np.maximum(sign * slopes[:, side], 0)) * (rows / first)
-                totals[side] = totals[side] + added
+                totals = [each + added * (k == side) for k, each in enumerate(totals)]
                 reach = sign * (
                     metric(weighting.levels(Levels(levels.scores, totals[0], totals[1]))) - value
                 )
@@ -186,7 +213,7 @@ class Ranked:
         ]
         return float(np.fmax(ratio, units[0] / units[1]))
 
-    def deleted(self, influence: Array) -> Array | None:
+    def deleted(self, influence: Influences) -> Array | None:
         """With unequal weights: each entry's influence, allowing for its rows' leverage."""
         if self.design.equal_weights or (weights := self.design.row_weights) is None:
             return None
@@ -194,7 +221,7 @@ class Ranked:
             weights / self.strata.totals[self.side],
             1 / tally(self.side, self.design.count, 2)[self.side],
         )
-        return np.asarray(influence * np.maximum(1 - equal, 0.5) / np.maximum(1 - share, 1e-3))
+        return np.asarray(influence[:] * np.maximum(1 - equal, 0.5) / np.maximum(1 - share, 1e-3))
 
     def tables(self, cuts: Any) -> tuple[Array, Array]:
         """At these cuts: each cell's total, and the weight of one of its rows."""
@@ -215,7 +242,7 @@ class Ranked:
         sizes = self.strata.effective_rows.tolist()
         for side, flagged in enumerate((self.levels.tp, self.levels.fp)):
             if self.design.cluster is not None and (total := flagged[-1]):
-                for cut in flagged.searchsorted(np.linspace(0.1, 0.9, 5) * total):
+                for cut in self.levels.quantile_cuts(side, np.linspace(0.1, 0.9, 5)):
                     rate = flagged[cut] / total
                     influence = (self.side == side) * ((self.cell < 2 * cut) - rate) / total
                     if (variance := self.design.spreads([influence])[0].jackknife[0]) > 1e-20:

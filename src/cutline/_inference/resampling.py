@@ -6,25 +6,27 @@ bundles. With no more units than bundles each is alone in its own: the ordinary 
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-from cutline._core.levels import Levels
+from cutline._core.levels import NEGATIVE, POSITIVE, Levels
 from cutline._inference.design import Design
 from cutline._inputs.dataset import combined_weights
 from cutline._kernels import label_loops, level_loops
 from cutline._kernels.counting import count_pairs, dense_table
-from cutline._kernels.sorting import order_of_hashes
+from cutline._kernels.sorting import in_order_of, sort_with_order
 from cutline._kernels.threads import by_parts
 from cutline._types import Array
 
 BUNDLES = 1024
-_ALL_LEVELS, _QUANTILES, _BLOCK = 768, 96, 64
+_ALL_LEVELS, _QUANTILES, _BLOCK = 768, 96, 256
 # Where more than one place in this many is filled, a matrix product is quicker than a loop.
 _DENSE = 20
 # Rows with a frequency are taken apart into at most about this many pieces.
 _PIECES = 1 << 22
 _OMITTED_LEVELS = 1 << 22
+_CACHED = 1 << 16
 
 
 class Totals(ABC):
@@ -83,11 +85,10 @@ class Bundles:
         if design.cluster is not None:
             self._bundle = _deal(design.units, random)[design.cluster]
             return
-        order = canonical_order(design, keys)
         if design.count is None:
-            self._bundle = np.empty(len(order), np.int32)
-            self._bundle[order] = _deal(len(order), random)
+            self._bundle = in_order_of(_hashes(design, keys), _deal(design.entries, random))
             return
+        order = canonical_order(design, keys)
         assert design.total is not None
         assert design.square is not None
         # An entry whose rows differ in weight is worth fewer equal ones.
@@ -154,7 +155,7 @@ class Omissions:
         if (last := len(levels.scores)) <= self._levels:
             return np.arange(last + 1)
         shares = np.linspace(0, 1, self._levels // 2)
-        even = [totals.searchsorted(shares * totals[-1]) for totals in (levels.tp, levels.fp)]
+        even = [levels.quantile_cuts(side, shares) for side in (POSITIVE, NEGATIVE)]
         return np.unique(np.concatenate([coarse_cuts(levels), *even]))
 
     def tally(self, cell: Array, size: int, factor: Array | None = None) -> Totals:
@@ -164,14 +165,25 @@ class Omissions:
         return _Remainder(*found, size)
 
 
-def draws(bundles: int, resamples: int, seed: int) -> Iterator[Array]:
+@dataclass(frozen=True)
+class Draws:
     """How often each resample draws each bundle, a block of resamples at a time."""
-    random = np.random.default_rng([seed, 1])
-    for start in range(0, resamples, _BLOCK):
-        width = min(_BLOCK, resamples - start)
-        picks = random.integers(bundles, size=(width, bundles)) * width + np.arange(width)[:, None]
-        counts = np.bincount(picks.ravel(), minlength=bundles * width)
-        yield counts.reshape(bundles, width).astype(np.uint8)
+
+    bundles: int
+    resamples: int
+    seed: int
+
+    def __len__(self) -> int:
+        return -(-self.resamples // _BLOCK)
+
+    def __iter__(self) -> Iterator[Array]:
+        random = np.random.default_rng([self.seed, 1])
+        for start in range(0, self.resamples, _BLOCK):
+            width = min(_BLOCK, self.resamples - start)
+            picks = random.integers(self.bundles, size=(width, self.bundles)) * width
+            picks += np.arange(width)[:, None]
+            counts = np.bincount(picks.ravel(), minlength=self.bundles * width)
+            yield counts.reshape(self.bundles, width).astype(np.uint8)
 
 
 def _deal(units: int, random: np.random.Generator) -> Array:
@@ -182,18 +194,25 @@ def _deal(units: int, random: np.random.Generator) -> Array:
 
 def canonical_order(design: Design, keys: Iterable[Array]) -> Array:
     """An order of the entries that does not depend on the order in which they came."""
+    return sort_with_order(_hashes(design, keys))[1]
+
+
+def _hashes(design: Design, keys: Iterable[Array]) -> Array:
     mixed = np.zeros(design.entries, np.uint64)
 
     def mix_part(column: Array, mixed: Array) -> None:
-        np.bitwise_xor(mixed, column, out=mixed, casting="unsafe", dtype=np.uint64)
-        np.multiply(mixed, np.uint64(0x9E3779B97F4A7C15), out=mixed)
-        np.bitwise_xor(mixed, mixed >> np.uint64(29), out=mixed)
+        for start in range(0, len(mixed), _CACHED):
+            words, block = mixed[start : start + _CACHED], column[start : start + _CACHED]
+            np.bitwise_xor(words, block, out=words, casting="unsafe", dtype=np.uint64)
+            words *= np.uint64(0x9E3779B97F4A7C15)
+            words ^= words >> np.uint64(29)
 
     def mix(column: Array) -> None:
         by_parts(mix_part, column, mixed)
 
     for key in keys:
         mix(key)
+        del key
     if design.total is not None and not design.simple:
         weights = design.total if design.count is None else design.total / design.count
         # Rounded, so that dividing by a frequency cannot move a row.
@@ -202,7 +221,7 @@ def canonical_order(design: Design, keys: Iterable[Array]) -> Array:
         mix(design.costs.view(np.uint64))
     if design.count is not None and design.rows > _PIECES:
         mix(design.count.view(np.uint64))
-    return order_of_hashes(mixed)
+    return mixed
 
 
 def coarse_cuts(levels: Levels, focus: int | None = None) -> Array:
@@ -215,7 +234,7 @@ def coarse_cuts(levels: Levels, focus: int | None = None) -> Array:
     if last <= _ALL_LEVELS:
         return np.arange(last + 1)
     shares = np.linspace(0, 1, _QUANTILES)
-    after = [totals.searchsorted(shares * totals[-1]) for totals in (levels.tp, levels.fp)]
+    after = [levels.quantile_cuts(side, shares) for side in (POSITIVE, NEGATIVE)]
     near = np.geomspace(1, last, int(np.log(last) * 8)).round()
     parts = [*after, after[0] - 1, [0, last], near[::2], last - near[::4]]
     if focus is not None:

@@ -60,7 +60,8 @@ class Sample:
     def _kept(self) -> dict[str, list[Ranked]]:
         views = len(self.task.view_labels)
         wanted = list(product(self.models, range(views)))
-        found = in_turn(lambda view: self._rank(*view), wanted, self.design.entries)
+        # Most of what a ranking takes is kept anyway, so two can always be made at once.
+        found = in_turn(lambda view: self._rank(*view), wanted, self.design.entries, fewest=2)
         return {name: list(islice(found, views)) for name in self.models}
 
     def rankings(self, name: str, average: str | None = None) -> Iterator[Ranked]:
@@ -91,16 +92,18 @@ class Sample:
         """The factor on each entry's weight that makes all classes weigh 1."""
         return np.asarray(1 / self.strata.totals[self.task.classes[0]])
 
+    def predicting(self, thresholds: Thresholds) -> list[str]:
+        """The models that make predictions."""
+        return [name for name in self.models if name in thresholds or not self.task.thresholded]
+
     def predictions(self, thresholds: Thresholds) -> dict[str, Array]:
-        """Of each model that makes any."""
         if not self.task.thresholded:
             return {name: np.asarray(model.predicted) for name, model in self.models.items()}
         return {
             name: np.array(
                 [self.ranked(name, k).flagged(t) for k, t in enumerate(thresholds[name])]
             )
-            for name in self.models
-            if name in thresholds
+            for name in self.predicting(thresholds)
         }
 
 

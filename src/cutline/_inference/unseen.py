@@ -53,8 +53,8 @@ def unseen_move(sums: Array, equal_rows: float) -> Any:
     With few rows, the harmful kinds may well be missing, and weights spread effects over orders of
     magnitude. With ample rows, allowing for them would make every strong model's interval wide.
     """
-    ample, (count, first, second) = min(equal_rows / AMPLE, 1) ** 2, np.moveaxis(sums, -1, 0)
-    return ample * typical_move(count, first) + (1 - ample) * typical_move(first, second)
+    ample, moves = min(equal_rows / AMPLE, 1) ** 2, typical_move(sums[..., :2], sums[..., 1:])
+    return ample * moves[..., 0] + (1 - ample) * moves[..., 1]
 
 
 def saturated(reach: Any, room: Any) -> Any:

@@ -27,7 +27,7 @@ from cutline._inputs.repeats import repeated_ids
 from cutline._inputs.runs import find_panels
 from cutline._inputs.slicing import Slices
 from cutline._inputs.sources import Source
-from cutline._kernels.matrices import first_highest
+from cutline._kernels.matrices import first_highest, stacked
 from cutline._types import Array, Label
 
 
@@ -84,7 +84,7 @@ def _of_labels(
     next(iter(own.values())).columns.update(shared)
     first, *_ = parts = [assembled(each, reading, classes, negated, {}) for each in own.values()]
 
-    def stacked(name: str) -> Model:
+    def of_all_labels(name: str) -> Model:
         scores, predicted = zip(*(part.models[name] for part in parts), strict=True)
         if scores[0] is None:
             return Model(None, np.stack(predicted))
@@ -96,7 +96,7 @@ def _of_labels(
         labels=tuple(own),
         positive=None,
         truth=np.stack([part.truth for part in parts]),
-        models={name: stacked(name) for name in first.models},
+        models={name: of_all_labels(name) for name in first.models},
         answered={n: fmean(part.answered.get(n, 1) for part in parts) for n in unsure},
     )
 
@@ -156,7 +156,7 @@ def assembled(
                 f"{listing(lacking)}. Give it a column for each class."
             )
         if positive is None:
-            matrix = np.stack([by_class[label] for label in labels])
+            matrix = stacked([by_class[label] for label in labels])
             models[name] = Model(matrix, first_highest(matrix))
         else:
             models[name] = Model(by_class[positive], None)

@@ -51,6 +51,9 @@ def recode(codes: Array, lookup: Array) -> Array:
 
 def tally(cells: Array, weights: Array | None, size: int) -> Array:
     """The total in each cell, as `np.bincount` gives it, but with no copy of the codes."""
+    if size == 2 and weights is None and cells.dtype == np.uint8:
+        ones = np.count_nonzero(cells)
+        return np.array([len(cells) - ones, ones], np.float64)
     totals = np.zeros(size)
     label_loops.add_cells(cells, weights, totals)
     return totals

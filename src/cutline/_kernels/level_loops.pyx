@@ -5,6 +5,16 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
+# Rows that each count once are totalled in whole numbers, which take half the memory.
+ctypedef fused total:
+    double
+    int32_t
+
+cdef enum:
+    # Levels are summed this many at a time, which limits rounding. Where a class is rare, most
+    # blocks hold none of it and are skipped.
+    BLOCK = 128
+
 
 def accumulate(const double[::1] cells, double[::1] tp, double[::1] fp):
     """From each level's positives and negatives, in turn, write the running totals."""
@@ -59,50 +69,60 @@ def coarsen(const int32_t[::1] cells, const int64_t[::1] cuts, int32_t[::1] out)
             out[i] = 2 * k + (cells[i] & 1)
 
 
-def pairs_won(const double[::1] tp, const double[::1] fp):
+def pairs_won(const total[::1] tp, const total[::1] fp):
     """How many pairs of a positive and a negative the positive wins, a tie counting half."""
-    cdef Py_ssize_t i, k = min(tp.shape[0], fp.shape[0]) - 1
-    cdef long double total = 0
+    cdef Py_ssize_t i, block, k = min(tp.shape[0], fp.shape[0]) - 1
+    cdef double part
+    cdef long double won = 0
     with nogil:
-        for i in range(k):
-            total += (fp[i + 1] - fp[i]) * (tp[i] + tp[i + 1])
-    return <double>total / 2
+        for block in range((k + BLOCK - 1) // BLOCK):
+            part = 0
+            for i in range(block * BLOCK, min((block + 1) * BLOCK, k)):
+                part += (fp[i + 1] - fp[i]) * (<double>tp[i] + tp[i + 1])
+            won += part
+    return <double>won / 2
 
 
-def precision_sum(const double[::1] tp, const double[::1] fp, double weight):
+def precision_sum(const total[::1] tp, const total[::1] fp, double weight):
     """The sum over positives of the precision at each, with this much of its own level left out."""
-    cdef Py_ssize_t i, k = min(tp.shape[0], fp.shape[0]) - 1
-    cdef double here, hits
-    cdef long double total = 0
+    cdef Py_ssize_t i, block, stop, k = min(tp.shape[0], fp.shape[0]) - 1
+    cdef double here, hits, part
+    cdef long double found = 0
     with nogil:
-        for i in range(k):
-            here = tp[i + 1] - tp[i]
-            hits = tp[i + 1] - min(here, weight)
-            total += here * (hits / (hits + fp[i + 1]) if fp[i + 1] > 0 else 1)
-    return <double>total
+        for block in range((k + BLOCK - 1) // BLOCK):
+            part, stop = 0, min((block + 1) * BLOCK, k)
+            for i in range(block * BLOCK, stop if tp[stop] != tp[block * BLOCK] else 0):
+                here = tp[i + 1] - tp[i]
+                hits = tp[i + 1] - min(here, weight)
+                part += here * (hits / (hits + fp[i + 1]) if fp[i + 1] > 0 else 1)
+            found += part
+    return <double>found
 
 
-def placements(const double[::1] tp, const double[::1] fp, double auc, double[:, ::1] out):
-    """Write the influence on AUC of a positive, and of a negative, at each level."""
+def placements(
+    const total[::1] tp, const total[::1] fp, double m, double n, double auc, double[:, ::1] out
+):
+    """Write the influence on AUC of one of m positives, and of n negatives, at each level."""
     cdef Py_ssize_t i, k = min(tp.shape[0] - 1, fp.shape[0] - 1, out.shape[0])
     if k < 1 or out.shape[1] != 2:
         return
-    cdef double m = tp[k], n = fp[k], scale = 0.5 / (m * n), won = (1 - auc) / m, lost = auc / n
+    cdef double scale = 0.5 / (m * n), won = (1 - auc) / m, lost = auc / n
+    cdef double* slopes = &out[0, 0]
     with nogil:
         for i in range(k):
-            out[i, 0] = won - (fp[i] + fp[i + 1]) * scale
-            out[i, 1] = (tp[i] + tp[i + 1]) * scale - lost
+            slopes[2 * i] = won - (<double>fp[i] + fp[i + 1]) * scale
+            slopes[2 * i + 1] = (<double>tp[i] + tp[i + 1]) * scale - lost
 
 
-def precision_slopes(const double[::1] tp, const double[::1] fp, double value, double[:, ::1] out):
+def precision_slopes(const total[::1] tp, const total[::1] fp, double value, double[:, ::1] out):
     """The same for average precision. A row changes the precision at its level and all below."""
     cdef Py_ssize_t i, k = min(tp.shape[0] - 1, fp.shape[0] - 1, out.shape[0])
     if k < 1 or out.shape[1] != 2:
         return
-    cdef double per_row, precision, pull, raised = 0, lowered = 0, scale = 1 / tp[k]
+    cdef double per_row, precision, pull, raised = 0, lowered = 0, scale = 1 / <double>tp[k]
     with nogil:
         for i in range(k - 1, -1, -1):
-            per_row = 1 / (tp[i + 1] + fp[i + 1] + 1e-300)
+            per_row = 1 / (<double>tp[i + 1] + fp[i + 1] + 1e-300)
             precision, pull = tp[i + 1] * per_row, (tp[i + 1] - tp[i]) * per_row
             raised += pull
             lowered += pull * precision
@@ -110,50 +130,80 @@ def precision_slopes(const double[::1] tp, const double[::1] fp, double value, d
             out[i, 1] = -lowered * scale
 
 
-def scale_sides(double[:, ::1] slopes, double positive, double negative):
-    """Multiply each side's slopes. NumPy is slow along rows of two."""
+def look_up(
+    const double[::1] by_cell, double positive, double negative, const int32_t[::1] cells,
+    double[::1] out,
+):
+    """Write each cell's value, times its side's factor."""
     cdef Py_ssize_t i
+    cdef double[2] factors = [positive, negative]
     with nogil:
-        for i in range(slopes.shape[0] if slopes.shape[1] == 2 else 0):
-            slopes[i, 0] *= positive
-            slopes[i, 1] *= negative
+        for i in range(min(cells.shape[0], out.shape[0])):
+            if <size_t>cells[i] < <size_t>by_cell.shape[0]:
+                out[i] = by_cell[cells[i]] * factors[cells[i] & 1]
 
 
 def opposite_moves(
-    const double[:, ::1] slopes, const double[::1] tp, const double[::1] fp,
-    const double[::1] squares, double[:, :, ::1] out,
+    const double[:, ::1] slopes, const total[::1] tp, const total[::1] fp,
+    const double[::1] squares,
 ):
     """Over the rows of one side that would move the value, were they of the other: the sums of
-    their effects to the powers 0, 1 and 2. `out` is by that other side, by direction (down, up) and
+    their effects to the powers 0, 1 and 2. They are by that other side, by direction (down, up) and
     by power. `squares` holds each cell's squared weights, or is None for equal rows."""
     cdef Py_ssize_t i, side, k = min(tp.shape[0] - 1, fp.shape[0] - 1, slopes.shape[0])
-    cdef bint weighted = squares is not None
-    cdef double total, square, down, up, down0, down1, down2, up0, up1, up2
-    cdef const double* running
-    if (slopes.shape[1], out.shape[0], out.shape[1], out.shape[2]) != (2, 2, 2, 3) or k < 0 or (
-        weighted and squares.shape[0] < 2 * k
-    ):
+    cdef Py_ssize_t start = 0, stop
+    cdef bint up, weighted = squares is not None
+    cdef double rows, move, zeroth, first, second
+    cdef const total* running
+    cdef const double* slope
+    if slopes.shape[1] != 2 or (weighted and squares.shape[0] < 2 * k):
         raise ValueError("the arrays' sizes do not match")
+    found = np.zeros((2, 2, 3))
+    cdef double[:, :, ::1] sums = found
     with nogil:
-        for side in range(2):
-            running = &tp[0] if side else &fp[0]
-            down0 = down1 = down2 = up0 = up1 = up2 = 0
-            for i in range(k):
-                total = running[i + 1] - running[i]
-                square = squares[2 * i + 1 - side] if weighted else total
-                # A slope keeps its sign over long stretches, so these branches are foreseen.
-                if slopes[i, side] > 0:
-                    up = slopes[i, side]
-                    up0, up1, up2 = up0 + total, up1 + total * up, up2 + square * up * up
-                elif slopes[i, side] != 0:
-                    down = -slopes[i, side]
-                    down0, down1 = down0 + total, down1 + total * down
-                    down2 += square * down * down
-            out[side, 0, 0], out[side, 0, 1], out[side, 0, 2] = down0, down1, down2
-            out[side, 1, 0], out[side, 1, 1], out[side, 1, 2] = up0, up1, up2
+        while start < k:
+            stop = min(start + BLOCK, k)
+            for side in range(2):
+                running, slope, i = &tp[0] if side else &fp[0], &slopes[0, side], start
+                while i < stop and running[i] != running[stop]:
+                    # A slope keeps its sign over long stretches, and each is summed on its own.
+                    up, zeroth, first, second = slope[2 * i] > 0, 0, 0, 0
+                    if slope[2 * i] == 0:
+                        i += 1
+                    while i < stop and (slope[2 * i] > 0 if up else not slope[2 * i] >= 0):
+                        move, rows = slope[2 * i], running[i + 1] - running[i]
+                        zeroth += rows
+                        first += rows * move
+                        second += (squares[2 * i + 1 - side] if weighted else rows) * move * move
+                        i += 1
+                    sums[side, <int>up, 0] += zeroth
+                    sums[side, <int>up, 1] += fabs(first)
+                    sums[side, <int>up, 2] += second
+            start = stop
+    return found
 
 
-def cuts_along(const double[::1] tp, const double[::1] fp, const double[::1] at, int64_t[::1] out):
+def products(const double[::1] x, const double[::1] y):
+    """The sums of x y, x² y and x y²."""
+    cdef Py_ssize_t i, k, n = min(x.shape[0], y.shape[0])
+    cdef double both
+    # Several sums side by side, which a compiler may not make of one by itself.
+    cdef double[4] plain = [0, 0, 0, 0], left = [0, 0, 0, 0], right = [0, 0, 0, 0]
+    with nogil:
+        for i in range(n // 4):
+            for k in range(4):
+                both = x[4 * i + k] * y[4 * i + k]
+                plain[k] += both
+                left[k] += both * x[4 * i + k]
+                right[k] += both * y[4 * i + k]
+        for i in range(n - n % 4, n):
+            plain[0] += x[i] * y[i]
+            left[0] += x[i] * y[i] * x[i]
+            right[0] += x[i] * y[i] * y[i]
+    return sum(plain), sum(left), sum(right)
+
+
+def cuts_along(const total[::1] tp, const total[::1] fp, const double[::1] at, int64_t[::1] out):
     """Write the first cut at which the mean of recall and fpr reaches each of these values."""
     cdef Py_ssize_t i, low, high, middle, k = min(tp.shape[0], fp.shape[0]) - 1
     for i in range(min(at.shape[0], out.shape[0]) if k >= 0 else 0):
@@ -168,7 +218,7 @@ def cuts_along(const double[::1] tp, const double[::1] fp, const double[::1] at,
 
 
 cdef inline Py_ssize_t reaching(
-    const double* fp, const double* tp, double u, double v, Py_ssize_t low, Py_ssize_t size,
+    const total* fp, const total* tp, double u, double v, Py_ssize_t low, Py_ssize_t size,
     double along,
 ) noexcept nogil:
     """From `low` on, the first point at which fpr + tpr reaches this value, or else the last."""
@@ -185,7 +235,7 @@ cdef inline Py_ssize_t reaching(
 
 
 def lead_changes(
-    const double[::1] fp_a, const double[::1] tp_a, const double[::1] fp_b, const double[::1] tp_b
+    const total[::1] fp_a, const total[::1] tp_a, const total[::1] fp_b, const total[::1] tp_b
 ):
     """Walk two ROC curves, given as running totals from 0, along fpr + tpr.
 
@@ -200,8 +250,8 @@ def lead_changes(
     crossings = []
     if m < 2 or n < 2:
         return first, crossings
-    cdef double ua = 1 / fp_a[m - 1], va = 1 / tp_a[m - 1]
-    cdef double ub = 1 / fp_b[n - 1], vb = 1 / tp_b[n - 1]
+    cdef double ua = 1.0 / fp_a[m - 1], va = 1.0 / tp_a[m - 1]
+    cdef double ub = 1.0 / fp_b[n - 1], vb = 1.0 / tp_b[n - 1]
     with nogil:
         while i < m and j < n:
             xa, xb = fp_a[i] * ua, fp_b[j] * ub
@@ -251,7 +301,7 @@ def upper_hull(const double[::1] x, const double[::1] y, int64_t[::1] out):
     return k
 
 
-def thin(const double[::1] tp, const double[::1] fp, double on, double off, double tolerance):
+def thin(const total[::1] tp, const total[::1] fp, double on, double off, double tolerance):
     """The cuts to keep so that, from each to the next, recall, fpr and precision stay within the
     tolerance, or else nothing lies between. `on` and `off` weigh the classes for precision."""
     cdef Py_ssize_t i, anchor = 0, n = min(tp.shape[0], fp.shape[0])

@@ -1,5 +1,7 @@
 """Matrices of scores, with a class's in each row."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cutline._kernels.threads import each, parts
@@ -9,7 +11,10 @@ _CACHED_CELLS = 1 << 16
 
 
 def by_column(matrix: Array) -> Array:
-    """The transpose, contiguous. In blocks that fit the cache, it reads the matrix only once."""
+    """The transpose, contiguous. In blocks that fit the cache, it reads the matrix only once.
+
+    A copy is read-only, so that it can be shared.
+    """
     if matrix.flags.f_contiguous:
         return matrix.T
     out = np.empty(matrix.shape, matrix.dtype, order="F")
@@ -21,7 +26,20 @@ def by_column(matrix: Array) -> Array:
             out[block] = matrix[block]
 
     each(copy, parts(len(matrix)), matrix.size)
+    out.flags.writeable = False
     return out.T
+
+
+def stacked(rows: Sequence[Array]) -> Array:
+    """As `np.stack`, but without a copy where these are the columns of a read-only matrix."""
+    whole = rows[0].base
+    if isinstance(whole, np.ndarray) and whole.flags.owndata and not whole.flags.writeable:
+        places = [
+            [row.__array_interface__ for row in each] for each in (rows, np.atleast_2d(whole.T))
+        ]
+        if whole.ndim == 2 and places[0] == places[1]:
+            return whole.T
+    return np.stack(rows)
 
 
 def first_highest(matrix: Array) -> Array:

@@ -1,7 +1,6 @@
-"""Loops over scores. Callers pass contiguous arrays; each loop checks the sizes that it relies on."""
+"""Loops over each class's scores. Callers pass contiguous arrays; each loop checks their sizes."""
 
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
-from libc.string cimport memcpy
+from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 ctypedef long double longdouble
 
@@ -129,85 +128,3 @@ def keep_corners(score[::1] values, double[::1] tp, double[::1] fp):
             up, right = next_up, next_right
         values[k], tp[k + 1], fp[k + 1] = values[n - 1], tp[n], fp[n]
     return k + 1
-
-
-cdef inline uint64_t ordinal(double value) noexcept nogil:
-    """An unsigned integer that sorts as the float does."""
-    cdef uint64_t bits
-    memcpy(&bits, &value, 8)
-    return bits ^ (<uint64_t>(<int64_t>bits >> 63) | (1ULL << 63))
-
-
-def pack(const score[::1] values, uint64_t[::1] keys, double low, double high, int bits):
-    """Put the leading bits of each value's place between low and high above its index."""
-    cdef Py_ssize_t i
-    cdef uint64_t base = ordinal(-0.0 if low == 0 else low)
-    cdef uint64_t span = ordinal(0.0 if high == 0 else high) - base
-    cdef int shift = 0
-    while (span >> shift) >> (64 - bits):
-        shift += 1
-    with nogil:
-        for i in range(min(values.shape[0], keys.shape[0])):
-            # Adding 0 turns -0.0 into 0.0, so that the two tie.
-            keys[i] = ((ordinal(<double>values[i] + 0.0) - base) >> shift) << bits | <uint64_t>i
-
-
-def settle(score[::1] values, int64_t[::1] order):
-    """Finish sorting nearly sorted values, moving `order` along. False if they are far from it."""
-    cdef Py_ssize_t i, j, n = min(values.shape[0], order.shape[0]), budget = 4 * n
-    cdef score value
-    cdef int64_t index
-    with nogil:
-        for i in range(1, n):
-            if values[i] < values[i - 1]:
-                value, index, j = values[i], order[i], i
-                while j > 0 and value < values[j - 1]:
-                    values[j], order[j] = values[j - 1], order[j - 1]
-                    j -= 1
-                values[j], order[j] = value, index
-                budget -= i - j
-                if budget < 0:
-                    break
-    return budget >= 0
-
-
-def number_levels(score[::1] ascending, const int64_t[::1] order, int32_t[::1] level):
-    """Give each row the rank of its value among the distinct ones, the highest being 0.
-
-    The distinct values move to the end of `ascending`. Returns how many there are.
-    """
-    cdef Py_ssize_t i, k = 0, n = min(ascending.shape[0], order.shape[0])
-    cdef size_t rows = level.shape[0]
-    cdef score value
-    with nogil:
-        for i in range(n - 1, -1, -1):
-            value = ascending[i]
-            k += k == 0 or value != ascending[n - k]
-            ascending[n - k] = value if value != 0 else 0
-            if <size_t>order[i] < rows:
-                level[order[i]] = k - 1
-    return k
-
-
-def count_levels(
-    score[::1] ascending, const int64_t[::1] order, int32_t[::1] cell, double[::1] tp, double[::1] fp,
-    const uint8_t[::1] sides,
-):
-    """The same for rows that each count once, with their sides in that order: write twice the rank
-    plus the side, and each side's running total."""
-    cdef Py_ssize_t i, k = 0, negatives = 0, n = ascending.shape[0]
-    cdef size_t rows = cell.shape[0]
-    cdef score value
-    if min(order.shape[0], sides.shape[0], tp.shape[0] - 1, fp.shape[0] - 1) < n:
-        raise ValueError("the arrays' sizes do not match")
-    tp[0] = fp[0] = 0
-    with nogil:
-        for i in range(n - 1, -1, -1):
-            value = ascending[i]
-            k += k == 0 or value != ascending[n - k]
-            ascending[n - k] = value if value != 0 else 0
-            negatives += sides[i]
-            tp[k], fp[k] = n - i - negatives, negatives
-            if <size_t>order[i] < rows:
-                cell[order[i]] = 2 * (k - 1) + sides[i]
-    return k

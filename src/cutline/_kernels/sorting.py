@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._kernels import radix, radix_loops, score_loops
-from cutline._kernels.threads import PARALLEL_ROWS, each, parts, take
+from cutline._kernels import order_loops, radix, radix_loops, score_loops
+from cutline._kernels.threads import PARALLEL_ROWS, by_parts, each, parts, take, workers
 from cutline._types import Array
 
 
@@ -39,8 +39,16 @@ def sort(values: Array) -> Array:
     """The values in ascending order, with NaN last. The array given may be overwritten."""
     if radix.pays(values):
         return radix.sort(values)
-    values.sort()
+    _sort_in_place(values, workers() if len(values) >= PARALLEL_ROWS else 1)
     return values
+
+
+def _sort_in_place(values: Array, threads: int) -> None:
+    if threads < 2 or len(values) < PARALLEL_ROWS:
+        return values.sort()
+    values.partition(half := len(values) // 2)
+    halves = values[:half], values[half:]
+    each(lambda part: _sort_in_place(part, (threads + 1) // 2), halves, len(values))
 
 
 def sorted_sides(flags: Array, scores: Array, weights: Array | None) -> list[Side]:
@@ -65,63 +73,75 @@ def sort_side(side: Side) -> Side:
 
 
 def sort_with_order(values: Array) -> tuple[Array, Array]:
-    """The values in ascending order, and where each came from. Ties keep their order.
+    """The values in ascending order, and where each came from. Ties keep their order."""
+    ascending, tags = _sort_with_tags(values, None)
+    tags >>= 1
+    return ascending, tags
+
+
+def _sort_with_tags(values: Array, sides: Array | None) -> tuple[Array, Array]:
+    """A value's tag is twice its row, plus its side if there are sides.
 
     `argsort` costs several sorts. So sort integers that hold a value's leading bits above its
-    index, and then settle the few neighbours that those bits could not tell apart.
+    tag, and then settle the few neighbours that those bits could not tell apart.
     """
-    if len(values) < 512:
+    if (rows := len(values)) < 512:
         order = values.argsort(kind="stable")
-        return values.take(order), order
-    bits = len(values).bit_length()
-    keys = np.empty(len(values), np.uint64)
-    score_loops.pack(values, keys, float(values.min()), float(values.max()), bits)
+        return values.take(order), 2 * order + (0 if sides is None else sides.take(order))
+    bits, keys = rows.bit_length() + 1, np.empty(rows, np.uint64)
+    lows, highs = zip(*by_parts(lambda part: (part.min(), part.max()), values), strict=True)
+    scale = float(min(lows)), float(max(highs)), bits
+
+    def pack(part: slice) -> None:
+        own = None if sides is None else sides[part]
+        order_loops.pack(values[part], own, keys[part], part.start, *scale)
+
+    each(pack, parts(rows), rows)
     keys = sort(keys)
-    keys &= np.uint64((1 << bits) - 1)
-    order = keys.view(np.int64)
-    ascending = take(values, order)
-    if score_loops.settle(ascending, order):
-        return ascending, order
+    ascending, tags = np.empty_like(values), keys.view(np.int64)
+    by_parts(lambda keys, out: order_loops.unpack(values, keys, out, bits), keys, ascending)
+    if order_loops.settle(ascending, tags):
+        return ascending, tags
     again = ascending.argsort(kind="stable")
-    return ascending.take(again), order.take(again)
+    return ascending.take(again), tags.take(again)
 
 
-def order_of_hashes(hashes: Array) -> Array:
-    """The order that `sort_with_order` gives, for words whose leading bits seldom agree. Only those
-    that do are looked up again, which saves a scattered read of them all."""
-    index = np.uint64((1 << len(hashes).bit_length()) - 1)
-    keys = hashes & ~index
-    keys |= np.arange(len(hashes), dtype=np.uint32)
-    keys = sort(keys)
-    alike = np.flatnonzero((keys[1:] ^ keys[:-1]) <= index)
-    keys &= index
-    order = keys.view(np.int64)
-    places = np.zeros(len(order), bool)
-    places[alike] = places[alike + 1] = True
-    if len(alike):
-        rows = order[places]
-        order[places] = rows[sort_with_order(hashes[rows])[1]]
-    return order
+def _placed(tags: Array) -> Array:
+    """By row, the codes that were written above the tags."""
+    out = np.empty(len(tags), np.int32)
+    by_parts(lambda part: order_loops.place(part, out), tags)
+    return out
+
+
+def in_order_of(values: Array, codes: Array) -> Array:
+    """The codes, handed out to the rows from the lowest value up."""
+    tags = _sort_with_tags(values, None)[1]
+    tags.view(np.int32)[int(np.little_endian) :: 2] = codes
+    return _placed(tags)
 
 
 def distinct(values: Array) -> tuple[Array, Array]:
     """The distinct values, highest first, and each row's index among them."""
-    ascending, order = sort_with_order(values)
-    level = np.empty(len(values), np.int32)
-    count = score_loops.number_levels(ascending, order, level)
-    return ascending[::-1][:count].copy(), level
+    ascending, tags = _sort_with_tags(values, None)
+    count = order_loops.count_levels(ascending, tags, None, None)
+    level = _placed(tags)
+    level >>= 1
+    return _highest(ascending, count), level
 
 
 def counted_levels(values: Array, sides: Array) -> tuple[Array, Array, Array, Array]:
-    """As `merge` gives them, and each row's cell: twice its level, plus its side."""
-    ascending, order = sort_with_order(values)
-    cell = np.empty(len(values), np.int32)
-    tp, fp = np.empty(len(values) + 1), np.empty(len(values) + 1)
-    count = score_loops.count_levels(ascending, order, cell, tp, fp, take(sides, order))
-    del order
-    if count < len(values):
+    """As `merge` gives them, but in whole numbers; and each row's cell: twice its level, plus its
+    side."""
+    ascending, tags = _sort_with_tags(values, sides)
+    tp, fp = np.empty(len(values) + 1, np.int32), np.empty(len(values) + 1, np.int32)
+    if (count := order_loops.count_levels(ascending, tags, tp, fp)) < len(values):
         tp, fp = tp[: count + 1].copy(), fp[: count + 1].copy()
-    return ascending[::-1][:count].copy(), tp, fp, cell
+    return _highest(ascending, count), tp, fp, _placed(tags)
+
+
+def _highest(ascending: Array, count: int) -> Array:
+    """A reversed view, since `searchsorted` would copy values that descend in memory."""
+    return (ascending if count == len(ascending) else ascending[-count:].copy())[::-1]
 
 
 def merge(pos: Side, neg: Side) -> tuple[Array, Array, Array]:

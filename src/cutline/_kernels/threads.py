@@ -101,9 +101,13 @@ def each(function: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
     return [found.pop(number) for number in range(len(items))]
 
 
-def in_turn(function: Callable[[T], R], items: Iterable[T], rows_each: int) -> Iterator[R]:
+def in_turn(
+    function: Callable[[T], R], items: Iterable[T], rows_each: int, fewest: int = 1
+) -> Iterator[R]:
     """The same for items that each take much memory: only a few are made and held at a time."""
-    few = 1 if rows_each < _ITEM_ROWS else min(8 * workers(), max(_ROWS_AT_ONCE // rows_each, 1))
+    few = (
+        1 if rows_each < _ITEM_ROWS else min(8 * workers(), max(_ROWS_AT_ONCE // rows_each, fewest))
+    )
     remaining = iter(items)
     while batch := list(islice(remaining, few)):
         yield from each(function, batch, rows_each * len(batch))

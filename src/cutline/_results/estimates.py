@@ -1,9 +1,9 @@
 """Every estimate of an evaluation, in one table."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,10 +13,14 @@ from cutline._inference.gather import Claims, Gathered
 from cutline._inference.infer import infer
 from cutline._inference.request import Request
 from cutline._inference.statistic import ChoiceNoise, Statistic, joined
+from cutline._kernels.threads import in_turn
 from cutline._progress import tracked
-from cutline._results.records import Estimate, Frozen
+from cutline._results.records import Estimate, Frozen, from_columns
 from cutline._tasks.task import Task
 from cutline._types import Array
+
+# Testing a pair takes about the time and memory of this many rows.
+_ROWS_A_PAIR = 100
 
 
 class Claim(NamedTuple):
@@ -59,10 +63,13 @@ class EstimateTable(NamedTuple):
     ) -> "EstimateTable":
         """Each metric is worked out for all the groups at once."""
         noise = [each for group in groups for each in group.choice_noise]
-        choice, parts = joined(noise) if noise else None, []
-        for metric in tracked(request.metrics, "Estimating"):
-            parts += _rows(metric, groups, choice, task, request, level)
-        if not parts:
+        choice = joined(noise) if noise else None
+        of_metric = partial(
+            _rows, groups=groups, choice=choice, task=task, request=request, level=level
+        )
+        size = _ROWS_A_PAIR * len(groups) * len(request.pairs[0])
+        by_metric = in_turn(of_metric, tracked(request.metrics, "Estimating"), size)
+        if not (parts := [part for each in by_metric for part in each]):
             numbers, text, figures = (np.empty(0, kind) for kind in (np.intp, object, float))
             kinds = {"metric": text, "method": text, "in_sample": figures > 0}
             kinds |= dict.fromkeys(Claim._fields, numbers)
@@ -104,23 +111,19 @@ class EstimateTable(NamedTuple):
 
     def records(self, binned: bool) -> dict[Claim, Frozen[str, Estimate]]:
         """Each claim's estimates by metric. A claim that has none gives an empty mapping."""
+        paired, of_runs = self.other != NONE, ~np.isnan(self.se_runs)
+        applies = {"error_bound": binned, "in_sample": self.in_sample, "p": paired}
+        applies |= {"p_adjusted": paired, "se_runs": of_runs, "se_rows": of_runs}
+        columns = {
+            name: np.where(applies.get(name, True), getattr(self, name), np.array(None)).tolist()
+            for name in Estimate.__annotations__
+        }
+        claims = zip(*(getattr(self, name).tolist() for name in Claim._fields), strict=True)
         found: dict[tuple[int, ...], dict[str, Estimate]] = defaultdict(dict)
-        row: Any
-        for row in map(EstimateTable._make, zip(*(each.tolist() for each in self), strict=True)):
-            paired = row.other != NONE
-            found[row[:4]][row.metric] = Estimate(
-                value=row.value,
-                se=row.se,
-                low=row.low,
-                high=row.high,
-                method=row.method,
-                error_bound=row.error_bound if binned else None,
-                in_sample=row.in_sample or None,
-                se_runs=None if math.isnan(row.se_runs) else row.se_runs,
-                se_rows=None if math.isnan(row.se_runs) else row.se_rows,
-                p=row.p if paired else None,
-                p_adjusted=row.p_adjusted if paired else None,
-            )
+        for claim, metric, each in zip(
+            claims, self.metric, from_columns(Estimate, columns), strict=True
+        ):
+            found[claim][metric] = each
         return defaultdict(Frozen, {Claim(*claim): Frozen(each) for claim, each in found.items()})
 
 

@@ -1,6 +1,7 @@
 """The parts of a result. Their attributes mirror the JSON; one that does not apply is None."""
 
 import math
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Real
 from typing import Any, NoReturn, TypeVar, dataclass_transform
@@ -11,6 +12,7 @@ from cutline._version import VERSION
 
 K = TypeVar("K")
 V = TypeVar("V")
+R = TypeVar("R", bound="Record")
 
 
 class Frozen(dict[K, V]):
@@ -36,6 +38,13 @@ class Record:
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}={value!r}" for name, value in _items(self))
         return f"{type(self).__name__}({shown})"
+
+
+def from_columns(kind: type[R], columns: Mapping[str, Iterable[Any]]) -> Iterator[R]:
+    """Records from a column for every field, without a frozen dataclass's slow constructor."""
+    for row in zip(*columns.values(), strict=True):
+        vars(record := object.__new__(kind)).update(zip(columns, row, strict=True))
+        yield record
 
 
 def _items(record: Any) -> list[tuple[str, Any]]:
