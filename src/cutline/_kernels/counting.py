@@ -115,7 +115,7 @@ def dense_table(
         rows, columns = rows.astype(np.int32, copy=False), columns.astype(np.int32, copy=False)
     if shape == (2, 2) and weights is None:
         both, row, column = map(np.count_nonzero, (rows & columns, rows, columns))
-        return np.array([len(rows) - row - column + both, column - both, row - both, both])
+        return np.array([[len(rows) - row - column + both, column - both], [row - both, both]])
 
     def count(rows: Array, columns: Array, weights: Array | None = None) -> Array:
         table = np.zeros(shape)
