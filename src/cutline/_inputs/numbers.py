@@ -163,10 +163,10 @@ def complete(column: Column, origin: Origin) -> Array:
     return column.values
 
 
-def as_weights(data: Any, origin: Origin, *, whole: bool = False) -> Array:
+def as_weights(data: Any, origin: Origin) -> Array:
     """Finite weights of 0 or more, as float64."""
     column = as_numbers(data, origin, ordinal=False)
-    return checked_weights(complete(column, origin), origin, whole=whole)
+    return checked_weights(complete(column, origin), origin)
 
 
 def paired_weights(
