@@ -1,11 +1,13 @@
 """The compiled shortcuts against their plain definitions."""
 
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cutline._kernels import level_loops, matrices, radix, sorting
+from cutline._kernels import level_loops, matrices, radix, score_loops, sorting
 
 SEEDS = st.integers(0, 2**32)
 SHAPES = {
@@ -86,8 +88,76 @@ def test_the_first_highest_is_argmax(seed):
 
 
 @given(SEEDS, st.sampled_from([1, 600, 20_000]), st.sampled_from([3, 2**40, 2**64]))
-def test_the_order_of_hashes_is_a_stable_sorts(seed, rows, span):
+def test_codes_are_handed_out_in_a_stable_sorts_order(seed, rows, span):
     hashes = np.random.default_rng(seed).integers(span, size=rows, dtype=np.uint64)
     hashes[::7] = hashes[0] ^ np.arange(len(hashes[::7]), dtype=np.uint64) % np.uint64(3)
 
-    assert np.array_equal(sorting.order_of_hashes(hashes), hashes.argsort(kind="stable"))
+    codes = np.arange(rows, dtype=np.int32)
+
+    found = sorting.in_order_of(hashes, codes)
+
+    assert np.array_equal(found[hashes.argsort(kind="stable")], codes)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+@given(SEEDS, st.sampled_from([1, 7, 600, 3000]))
+def test_counted_levels_are_the_distinct_scores(shape, seed, rows):
+    random = np.random.default_rng(seed)
+    scores, sides = SHAPES[shape](random, rows), random.integers(2, size=rows, dtype=np.uint8)
+    distinct, level = np.unique(-scores, return_inverse=True)
+
+    found, tp, fp, cell = sorting.counted_levels(scores, sides)
+
+    assert np.array_equal(found, -distinct)
+    assert np.array_equal(cell, 2 * level + sides)
+    for side, totals in enumerate((tp, fp)):
+        assert np.array_equal(np.diff(totals), np.bincount(level, sides == side))
+
+
+@given(SEEDS, st.sampled_from([1, 130, 1000]), st.sampled_from([0.002, 0.4]), st.booleans())
+def test_opposite_moves_are_sums_by_side_and_sign(seed, levels, share, weighted):
+    random = np.random.default_rng(seed)
+    rows = 1.0 * (random.random((levels, 2)) < share)
+    slopes = random.normal(size=(levels, 2)).cumsum(axis=0).round()
+    squares = rows * random.random((levels, 2)) if weighted else rows
+    tp, fp = (np.append(0, each.cumsum()) for each in rows.T)
+
+    found = level_loops.opposite_moves(slopes, tp, fp, squares.ravel() if weighted else None)
+
+    for side, (direction, sign) in product((0, 1), enumerate((-1, 1))):
+        moves, others = np.maximum(sign * slopes[:, side], 0), rows[:, 1 - side]
+        sums = others @ (moves > 0), others @ moves, squares[:, 1 - side] @ moves**2
+        assert found[side, direction] == pytest.approx(sums)
+
+
+@given(SEEDS, st.sampled_from([0, 1, 9]))
+def test_weighted_areas_are_sums_over_pairs(seed, digits):
+    random = np.random.default_rng(seed)
+    pos, neg = (
+        np.sort(random.normal(k, size=random.integers(1, 30)).round(digits)) for k in (1, 0)
+    )
+    on, off = (random.lognormal(size=len(each)) for each in (pos, neg))
+    won = on @ (np.sign(pos[:, None] - neg) + 1) @ off / 2
+    tp, fp = (pos[:, None] <= pos) @ on, (pos[:, None] <= neg) @ off
+
+    found = score_loops.weighted_areas(pos, on, neg, off)
+
+    assert found == pytest.approx((won / on.sum() / off.sum(), on @ (tp / (tp + fp)) / on.sum()))
+    assert score_loops.weighted_areas(pos + 99, on, neg, off)[0] == 1
+    assert score_loops.weighted_areas(pos - 99, on, neg, off)[0] == 0
+
+
+@given(st.lists(st.floats(), min_size=1, max_size=11))
+def test_the_least_is_nan_unless_all_are_finite(values):
+    expected = min(values) if np.isfinite(values).all() else np.nan
+
+    np.testing.assert_equal(score_loops.least_finite(np.array(values)) + 0, expected + 0)
+
+
+def test_only_a_read_only_matrix_is_shared():
+    matrix = np.random.default_rng(0).random((5, 3))
+    columns, theirs = matrices.by_column(matrix), np.asfortranarray(matrix)
+
+    assert np.shares_memory(matrices.stacked(list(columns)), columns)
+    assert np.array_equal(matrices.stacked(list(columns[::-1])), matrix.T[::-1])
+    assert not np.shares_memory(matrices.stacked(list(matrices.by_column(theirs))), theirs)

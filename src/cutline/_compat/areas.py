@@ -45,9 +45,7 @@ def _roc_area(sides: Ranked, max_fpr: float | None = None) -> float:
         return _signed_roc_area(sides.levels(), max_fpr)
     if max_fpr is not None:
         return float(areas.partial_auc("partial_auc", max_fpr)(sides.levels()))
-    if sides.pos.weights is None:
-        return side_areas(sides[:2])[0]
-    return float(areas.roc_auc.formula(sides.levels()))
+    return side_areas(sides[:2])[0]
 
 
 def _signed_roc_area(levels: Levels, limit: float | None) -> float:
@@ -68,10 +66,8 @@ def _precision_area(sides: Ranked) -> float:
             "Average precision is taken as 0."
         )
         return 0.0
-    if sides.pos.weights is None:
-        return side_areas(sides[:2])[1] if len(sides.neg.scores) else 1.0
     if not sides.signed:
-        return float(areas.average_precision.formula(sides.levels()))
+        return side_areas(sides[:2])[1] if len(sides.neg.scores) else 1.0
     precision, recall = precision_recall_points(sides.levels())
     return max(0.0, -float(np.diff(recall) @ precision[:-1]))
 

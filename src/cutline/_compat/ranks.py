@@ -22,6 +22,7 @@ from cutline._inputs import tensors
 from cutline._inputs.arrays import Origin
 from cutline._inputs.labels import Labels
 from cutline._inputs.numbers import as_numbers
+from cutline._kernels import score_loops
 from cutline._kernels.sorting import Side
 from cutline._kernels.tensors import namespace, to_host
 from cutline._types import Array, Label
@@ -43,29 +44,29 @@ class Ranked(NamedTuple):
         return side_levels((self.pos, self.neg))
 
 
-def ranked(flags: Array, scores: Array, weights: Array | None) -> Ranked:
+def ranked(flags: Array, scores: Array, weights: Array | None, *, curve: bool = False) -> Ranked:
     """Sort one column of scores by class. Every curve and area starts here."""
     if scores.ndim != 1:
         raise InputError(
             f"y_score has shape {scores.shape}, but two classes need one score for each row. "
             "Pass the positive class's column."
         )
-    values, signed = as_numbers(scores, _SCORE).values, False
-    if weights is None:
-        pos, neg = sorted_sides(flags, values, None)
-        # NaN and infinities sort to the ends, so looking there saves a pass over the rows.
-        for side in (pos.scores, neg.scores):
-            if len(side) and not (math.isfinite(side[0]) and math.isfinite(side[-1])):
-                check_finite(values, "y_score")
-    else:
+    values = as_numbers(scores, _SCORE).values
+    least = 1.0 if weights is None else score_loops.least_finite(weights)
+    if weights is not None and least <= 0:
         check_finite(values, "y_score")
-        if (least := weights.min()) <= 0:
-            kept, signed = weights != 0, bool(least < 0)
-            flags, values, weights = flags[kept], values[kept], weights[kept]
+        kept = weights != 0
+        flags, values, weights = flags[kept], values[kept], weights[kept]
+    if weights is not None and (curve or least < 0):
         # Levels are read from the top, so reversing adds tied rows in their given order. Sums then
         # round as scikit-learn's do, which decides the points that a curve drops.
-        pos, neg = sorted_sides(flags[::-1].copy(), values[::-1].copy(), weights[::-1].copy())
-    return Ranked(pos, neg, scores.dtype, signed)
+        flags, values, weights = flags[::-1].copy(), values[::-1].copy(), weights[::-1].copy()
+    pos, neg = sorted_sides(flags, values, weights)
+    # NaN and infinities sort to the ends, so looking there saves a pass over the rows.
+    for side in (pos.scores, neg.scores):
+        if len(side) and not (math.isfinite(side[0]) and math.isfinite(side[-1])):
+            check_finite(scores, "y_score")
+    return Ranked(pos, neg, scores.dtype, least < 0)
 
 
 def ranked_on_device(
@@ -137,4 +138,4 @@ def ranked_class(
     if pos_label is None:
         check_default_positive(truth.values)
     flags = truth.flags(1 if pos_label is None else pos_label)
-    return ranked(flags, scores, weights), len(truth.values)
+    return ranked(flags, scores, weights, curve=True), len(truth.values)

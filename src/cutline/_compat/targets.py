@@ -1,5 +1,6 @@
 """Labels, indicator matrices, scores and weights, read by scikit-learn's rules."""
 
+import math
 import sys
 from typing import Any
 
@@ -9,6 +10,7 @@ from cutline._compat.options import ParameterError, require
 from cutline._errors import InputError, listing, quoted
 from cutline._inputs.arrays import Origin, check_lengths
 from cutline._inputs.labels import Labels, as_labels
+from cutline._kernels import score_loops
 from cutline._kernels.tensors import to_host
 from cutline._types import Array
 
@@ -147,8 +149,11 @@ def as_sample_weight(data: Any, rows: int) -> Array | None:
         raise ParameterError(
             f"{name} has shape {array.shape}. Give a weight for each of {rows:,} rows."
         )
-    weights = np.require(as_floats(array, name), np.float64, ["C", "A"])
-    check_finite(weights, name)
-    if not (weights[0] or weights.any()):
+    weights = array
+    if not (array.dtype == np.float64 and array.flags.carray):
+        weights = as_floats(array, name).astype(np.float64, order="C")
+    if math.isnan(least := score_loops.least_finite(weights)):
+        check_finite(weights, name)
+    if not (least or weights.any()):
         raise ParameterError(f"{name} is 0 in every row. Give some row a weight.")
     return weights

@@ -108,7 +108,7 @@ class Ranking:
         usual = metric is areas.roc_auc or (metric is areas.average_precision and share is None)
         if usual and not isinstance(self._state, Bins):
             pos, neg = sides = self._sides()
-            if pos.weights is None and len(pos.scores) and len(neg.scores):
+            if len(pos.scores) and len(neg.scores):
                 return side_areas(sides)[metric is areas.average_precision]
         levels = self._levels()
         self._check_probabilities(metric, levels)

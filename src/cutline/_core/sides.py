@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from cutline._core import areas
 from cutline._core.levels import Counts, Levels, count_below
 from cutline._inputs.numbers import common_dtype
-from cutline._kernels import sorting, tensors
+from cutline._kernels import score_loops, sorting, tensors
 from cutline._kernels.sorting import Side
 from cutline._kernels.threads import each
 from cutline._types import Array
@@ -28,8 +29,13 @@ def _kernels(sides: Sides) -> Any:
 
 
 def side_areas(sides: Sides) -> tuple[float, float]:
-    """AUC and average precision, straight from two unweighted sides with no table in between."""
-    pos, neg = sides[0].scores, sides[1].scores
+    """AUC and average precision of two sides that have rows, where it can be without a table."""
+    (pos, weights), (neg, _) = sides
+    if weights is not None and type(pos) is np.ndarray:
+        return score_loops.weighted_areas(*sides[0], *sides[1])
+    if weights is not None:
+        levels = side_levels(sides)
+        return float(areas.roc_auc(levels)), float(areas.average_precision(levels))
     won, precision = _kernels(sides).areas(pos, neg)
     return won / (len(pos) * len(neg)), precision / len(pos)
 

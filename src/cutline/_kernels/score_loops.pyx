@@ -1,5 +1,6 @@
 """Loops over each class's scores. Callers pass contiguous arrays; each loop checks their sizes."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 
 ctypedef long double longdouble
@@ -70,6 +71,55 @@ def areas(const score[::1] pos, const score[::1] neg, Py_ssize_t start, Py_ssize
             won += part_won
             precision += part_precision
     return won / 2, precision
+
+
+def weighted_areas(
+    const score[::1] pos, const double[::1] pos_weights,
+    const score[::1] neg, const double[::1] neg_weights,
+):
+    """AUC and average precision of two ascending arrays, whose weights are over 0."""
+    cdef Py_ssize_t i = pos.shape[0] - 1, j = neg.shape[0] - 1
+    cdef double here, before, above, tp = 0, fp = 0
+    # Pairs are counted both ways, so that an AUC of 0 is as exact as one of 1.
+    cdef long double won = 0, lost = 0, precision = 0
+    cdef score value
+    if pos_weights.shape[0] <= i or neg_weights.shape[0] <= j:
+        raise ValueError("the arrays' sizes do not match")
+    with nogil:
+        while i >= 0:
+            value, here, i = pos[i], pos_weights[i], i - 1
+            while i >= 0 and pos[i] == value:
+                here, i = here + pos_weights[i], i - 1
+            before = fp
+            while j >= 0 and neg[j] > value:
+                fp, j = fp + neg_weights[j], j - 1
+            above = fp
+            while j >= 0 and neg[j] == value:
+                fp, j = fp + neg_weights[j], j - 1
+            won += <long double>tp * (fp - before) + <long double>here * (fp - above) / 2
+            lost += <long double>here * above + <long double>here * (fp - above) / 2
+            tp += here
+            precision += here * (tp / (tp + fp))
+        before = fp
+        while j >= 0:
+            fp, j = fp + neg_weights[j], j - 1
+        won += <long double>tp * (fp - before)
+    return <double>(won / (won + lost)), min(<double>(precision / tp), 1)
+
+
+def least_finite(const double[::1] values):
+    """The least value, or NaN unless all are finite."""
+    cdef Py_ssize_t i, k, n = values.shape[0]
+    # Several side by side, which a compiler may not make of one by itself.
+    cdef double[4] least = [INFINITY, INFINITY, INFINITY, INFINITY], zero = [0, 0, 0, 0]
+    with nogil:
+        for i in range(n // 4):
+            for k in range(4):
+                least[k] = min(least[k], values[4 * i + k])
+                zero[k] += values[4 * i + k] * 0
+        for i in range(n - n % 4, n):
+            least[0], zero[0] = min(least[0], values[i]), zero[0] + values[i] * 0
+    return min(least[0], least[1], least[2], least[3]) + (zero[0] + zero[1] + zero[2] + zero[3])
 
 
 def merge(

@@ -1,5 +1,6 @@
 """Splitting, sorting and merging scores."""
 
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -73,7 +74,7 @@ def sort_side(side: Side) -> Side:
 
 
 def sort_with_order(values: Array) -> tuple[Array, Array]:
-    """The values in ascending order, and where each came from. Ties keep their order."""
+    """The values in ascending order with NaN last, and where each was. Ties keep their order."""
     ascending, tags = _sort_with_tags(values, None)
     tags >>= 1
     return ascending, tags
@@ -86,11 +87,12 @@ def _sort_with_tags(values: Array, sides: Array | None) -> tuple[Array, Array]:
     tag, and then settle the few neighbours that those bits could not tell apart.
     """
     if (rows := len(values)) < 512:
-        order = values.argsort(kind="stable")
-        return values.take(order), 2 * order + (0 if sides is None else sides.take(order))
+        return _by_argsort(values, sides)
     bits, keys = rows.bit_length() + 1, np.empty(rows, np.uint64)
     lows, highs = zip(*by_parts(lambda part: (part.min(), part.max()), values), strict=True)
-    scale = float(min(lows)), float(max(highs)), bits
+    scale = float(np.min(lows)), float(np.max(highs)), bits
+    if math.isnan(scale[0]):
+        return _by_argsort(values, sides)
 
     def pack(part: slice) -> None:
         own = None if sides is None else sides[part]
@@ -104,6 +106,11 @@ def _sort_with_tags(values: Array, sides: Array | None) -> tuple[Array, Array]:
         return ascending, tags
     again = ascending.argsort(kind="stable")
     return ascending.take(again), tags.take(again)
+
+
+def _by_argsort(values: Array, sides: Array | None) -> tuple[Array, Array]:
+    order = values.argsort(kind="stable")
+    return values.take(order), 2 * order + (0 if sides is None else sides.take(order))
 
 
 def _placed(tags: Array) -> Array:
