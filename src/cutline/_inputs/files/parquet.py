@@ -93,29 +93,32 @@ class Parquet(File):
         with cells.connection() as database:
             # Timestamps inside lists and objects would be written in the machine's zone.
             database.execute("SET TimeZone = 'UTC'")
+            # A file's footer grows with its rows, and each batch would parse all of it again.
+            database.execute(f"SET parquet_metadata_cache = {len(self._paths) == 1}")
             sizes = []
             for path in self._paths:
                 with self._reading(path):
                     sizes.append(int(_select(database, path, [_Stored("count(*)")])[0][0]))
             before, total = 0, max(sum(sizes), 1)
             for path, size in zip(self._paths, sizes, strict=True):
-                for start in range(0, max(size, 1), step):
-                    rows = range(start, min(start + step, size))
-                    with self._reading(path):
+                with self._reading(path):
+                    stored = dict(self._columns(database, path))
+                    for start in range(0, max(size, 1), step):
+                        rows = range(start, min(start + step, size))
                         done = (before + rows.stop) / total or 1.0
-                        yield self._batch(database, path, rows, wanted, numbers, done)
+                        yield self._batch(database, path, stored, rows, wanted, numbers, done)
                 before += size
 
     def _batch(
         self,
         database: Any,
         path: str,
+        stored: dict[str, _Stored],
         rows: range,
         wanted: Wanted,
         numbers: cells.Numbers,
         done: float,
     ) -> Batch:
-        stored = dict(self._columns(database, path))
         where = "" if len(self._paths) == 1 else f" of {quoted(path)}"
         if lacking := [name for name, _ in wanted if name not in stored]:
             raise InputError(
