@@ -60,9 +60,9 @@ asan: $(ASAN_VENV)/bin/python
 	LD_PRELOAD="$$($(CC) -print-file-name=libasan.so) $$($(CC) -print-file-name=libstdc++.so.6)" \
 		ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc \
 		$< -m pytest tests --capture=sys --ignore=tests/test_packaging.py \
-		--ignore=tests/entry/test_engines.py --ignore-glob='*tensors.py' \
+		--ignore=tests/api/test_engines.py --ignore-glob='*tensors.py' \
 		--ignore=tests/report/test_report.py --ignore=tests/report/test_reader.py \
-		--deselect=tests/inputs/test_limits.py::test_each_limit_refuses_within_two_gigabytes $(ARGS)
+		--deselect=tests/data/test_limits.py::test_each_limit_refuses_within_two_gigabytes $(ARGS)
 
 $(BIN)/python $(ASAN_VENV)/bin/python $(LOWEST_VENV)/bin/python:
 	$(PYTHON) -m venv $(@:/bin/python=)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 import cutline
-from cutline._core.registry import resolve
+from cutline._metrics.registry import resolve
 from studies import claims
 from studies.claims import Claim, Figure, holds, median, share
 from studies.worlds import POINTS, WORSE, Arguments, Binary, World, curve, is_ample, truths

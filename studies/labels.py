@@ -12,7 +12,7 @@ from numpy.random import Generator
 from scipy.special import expit, logit, ndtr, ndtri
 
 import cutline
-from cutline._core.registry import resolve
+from cutline._metrics.registry import resolve
 from studies import claims
 from studies.claims import Claim, Figure, holds, mean, share
 from studies.decisions import OPPOSITE, RESAMPLES, requirements

@@ -108,10 +108,10 @@ def calls():
 
 
 def attempt(function, *arguments, **options):
-    """What it gives, or why it refuses."""
+    """What it gives, why it refuses, or how it crashes."""
     try:
         return function(*arguments, **options)
-    except (cutline.InputError, TypeError) as error:
+    except Exception as error:
         return f"{type(error).__name__}: {error}"
 
 

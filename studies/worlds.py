@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy.special import expit, logit, ndtr, ndtri, softmax
 
 import cutline
-from cutline._core.formulas import METRICS
-from cutline._core.metric import CountMetric, RiskMetric
-from cutline._core.registry import resolve
+from cutline._metrics.formulas import METRICS
+from cutline._metrics.metric import CountMetric, RiskMetric
+from cutline._metrics.registry import resolve
 
 Array = NDArray[Any]
 Arguments = dict[str, Any]

@@ -15,9 +15,9 @@ from typer.testing import CliRunner
 
 import cutline
 from cutline import metrics, plot
-from cutline._core import formulas
-from cutline._entry.cli import OUTCOMES, app
-from cutline._entry.exits import EXITS
+from cutline._cli.cli import OUTCOMES, app
+from cutline._cli.exits import EXITS
+from cutline._metrics import formulas
 
 PINNED = Path(__file__).with_name("public.txt")
 MANUAL = Path(__file__).parent.parent / "docs"

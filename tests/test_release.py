@@ -16,7 +16,7 @@ from helpers import quiet
 from typer.testing import CliRunner
 
 import cutline
-from cutline._entry.cli import app
+from cutline._cli.cli import app
 
 RECORD = Path(__file__).with_name("release.json")
 POINTS = {"value", "cells", "rows", "dropped", "prevalence"}

@@ -7,7 +7,7 @@ import pytest
 from scipy.special import ndtr
 
 import cutline
-from cutline._core.formulas import METRICS
+from cutline._metrics.formulas import METRICS
 from studies import cells, claims
 from studies.__main__ import report, select
 from studies.claims import Cell, share

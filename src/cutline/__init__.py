@@ -8,10 +8,10 @@
 import typing as _typing
 
 from cutline import _version
-from cutline._core.confusion import Confusion
-from cutline._core.ranking import Ranking
-from cutline._core.registry import metric
+from cutline._api.confusion import Confusion
+from cutline._api.ranking import Ranking
 from cutline._errors import CutlineWarning, InputError
+from cutline._metrics.registry import metric
 
 __all__ = [
     "Confusion",
@@ -28,11 +28,11 @@ __all__ = [
 __version__ = _version.VERSION
 
 if _typing.TYPE_CHECKING:
-    from cutline._entry.decision import Decision
-    from cutline._entry.evaluate import evaluate
-    from cutline._entry.gate import gate
-    from cutline._entry.scorer import scorer
-    from cutline._entry.study import plan
+    from cutline._api.decision import Decision
+    from cutline._api.evaluate import evaluate
+    from cutline._api.gate import gate
+    from cutline._api.scorer import scorer
+    from cutline._api.study import plan
 else:
 
     def __getattr__(name: str) -> object:
@@ -44,7 +44,7 @@ else:
         homes = {"evaluate": "evaluate", "gate": "gate", "plan": "study"}
         homes |= {"scorer": "scorer", "Decision": "decision"}
         if name in homes:
-            return getattr(import_module(f"cutline._entry.{homes[name]}"), name)
+            return getattr(import_module(f"cutline._api.{homes[name]}"), name)
         raise AttributeError(f"module 'cutline' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

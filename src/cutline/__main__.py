@@ -1,6 +1,6 @@
 """`python -m cutline`."""
 
-from cutline._entry.cli import main
+from cutline._cli.cli import main
 
 if __name__ == "__main__":
     main()

@@ -6,10 +6,10 @@ axes. None changes a global setting.
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from cutline._decision.assess import Evaluation as _Evaluation
-from cutline._entry.result import Result as _Result
+from cutline._analysis.assess import Evaluation as _Evaluation
+from cutline._api.result import Result as _Result
+from cutline._columns.numbers import as_number as _as_number
 from cutline._errors import InputError as _InputError
-from cutline._inputs.numbers import as_number as _as_number
 from cutline._report import axes as _axes
 from cutline._report import estimates as _estimates
 from cutline._report import scores as _scores

@@ -17,7 +17,7 @@ from sklearn.metrics import precision_score
 from typer.testing import CliRunner
 
 from cutline import evaluate
-from cutline._entry.cli import app
+from cutline._cli.cli import app
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 

@@ -10,7 +10,7 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 
 import cutline
-from cutline._core.registry import METRICS, resolve
+from cutline._metrics.registry import METRICS, resolve
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import cutline
-from cutline._core.formulas import METRICS
-from cutline._core.metric import ScoreMetric
+from cutline._metrics.formulas import METRICS
+from cutline._metrics.metric import ScoreMetric
 
 ROWS = 250_000
 OF_SCORES = [

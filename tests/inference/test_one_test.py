@@ -9,7 +9,7 @@ from scipy.special import softmax
 from scipy.stats import norm
 
 from cutline import evaluate, gate
-from cutline._core.registry import METRICS
+from cutline._metrics.registry import METRICS
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 

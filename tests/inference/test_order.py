@@ -7,7 +7,7 @@ import pytest
 from helpers import alike, leaves
 
 from cutline import evaluate
-from cutline._inputs import chunks
+from cutline._data import chunks
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from cutline import InputError, Ranking, evaluate, metrics
-from cutline._inputs.files import cells
+from cutline._files import cells
 from cutline._kernels import threads
 
 MANY = threads.PARALLEL_ROWS + 1000

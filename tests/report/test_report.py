@@ -13,7 +13,7 @@ from scipy.spatial import KDTree
 from typer.testing import CliRunner
 
 from cutline import Ranking, evaluate
-from cutline._entry import cli
+from cutline._cli import cli
 from cutline._report import page as page_module
 
 EVERY_POSITION = """() => {

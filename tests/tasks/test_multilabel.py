@@ -13,7 +13,7 @@ from sklearn import metrics as sk
 from typer.testing import CliRunner
 
 import cutline
-from cutline._entry.cli import app
+from cutline._cli.cli import app
 
 FINDINGS = ["1dAVb", "RBBB", "LBBB", "SB", "AF", "ST"]
 READERS = ["cardio_", "emergency_", "students_"]

@@ -10,10 +10,9 @@ from cutline._compat.counts import Indicators, Pairs, counted, counted_pairs
 from cutline._compat.matrices import dense, selected_cells
 from cutline._compat.options import check_choice, check_flag, is_between, is_nan, require
 from cutline._compat.warnings import warn_undefined
-from cutline._core import formulas
-from cutline._core.confusion import Cells
-from cutline._core.levels import Counts
 from cutline._errors import InputError, listing, quoted, warn
+from cutline._metrics import formulas
+from cutline._metrics.levels import Cells, Counts
 
 
 def _right_and_total(counts: Pairs | Indicators) -> tuple[Any, Any]:

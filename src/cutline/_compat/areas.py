@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cutline._columns.arrays import Origin
+from cutline._columns.labels import Labels
 from cutline._compat.averages import mean
 from cutline._compat.curves import auc, precision_recall_points, roc_points
 from cutline._compat.options import check_choice, check_pos_label, is_between, require
@@ -21,14 +23,12 @@ from cutline._compat.ranks import (
 )
 from cutline._compat.targets import check_finite, column_codes, listed_labels
 from cutline._compat.warnings import warn_undefined
-from cutline._core import areas
-from cutline._core.levels import Levels
-from cutline._core.sides import side_areas
 from cutline._errors import InputError, listing, quoted, warn
-from cutline._inputs.arrays import Origin
-from cutline._inputs.labels import Labels
 from cutline._kernels import sorting
 from cutline._kernels.matrices import by_column
+from cutline._metrics import areas
+from cutline._metrics.levels import Levels
+from cutline._metrics.sides import side_areas
 from cutline._types import Array, Label
 
 _AVERAGES = "micro", "macro", "weighted", "samples", None

@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._columns import tensors
+from cutline._columns.arrays import check_lengths
 from cutline._compat.options import ParameterError
 from cutline._compat.targets import as_sample_weight, as_target, encoded, is_sparse
-from cutline._core.confusion import Cells
-from cutline._core.levels import Counts
 from cutline._errors import InputError, listing
-from cutline._inputs import tensors
-from cutline._inputs.arrays import check_lengths
 from cutline._kernels.counting import count_pairs, count_small_pairs, tally
+from cutline._metrics.levels import Cells, Counts
 from cutline._types import Array
 
 

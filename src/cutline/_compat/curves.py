@@ -5,15 +5,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cutline._columns.arrays import check_lengths
 from cutline._compat.options import check_flag
 from cutline._compat.ranks import ranked_class
 from cutline._compat.targets import as_array, as_floats
 from cutline._compat.warnings import warn_undefined
-from cutline._core import formulas
-from cutline._core.levels import Levels
 from cutline._errors import InputError, warn
-from cutline._inputs.arrays import check_lengths
 from cutline._kernels import sorting
+from cutline._metrics import formulas
+from cutline._metrics.levels import Levels
 from cutline._types import Array, Label
 
 # Rates here divide by a class's total. The core's tp / (tp + fn) rounds otherwise under weights.

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from cutline._compat.counts import Indicators, Pairs, counted, counted_pairs
 from cutline._compat.options import check_choice, check_flag
 from cutline._compat.targets import listed_labels
-from cutline._core.confusion import Cells
 from cutline._errors import InputError, listing, warn
+from cutline._metrics.levels import Cells
 from cutline._types import Array
 
 _AXES = {"true": 1, "pred": 0, "all": None}

@@ -11,9 +11,9 @@ from cutline._compat.counts import Indicators, Pairs, counted
 from cutline._compat.options import check_choice, check_pos_label, is_between, is_nan, require
 from cutline._compat.targets import listed_labels
 from cutline._compat.warnings import warn_undefined
-from cutline._core import formulas
-from cutline._core.levels import Counts
 from cutline._errors import InputError, listing, quoted, warn
+from cutline._metrics import formulas
+from cutline._metrics.levels import Counts
 from cutline._types import Array, Label
 
 TRIO = "precision", "recall", "f-score"

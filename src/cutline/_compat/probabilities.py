@@ -5,14 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from cutline._columns.labels import Labels
 from cutline._compat.averages import mean
 from cutline._compat.options import ParameterError, check_flag, check_pos_label, check_whole
 from cutline._compat.ranks import check_default_positive, scored_rows
 from cutline._compat.targets import as_floats, check_finite, column_codes, listed_labels
 from cutline._compat.warnings import warn_undefined
-from cutline._core import areas
 from cutline._errors import InputError, listing, warn
-from cutline._inputs.labels import Labels
+from cutline._metrics import areas
 from cutline._types import Array, Label
 
 

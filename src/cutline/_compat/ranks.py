@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._columns import tensors
+from cutline._columns.arrays import Origin
+from cutline._columns.labels import Labels
+from cutline._columns.numbers import as_numbers
 from cutline._compat.options import check_pos_label
 from cutline._compat.targets import (
     as_array,
@@ -15,16 +19,12 @@ from cutline._compat.targets import (
     check_finite,
     encoded,
 )
-from cutline._core.levels import Levels
-from cutline._core.sides import side_levels, sorted_sides
 from cutline._errors import InputError, listing
-from cutline._inputs import tensors
-from cutline._inputs.arrays import Origin
-from cutline._inputs.labels import Labels
-from cutline._inputs.numbers import as_numbers
 from cutline._kernels import score_loops
 from cutline._kernels.sorting import Side
 from cutline._kernels.tensors import namespace, to_host
+from cutline._metrics.levels import Levels
+from cutline._metrics.sides import side_levels, sorted_sides
 from cutline._types import Array, Label
 
 _SCORE = Origin("y_score")

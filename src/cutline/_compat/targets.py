@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from cutline._columns.arrays import Origin, check_lengths
+from cutline._columns.labels import Labels, as_labels
 from cutline._compat.options import ParameterError, require
 from cutline._errors import InputError, listing, quoted
-from cutline._inputs.arrays import Origin, check_lengths
-from cutline._inputs.labels import Labels, as_labels
 from cutline._kernels import score_loops
 from cutline._kernels.tensors import to_host
 from cutline._types import Array

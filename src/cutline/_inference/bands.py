@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import Levels
-from cutline._core.noise import wilson
 from cutline._inference.distributions import critical
+from cutline._metrics.levels import Levels
+from cutline._metrics.noise import wilson
 from cutline._types import Array
 
 _ANGLES = np.linspace(0, math.pi / 2, 9)[:, None]

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import Counts, Ledger, Levels
-from cutline._core.metric import Metric, RowMetric, ScoreMetric, mean_terms
 from cutline._inference.ranked import Ranked
 from cutline._inference.request import Request
 from cutline._inference.resampling import Bundles, Draws, Omissions, Totals, coarse_cuts
 from cutline._inference.sample import Sample
 from cutline._inference.tables import view_counts
 from cutline._kernels.threads import in_turn
+from cutline._metrics.levels import Counts, Ledger, Levels
+from cutline._metrics.metric import Metric, RowMetric, ScoreMetric, mean_terms
 from cutline._progress import tracked
 from cutline._types import Array
 

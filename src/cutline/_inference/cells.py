@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline._data.dataset import Dataset
 from cutline._inference.design import Design, Weights
-from cutline._inputs.dataset import Dataset
 from cutline._types import Array
 
 _WIDE = np.dtype(">i4")

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.bins import Binned
-from cutline._core.levels import Levels, class_weights
 from cutline._inference.bands import Band, curve_bands
 from cutline._inference.ranked import Ranked
 from cutline._inference.resampling import coarse_cuts
 from cutline._inference.sample import Group, Sample
 from cutline._kernels import level_loops
+from cutline._metrics.bins import Binned
+from cutline._metrics.levels import Levels, class_weights
 from cutline._types import Array
 
 # Under 0.001, with room for rounding when it is drawn.

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import Levels
 from cutline._inference.contrast import Pairs
 from cutline._inference.distributions import critical
 from cutline._inference.ranked import Ranked
 from cutline._inference.sample import Group, Sample
 from cutline._kernels import level_loops
 from cutline._kernels.counting import dense_table
+from cutline._metrics.levels import Levels
 from cutline._types import Array
 
 # Two curves are compared where (fpr + tpr) / 2 takes these values. Unlike fpr alone, that rises

@@ -9,9 +9,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core import formulas
-from cutline._core.levels import POSITIVE, Counts
-from cutline._core.metric import CountMetric, Metric, ScoreMetric
 from cutline._inference.bootstrap import Rechosen, resample
 from cutline._inference.contrast import Contrast, Pairs
 from cutline._inference.design import Influences, Strata
@@ -26,6 +23,9 @@ from cutline._inference.sample import Group, Sample
 from cutline._inference.statistic import ChoiceNoise, Percentiles, Statistic
 from cutline._inference.tables import Tables, model_tables, view_tables
 from cutline._kernels.counting import count_pairs
+from cutline._metrics import formulas
+from cutline._metrics.levels import POSITIVE, Counts
+from cutline._metrics.metric import CountMetric, Metric, ScoreMetric
 from cutline._tasks.task import OneTable
 from cutline._types import Array
 

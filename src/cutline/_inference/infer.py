@@ -4,9 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core import areas, formulas
-from cutline._core.levels import Counts, Ledger
-from cutline._core.metric import CountMetric, Metric, ThresholdMetric
 from cutline._inference.bootstrap import variances_of_differences
 from cutline._inference.combined import Combined
 from cutline._inference.contrast import NONE
@@ -17,6 +14,9 @@ from cutline._inference.request import Request
 from cutline._inference.score_test import ScoreTest
 from cutline._inference.statistic import ChoiceNoise, Statistic
 from cutline._inference.tables import Tables
+from cutline._metrics import areas, formulas
+from cutline._metrics.levels import Counts, Ledger
+from cutline._metrics.metric import CountMetric, Metric, ThresholdMetric
 from cutline._tasks.task import OneTable, Task
 from cutline._types import Array
 

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from cutline._core.levels import Cell
-from cutline._core.metric import CountMetric
-from cutline._core.noise import gradient
 from cutline._inference.moments import Linearised, Support
 from cutline._inference.sample import Sample
 from cutline._inference.tables import Tables
 from cutline._inference.unseen import OPTIMISM_FACTOR, Steps, typical_move
+from cutline._metrics.levels import Cell
+from cutline._metrics.metric import CountMetric
+from cutline._metrics.noise import gradient
 from cutline._types import Array
 
 # By cell: how a table changes with a hit turned miss, a miss turned hit, and a false alarm.

@@ -6,8 +6,6 @@ from itertools import groupby
 
 import numpy as np
 
-from cutline._core.levels import POSITIVE
-from cutline._core.metric import RiskMetric, RowMetric, ScoreMetric, mean_terms
 from cutline._inference.design import Design, Influences, Strata
 from cutline._inference.moments import Linearised, Moments, Support, moments
 from cutline._inference.ranked import ClassWeighting, Ranked
@@ -15,6 +13,8 @@ from cutline._inference.request import Request
 from cutline._inference.sample import Sample
 from cutline._inference.unseen import Steps, typical_move
 from cutline._kernels.threads import in_turn
+from cutline._metrics.levels import POSITIVE
+from cutline._metrics.metric import RiskMetric, RowMetric, ScoreMetric, mean_terms
 from cutline._types import Array
 
 

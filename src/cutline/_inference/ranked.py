@@ -8,17 +8,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.bins import Binned
-from cutline._core.levels import NEGATIVE, POSITIVE, Counts, Ledger, Levels, class_weights, running
-from cutline._core.metric import RowMetric, ScoreMetric
+from cutline._data.dataset import combined_weights
 from cutline._inference.design import Design, Influences, Strata
 from cutline._inference.tables import side_weight_ratio
 from cutline._inference.unseen import UNSEEN_ROWS, Steps, unit_weights, unseen_move
-from cutline._inputs.dataset import combined_weights
 from cutline._kernels import level_loops
 from cutline._kernels.counting import tally
 from cutline._kernels.sorting import counted_levels, distinct
 from cutline._kernels.threads import by_parts
+from cutline._metrics.bins import Binned
+from cutline._metrics.levels import (
+    NEGATIVE,
+    POSITIVE,
+    Counts,
+    Ledger,
+    Levels,
+    class_weights,
+    running,
+)
+from cutline._metrics.metric import RowMetric, ScoreMetric
 from cutline._tasks.task import View
 from cutline._types import Array
 

@@ -7,11 +7,11 @@ from typing import TypeAlias
 
 import numpy as np
 
-from cutline._core.levels import Levels
-from cutline._core.metric import CostMetric, CountMetric, Metric, RiskMetric, ScoreMetric
 from cutline._inference.contrast import NONE, Pairs
 from cutline._inference.ranked import ClassWeighting
 from cutline._inference.sample import Sample, Thresholds
+from cutline._metrics.levels import Levels
+from cutline._metrics.metric import CostMetric, CountMetric, Metric, RiskMetric, ScoreMetric
 from cutline._types import Array
 
 Chooser: TypeAlias = Callable[[Levels], Array]

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline._core.levels import NEGATIVE, POSITIVE, Levels
+from cutline._data.dataset import combined_weights
 from cutline._inference.design import Design
-from cutline._inputs.dataset import combined_weights
 from cutline._kernels import label_loops, level_loops
 from cutline._kernels.counting import count_pairs, dense_table
 from cutline._kernels.sorting import in_order_of, sort_with_order
 from cutline._kernels.threads import by_parts
+from cutline._metrics.levels import NEGATIVE, POSITIVE, Levels
 from cutline._types import Array
 
 BUNDLES = 1024

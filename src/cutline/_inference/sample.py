@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._data.dataset import Model
 from cutline._inference.design import Design, Strata
 from cutline._inference.ranked import Ranked
-from cutline._inputs.dataset import Model
 from cutline._kernels.threads import in_turn
 from cutline._tasks.task import Task, View
 from cutline._types import Array

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cutline._core.levels import Cell
-from cutline._core.metric import Rate
-from cutline._core.noise import Formula, gradient, wilson
 from cutline._inference.design import design_effect
 from cutline._inference.distributions import Outcome, Scale
 from cutline._inference.tables import Tables, by_side
+from cutline._metrics.levels import Cell
+from cutline._metrics.metric import Rate
+from cutline._metrics.noise import Formula, gradient, wilson
 from cutline._types import Array
 
 _STEPS = 12

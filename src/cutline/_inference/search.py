@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._inputs.slicing import MISSING, Slices, plainest, range_name
+from cutline._data.slicing import MISSING, Slices, plainest, range_name
 from cutline._kernels.counting import tally
 from cutline._types import Array
 

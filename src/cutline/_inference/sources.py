@@ -6,9 +6,9 @@ from typing import Protocol
 
 import numpy as np
 
+from cutline._data.dataset import Dataset
 from cutline._inference.design import Design
 from cutline._inference.sample import Group, Sample, Thresholds
-from cutline._inputs.dataset import Dataset
 from cutline._tasks import task_of
 from cutline._types import Array
 

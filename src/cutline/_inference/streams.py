@@ -13,16 +13,16 @@ from typing import Any
 
 import numpy as np
 
-from cutline._core.bins import binnable
-from cutline._core.levels import Levels
+from cutline._columns.limits import ALL_PAIRS, MAX_BINNED_CELLS, check_limit
+from cutline._data.dataset import Dataset, Model
+from cutline._data.sketch import Edges
 from cutline._errors import quoted
 from cutline._inference.cells import Sums, by_group
 from cutline._inference.resampling import coarse_cuts
 from cutline._inference.sample import Group, Sample, Thresholds
-from cutline._inputs.dataset import Dataset, Model
-from cutline._inputs.limits import ALL_PAIRS, MAX_BINNED_CELLS, check_limit
-from cutline._inputs.sketch import Edges
 from cutline._kernels.binning import Extent, locate
+from cutline._metrics.bins import binnable
+from cutline._metrics.levels import Levels
 from cutline._tasks import task_of
 from cutline._types import Array
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import NEGATIVE, POSITIVE, Cell, Counts
 from cutline._inference.contrast import NO_PAIRS, Pairs
 from cutline._inference.design import BLOCK, Design
 from cutline._inference.unseen import unit_weights, weight_ratio
 from cutline._kernels.counting import count_pairs, tally
+from cutline._metrics.levels import NEGATIVE, POSITIVE, Cell, Counts
 from cutline._types import Array
 
 # With a bit for the side, this many models' answers fit in a byte.

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import NEGATIVE, POSITIVE
+from cutline._metrics.levels import NEGATIVE, POSITIVE
 from cutline._types import Array
 
 # z² at 95%. A metric that is far from linear is moved by this many rows, and scaled from there.

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from rich.cells import cell_len
 
-from cutline._core import formulas
+from cutline._metrics import formulas
 from cutline._report.chart import Chart, Heatmap, Mark
 from cutline._report.names import abbreviated, short
 

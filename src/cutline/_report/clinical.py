@@ -5,9 +5,9 @@ from itertools import groupby
 
 import numpy as np
 
-from cutline._decision.assess import Evaluation
-from cutline._decision.benefit import Benefit, stretches
-from cutline._decision.risks import Miscalibration, miscalibrated
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.benefit import Benefit, stretches
+from cutline._analysis.risks import Miscalibration, miscalibrated
 from cutline._errors import InputError, joined
 from cutline._inference.calibration import grouped, smooth
 from cutline._inference.curve import Curve

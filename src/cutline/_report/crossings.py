@@ -1,7 +1,7 @@
 """How two ROC curves lie, in words."""
 
-from cutline._decision.assess import Evaluation
-from cutline._results.records import Comparison
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import Comparison
 
 
 def notable_crossing(findings: Evaluation, comparison: Comparison) -> str | None:

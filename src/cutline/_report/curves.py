@@ -5,20 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._core import formulas
-from cutline._core.levels import Counts, Levels
-from cutline._core.metric import Metric, ThresholdMetric
-from cutline._decision.assess import Evaluation
-from cutline._decision.plan import Requirement
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import ModelResult
 from cutline._errors import InputError, joined, quoted, suggestion
 from cutline._inference.curve import Curve
+from cutline._metrics import formulas
+from cutline._metrics.levels import Counts, Levels
+from cutline._metrics.metric import Metric, ThresholdMetric
+from cutline._policy.choice import Threshold
+from cutline._policy.plan import Requirement
+from cutline._records import count
 from cutline._report import clinical
 from cutline._report.chart import COLORS, FAINT, LIMIT, Axis, Chart, Mark, Style, between, steps
 from cutline._report.crossings import notable_crossing
 from cutline._report.estimates import check_model, style_number
 from cutline._report.picks import weakest_first
 from cutline._report.words import NO_CURVE, figure, percent, shown, term
-from cutline._results.records import ModelResult, Threshold, count
 from cutline._types import Label
 
 MOST_CURVES, MOST_CLASS_CURVES = 20, 7

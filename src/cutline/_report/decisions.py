@@ -1,13 +1,13 @@
 """A review band, a guarantee, and the checks of a saved decision, in words and rows."""
 
-from cutline._decision.assess import Evaluation
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import ModelResult
 from cutline._errors import joined
 from cutline._report.groups import shortfall_sentences
 from cutline._report.names import Namer
 from cutline._report.picks import by_column
 from cutline._report.rows import Rows
 from cutline._report.words import amount, percent, shown
-from cutline._results.records import ModelResult
 
 _OUTCOMES = {
     "pass": "still holds",

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from cutline._decision.assess import Evaluation
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import ModelResult
 from cutline._errors import InputError, quoted, suggestion
+from cutline._inference.estimate import Estimate
+from cutline._records import count
 from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Heatmap, Mark, Style, between
 from cutline._report.names import namer
 from cutline._report.picks import IN_ORDER, class_metric, main_pairs, weakest_first
 from cutline._report.words import amount, answer, averaged, percent, shown
-from cutline._results.records import Estimate, ModelResult, count
 from cutline._types import Label
 
 MOST_ROWS, MOST_MODELS, MOST_CLASSES = 30, 8, 120

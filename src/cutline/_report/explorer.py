@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from cutline._errors import joined
+from cutline._records import count
 from cutline._report.curves import Gallery, Series
 from cutline._report.names import namer
-from cutline._results.records import count
 
 
 def explorer(gallery: Gallery) -> dict[str, Any] | None:

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
-from cutline._decision.assess import Evaluation
-from cutline._inputs.limits import ALL_PAIRS
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import ModelResult, Verdict
+from cutline._columns.limits import ALL_PAIRS
 from cutline._report.clinical import benefit_sentences
 from cutline._report.crossings import curves_sentence
 from cutline._report.decisions import band_rows
@@ -21,7 +22,6 @@ from cutline._report.rows import (
 )
 from cutline._report.terminal import paragraph, table, warning_lines
 from cutline._report.words import amount, answer
-from cutline._results.records import ModelResult, Verdict
 
 _MOST_CLASSES, _MOST_IN_MATRIX, _MOST_PAIRS = 20, 10, 6
 _MOST_SLICES, _MOST_RANKED, _MOST_DETAILED = 24, 30, 3

@@ -3,13 +3,13 @@
 from collections import Counter
 from collections.abc import Collection
 
-from cutline._decision.checks import OUTCOMES, Gated
-from cutline._decision.power import wants_bins
+from cutline._analysis.checks import OUTCOMES, Gated
+from cutline._analysis.records import Check
 from cutline._markup import literal, markdown_table, notebook_table
+from cutline._policy.power import wants_bins
 from cutline._report.names import short
 from cutline._report.terminal import paragraph, table, warning_lines
 from cutline._report.words import averaged, percent, shown
-from cutline._results.records import Check
 
 _MOST_CHECKS = 60
 

@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from cutline._decision.assess import Evaluation
-from cutline._decision.drift import Drift, drift, shortfalls
-from cutline._decision.notes import Note, PooledReference
-from cutline._decision.weak import MISSABLE_SHARE
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.drift import Drift, drift, shortfalls
+from cutline._analysis.records import Slice
+from cutline._analysis.weak import MISSABLE_SHARE
 from cutline._errors import joined
+from cutline._inference.estimate import Estimate
+from cutline._policy.notes import Note, PooledReference
 from cutline._report.names import Namer, short
 from cutline._report.picks import slice_metrics, slice_model, worst_first
 from cutline._report.rows import Rows
 from cutline._report.warnings import sentence
 from cutline._report.words import averaged, figure, p_text, percent, shown, some_names
-from cutline._results.records import Estimate, Slice
 
 _MOST_GAPS = 3
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutline._core.metric import CountMetric, ScoreMetric
-from cutline._decision.assess import Evaluation
+from cutline._analysis.assess import Evaluation
 from cutline._errors import joined
+from cutline._metrics.metric import CountMetric, ScoreMetric
 from cutline._report.clinical import wants_benefit
 from cutline._report.words import percent, some_names
 from cutline._version import VERSION

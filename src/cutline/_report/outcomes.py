@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._core.levels import Counts
-from cutline._decision.assess import Evaluation
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import ModelResult
+from cutline._metrics.levels import Counts
 from cutline._report.verdict import best_estimate
 from cutline._report.words import averaged, interval, percent, some_names
-from cutline._results.records import ModelResult
 
 _MEANINGS = {
     "roc_auc": "the chance that a positive case scores above a negative one: 0.5 is a coin toss",

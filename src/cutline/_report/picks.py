@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from cutline._decision.assess import Evaluation
-from cutline._results.records import Comparison, Estimate, Slice
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import Comparison, Slice
+from cutline._inference.estimate import Estimate
 from cutline._types import Label
 
 # Up to this many classes keep their own order.

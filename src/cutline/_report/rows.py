@@ -5,8 +5,12 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from cutline._decision.assess import Evaluation
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import Comparison, ModelResult, Slice
 from cutline._errors import quoted
+from cutline._inference.estimate import Estimate
+from cutline._policy.choice import Threshold
+from cutline._records import count
 from cutline._report.names import Namer, namer
 from cutline._report.picks import (
     IN_ORDER,
@@ -17,7 +21,6 @@ from cutline._report.picks import (
     weakest_first,
 )
 from cutline._report.words import amount, averaged, figure, p_text, percent, shown
-from cutline._results.records import Comparison, Estimate, ModelResult, Slice, Threshold, count
 from cutline._types import Label
 
 Rows = list[list[str]]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from cutline._core import formulas
-from cutline._decision.assess import Evaluation
+from cutline._analysis.assess import Evaluation
 from cutline._errors import joined
+from cutline._metrics import formulas
 from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Mark, Style, between, steps
 from cutline._report.curves import Series, limit_ends
 from cutline._types import Array

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
-from cutline._decision.assess import Evaluation
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import Slice
 from cutline._errors import InputError
 from cutline._report import clinical, estimates, groups, picks, rows, scores, slices
 from cutline._report.crossings import curves_sentence, notable_crossing
@@ -13,7 +14,6 @@ from cutline._report.decisions import band_rows
 from cutline._report.explorer import explorer
 from cutline._report.outcomes import meanings
 from cutline._report.words import amount, answer, shown
-from cutline._results.records import Slice
 
 # Past these, the page says what it leaves out, and the JSON has the rest.
 _MODELS, _DETAILED, _CURVES, _SCORED, _SIDE_BY_SIDE = 200, 32, 8, 2, 4

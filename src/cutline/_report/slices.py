@@ -4,14 +4,15 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from cutline._decision.assess import Evaluation
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import ModelResult, Slice
 from cutline._errors import InputError, quoted, suggestion
+from cutline._inference.estimate import Estimate
 from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Mark, Style
 from cutline._report.estimates import MOST_MODELS, by_row, known_metric, style_number
 from cutline._report.groups import reference_name
 from cutline._report.picks import by_column, worst_first
 from cutline._report.words import averaged, percent
-from cutline._results.records import Estimate, ModelResult, Slice
 
 Picker = Callable[[ModelResult], Mapping[str, Estimate]]
 

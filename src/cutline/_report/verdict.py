@@ -4,18 +4,19 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from cutline._decision.assess import Evaluation
-from cutline._decision.plan import Plan
-from cutline._decision.power import wants_bins
-from cutline._decision.reported import OperatingPoint
-from cutline._decision.verdict import Standing
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import ModelResult
+from cutline._analysis.reported import OperatingPoint
+from cutline._analysis.verdict import Standing
 from cutline._errors import joined, listing
+from cutline._inference.estimate import Estimate
+from cutline._policy.plan import Plan
+from cutline._policy.power import wants_bins
 from cutline._report.clinical import calibration_sentences
 from cutline._report.crossings import notable_crossing
 from cutline._report.decisions import band_clause, checks_sentence
 from cutline._report.picks import class_metric, weakest_first
 from cutline._report.words import averaged, figure, interval, p_text, percent, shown, some_names
-from cutline._results.records import Estimate, ModelResult
 
 _SENTENCES = 4
 # F1 scores this close are "nearly the same", if precision and recall each differ by the second.

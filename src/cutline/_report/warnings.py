@@ -7,13 +7,13 @@ from typing import assert_never
 
 import numpy as np
 
-from cutline._core.levels import POSITIVE
-from cutline._core.metric import why_pool_undefined, why_skipped, why_undefined
-from cutline._core.ranking import hard_labels_warning
-from cutline._decision import notes
-from cutline._decision.plan import Requirement
-from cutline._decision.review import FEW
+from cutline._analysis.review import FEW
 from cutline._errors import joined, listing, option, quoted
+from cutline._metrics.checks import hard_labels_warning
+from cutline._metrics.levels import POSITIVE
+from cutline._metrics.metric import why_pool_undefined, why_skipped, why_undefined
+from cutline._policy import notes
+from cutline._policy.plan import Requirement
 from cutline._report.words import figure, some_names
 from cutline._types import Label
 

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Collection, Sequence
 
-from cutline._decision.assess import Evaluation
+from cutline._analysis.assess import Evaluation
 from cutline._errors import joined
-from cutline._results.records import Estimate
+from cutline._inference.estimate import Estimate
 
 NO_CURVE = "Predicted labels have no thresholds, and so no curve. Pass scores."
 _CLINICAL = {

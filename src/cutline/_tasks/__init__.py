@@ -1,6 +1,6 @@
 """Kinds of problem, each made of two-class views."""
 
-from cutline._inputs.dataset import Dataset
+from cutline._data.dataset import Dataset
 from cutline._tasks.binary import Binary
 from cutline._tasks.multiclass import Multiclass
 from cutline._tasks.multilabel import Multilabel

@@ -4,8 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cutline._core.metric import CountMetric, Pool
-from cutline._inputs.dataset import Model
+from cutline._data.dataset import Model
+from cutline._metrics.metric import CountMetric, Pool
 from cutline._tasks.task import OneTable, Task, View
 from cutline._types import Array, Label
 

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from cutline._core import areas, formulas, risks
-from cutline._core.levels import Cell
-from cutline._core.metric import CountMetric, Metric, Pool, RowMetric
-from cutline._inputs.dataset import Model
+from cutline._data.dataset import Model
+from cutline._metrics import areas, formulas, risks
+from cutline._metrics.levels import Cell
+from cutline._metrics.metric import CountMetric, Metric, Pool, RowMetric
 from cutline._tasks.task import OneTable, Task, View
 from cutline._types import Array, Label
 

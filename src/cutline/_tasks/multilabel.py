@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cutline._core import formulas
-from cutline._core.levels import Cell
-from cutline._core.metric import CountMetric, Metric, Pool
+from cutline._data.dataset import Model
 from cutline._errors import InputError
-from cutline._inputs.dataset import Model
+from cutline._metrics import formulas
+from cutline._metrics.levels import Cell
+from cutline._metrics.metric import CountMetric, Metric, Pool
 from cutline._tasks.task import OneTable, Task, View
 from cutline._types import Array, Label
 

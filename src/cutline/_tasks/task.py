@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
-from cutline._core.levels import Ledger
-from cutline._core.metric import CountMetric, Metric, Pool, RowMetric, ThresholdMetric
-from cutline._inputs.dataset import Model
+from cutline._data.dataset import Model
+from cutline._metrics.levels import Ledger
+from cutline._metrics.metric import CountMetric, Metric, Pool, RowMetric, ThresholdMetric
 from cutline._types import Array, Label
 
 

@@ -1,0 +1,1 @@
+"""The verdict, the gate, gaps, change over time and weak slices."""

@@ -1,0 +1,98 @@
+"""The rows that each model gets most confidently wrong."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._analysis.measure import Measured
+from cutline._inference.ranked import Ranked
+from cutline._kernels.threads import in_turn
+from cutline._metrics.levels import NEGATIVE, POSITIVE
+from cutline._types import Array, Label
+
+MOST = 100
+_FIRST_ROWS = 1 << 16
+
+
+class Mistakes(NamedTuple):
+    """One model's, the worst first."""
+
+    rows: Array
+    """Their ids, or their positions in the input."""
+    label: Array
+    """With several labels, the one that is wrong."""
+    truth: Array
+    prediction: Array
+    score: Array
+
+
+def mistakes(measured: Measured) -> Iterator[tuple[str, Mistakes]]:
+    data, find = measured.data, _beyond_thresholds if measured.task.thresholded else _most_probable
+    names = [
+        n for n in data.models if not measured.task.thresholded or n in measured.request.thresholds
+    ]
+    found = in_turn(partial(find, measured), names, len(data.truth))
+    for name, (entries, *columns) in zip(names, found, strict=True):
+        if data.ids is not None:
+            rows = np.array([data.ids.values[k] for k in data.ids.codes[entries]], object)
+        else:
+            rows = entries if data.positions is None else data.positions[entries]
+        yield name, Mistakes(rows, *columns)
+
+
+def _worst(confidence: Array) -> Array:
+    """Ties go by their order."""
+    least = np.partition(confidence, -MOST)[-MOST] if len(confidence) > MOST else -np.inf
+    near = np.flatnonzero(confidence >= least)
+    return np.asarray(near[np.argsort(-confidence[near], kind="stable")[:MOST]])
+
+
+def _farthest_wrong(ranked: Ranked, high: Any, low: Any) -> Array:
+    """Of the negatives from `high` on and the positives under `low`, at least the worst of each.
+
+    No row can be among those that is outdone by enough of the first rows.
+    """
+    cell, first = ranked.cell, np.sort(ranked.cell[:_FIRST_ROWS])
+    top, bottom = first[first % 2 == NEGATIVE][MOST:], first[first % 2 == POSITIVE][:-MOST]
+    above = top.min(initial=2 * ranked.levels.cut(high) - 1)
+    below = bottom.max(initial=2 * ranked.levels.cut(low))
+    negative = ranked.side.view(bool)
+    return np.flatnonzero((cell <= above) & negative | (cell >= below) & ~negative)
+
+
+def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
+    """By how far their scores are on the wrong side."""
+    sample, data, parts = measured.overall.holding(name), measured.data, []
+    scores = data.models[name].scores
+    for view, threshold in enumerate(measured.request.thresholds[name]):
+        ranked = sample.ranked(name, view)
+        # In a review band, a positive is missed only under the low end.
+        low = (measured.low_end or measured).request.thresholds[name][view]
+        wrong = _farthest_wrong(ranked, threshold, low)
+        own = np.full(len(wrong), np.nan) if scores is None else np.atleast_2d(scores)[view, wrong]
+        ends = np.where(ranked.side[wrong], np.float64(threshold), np.float64(low))
+        beyond = np.where(np.isfinite(ends), np.abs(own - ends), 0)
+        kept = _worst(beyond := np.nan_to_num(beyond))
+        parts.append(
+            (beyond[kept], wrong[kept], 0 * kept + view, ranked.side[wrong[kept]], own[kept])
+        )
+    confidence, *columns = map(np.concatenate, zip(*parts, strict=True))
+    entries, views, side, score = (each[_worst(confidence)] for each in columns)
+    sides: list[Label | None] = [1, 0]
+    if data.positive is not None:
+        sides = [data.positive, next((k for k in data.labels if k != data.positive), None)]
+    named, labels = np.array(sides, object), np.array(measured.task.view_labels, object)
+    return entries, labels[views], named[side], named[1 - side], measured.scale(name)(score)
+
+
+def _most_probable(measured: Measured, name: str) -> tuple[Array, ...]:
+    """By the probability of the class that was wrongly predicted."""
+    data, (scores, predicted) = measured.data, measured.data.models[name]
+    assert predicted is not None
+    wrong = np.flatnonzero(predicted != data.truth)
+    own: Any = np.full(len(wrong), np.nan) if scores is None else scores[predicted[wrong], wrong]
+    kept, labels = _worst(np.nan_to_num(own)), np.array([*data.labels, None], object)
+    truth = labels[data.truth[wrong[kept]]]
+    return wrong[kept], truth, truth, labels[predicted[wrong[kept]]], own[kept]

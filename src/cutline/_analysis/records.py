@@ -1,0 +1,196 @@
+"""The parts of a result. Their attributes mirror the JSON; one that does not apply is None."""
+
+from dataclasses import field
+from typing import Any
+
+from cutline._inference.estimate import Estimate
+from cutline._policy.choice import Threshold
+from cutline._records import (
+    Frozen,
+    Record,
+)
+from cutline._types import Label
+from cutline._version import VERSION
+
+
+class TableCounts(Record):
+    """The confusion matrix of two classes, as observed."""
+
+    tp: float
+    fp: float
+    fn: float
+    tn: float
+
+
+class Gradient(Record):
+    """How much F1 gains from precision, and from recall. The larger one holds F1 back."""
+
+    precision: float
+    recall: float
+
+
+class Rank(Record):
+    """A model's place by the deciding metric. Every model's interval holds at once."""
+
+    value: int
+    low: int
+    high: int
+
+
+class ReviewCounts(TableCounts):
+    """The rows that a band decides, and those that it leaves."""
+
+    positives_reviewed: float
+    negatives_reviewed: float
+
+
+class Review(Record):
+    """Under `low` is negative, and from `high` on is positive. Where lower is positive, up to
+    `low` is positive, and over `high` is negative."""
+
+    low: float
+    high: float
+    share: Estimate
+    counts: ReviewCounts
+
+
+class ModelResult(Record):
+    """What was measured for one model."""
+
+    metrics: Frozen[str, Estimate]
+    rank: Rank | None = None
+    answered: float | None = None
+    """The share of all the rows that have a usable prediction, if it is under 1."""
+    counts: TableCounts | None = None
+    cells: tuple[tuple[Label, Label | None, float], ...] | None = None
+    """The truth, the prediction and the rows. A prediction of None is no answer."""
+    classes: Frozen[Label, Frozen[str, Estimate]] | None = None
+    f1_gradient: Gradient | None = None
+    at_half: Frozen[str, float] | None = None
+    threshold: Threshold | None = None
+    review: Review | None = None
+    thresholds: Frozen[Label, Threshold] | None = None
+    """With several labels, each one's."""
+    runs: Frozen[str, Frozen[str, float]] | None = None
+    """Each run's own values."""
+    gaps: Frozen[str, Estimate] | None = None
+    """In a slice: its values less the reference's."""
+
+
+class Comparison(Record):
+    """Model `a` against model `b`, on the same rows."""
+
+    a: str
+    b: str
+    mcnemar_p: float | None = None
+    dominance: str | None = None
+    crossings: tuple[float, ...] | None = None
+    dominance_shown: str | None = None
+    differences: Frozen[str, Estimate]
+
+
+class Lead(Record):
+    """A range over which one model costs least."""
+
+    model: str
+    low: float
+    high: float
+
+
+class Verdict(Record):
+    """The answer. `best` is None when no model qualifies."""
+
+    metric: str
+    best: str | None
+    contenders: tuple[str, ...]
+    """The best model, and then those that the data cannot rule out."""
+    expected: float | None = None
+    interval: tuple[float, float] | None = None
+    """Of the best model's metric, allowing for having picked that model."""
+    rows_needed: int | None = None
+    text: str
+    best_by_prevalence: tuple[Lead, ...] | None = None
+    best_by_cost_ratio: tuple[Lead, ...] | None = None
+
+
+class Slice(Record):
+    """The rows that share one value of one column, at the models' overall thresholds."""
+
+    by: str
+    value: Label
+    rows: int
+    prevalence: float | None = None
+    prevalence_gap: Estimate | None = None
+    too_small: bool
+    models: Frozen[str, ModelResult]
+    comparisons: tuple[Comparison, ...]
+
+
+class WeakSlice(Record):
+    """Rows where a model does worse than on the rest. Other rows found it than measured its gap."""
+
+    rule: Frozen[str, str]
+    rows: int
+    model: str
+    metric: str
+    gap: Estimate
+
+
+class Findings(Record):
+    """Everything that an evaluation found."""
+
+    schema: int = 1
+    version: str = VERSION
+    task: str
+    options: Frozen[str, Any] = field(default_factory=Frozen, compare=False)
+    rows: int
+    clusters: int | None = None
+    dropped: int
+    labels: tuple[Label, ...]
+    positive: Label | None = None
+    prevalence: float | None = None
+    assumed_prevalence: float | None = None
+    warnings: tuple[str, ...]
+    models: Frozen[str, ModelResult]
+    comparisons: tuple[Comparison, ...]
+    verdict: Verdict
+    slices: tuple[Slice, ...] | None = None
+    weak_slices: tuple[WeakSlice, ...] | None = None
+    checks: "tuple[Check, ...] | None" = None
+    """Of a saved decision's requirements."""
+
+
+class Where(Record):
+    """A slice."""
+
+    by: str
+    value: Label
+
+
+class Check(Record):
+    """Whether `estimate` is shown to be on the `bound` side of `limit`.
+
+    For a margin, the estimate is the candidate's metric minus the baseline's. For a gap it is the
+    slice's minus the reference's, and the bound is "within" the limit either way.
+    """
+
+    metric: str
+    kind: str
+    slice: Where | None = None
+    bound: str
+    limit: float
+    estimate: Estimate
+    outcome: str
+    rows_needed: int | None = None
+
+
+class Judgement(Record):
+    """All of a gate's checks, and what they come to."""
+
+    schema: int = 1
+    version: str = VERSION
+    task: str
+    options: Frozen[str, Any] = field(default_factory=Frozen, compare=False)
+    outcome: str
+    checks: tuple[Check, ...]
+    warnings: tuple[str, ...]

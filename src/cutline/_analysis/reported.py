@@ -1,0 +1,257 @@
+"""The records of each model, pair and slice."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import fmean
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._analysis import records
+from cutline._analysis.measure import Measured
+from cutline._analysis.records import Comparison, ModelResult, Slice
+from cutline._inference.contrast import NONE, REFERENCE
+from cutline._inference.curve import Scale
+from cutline._inference.estimate import Estimate
+from cutline._inference.estimates import Claim
+from cutline._inference.gather import PREVALENCE
+from cutline._inference.infer import mcnemar
+from cutline._inference.statistic import joined
+from cutline._metrics import formulas
+from cutline._metrics.levels import POSITIVE, Counts
+from cutline._metrics.metric import CountMetric
+from cutline._policy.choice import Threshold
+from cutline._policy.outlook import with_outlook
+from cutline._policy.plan import Plan
+from cutline._records import Frozen, count
+
+# A slice is too small to judge with fewer rows or clusters than this in a class, or, when there
+# are many classes, than three times this in all.
+SMALL = 10
+
+
+class OperatingPoint(NamedTuple):
+    """At a model's threshold. Readers are told of these whether or not they asked for them."""
+
+    precision: float
+    recall: float
+    f1: float
+    geometric_mean: float
+    specificity: float
+
+
+def rescaled(record: Threshold, scale: Scale) -> Threshold:
+    if record.value is None:
+        return record
+    at_range = record.at_range and Frozen((k, scale.order(v)) for k, v in record.at_range.items())
+    return replace(
+        record,
+        value=scale(record.value),
+        side=scale.side,
+        range=record.range and scale.range(record.range),
+        at_range=at_range,
+    )
+
+
+def _of_runs(runs: Mapping[str, Threshold | None]) -> Threshold | None:
+    """One view's. Runs are seldom on one scale, so each keeps the threshold that it has."""
+    known = {name: each for name, each in runs.items() if each is not None}
+    if not known:
+        return None
+    sources, first = {each.source for each in known.values()}, next(iter(known.values()))
+    if "infeasible" in sources:
+        return Threshold(source="infeasible")
+    values = Frozen((name, each.value) for name, each in known.items() if each.value is not None)
+    outlooks = [each.expected or Frozen[str, float]() for each in known.values()]
+    expected = Frozen(
+        (name, fmean(each[name] for each in outlooks)) for name in min(outlooks, key=len)
+    )
+    same = len(set(values.values())) <= 1
+    return Threshold(
+        value=first.value if same else None,
+        side=first.side if len({each.side for each in known.values()}) == 1 else None,
+        source="chosen" if "chosen" in sources else "given",
+        guaranteed=first.guaranteed,
+        expected=expected or None,
+        runs=None if same else values,
+    )
+
+
+class Records:
+    """Makes each group's."""
+
+    def __init__(self, measured: Measured, plan: Plan):
+        self._measured, self._task, self._field = measured, measured.task, measured.field
+        self._names, binned = list(measured.data.models), measured.data.stream is not None
+        self._estimates = self._by_run = measured.tables[0].records(binned)
+        if measured.data.runs:
+            self._by_run = measured.by_run.records(binned)
+        self._gaps = measured.gaps[0].records(binned) if measured.gaps else {}
+        self._preset, self._mcnemar = plan.preset, self._mcnemar_p()
+        self._at_half: dict[str, list[Frozen[str, float]]] = {}
+        self.points: dict[str, list[OperatingPoint]] = {}
+        of_views = replace(plan, metrics=tuple(filter(self._task.of_each_view, plan.metrics)))
+        self._thresholds = {
+            name: list(self._settled(name, k, of_views)) for k, name in enumerate(self._names)
+        }
+        counted = [metric for metric in plan.metrics if isinstance(metric, CountMetric)]
+        for name in () if self._task.per_class else self._names:
+            sample = measured.overall.holding(name)
+            tallied = [group.tallied[name] for group in measured.groups]
+            probable = sample.ranked(name).levels.are_probabilities
+            scored = sample.models[name].scores is not None
+            if scored and probable and not measured.scale(name).negated and counted:
+                rows = self._values(counted, [each.at_half for each in tallied])
+                keys = [metric.name for metric in counted]
+                self._at_half[name] = [Frozen(zip(keys, row, strict=True)) for row in rows]
+            if tallied[0].tables is not None:
+                shown = formulas.precision, formulas.recall, formulas.f1, formulas.fowlkes_mallows
+                rows = self._values(
+                    [*shown, formulas.specificity], [each.tables for each in tallied]
+                )
+                self.points[name] = list(map(OperatingPoint._make, rows))
+
+    def _settled(self, name: str, number: int, plan: Plan) -> Iterator[Threshold | None]:
+        """Each view's threshold."""
+        measured = self._measured
+        for view, choice in enumerate(measured.choices.get(name, ())):
+            record = choice.record
+            if choice.chosen:
+                ranked = measured.overall.holding(name).ranked(name, view)
+                place = number, view if self._task.per_class else NONE
+                optimism = {metric: each[place] for metric, each in measured.optimism.items()}
+                again = measured.groups[0].rechosen[name][view]
+                record = with_outlook(choice, ranked, again, optimism, plan)
+            yield record and rescaled(record, measured.scale(name))
+
+    def _values(self, metrics: Sequence[CountMetric], tables: list[Any]) -> list[list[float]]:
+        """For each group's table, each metric."""
+        cells, weightings = np.reshape(tables, (-1, 4)).T, self._measured.weightings
+        parts = (
+            weightings[0].counts(Counts(*cells[:, :1])),
+            weightings[-1].counts(Counts(*cells[:, 1:])),
+        )
+        return np.transpose([metric.binary(*np.hstack(parts)) for metric in metrics]).tolist()  # type: ignore[no-any-return]
+
+    def _mcnemar_p(self) -> dict[tuple[int, ...], float]:
+        """Left out at chosen thresholds, where the test calls equal models different too often."""
+        groups, choices = self._measured.groups, self._measured.choices
+        if not (parts := [each for group in groups for each in group.discordance]):
+            return {}
+        contrast = (statistic := joined(parts)).contrast
+        p = mcnemar(statistic, np.array([group.simple for group in groups])[contrast.group])
+        chosen = [k for k, n in enumerate(self._names) if any(c.chosen for c in choices.get(n, ()))]
+        fixed = ~contrast.involves(chosen)
+        claims = np.transpose(contrast)[fixed].tolist()
+        return dict(zip(map(tuple, claims), p[fixed].tolist(), strict=True))
+
+    def prevalence(self, group: int) -> float | None:
+        totals = self._measured.groups[group].strata.totals
+        return None if self._task.per_class else float(totals[POSITIVE] / totals.sum())
+
+    def runs(self, group: int) -> Frozen[str, ModelResult]:
+        """Of each of the dataset's models."""
+        return Frozen((name, self._run(group, k)) for k, name in enumerate(self._names))
+
+    def models(self, group: int, runs: Frozen[str, ModelResult]) -> Frozen[str, ModelResult]:
+        """Of the field, from those."""
+        panels = self._measured.data.runs
+        return Frozen(
+            (name, self._panel(group, k, {run: runs[model] for run, model in panels[name].items()}))
+            if name in panels
+            else (name, runs[name])
+            for k, name in enumerate(self._field.names)
+        )
+
+    def _fields(
+        self,
+        estimates: Mapping[Claim, Frozen[str, Estimate]],
+        claim: Claim,
+        thresholds: Sequence[Threshold | None],
+    ) -> dict[str, Any]:
+        """What a model has, whether or not it is a mean over runs."""
+        if claim.group:
+            # A guarantee, a range and an expectation are about all the rows, never about a slice.
+            thresholds = [
+                each and Threshold(value=each.value, side=each.side, source=each.source)
+                for each in thresholds
+            ]
+        if not self._task.per_class:
+            return {"metrics": estimates[claim], "threshold": thresholds[0]}
+        labels = self._task.view_labels
+        classes = Frozen((name, estimates[claim._replace(view=k)]) for k, name in enumerate(labels))
+        by_label = Frozen((k, each) for k, each in zip(labels, thresholds, strict=False) if each)
+        return {"metrics": estimates[claim], "classes": classes, "thresholds": by_label or None}
+
+    def _run(self, group: int, model: int) -> ModelResult:
+        name, labels = self._names[model], self._task.view_labels
+        tallied = self._measured.groups[group].tallied[name]
+        fields = self._fields(self._by_run, Claim(group, model), self._thresholds[name])
+        if tallied.matrix is not None:
+            cells = zip(*(column.tolist() for column in tallied.matrix), strict=True)
+            answers = (*labels, None)
+            fields["cells"] = tuple((labels[t], answers[p], count(n)) for t, p, n in cells)
+        if name in self.points and tallied.tables is not None:
+            counts = {cell: count(n[0]) for cell, n in tallied.tables._asdict().items()}
+            by_precision, by_recall = formulas.f1_gradient(*self.points[name][group][:2])
+            fields["counts"] = records.TableCounts(**counts)
+            if self._preset is None:
+                fields["f1_gradient"] = records.Gradient(precision=by_precision, recall=by_recall)
+        if not group and (share := self._measured.data.answered.get(name, 1)) < 1:
+            fields["answered"] = float(share)
+        at_half = self._at_half[name][group] if name in self._at_half else None
+        return ModelResult(at_half=at_half, **fields)
+
+    def _panel(self, group: int, number: int, runs: Mapping[str, ModelResult]) -> ModelResult:
+        values = Frozen(
+            (name, Frozen((metric, each.value) for metric, each in run.metrics.items()))
+            for name, run in runs.items()
+        )
+        if len(runs) == 1:
+            return replace(*runs.values(), runs=values)
+        models = self._measured.data.runs[self._field.names[number]].values()
+        views = zip(*(self._thresholds[model] for model in models), strict=True)
+        thresholds = [_of_runs(dict(zip(runs, view, strict=True))) for view in views]
+        answered = fmean(1 if run.answered is None else run.answered for run in runs.values())
+        fields = self._fields(self._estimates, Claim(group, number), thresholds)
+        return ModelResult(runs=values, answered=answered if answered < 1 else None, **fields)
+
+    def comparisons(self, group: int) -> tuple[Comparison, ...]:
+        names, panels = self._field.names, self._field.panels
+        # McNemar's test is between two models, and so between no means over runs.
+        only_run = np.where(panels.sizes == 1, panels.starts, NONE).tolist()
+
+        def comparison(a: int, b: int) -> Comparison:
+            curves = self._measured.groups[group].dominance.get((names[a], names[b]))
+            return Comparison(
+                a=names[a],
+                b=names[b],
+                mcnemar_p=self._mcnemar.get(Claim(group, only_run[a], only_run[b])),
+                dominance=curves and curves.observed,
+                crossings=curves and curves.crossings,
+                dominance_shown=curves and curves.shown,
+                differences=self._estimates[Claim(group, a, b)],
+            )
+
+        return tuple(map(comparison, *(each.tolist() for each in self._field.pairs)))
+
+    def slice(self, number: int) -> Slice:
+        (by, value), group = self._measured.slices[number - 1], self._measured.groups[number]
+        small = (
+            group.units < 3 * SMALL if self._task.per_class else group.strata.units.min() < SMALL
+        )
+        models, shift = dict(self.models(number, self.runs(number))), None
+        for k, (name, model) in enumerate(models.items()):
+            gaps = dict(self._gaps.get(Claim(number, k, REFERENCE), ()))
+            shift = gaps.pop(PREVALENCE.name, shift)
+            models[name] = replace(model, gaps=Frozen(gaps) or None)
+        return Slice(
+            by=by,
+            value=value,
+            rows=group.rows,
+            prevalence=self.prevalence(number),
+            too_small=bool(small),
+            prevalence_gap=shift,
+            models=Frozen(models),
+            comparisons=self.comparisons(number),
+        )

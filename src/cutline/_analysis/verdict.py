@@ -1,0 +1,227 @@
+"""Which model is best, and which others the data cannot rule out."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from cutline._analysis.measure import Measured
+from cutline._analysis.records import Comparison, ModelResult, Rank, Verdict
+from cutline._analysis.risks import nearness
+from cutline._inference.combined import MANY_DEGREES
+from cutline._inference.contrast import NONE
+from cutline._inference.distributions import Scale, critical
+from cutline._inference.estimate import Estimate
+from cutline._inference.estimates import Claim, EstimateTable
+from cutline._inference.unseen import POOLED_SLACK
+from cutline._metrics.metric import Metric
+from cutline._policy.outlook import expected_of_best
+from cutline._policy.plan import Plan
+from cutline._policy.power import rows_needed
+from cutline._types import Array
+
+
+class Standing(NamedTuple):
+    verdict: Verdict
+    """Without its text."""
+    ranked: Sequence[str]
+    """The models that qualify and have a value, the best first."""
+    qualified: bool
+    """Whether any model meets the requirements."""
+    against_best: Mapping[str, Comparison]
+    ranks: Mapping[str, Rank]
+    leads: Mapping[str, Estimate]
+    """By model: its difference from the best in the deciding metric, either way round."""
+    trade_offs: Mapping[str, Metric]
+    """The contenders that are clearly better than the best by another metric."""
+    runs_needed: int | None = None
+    """Of each of the two best, where more runs alone would settle it."""
+
+
+def standing(
+    models: Mapping[str, ModelResult],
+    comparisons: Sequence[Comparison],
+    measured: Measured,
+    plan: Plan,
+) -> Standing:
+    metric, field, rows = plan.rank_by, measured.field, measured.groups[0].rows
+    own = [each.metrics.get(metric.name) for each in models.values()]
+    values = np.array([math.nan if each is None else each.value for each in own])
+    fair = np.array([_fair(each, measured, k, plan) for k, each in enumerate(models.values())])
+    # Over many labels, chosen thresholds are sure to flatter a model against one that chose none.
+    mixed = len({bool(each.in_sample) for each in own if each is not None}) > 1
+    merit = fair if mixed and measured.task.per_class and field.all_pairs else values
+    if not (order := field.ranked(merit, metric)):
+        verdict = Verdict(metric=metric.name, best=None, contenders=(), text="")
+        return Standing(
+            verdict, [], any(own[k] is not None for k in field.qualified), {}, {}, {}, {}
+        )
+    best, *others = ranked = [field.names[k] for k in order]
+    pairs = {c.b if c.a == best else c.a: c for c in comparisons if best in (c.a, c.b)}
+    table = measured.tables[0].where(measured.tables[0].group == 0)
+    deciding = nearness(table, metric, plan.level)
+    with_best = deciding.where((deciding.model == order[0]) | (deciding.other == order[0]))
+    records = with_best.records(measured.data.stream is not None)
+    gaps = {
+        field.names[k]: records[Claim(0, *sorted([order[0], k]))][metric.name] for k in order[1:]
+    }
+    variance, apart = _differences(measured, deciding, values, plan)
+    better = {each: _clearly_better(table, each, len(values), plan) for each in plan.together}
+    trade_offs = {field.names[k]: m for m, b in better.items() for k in order if b[k, order[0]]}
+    for each in better.values():
+        upsets = each & (metric.merit(merit)[:, None] < metric.merit(merit))
+        apart &= ~(upsets | upsets.T)
+    variance, apart = (each[np.ix_(order, order)] for each in (variance, apart))
+    rivals = [
+        name
+        for name in others
+        if name in trade_offs or not (gaps[name].p_adjusted or 0) < 1 - plan.level
+    ]
+    level = 1 - (1 - plan.level) / max(math.comb(len(ranked), 2), 1)
+    lasting = dict(zip(field.names, _lasting(measured, plan, order[0]), strict=True))
+    needed = [
+        _rows_to_settle(gaps[name], lasting[name], rows, plan.level, level) for name in rivals
+    ]
+    winner = models[best].metrics[metric.name]
+    expected, interval = expected_of_best(winner, merit[order], fair[order], variance, plan)
+    verdict = Verdict(
+        metric=metric.name,
+        best=best,
+        contenders=(best, *rivals),
+        expected=expected,
+        interval=interval,
+        rows_needed=None
+        if None in needed or trade_offs
+        else max(filter(None, needed), default=None),
+        text="",
+    )
+    places = _ranks(metric.merit(merit[order]), apart) if len(models) > 1 else ()
+    runs = None
+    if rivals and gaps[rivals[0]].se_runs:
+        two = [models[name] for name in (best, rivals[0])]
+        runs = _runs_to_settle(gaps[rivals[0]], two, plan, level)
+    ranks = dict(zip(ranked, places, strict=False))
+    return Standing(verdict, ranked, True, pairs, ranks, gaps, trade_offs, runs)
+
+
+def _clearly_better(table: EstimateTable, metric: Metric, models: int, plan: Plan) -> Array:
+    """For each two models, whether the first is."""
+    pairs, found = nearness(table, metric, plan.level), np.zeros((models, models), bool)
+    clear, lead = pairs.p_adjusted < 1 - plan.level, metric.sign * pairs.value
+    found[pairs.model, pairs.other], found[pairs.other, pairs.model] = clear & [lead > 0, lead < 0]
+    return found
+
+
+def _fair(model: ModelResult, measured: Measured, number: int, plan: Plan) -> float:
+    """The deciding metric, without what thresholds gain from the rows that chose them."""
+    metric = plan.rank_by
+    expected = (model.threshold and model.threshold.expected) or dict[str, float]()
+    if not math.isnan(expected.get(metric.name, math.nan)):
+        return expected[metric.name]
+    value = model.metrics[metric.name].value if metric.name in model.metrics else math.nan
+    if metric not in measured.optimism or not measured.task.per_class:
+        return value
+    start, size = measured.field.panels.starts[number], measured.field.panels.sizes[number]
+    return float(
+        value - measured.optimism[metric][start : start + size, NONE].mean() / POOLED_SLACK
+    )
+
+
+def _differences(
+    measured: Measured, pairs: EstimateTable, values: Array, plan: Plan
+) -> tuple[Array, Array]:
+    """For each two models, by the deciding metric: their difference's variance, and whether the
+    rows tell them apart."""
+    variance, p = np.zeros((len(values),) * 2), np.ones((len(values),) * 2)
+    if not measured.field.all_pairs:
+        variance, p = _unreported(measured, values, pairs, plan)
+    for a, b in ((pairs.model, pairs.other), (pairs.other, pairs.model)):
+        variance[a, b], p[a, b] = pairs.held_se**2, pairs.p_adjusted
+    return np.nan_to_num(variance), p < 1 - plan.level
+
+
+def _of_runs(measured: Measured, plan: Plan) -> Array:
+    """Every run's deciding metric, and its optimism."""
+    own, found = measured.by_run, np.full((2, len(measured.data.models)), np.nan)
+    own = own.where((own.group == 0) & (own.other == own.view) & (own.metric == plan.rank_by.name))
+    found[:, own.model] = own.value, own.optimism
+    return found
+
+
+def _lasting(measured: Measured, plan: Plan, best: int) -> Array:
+    """In each model's gap to the best: how much of the runs' scatter more rows would leave."""
+    others = np.arange(len(measured.field.names))
+    if not measured.data.runs:
+        return np.zeros(len(others))
+    values, apart = _of_runs(measured, plan)[0], measured.groups[0].apart[plan.rank_by]
+    sources = measured.field.panels.differences(values, apart, others, 0 * others + best)
+    return np.asarray(np.fmax(1 - sources.own / sources.runs, 0))
+
+
+def _unreported(
+    measured: Measured, values: Array, pairs: EstimateTable, plan: Plan
+) -> tuple[Array, Array]:
+    """The variances and Bonferroni's p-values of all pairs, too many for a full test of each.
+
+    Their standard errors are stretched by as much as most of the full tests stretch theirs.
+    """
+    metric, group, (runs, optimism) = plan.rank_by, measured.groups[0], _of_runs(measured, plan)
+    panels, (a, b) = measured.field.panels, np.indices((len(values),) * 2)
+    sources, optimism = panels.differences(runs, group.apart[metric], a, b), panels.mean(optimism)
+    variance = sources.rows + np.maximum(sources.runs, sources.own)
+    ratios = np.where(pairs.value > 0, pairs.down, pairs.up) / (
+        critical(plan.level) * pairs.held_se
+    )
+    stretch = max(np.quantile(np.append(ratios[np.isfinite(ratios)], 1), 0.9), 1)
+    gap = values[a] - values[b]
+    least = np.clip(np.sign(gap) * (gap - optimism[a] + optimism[b]), 0, np.abs(gap))
+    units = MANY_DEGREES if group.simple else max(group.effective.effective_units[0] - 1, 1)
+    scale = Scale(stretch**2, np.minimum(sources.degrees, units))
+    p = np.where(variance > 0, scale.p(least / np.sqrt(variance)), 1)
+    return variance, p * math.comb(len(values), 2)
+
+
+def _ranks(merit: Array, apart: Array) -> list[Rank]:
+    """From after those that are shown to be better, to before those that are shown to be worse.
+
+    A true rank lies outside only if some pair is wrongly told apart, and the adjusted p-values
+    limit the chance of that for all pairs together.
+    """
+    behind = merit[:, None] < merit
+    columns = behind.sum(axis=1), (behind & apart).sum(axis=1), (behind & apart).sum(axis=0)
+    return [
+        Rank(value=1 + ahead, low=1 + better, high=len(merit) - worse)
+        for ahead, better, worse in np.transpose(columns).tolist()
+    ]
+
+
+def _noise(gap: Estimate, level: float) -> tuple[float, float, float]:
+    """A difference's size, and the standard errors from rows and runs that its test acts on."""
+    distance = abs(gap.value) - (gap.error_bound or 0)  # More rows do not shrink that part.
+    if gap.p == 1:
+        return 0, gap.se, 0
+    # With few errors the test is warier than the standard error suggests, and it decides.
+    se = max(gap.se, distance / critical(1 - gap.p)) if gap.p and 1e-9 < gap.p < 0.99 else gap.se
+    if not se > 0:
+        se = (gap.high - gap.low) / 2 / critical(level)
+    share = gap.se_runs / gap.se if gap.se_runs else 0
+    return distance, se * max(1 - share**2, 0) ** 0.5, se * share
+
+
+def _rows_to_settle(
+    gap: Estimate, lasting: float, rows: int, level: float, strict: float
+) -> int | None:
+    distance, of_rows, of_runs = _noise(gap, level)
+    shrinking = (of_rows**2 + (1 - lasting) * of_runs**2) ** 0.5
+    return rows_needed(distance, shrinking, rows, strict, lasting**0.5 * of_runs)
+
+
+def _runs_to_settle(
+    gap: Estimate, two: Sequence[ModelResult], plan: Plan, strict: float
+) -> int | None:
+    distance, of_rows, of_runs = _noise(gap, plan.level)
+    sizes = np.array([len(model.runs or [0]) for model in two])
+    shares = np.array([model.metrics[plan.rank_by.name].se_runs or 0 for model in two]) ** 2
+    # As many runs of each would give the same variance.
+    return rows_needed(distance, of_runs, float(shares @ sizes / shares.sum()), strict, of_rows)

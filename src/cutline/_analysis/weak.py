@@ -1,0 +1,229 @@
+"""Weak slices: found on one part of the rows, and measured and tested on the other."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cutline._analysis.measure import Measured, measure
+from cutline._analysis.records import WeakSlice
+from cutline._data.dataset import Dataset
+from cutline._data.slicing import Slices
+from cutline._inference.bootstrap import outputs
+from cutline._inference.contrast import NO_PAIRS, NONE, REFERENCE, holm
+from cutline._inference.distributions import critical
+from cutline._inference.estimates import Claim, EstimateTable
+from cutline._inference.gather import entry_influences, gather
+from cutline._inference.ranked import ClassWeighting
+from cutline._inference.request import Request
+from cutline._inference.resampling import canonical_order
+from cutline._inference.sample import Group, Sample
+from cutline._inference.search import Facet, Pulls, Rule, suspects
+from cutline._inference.sources import InMemory
+from cutline._kernels.counting import tally
+from cutline._metrics.metric import Metric, ScoreMetric
+from cutline._policy.plan import Plan
+from cutline._records import Frozen
+from cutline._types import Array
+
+_IN, _OUT, _ASIDE = range(3)
+_MOST, _SHORTLIST = 5, 12
+# Beyond these, more rows cost more time than they add power.
+_FINDING_ROWS, _TESTING_ROWS = 60_000, 300_000
+# Chance alone puts the worst of thousands of slices about this many standard errors out. A
+# further slice that is not even so far out would only take a share of the others' significance.
+_BY_CHANCE = 3.5
+MISSABLE_SHARE = 0.05
+# From this many standard errors, a slice is usually found even where the search's ranges do not
+# fit it. Set by simulation.
+_FOUND_FROM = 8.0
+
+
+class Search(NamedTuple):
+    slices: tuple[WeakSlice, ...]
+    missable: float = np.nan
+    """About the largest gap that could have gone unfound, in `MISSABLE_SHARE` of the rows."""
+    tested_rows: int = 0
+    columns: int = 0
+
+
+def search(measured: Measured, best: str, plan: Plan) -> Search:
+    data, metric = measured.data.keeping([best]), plan.rank_by
+    sample = replace(measured.overall.samples[0], models=data.models)
+    finding, testing = _parts(data, sample, plan.seed)
+    if not (finding.truth.size and testing.truth.size):
+        return Search((), columns=len(data.search))
+    facets = {name: Facet(column) for name, column in sorted(finding.search.items())}
+    rules, se = _find(finding, facets, measured, plan)
+    tested = _rows(testing, np.ones(testing.truth.shape[-1], bool))
+    found = Search((), _FOUND_FROM * se / MISSABLE_SHARE**0.5, tested, len(data.search))
+    if not rules:
+        return found
+    sides = [(~_held(rule, facets, testing)).view(np.uint8) for rule in rules]
+    gaps = _gaps(testing, sides, measured, plan)
+    gaps = gaps._replace(p_adjusted=holm(gaps.p, 0 * gaps.group))
+    records, slices, earlier = gaps.records(False), [], np.zeros(len(sides[0]), bool)
+    for k in np.lexsort((metric.sign * gaps.value / gaps.se, gaps.p_adjusted)):
+        rule, side = rules[gaps.group[k]], sides[gaps.group[k]]
+        if not _weak(gaps.value[k], gaps.p_adjusted[k], plan):
+            continue
+        if (earlier & (side == _IN)).any():
+            # It may be weak only for the rows that it shares with a clearer one.
+            own = _gaps(testing, [np.where(earlier, np.uint8(_ASIDE), side)], measured, plan)
+            if not _weak(own.value, own.p, plan).any():
+                continue
+        earlier |= side == _IN
+        gap = records[Claim(gaps.group[k], 0, REFERENCE)][metric.name]
+        slices.append(
+            WeakSlice(
+                rule=Frozen((name, facets[name].text(span)) for name, span in rule.spans),
+                rows=_rows(data, _held(rule, facets, data)),
+                model=best,
+                metric=metric.name,
+                gap=replace(gap, in_sample=None),
+            )
+        )
+    return found._replace(slices=tuple(slices))
+
+
+def _weak(gap: Any, p: Any, plan: Plan) -> Any:
+    return (p < 1 - plan.level) & (plan.rank_by.sign * gap < 0)
+
+
+def _rows(data: Dataset, held: Array) -> int:
+    return int(held.sum() if data.frequency is None else data.frequency @ held)
+
+
+def _held(rule: Rule, facets: Mapping[str, Facet], data: Dataset) -> Array:
+    return rule.holds(facets, {n: facets[n].codes(data.search[n]) for n, _ in rule.spans})
+
+
+def _parts(data: Dataset, sample: Sample, seed: int) -> tuple[Dataset, Dataset]:
+    """At random, by whole clusters, and whatever the order of the rows."""
+    design, random = sample.design, np.random.default_rng([seed, 3])
+    shares = [min(0.5, most / design.entries) for most in (_FINDING_ROWS, _TESTING_ROWS)]
+    if design.cluster is not None:
+        place = (random.permutation(design.units) / design.units)[design.cluster]
+        return data.take(np.flatnonzero(place < shares[0])), data.take(
+            np.flatnonzero(place >= 1 - shares[1])
+        )
+    columns = (
+        each.codes if isinstance(each, Slices) else each.astype(np.float32).view(np.uint32)
+        for _, each in sorted(data.search.items())
+    )
+    order = canonical_order(design, [*np.atleast_2d(data.truth), *outputs(sample), *columns])
+    if data.frequency is None:
+        dealt = order[random.permutation(len(order))]
+        first, second = (round(share * len(order)) for share in shares)
+        return data.take(np.sort(dealt[:first])), data.take(np.sort(dealt[first : first + second]))
+    # The rows that one line stands for are dealt one by one.
+    counts = np.empty((len(order), 3))
+    counts[order] = random.multinomial(data.frequency[order].astype(np.int64), [*shares, 0])
+    finding, testing = (
+        replace(data, frequency=each).take(np.flatnonzero(each)) for each in counts.T[:2]
+    )
+    return finding, testing
+
+
+def _find(
+    data: Dataset, facets: Mapping[str, Facet], measured: Measured, plan: Plan
+) -> tuple[list[Rule], float]:
+    """The worst slice, then the worst of the rows that are left, and so on. With them, the metric's
+    standard error on these rows. A model with runs is searched by the first of them."""
+    name, metric = min(data.models), plan.rank_by
+    sample = InMemory(replace(data, models={name: data.models[name]})).overall.samples[0]
+    # As in any slice, the classes keep the weights that all the rows give them.
+    weights = (
+        ClassWeighting(plan.prevalence).weights(*measured.groups[0].strata.totals)
+        if plan.prevalence
+        else None
+    )
+    request = replace(
+        measured.request,
+        names=[name],
+        metrics=[metric],
+        pairs=NO_PAIRS,
+        chosen=(),
+        covaried=(),
+        gaps=False,
+        choosers={},
+        alternatives={},
+        optimism={},
+        curve_level=None,
+        interval="auto",
+        weighting=ClassWeighting(fixed=weights),
+    )
+    codes = {column: facet.codes(data.search[column]) for column, facet in facets.items()}
+    rules: list[Rule] = []
+    se, every = np.nan, codes
+
+    def distinct(rule: Rule) -> bool:
+        """Neither it nor any earlier one lies mostly within the other."""
+        own, earlier = rule.holds(facets, every), (each.holds(facets, every) for each in rules)
+        return all(2 * np.sum(own & each) <= min(own.sum(), each.sum()) for each in earlier)
+
+    while len(rules) < _MOST and sample.design.entries:
+        pulls = _pulls(sample, request, metric)
+        ranked = sorted(suspects(facets, codes, pulls), key=lambda each: -each[0])
+        listed = list(islice((each for each in ranked if distinct(each[1])), _SHORTLIST))
+        held = [rule.holds(facets, codes) for _, rule in listed]
+        own = _estimates([sample, *(sample.take(np.flatnonzero(each)) for each in held)], request)
+        se = se if rules else float(own.high[0] - own.low[0]) / 2 / critical(0.95)
+        # A slice's own error is small where it is tiny and all wrong, and that of other rows where
+        # it is weak. Their mean suits both.
+        share = np.array([each.mean() for each in held])
+        noise = np.sqrt((own.se[1:] ** 2 + own.se[0] ** 2 / share) / 2 * (1 - share))
+        z = np.nan_to_num(metric.sign * (own.value[0] - own.value[1:]) / noise, posinf=0)
+        if not listed or z.max() <= (_BY_CHANCE if rules else 0):
+            break
+        # Of rules that are nearly as good, one column is easier to act on than two.
+        k = int(np.argmax(z - [0.5 * len(rule.spans) for _, rule in listed]))
+        rules.append(listed[k][1])
+        sample = sample.take(left := np.flatnonzero(~held[k]))
+        codes = {column: each[left] for column, each in codes.items()}
+    return rules, se
+
+
+def _pulls(sample: Sample, request: Request, metric: Metric) -> Pulls:
+    design, influence = sample.design, metric.sign * entry_influences(sample, request)
+    influence = np.nan_to_num(influence) * (1 if design.total is None else design.total)
+    side, sides = np.zeros(design.entries, np.uint8), 1
+    if isinstance(metric, ScoreMetric) and not sample.task.per_class:
+        # No class's rows pull as a whole if the metric does not depend on the prevalence.
+        sums = tally(sample.task.classes[0], influence, 2)
+        if np.abs(sums).max() < 1e-6 * np.abs(influence).sum():
+            side, sides = sample.task.classes
+    return Pulls(side, sides, design.total, design.count, influence)
+
+
+def _estimates(samples: Sequence[Sample], request: Request) -> EstimateTable:
+    groups = [gather(k, Group([each]), request) for k, each in enumerate(samples)]
+    table = EstimateTable.of(groups, samples[0].task, request, 0.95)
+    return table.where(table.view == NONE)
+
+
+def _gaps(data: Dataset, sides: Sequence[Array], measured: Measured, plan: Plan) -> EstimateTable:
+    """For each way to part the rows, the gap of those that are in, with its number as its group."""
+    kept = [k for k, each in enumerate(sides) if tally(each, None, 3)[:_ASIDE].all()]
+    by = {str(k): Slices(sides[k], tuple(range(sides[k].max() + 1))) for k in kept}
+    thresholds = {
+        n: list(t)
+        for n, t in measured.request.thresholds.items()
+        if n in data.models and data.models[n].scores is not None
+    }
+    fixed = replace(
+        plan,
+        metrics=(plan.rank_by,),
+        thresholds=thresholds,
+        objective=None,
+        requirements=(),
+        references=dict.fromkeys(by, _OUT),
+    )
+    found = measure(replace(data, by=by), fixed, [plan.level], curves=False)
+    if not found.gaps:
+        return found.tables[0].where(np.empty(0, np.intp))
+    gaps, groups = found.gaps[0], [(NONE, NONE), *((int(k), side) for k, side in found.slices)]
+    number, side = np.array(groups)[gaps.group].T
+    return gaps._replace(group=number).where((gaps.metric == plan.rank_by.name) & (side == _IN))

@@ -1,0 +1,63 @@
+"""`cutline.evaluate`."""
+
+from contextlib import suppress
+from dataclasses import replace
+
+from cutline._analysis.assess import assess
+from cutline._analysis.records import Findings
+from cutline._api.confirm import read_confirming
+from cutline._api.lookup import find_metric
+from cutline._api.make_plan import make_plan
+from cutline._api.options import EvaluateOptions, taking
+from cutline._api.resolved import file_names, resolved
+from cutline._api.result import Result
+from cutline._data.columns import as_list
+from cutline._data.dataset import Dataset
+from cutline._errors import InputError, warn
+from cutline._records import public_fields
+from cutline._report.verdict import verdict_sentences
+from cutline._report.warnings import warnings
+
+
+@taking(EvaluateOptions)
+def evaluate(options: EvaluateOptions) -> Result:
+    """Score and compare models, with intervals, and choose each one's threshold.
+
+    >>> import cutline
+    >>> rows = {"ill": [0, 0, 1, 0, 1, 1], "old": [1, 4, 2, 5, 3, 6], "new": [1, 2, 3, 4, 5, 6]}
+    >>> result = cutline.evaluate(rows, truth="ill", scores=["old", "new"])
+    >>> result.verdict.best, result.thresholds["new"]
+    ('new', 3.0)
+    """
+    options, dataset, saved = read_confirming(options)
+    asked = options
+    if saved is not None:
+        saved = saved._replace(requirements=[*saved.requirements, *as_list(options.require)])
+        asked = replace(options, require=None, rank_by=options.rank_by or _aim(options, dataset))
+    plan = make_plan(asked, dataset, saved=saved)
+    found, standing, notes = assess(dataset, plan)
+    found = replace(
+        found, options=resolved(options, dataset, plan, bool(found.estimates.in_sample.any()))
+    )
+    said, remarks = verdict_sentences(found, standing)
+    verdict = replace(found.verdict, text=" ".join(said))
+    found = replace(
+        found, verdict=verdict, remarks=remarks, warnings=(*found.warnings, *warnings(notes))
+    )
+    for text in found.warnings:
+        warn(text)
+    return Result(
+        **public_fields(found, Findings),
+        _evaluation=found,
+        _files=file_names(options.data),
+        _saved=options.decision,
+    )
+
+
+def _aim(options: EvaluateOptions, dataset: Dataset) -> str | None:
+    """What a decision was optimised for, unless that is a user's metric that is not defined
+    here."""
+    aim = options.decision.optimize
+    with suppress(InputError):
+        return aim and find_metric(aim, options, dataset).name
+    return None

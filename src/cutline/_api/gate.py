@@ -1,0 +1,192 @@
+"""`cutline.gate`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import field, fields, replace
+from functools import partial
+from typing import Any
+
+from cutline._analysis.checks import Gated, Rule, judge
+from cutline._analysis.records import Judgement
+from cutline._api.confirm import read_confirming
+from cutline._api.lookup import find_metric, parse_requirement
+from cutline._api.make_plan import make_plan
+from cutline._api.options import EvaluateOptions, GateOptions, Options, taking
+from cutline._api.resolved import resolved
+from cutline._columns.numbers import as_number
+from cutline._data.columns import as_list
+from cutline._data.dataset import Dataset
+from cutline._data.patterns import LABEL
+from cutline._errors import InputError, option, quoted, suggestion, warn
+from cutline._metrics.metric import Metric, ScoreMetric, ThresholdMetric
+from cutline._policy.notes import IdleBaseline, Note
+from cutline._policy.plan import Plan, Requirement
+from cutline._records import public_fields, to_json
+from cutline._report.warnings import warnings
+from cutline._tasks import task_of
+
+_NO_CHECKS = "The gate has no checks. Give margins, with a baseline; require; or max_gap, with by."
+
+
+class GateResult(Judgement):
+    """An immutable outcome. Its attributes mirror the JSON, and `print` gives the summary."""
+
+    _gated: Gated = field(compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON data.
+
+        >>> import cutline
+        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
+        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
+        >>> result.to_dict()["outcome"]
+        'pass'
+        """
+        return to_json(self)  # type: ignore[no-any-return]
+
+    def to_markdown(self) -> str:
+        """The result as a comment for a pull request.
+
+        >>> import cutline
+        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
+        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
+        >>> result.to_markdown().splitlines()[0]
+        '### cutline gate: pass'
+        """
+        from cutline._report.gate import gate_markdown
+
+        return gate_markdown(self._gated)
+
+    def _repr_html_(self) -> str:
+        from cutline._report.gate import gate_notebook
+
+        return gate_notebook(self._gated)
+
+    def __repr__(self) -> str:
+        from cutline._report.gate import gate_text
+
+        return gate_text(self._gated)
+
+
+@taking(GateOptions)
+def gate(given: GateOptions) -> GateResult:
+    """Decide whether a model may be released: "pass", "fail" or "undecided".
+
+    Every check is made on all the rows and in every slice. To pass, each must be shown to hold;
+    to fail, one must be shown to be broken. Metrics of counts need `threshold`: the gate never
+    chooses one.
+
+    >>> import cutline
+    >>> rows = {"y": [0, 0, 1, 1] * 50, "old": [1, 3, 2, 4] * 50, "new": [1, 2, 3, 4] * 50}
+    >>> margins = {"roc_auc": 0.01}
+    >>> cutline.gate(rows, truth="y", candidate="new", baseline="old", margins=margins).outcome
+    'pass'
+    """
+    margins, require, baseline = given.margins, given.require, given.baseline
+    if not (margins or as_list(require) or given.max_gap or given.decision):
+        raise InputError(_NO_CHECKS)
+    if margins and baseline is None:
+        raise InputError("margins compare the candidate with a baseline. Name one, or use require.")
+    for name, sizes in {"margins": margins, "max_gap": given.max_gap}.items():
+        if sizes is not None and not isinstance(sizes, Mapping):
+            raise InputError(
+                f"{name} is {quoted(sizes)}. Give a dict, such as {{'roc_auc': 0.01}}."
+            )
+    given, dataset, saved = read_confirming(given)
+    names = [name.removesuffix(LABEL) for name in given.compared]
+    if baseline is not None and len(names) == 1:
+        raise InputError(f"The candidate and the baseline are both {quoted(names[0])}. Name two.")
+    require = list(dict.fromkeys([*(saved.requirements if saved else ()), *as_list(require)]))
+    if not (margins or require or given.max_gap):
+        raise InputError(f"The decision has no requirement. {_NO_CHECKS}")
+    for role, name in zip(("candidate", "baseline"), names, strict=False):
+        if name not in dataset.entrants:
+            raise InputError(
+                f"The {role} {quoted(name)} is not a model. {suggestion(name, dataset.entrants)}"
+            )
+    options = EvaluateOptions(**{each.name: getattr(given, each.name) for each in fields(Options)})
+    find = partial(find_metric, options=options, data=dataset)
+    rules = [Rule("margin", _margin(find(name), size)) for name, size in (margins or {}).items()]
+    rules += [Rule("require", parse_requirement(text, find)) for text in require]
+    rules += [Rule("gap", _gap(find(n), x, dataset)) for n, x in (given.max_gap or {}).items()]
+    metrics = [rule.requirement.metric for rule in rules]
+    _check_outputs(rules, names, dataset)
+    # With nothing to compare, a baseline has no part in the outcome.
+    judged = names if margins else names[:1]
+    options = replace(options, metrics=metrics, rank_by=metrics[0], threshold=given.threshold)
+    others = {*dataset.models, *dataset.entrants}
+    dataset = dataset.keeping(judged)
+    if isinstance(given.threshold, Mapping):
+        others -= {*dataset.models, *judged}
+        kept = {name: x for name, x in given.threshold.items() if name not in others}
+        options = replace(options, threshold=kept if _scored(dataset, judged) else given.threshold)
+    plan = make_plan(
+        options, dataset, drifting=False, saved=saved and saved._replace(requirements=())
+    )
+    plan = replace(plan, objective=None, gaps=bool(given.max_gap))
+    _check_thresholds(plan, dataset, rules)
+    gated, notes = judge(dataset, plan, rules)
+    notes = [Note(IdleBaseline(name)) for name in names[len(judged) :]] + notes
+    described = resolved(replace(given, require=require or None), dataset, plan, False)
+    gated = replace(gated, options=described, warnings=(*gated.warnings, *warnings(notes)))
+    for text in gated.warnings:
+        warn(text)
+    return GateResult(**public_fields(gated, Judgement), _gated=gated)
+
+
+def _margin(metric: Metric, size: Any) -> Requirement:
+    if not 0 <= as_number(size, f"The margin for {metric.name}") < metric.range(paired=True)[1]:
+        raise InputError(
+            f"The margin for {metric.name} is {size}. Give how much worse the candidate may be, "
+            "on the metric's own scale: 0.01 for one point of AUC."
+        )
+    return Requirement(metric, metric.sign, -metric.sign * float(size) + 0.0)
+
+
+def _gap(metric: Metric, size: Any, dataset: Dataset) -> Requirement:
+    if not 0 < as_number(size, f"The max_gap for {metric.name}") < metric.range(paired=True)[1]:
+        raise InputError(
+            f"The max_gap for {metric.name} is {size}. Give how far a slice may be from its "
+            "reference, on the metric's own scale: 0.05 for five points."
+        )
+    if not dataset.by:
+        raise InputError(f"{option('max_gap')} compares slices. Name a column in {option('by')}.")
+    for name, column in dataset.by.items():
+        if len(column.values) < 2:
+            raise InputError(
+                f"{option('max_gap')} compares slices, but {quoted(name)} has only "
+                f"{quoted(column.values[0])}. Name a column that has several."
+            )
+    return Requirement(metric, -1, float(size))
+
+
+def _involved(rule: Rule, names: list[str]) -> list[str]:
+    return names if rule.kind == "margin" else names[:1]
+
+
+def _check_outputs(rules: Sequence[Rule], names: list[str], dataset: Dataset) -> None:
+    for rule in rules:
+        metric = rule.requirement.metric
+        for name in _involved(rule, names):
+            if isinstance(metric, ScoreMetric) and not _scored(dataset, [name]):
+                if metric.takes_labels and task_of(dataset).thresholded:
+                    continue
+                raise InputError(f"{metric.name} needs scores, but {quoted(name)} has only labels.")
+
+
+def _scored(dataset: Dataset, names: Sequence[str]) -> list[str]:
+    """These models' runs, where they have scores."""
+    runs = (run for name in names for run in dataset.entrants[name])
+    return [run for run in runs if dataset.models[run].scores is not None]
+
+
+def _check_thresholds(plan: Plan, dataset: Dataset, rules: Sequence[Rule]) -> None:
+    for rule in rules if task_of(dataset).thresholded and plan.band is None else ():
+        metric = rule.requirement.metric
+        for name in _scored(dataset, _involved(rule, list(dataset.entrants))):
+            if isinstance(metric, ThresholdMetric) and None in plan.thresholds.get(name, [None]):
+                every = "every label of " * task_of(dataset).per_class
+                raise InputError(
+                    f"{metric.name} needs a threshold for {every}{quoted(name)}, and the gate "
+                    "never chooses one from the rows that it judges. Choose it on other rows, and "
+                    "pass it as threshold."
+                )

@@ -1,0 +1,69 @@
+"""The options as they were resolved, for the JSON. It gets forwarded, so it is given no data."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cutline._api.options import Options
+from cutline._columns.labels import plain
+from cutline._data.columns import as_list
+from cutline._data.dataset import Dataset
+from cutline._metrics.metric import Metric
+from cutline._policy.plan import Plan
+from cutline._records import Frozen
+
+ARRAY = "an array"
+# These say how a file is written, and never change a result.
+_LEFT_OUT = "data", "sheet", "encoding", "header", "pair_by_order", "id", "decision"
+_SETTINGS = "threshold", "labels", "recode", "runs", "reference", "margins", "max_gap"
+_LISTS = "metrics", "require", "rule_out", "rule_in", "lower_is_positive"
+
+
+def resolved(options: Options, data: Dataset, plan: Plan, chose: bool) -> Frozen[str, Any]:
+    """Any that is None is left out. `chose` says whether a threshold was chosen."""
+    given = {k: v for k, v in vars(options).items() if v is not None and k not in _LEFT_OUT}
+    # Only beside data can a list hold the names of columns. Any other is itself a column.
+    lists = ["scores", "predictions", "by", "search", *["truth"] * (data.truth.ndim > 1)]
+    lists = [*lists * (options.data is not None), "probabilities"]
+    found = {}
+    for name, value in given.items():
+        if name in _SETTINGS or name in _LISTS:
+            found[name] = _setting(as_list(value) if name in _LISTS else value)
+        else:
+            found[name] = _columns(value, name in lists)
+    if "guarantee" in given:
+        found |= {
+            "metrics": tuple(each.name for each in plan.metrics),
+            "rank_by": plan.rank_by.name,
+        }
+        if chose and plan.objective is not None and plan.band is None:
+            found.setdefault("optimize", plan.objective.name)
+    found |= {k: float(found[k]) for k in ("cost_fp", "cost_fn") if isinstance(found[k], int)}
+    found |= {} if data.positive is None else {"positive": data.positive}
+    return Frozen(found)
+
+
+def _setting(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return Frozen(
+            ("others" if k is None else _setting(k), _setting(v)) for k, v in value.items()
+        )
+    if isinstance(value, Metric):
+        return value.name
+    if isinstance(value, list | tuple | range) or np.ndim(value):
+        return tuple(map(_setting, value))
+    return float(value) if isinstance(value, float) else plain(value)
+
+
+def _columns(value: Any, listed: bool) -> Any:
+    if isinstance(value, Mapping):
+        return Frozen((str(name), _columns(each, False)) for name, each in value.items())
+    if listed and all(map(np.isscalar, as_list(value))):
+        return _setting(as_list(value))
+    return _setting(value) if np.isscalar(value) or isinstance(value, Metric) else ARRAY
+
+
+def file_names(data: Any) -> list[str]:
+    return [os.path.basename(each) for each in as_list(data) if isinstance(each, str | os.PathLike)]

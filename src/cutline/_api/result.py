@@ -1,0 +1,163 @@
+"""What `evaluate` returns."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import field
+from typing import Any
+
+from cutline._analysis.assess import Evaluation
+from cutline._analysis.records import Findings
+from cutline._api import tables
+from cutline._api.decision import Decision
+from cutline._api.flat import flat
+from cutline._api.saving import decision_of
+from cutline._errors import InputError, quoted, suggestion
+from cutline._files.output import replacing
+from cutline._records import to_json
+from cutline._types import Array
+
+
+class Result(Findings):
+    """An immutable evaluation. Its attributes mirror the JSON, and `print` gives the summary."""
+
+    _evaluation: Evaluation = field(compare=False)
+    _files: Sequence[str] = field(compare=False)
+    _saved: Decision | None = field(compare=False)
+
+    @property
+    def decision(self) -> Decision | None:
+        """The best model at its thresholds, to save and apply; or the one that was checked.
+
+        It is None where no model qualifies, or the best is a mean over runs or has no threshold.
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).decision.threshold
+        0.6
+        """
+        with suppress(InputError):
+            return self._saved or decision_of(self._evaluation)
+        return None
+
+    def _decision_text(self) -> str:
+        return (self._saved or decision_of(self._evaluation))._text()
+
+    def flat(self) -> dict[str, float]:
+        """The models' figures, under keys such as "forest/roc_auc_low" that trackers accept.
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).flat()["m/roc_auc"]
+        1.0
+        """
+        return flat(self)
+
+    @property
+    def thresholds(self) -> dict[str, Any]:
+        """Each model's threshold, to pass as `threshold=` when confirming them on new rows.
+
+        A model with runs has one for each run. With several labels, each is a dict by label.
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).thresholds
+        {'m': 0.6}
+        """
+        found: dict[str, Any] = {}
+        for name, run in self._evaluation.runs.items():
+            if run.threshold is not None and run.threshold.value is not None:
+                found[str(name)] = run.threshold.value
+            for label, each in (run.thresholds or dict[Any, Any]()).items():
+                if each.value is not None:
+                    found.setdefault(str(name), {})[label] = each.value
+        return found
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON data: undefined is None, and infinity is "Infinity".
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).to_dict()["rows"]
+        3
+        """
+        return to_json(self)  # type: ignore[no-any-return]
+
+    def table(self, name: str, *, grid: Any = None) -> dict[str, Array]:
+        """A dict of columns, ready for any data frame.
+
+        The tables are "metrics", "leaderboard", "comparisons", "slices", "gaps", "errors", "bands",
+        "calibration", "net_benefit" and "thresholds". For the last two, `grid` is a step or a
+        list; by default, the risks are hundredths and every distinct score is a threshold.
+
+        >>> import cutline
+        >>> result = cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]})
+        >>> result.table("thresholds", grid=0.25)["tp"].tolist()
+        [0, 1, 2, 2]
+        """
+        gridded = {"thresholds": tables.thresholds_table, "net_benefit": tables.net_benefit_table}
+        if name in gridded:
+            return gridded[name](self._evaluation, grid)
+        makers: dict[str, Callable[[Evaluation], dict[str, Array]]] = {
+            "metrics": tables.metrics_table,
+            "leaderboard": tables.leaderboard_table,
+            "comparisons": tables.comparisons_table,
+            "slices": tables.slices_table,
+            "gaps": tables.gaps_table,
+            "errors": tables.errors_table,
+            "bands": tables.bands_table,
+            "calibration": tables.calibration_table,
+        }
+        if name not in makers:
+            known = [*makers, *gridded]
+            raise InputError(f"There is no table {quoted(name)}. {suggestion(name, known)}")
+        if grid is not None:
+            raise InputError("grid applies only to the tables 'thresholds' and 'net_benefit'.")
+        return makers[name](self._evaluation)
+
+    def to_html(self, path: str | os.PathLike[str]) -> None:
+        """Write the report: one page that works offline. A failure leaves `path` as it was.
+
+        >>> import cutline, pathlib, tempfile
+        >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     result.to_html(pathlib.Path(folder, "report.html"))
+        """
+        with replacing(path) as file:
+            file.write(self._page())
+
+    def to_markdown(self) -> str:
+        """The tables, and a paragraph on the methods of this very call, for a manuscript.
+
+        >>> import cutline
+        >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
+        >>> "## Methods" in result.to_markdown()
+        True
+        """
+        from cutline._report.markdown import manuscript
+
+        return manuscript(self._evaluation)
+
+    def _page(self) -> str:
+        from cutline._report.page import page
+
+        return page(self._evaluation, self._files)
+
+    def _repr_html_(self) -> str:
+        from cutline._report.summary import notebook
+
+        return notebook(self._evaluation)
+
+    def summary(self, *, full: bool = False) -> str:
+        """What `print` shows: the verdict, the models, and what would change a decision.
+
+        With `full`, also every metric, pair, class and slice that fits a few screens.
+
+        >>> import cutline
+        >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
+        >>> "at 0.5" in result.summary(), "at 0.5" in result.summary(full=True)
+        (False, True)
+        """
+        from cutline._report.full import full_summary
+        from cutline._report.summary import summary
+
+        return (full_summary if full else summary)(self._evaluation)
+
+    def __repr__(self) -> str:
+        return self.summary()

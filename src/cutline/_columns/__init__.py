@@ -1,0 +1,1 @@
+"""One column of values: arrays, labels, numbers and text."""

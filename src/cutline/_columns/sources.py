@@ -1,0 +1,150 @@
+"""Where columns come from: a frame or a dict here, and files in `files`."""
+
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from cutline._columns.arrays import Origin
+from cutline._columns.numbers import ordered_levels
+from cutline._columns.text import Role, folded
+from cutline._errors import InputError, listing, quoted, suggestion
+
+Wanted = Sequence[tuple[Any, Role]]
+TOP_ROWS = 200
+
+
+class Source:
+    """A table whose columns can be fetched by name."""
+
+    title: str
+    names: Sequence[Any]
+    textual = False
+    """Whether labels arrive as text that has yet to be read as numbers or booleans."""
+    distributed = False
+    """Whether no one machine is to hold a whole column."""
+    dropped = 0
+    notes: Sequence[str] = ()
+    """The rows that fetching left out, and why."""
+
+    def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
+        """The columns, as anything that `as_labels` or `as_numbers` takes, and their origins."""
+        raise NotImplementedError
+
+    @cached_property
+    def _alike(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for k, name in enumerate(self.names):
+            positions[folded(str(name))].append(k)
+        return positions
+
+    def has(self, name: Any) -> bool:
+        return folded(str(name)) in self._alike
+
+    def top(self, names: Sequence[Any]) -> list[Sequence[Any]]:
+        """The first cells of some columns, as they are written."""
+        columns = self.fetch([(name, "ids") for name in names])[0]
+        tops = (getattr(each, "iloc", each)[:TOP_ROWS] for each in columns)
+        return [each.to_pylist() if hasattr(each, "to_pylist") else list(each) for each in tops]
+
+    def categories(self, name: Any) -> Sequence[Any]:
+        """A column's ordered categories, if it has any."""
+        return ()
+
+    def position(self, name: Any) -> int:
+        """Where the column is that has this name, or else this name in another letter case."""
+        alike = self._alike.get(folded(str(name)), [])
+        found = [k for k in alike if self.names[k] == name] or alike
+        if len(found) == 1:
+            return found[0]
+        if found:
+            names = listing([self.names[k] for k in found])
+            raise InputError(f"{self.title} has {len(found)} columns named {names}. Rename them.")
+        known = [each for each in self.names if each != ""]
+        raise InputError(f"{self.title} has no column {quoted(name)}. {suggestion(name, known)}")
+
+    def find(self, name: Any) -> Any:
+        """The source's own name for a column that the user asked for."""
+        return self.names[self.position(name)]
+
+
+class Memory(Source):
+    """A dict of columns, or a pandas, Polars or Arrow table."""
+
+    title = "data"
+
+    def __init__(self, table: Any, names: Sequence[Any]):
+        self._table, self.names = table, names
+
+    def _holding(self, names: Sequence[Any]) -> Any:
+        """A table that has at least these columns."""
+        return self._table
+
+    def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
+        names = [name for name, _ in wanted]
+        table = self._holding(names)
+        return [table[name] for name in names], [Origin(f"Column {quoted(n)}") for n in names]
+
+    def categories(self, name: Any) -> Sequence[Any]:
+        return ordered_levels(self._holding([name])[name]) if name in self.names else ()
+
+    def columns(self) -> dict[Any, Any]:
+        table = self._holding(self.names)
+        return {name: table[self.find(name)] for name in self.names}
+
+
+class _Lazy(Memory):
+    """A table whose columns cost something to make. Its rows may come in another order each time,
+    so the columns of one fetch are made together."""
+
+    def __init__(self, collect: Callable[[list[Any]], Any], names: Sequence[Any]):
+        self._collect, self.names = collect, names
+
+    def _holding(self, names: Sequence[Any]) -> Any:
+        return self._collect(list(dict.fromkeys(names)))
+
+
+def _from_batches(data: Any) -> Any:
+    """Arrow's record batches as one table; anything else as it is."""
+    if (arrow := sys.modules.get("pyarrow")) is None:
+        return data
+    if isinstance(data, arrow.RecordBatchReader):
+        return data.read_all()
+    batches = data if isinstance(data, list | tuple) else [data]
+    if not batches or not all(isinstance(batch, arrow.RecordBatch) for batch in batches):
+        return data
+    if not all(batch.schema.equals(batches[0].schema) for batch in batches):
+        raise InputError("The batches differ in their columns or types. Give them one schema.")
+    return arrow.Table.from_batches(batches)
+
+
+def _hugging_face(data: Any) -> Memory | None:
+    if isinstance(data, Mapping):
+        raise InputError(f"data has the splits {listing(data)}. Pass one of them.")
+    if not hasattr(data, "__len__"):
+        return None
+    # Its own Arrow table still has the rows that select, filter and shuffle left out or moved.
+    return _Lazy(lambda n: data.select_columns(n).with_format("arrow")[:], data.column_names)
+
+
+def in_memory(data: Any) -> Memory | None:
+    """The source for a dict or a frame; None for anything else."""
+    if hasattr(type(data), "with_format") and hasattr(data, "column_names"):
+        return _hugging_face(data)
+    if isinstance(data, Mapping):
+        return Memory(data, list(data))
+    data = _from_batches(data)
+    if not hasattr(data, "collect_schema") and not hasattr(data, "columns"):
+        return None
+    if hasattr(data, "iloc") and hasattr(data, "to_numpy"):
+        # Narwhals refuses a frame with a repeated name, even one that nobody asks for.
+        return Memory(data, list(data.columns))
+    import narwhals as nw
+
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame) and frame.implementation.is_polars():
+        # By position, since Polars reads a name such as * or ^a$ as a pattern.
+        names, nth = frame.collect_schema().names(), sys.modules["polars"].nth
+        return _Lazy(lambda n: data.select(nth([*map(names.index, n)])).collect(), names)
+    return Memory(frame.to_native(), frame.columns) if isinstance(frame, nw.DataFrame) else None

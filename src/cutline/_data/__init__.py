@@ -1,0 +1,1 @@
+"""Columns to validated rows, in memory or in passes."""

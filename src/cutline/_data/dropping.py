@@ -1,0 +1,130 @@
+"""Incomplete rows: refusing them, or dropping them and saying whom that leaves out."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cutline._columns import numbers
+from cutline._columns.arrays import Column, Origin
+from cutline._columns.labels import Labels, complete_labels
+from cutline._data.columns import MODEL_ARGUMENTS, POSITION, TRUTH, Chunk, Key
+from cutline._data.reading import Reading
+from cutline._errors import option, quoted
+from cutline._types import Array
+
+Tally = dict[str, Any]
+"""Counts of rows, in nested dicts so that those of chunks add up."""
+
+
+def rows_to_drop(
+    key: Key, column: Labels | Column, origin: Origin, reading: Reading
+) -> Array | None:
+    """The rows that lack a value which they need, if any. Without `drop`, they are refused."""
+    if reading.may_be_missing(key):
+        return None
+    found = column.gaps() if isinstance(column, Labels) else numbers.gaps(column)
+    if found is None or reading.missing == "drop":
+        return found
+    fix = f"Fill those in, or pass {option('missing', 'drop')} to leave the rows out for all models"
+    if key.argument == "predictions":
+        fix += f", or {option('missing', 'wrong')} to count them as wrong answers."
+    else:
+        fix += "." + " Only a predicted label can count as wrong." * (reading.missing == "wrong")
+    raise origin.error(found, "has a missing value", fix)
+
+
+def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
+    """Refuse or drop incomplete rows, and remove those of weight 0, in place."""
+    columns, origins = chunk
+    rows, gaps = chunk.rows, {}
+    for key, column in columns.items():
+        if (found := rows_to_drop(key, column, origins[key], reading)) is not None:
+            gaps[key] = found
+    incomplete = _any(list(gaps.values()), rows)
+    tally = {"rows": rows, "dropped": int(np.count_nonzero(incomplete))}
+    tally |= _causes(chunk, gaps, incomplete) if reading.missing == "drop" else {}
+    kept = ~incomplete
+    for key in (Key("weights"), Key("frequency")):
+        if key in columns:
+            values = np.where(incomplete, 0, columns[key].values)
+            whole = key.argument == "frequency"
+            columns[key] = Column(numbers.checked_weights(values, origins[key], whole=whole))
+            kept &= values > 0
+    some = not kept.all()
+    for key, column in columns.items():
+        if some:
+            origins[key] = origins[key].among(kept)
+            columns[key] = column.take(kept)
+        if key.role == "classes" and not reading.may_be_wrong(key):
+            complete_labels(columns[key], origins[key])
+    if some:
+        columns[POSITION] = Column(np.flatnonzero(kept))
+    return tally
+
+
+def _any(masks: list[Array], rows: int) -> Array:
+    return np.asarray(np.logical_or.reduce(masks)) if masks else np.zeros(rows, bool)
+
+
+def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally:
+    # With several labels, no one class is singled out.
+    truth, rows = chunk.columns.get(TRUTH), len(incomplete)
+    owners = {key: key.name if key.argument in MODEL_ARGUMENTS else None for key in gaps}
+    lacking = {o: _any([gaps[k] for k in gaps if owners[k] == o], rows) for o in owners.values()}
+    alone = sum(lacking.values(), np.zeros(rows, np.int16)) == 1
+
+    def by_class(which: Array) -> dict[Any, int]:
+        if truth is None:
+            return {}
+        counts = np.bincount(truth.codes[which], minlength=len(truth.values)).tolist()
+        return {k: n for k, n in zip(truth.values, counts, strict=True) if k is not None}
+
+    return {
+        "reasons": {chunk.origins[k].name: np.count_nonzero(each) for k, each in gaps.items()},
+        "caused": {o: np.count_nonzero(each & alone) for o, each in lacking.items() if o},
+        "classes dropped": by_class(incomplete),
+        "classes kept": by_class(~incomplete),
+    }
+
+
+def dropped_note(tally: Tally, rivals: bool) -> list[str]:
+    """The warning, if any. With `rivals`, or answers to refuse, a model can gain by its gaps."""
+    if not (dropped := tally["dropped"]):
+        return []
+    why = "; ".join(f"{name}: {count:,}" for name, count in tally["reasons"].items())
+    note = f"Dropped {dropped:,} of {tally['rows']:,} rows for missing values ({why})."
+    signs = _uneven(Counter(tally["classes dropped"]), Counter(tally["classes kept"]))
+    for name, count in tally["caused"].items():
+        # A few rows in a thousand cannot move a result by much.
+        if rivals and count > max(dropped / 2, tally["rows"] / 200, 1):
+            signs.append(f"the model {quoted(name)} alone caused {count:,} of them")
+    if signs:
+        note += (
+            f" That changes who is evaluated: {', and '.join(signs)}. Fill the values in or, to "
+            f"count a missing predicted label as a mistake, pass {option('missing', 'wrong')}."
+        )
+    return [note]
+
+
+def _uneven(dropped: Counter[Any], kept: Counter[Any]) -> list[str]:
+    """The class that is most clearly commoner among the dropped rows, if any is."""
+    lost, left = dropped.total(), kept.total()
+
+    def evidence(label: Any) -> float:
+        """The G statistic of that class against the others."""
+        share = (dropped[label] + kept[label]) / (lost + left)
+        cells = [(dropped[label], lost * share), (lost - dropped[label], lost * (1 - share))]
+        cells += [(kept[label], left * share), (left - kept[label], left * (1 - share))]
+        return 2 * sum(seen * math.log(seen / expected) for seen, expected in cells if seen)
+
+    # Odds half as high again, and beyond chance at about 1% for all the classes together.
+    commoner = [k for k, n in dropped.items() if n * (left - kept[k]) > 1.5 * kept[k] * (lost - n)]
+    if not commoner or evidence(label := max(commoner, key=evidence)) < 6 + 2 * math.log(
+        len(dropped)
+    ):
+        return []
+    shares = f"{dropped[label] / lost:.0%} of the dropped rows and {kept[label] / left:.0%}"
+    return [f"the class {quoted(label)} is {shares} of the rest"]

@@ -1,0 +1,187 @@
+"""Cells that hold lists or objects, and the parts of them that `a.b` and `a[1]` name."""
+
+import ast
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cutline._columns.arrays import Column, Origin, is_missing
+from cutline._columns.numbers import as_numbers
+from cutline._columns.sources import Source
+from cutline._columns.text import folded, is_missing_word
+from cutline._errors import InputError, listing, quoted, suggestion
+from cutline._kernels.matrices import by_column
+from cutline._kernels.tensors import to_host
+from cutline._types import Array
+
+_STEP = re.compile(r"""\.([^.\[]+)|\[(-?\d{1,9})\]|\[['"]([^'"]*)['"]\]""")
+_WRAPPED = re.compile(r"(?:np\.)?(?:array|tensor|DenseVector)\((\[.*\])[^\]]*\)", re.DOTALL)
+_SCALAR = re.compile(r"np\.(?:float\d+|u?int\d+|str_)\(([^()]*)\)")
+_SPARK_VECTOR = {"type", "size", "indices", "values"}
+Path = tuple[str | int, ...]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A place within each cell of a column."""
+
+    column: Any
+    path: Path = ()
+
+    def __str__(self) -> str:
+        steps = (
+            f"[{step!r}]" if isinstance(step, int) or re.search(r"[.\[]", step) else f".{step}"
+            for step in self.path
+        )
+        return f"{self.column}{''.join(steps)}"
+
+
+def located(source: Source, name: Any) -> Any:
+    """The source's own name for a column or, where no column has that name, a `Part` of one."""
+    if isinstance(name, str) and not source.has(name):
+        for end in reversed([mark.start() for mark in re.finditer(r"[.\[]", name)]):
+            if end and source.has(name[:end]) and not _STEP.sub("", name[end:]):
+                steps = _STEP.findall(name[end:])
+                path = tuple(int(index) if index else a or b for a, index, b in steps)
+                return Part(source.find(name[:end]), path)
+    return source.find(name)
+
+
+def parsed(cell: Any) -> Any:
+    """A cell as a list or a dict if it is one, however it is written. None if it is missing."""
+    if isinstance(cell, str):
+        cell = _from_text(cell.strip())
+    elif hasattr(cell, "toArray"):
+        cell = cell.toArray().tolist()
+    elif hasattr(cell, "tolist"):
+        cell = cell.tolist()
+    if isinstance(cell, dict) and cell.keys() == _SPARK_VECTOR:
+        if cell["size"] is None:
+            return list(cell["values"])
+        sparse = dict(zip(cell["indices"], cell["values"], strict=True))
+        return [sparse.get(k, 0.0) for k in range(cell["size"])]
+    return list(cell) if isinstance(cell, tuple) else None if is_missing(cell) else cell
+
+
+def _from_text(text: str) -> Any:
+    """JSON, or what Python and NumPy print."""
+    if not text or is_missing_word(text):
+        return None
+    inner = match[1] if (match := _WRAPPED.fullmatch(text)) else text
+    if inner[0] in "[{(":
+        with suppress(ValueError, RecursionError):
+            return json.loads(inner)
+        inner = _SCALAR.sub(r"\1", inner)
+        with suppress(ValueError):
+            return [float(word) for word in inner[1:-1].replace(",", " ").split()]
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            return ast.literal_eval(inner)
+    return text
+
+
+def _cells(column: Any) -> Iterable[Any]:
+    """A column of any library as Python's or NumPy's values."""
+    for method in ("to_pylist", "to_list"):
+        if hasattr(column, method):
+            return list(getattr(column, method)())
+    return column if isinstance(column, list | tuple | np.ndarray) else np.asarray(to_host(column))
+
+
+def parsed_cells(column: Any) -> list[Any]:
+    return list(map(parsed, _cells(column)))
+
+
+def _as_object(cell: Any) -> Any:
+    """Arrow gives a map as pairs, and Hugging Face gives a list of labels with their scores."""
+    if isinstance(cell, list) and cell:
+        if all(isinstance(each, tuple) and len(each) == 2 for each in cell):
+            return dict(cell)
+        if all(isinstance(each, dict) and each.keys() == {"label", "score"} for each in cell):
+            return {each["label"]: each["score"] for each in cell}
+    return cell
+
+
+def _followed(column: Any, path: Path, origin: Origin) -> Iterator[Any]:
+    """What each cell has at the end of the path; None where it lacks that, if others have it."""
+    lacking, found = None, False
+    for whole in _cells(column):
+        cell = parsed(whole)
+        for step in path:
+            if cell is None:
+                break
+            holder = cell if isinstance(step, int) else _as_object(cell)
+            if isinstance(holder, Mapping):
+                cell = holder.get(step, holder.get(str(step)))
+                if cell is None:
+                    spelled = (v for k, v in holder.items() if folded(str(k)) == folded(str(step)))
+                    cell = next(spelled, None)
+            elif isinstance(holder, list) and isinstance(step, int):
+                cell = holder[step] if -len(holder) <= step < len(holder) else None
+            else:
+                cell = None
+            if cell is None:
+                lacking = lacking or (step, holder)
+            elif not isinstance(cell, str | float | int):
+                cell = parsed(cell)
+        found |= cell is not None
+        yield cell
+    if lacking and not found:
+        step, holder = lacking
+        fix = f"It holds {quoted(holder)}. Write a.b for an object, and a[1] for a list."
+        if isinstance(holder, Mapping):
+            fix = suggestion(step, holder)
+        elif isinstance(holder, list) and isinstance(step, int):
+            fix = f"The lists have {len(holder):,} elements, counted from 0."
+        raise InputError(f"{origin.name} has no cell with a part {quoted(step)}. {fix}")
+
+
+def picked(column: Any, path: Path, origin: Origin) -> Array:
+    """One part of each cell."""
+    return np.fromiter(_followed(column, path, origin), object)
+
+
+def spread(column: Any, path: Path, origin: Origin) -> dict[int | str, Column]:
+    """Cells that hold a number for each class, as a column for each position or field."""
+    if not path and getattr(column, "ndim", 1) == 2:
+        matrix = column if isinstance(column, np.ndarray) else np.asarray(to_host(column))
+        return {k: as_numbers(each, origin) for k, each in enumerate(by_column(matrix))}
+    keys: Sequence[Any] = ()
+    rows: list[Any] = []
+    for row, each in enumerate(map(_as_object, _followed(column, path, origin))):
+        if each is not None:
+            own = list(each) if isinstance(each, dict) else range(_length(each, origin, row))
+            keys = keys or own
+            if own != keys and set(own) != set(keys):
+                raise InputError(
+                    f"{origin.name} has probabilities for {listing(own)} at {origin.place(row)}, "
+                    f"but for {listing(keys)} before. Give every row one for each class."
+                )
+        try:
+            values = [each[key] for key in keys] if isinstance(each, dict) else each
+            rows.append(None if each is None else np.array(values, float).reshape(len(keys)))
+        except (TypeError, ValueError):
+            raise InputError(
+                f"{origin.name} holds {quoted(each)} at {origin.place(row)}. Give each row one "
+                "number for each class."
+            ) from None
+    if not keys:
+        raise InputError(f"{origin.name} holds no probabilities. Name another column.")
+    gap = np.full(len(keys), np.nan)
+    matrix = np.stack([gap if each is None else each for each in rows], axis=1)
+    fields = keys if isinstance(keys, range) else map(str, keys)
+    return dict(zip(fields, map(Column, matrix), strict=True))
+
+
+def _length(cell: Any, origin: Origin, row: int) -> int:
+    if not isinstance(cell, list):
+        raise InputError(
+            f"{origin.name} holds {quoted(cell)} at {origin.place(row)}, not a list with a "
+            "probability for each class. For a column for each class, give only the start that "
+            "they share, as p_ for p_cat and p_dog. One probability of two classes is a score."
+        )
+    return len(cell)

@@ -1,1 +1,0 @@
-"""Threshold choice, dominance and the verdict."""

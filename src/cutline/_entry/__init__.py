@@ -1,1 +1,0 @@
-"""What users call: `evaluate` and the command line."""

@@ -1,0 +1,1 @@
+"""A file to batches of columns, and writing a file safely."""

@@ -1,0 +1,159 @@
+"""Choosing the reader for a path, by what the file holds and not by its name."""
+
+import glob
+import os
+import re
+import shutil
+import sys
+import tempfile
+import weakref
+import zipfile
+from collections.abc import Sequence
+from contextlib import nullcontext
+from pathlib import Path
+
+from cutline._columns.limits import check_memory
+from cutline._errors import InputError, option, quoted
+from cutline._files.arrays import Arrays
+from cutline._files.batches import File
+from cutline._files.converted import open_json
+from cutline._files.decoding import BLOCK, Saved, check_encoding
+from cutline._files.delimited import Delimited
+from cutline._files.packing import members, unpacked, unpacking
+from cutline._files.parquet import Parquet
+from cutline._files.workbook import open_workbook
+
+_CONVERT = "Save it as CSV or Parquet, as in {}.to_csv('predictions.csv')."
+_UNPACK = "Unpack it, and name the file inside."
+# By how they start, once any compression that is read has been taken off.
+_UNREAD = {
+    rb"(?i)(\s*%.*\n)*\s*@relation\s": (
+        "an ARFF file",
+        "Keep the lines after @data, and put the attributes' names above them as a CSV header.",
+    ),
+    rb"<stata_dta>|[n-s][\x01\x02]\x01\0": (
+        "a Stata file",
+        _CONVERT.format("pandas.read_stata(path)"),
+    ),
+    rb"\$FL[23]": ("an SPSS file", _CONVERT.format("pandas.read_spss(path)")),
+    rb"\0{12}\xc2\xea\x81\x60": ("a SAS file", _CONVERT.format("pandas.read_sas(path)")),
+    rb"ARROW1\0|FEA1\0": ("a Feather (Arrow) file", _CONVERT.format("pandas.read_feather(path)")),
+    rb"(RD[AX][23]\n)?X\n\0\0\0": ("an R data file", "Save it with write.csv."),
+    rb"\x80[\x04\x05]\x95|\x80[\x02\x03][c\]}(]": (
+        "a pickle, which could run code",
+        "Save it as CSV or Parquet.",
+    ),
+    rb"\x89HDF": ("an HDF5 file", _CONVERT.format("pandas.read_hdf(path)")),
+    rb"\xd0\xcf\x11\xe0": ("an .xls workbook, or one with a password", "Save it as plain .xlsx."),
+    rb"\x04\x22\x4d\x18": ("compressed with LZ4", _UNPACK),
+    rb"\xff\x06\0\0sNaPpY": ("compressed with Snappy", _UNPACK),
+    rb"7z\xbc\xaf|Rar!\x1a|(?s:.{257})ustar[ \0]": ("a 7z, RAR or tar archive", _UNPACK),
+    rb"PAR1\x15|PK\x03\x04|\x93NUMPY": ("a compressed Parquet, Excel or NumPy file", _UNPACK),
+}
+
+
+def open_file(
+    path: str, asked: Sequence[str], sheet: str | None, encoding: str | None, header: bool = True
+) -> File:
+    """`-` is standard input. `asked` are the column names that mark the header row."""
+    title = "standard input" if path == "-" else quoted(path)
+    check_encoding(encoding)
+    file = _opened(path, title, asked if header else None, sheet, encoding)
+    if not header and not (isinstance(file, Delimited) and file.padded):
+        raise InputError(f"{title} names its own columns. Leave out {option('header', False)}.")
+    return file
+
+
+def _opened(
+    path: str, title: str, asked: Sequence[str] | None, sheet: str | None, encoding: str | None
+) -> File:
+    try:
+        if path != "-" and os.path.isdir(path):
+            return _folder(path, title)
+        if path != "-" and os.path.isfile(path):
+            return _by_content(path, title, asked, sheet, encoding)
+        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:
+            # A pipe can be read only once, and a reader needs to look at the top first.
+            folder = tempfile.mkdtemp()
+            try:
+                with open(copy := os.path.join(folder, "input"), "wb") as out:
+                    while data := stream.read(BLOCK):
+                        check_memory(
+                            2 * (out.tell() + len(data)), title, "Save it to a file first."
+                        )
+                        out.write(data)
+                file = _by_content(copy, title, asked, sheet, encoding)
+            except BaseException:
+                shutil.rmtree(folder)
+                raise
+        weakref.finalize(file, shutil.rmtree, folder, ignore_errors=True)
+        return file
+    except OSError as error:
+        raise InputError(f"Cannot read {title}: {error.strerror}.") from error
+
+
+def _folder(path: str, title: str) -> File:
+    here = Path(path).resolve()
+    for folder in (here, *here.parents, *filter(Path.is_dir, here.rglob("*"))):
+        if kind := _table_format(folder):
+            raise InputError(
+                f"{title} holds data of {kind[0]} table, whose files include deleted rows. In "
+                f"Python, pass the table itself, as in spark.read.format({kind[1]!r}).load(path); "
+                "or save its rows as Parquet."
+            )
+    # Spark and Dask leave markers and checksums beside the data, under names like these.
+    found = sorted(
+        str(each)
+        for each in Path(path).rglob("*")
+        if each.is_file()
+        and not any(p.startswith((".", "_")) for p in each.relative_to(path).parts)
+    )
+    paths = [
+        each for each in found if each.endswith((".parquet", ".pq")) or _magic(each) == b"PAR1"
+    ]
+    if not paths:
+        raise InputError(f"{title} is a folder with no Parquet files. Name a file.")
+    return Parquet(title, paths, path)
+
+
+def _table_format(folder: Path) -> tuple[str, str] | None:
+    if os.path.isdir(folder / "_delta_log"):
+        return "a Delta", "delta"
+    if os.path.isdir(folder / ".hoodie"):
+        return "a Hudi", "hudi"
+    iceberg = glob.glob("metadata/*.metadata.json*", root_dir=folder)
+    return ("an Iceberg", "iceberg") if iceberg else None
+
+
+def _magic(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(4)
+
+
+def _by_content(
+    path: str, title: str, asked: Sequence[str] | None, sheet: str | None, encoding: str | None
+) -> File:
+    magic = _magic(path)
+    if magic == b"PAR1":
+        return Parquet(title, [path])
+    if magic == b"\x93NUM":
+        return Arrays(title, path, [])
+    with unpacking(title), open(path, "rb") as raw:
+        if magic == b"PK\x03\x04":
+            with zipfile.ZipFile(path) as archive:
+                found = members(archive)
+            if {"[Content_Types].xml", "mimetype"} & {each.filename for each in found}:
+                return open_workbook(path, title, sheet, asked)
+            if found and all(each.filename.endswith(".npy") for each in found):
+                return Arrays(title, path, found)
+        start = unpacked(raw, title).read(1 << 16)
+    for pattern, (kind, fix) in _UNREAD.items():
+        if re.match(pattern, start):
+            raise InputError(f"{title} is {kind}. {fix}")
+    saved = Saved(path, title, encoding)
+    text = saved.top().lstrip()
+    # Broken JSON is known only by its name.
+    if re.match(r'\[\s*[\[{\]]|\{\s*["}]', text) or (text and path.endswith((".json", ".jsonl"))):
+        lines = text[0] != "[" and re.search(r"\}[ \t]*\n\s*\{", text)
+        return open_json(saved, asked or (), whole=not lines)
+    return Delimited(title, saved.blocks, asked, notes=saved.notes)

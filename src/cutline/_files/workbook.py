@@ -1,0 +1,108 @@
+"""Excel workbooks: choosing the sheet, which is then read as CSV."""
+
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any
+
+from cutline._columns.limits import check_memory
+from cutline._columns.text import folded
+from cutline._errors import InputError, listing, option, quoted, suggestion
+from cutline._files.converted import as_cell, as_csv
+from cutline._files.decoding import Block
+from cutline._files.delimited import Delimited
+
+
+def open_workbook(
+    path: str, title: str, sheet: str | None, asked: Sequence[str] | None
+) -> Delimited:
+    """The named sheet, or the only one that holds the columns asked for."""
+    import python_calamine
+
+    try:
+        with _errors_as_gaps(path) if _survey(path, title) else open(path, "rb") as file:
+            book = python_calamine.CalamineWorkbook.from_filelike(file)
+        names = [
+            name for name in book.sheet_names if sheet is None or folded(name) == folded(str(sheet))
+        ]
+        if not names:
+            raise InputError(
+                f"{title} has no sheet {quoted(sheet)}. {suggestion(sheet, book.sheet_names)}"
+            )
+        sheets = {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names
+        }
+    except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise InputError(
+            f"{title} is not an Excel workbook, or is truncated ({error}). Save it again."
+        ) from None
+
+    wanted = set(map(folded, asked or ())) - {""}
+
+    def rank(rows: list[list[Any]]) -> tuple[int, int]:
+        """The names that one row holds, and then whether it is a table, notes or empty."""
+        filled = ([str(as_cell(cell)) for cell in row if cell != ""] for row in rows)
+        top = list(islice(filter(None, filled), 100))
+        found = max((len(wanted.intersection(map(folded, row))) for row in top), default=0)
+        return found, min(max(map(len, top), default=0), 2)
+
+    ranks = {name: rank(rows) for name, rows in sheets.items()}
+    best = max(ranks.values())
+    name, *others = (name for name in names if ranks[name] == best)
+    if others and any(best):
+        raise InputError(
+            f"{title} has the sheets {listing([name, *others])}. Choose one, as in "
+            f"{option('sheet', name)}."
+        )
+    text = as_csv(sheets[name])
+
+    def blocks() -> Iterator[Block]:
+        yield Block(text, 1.0)
+
+    title = f"{title}, sheet {quoted(name)}," if len(book.sheet_names) > 1 else title
+    table = Delimited(title, blocks, asked, typed=True, unit="row")
+    table.sheet = name
+    return table
+
+
+def _errors_as_gaps(path: str) -> io.BytesIO:
+    """A copy in which each cell such as #N/A is a no-break space: missing, but not padding.
+
+    Calamine gives such a cell as an empty one, so that a row of them would be skipped.
+    """
+    error = re.compile(rb' t="e"([^>]*(?<!/)>(?:[^<]|<(?!/?(?:\w+:)?[cv]\b))*+<(?:\w+:)?v>)[^<]*')
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy := io.BytesIO(), "w") as out:
+        for name in archive.namelist():
+            data = archive.read(name)
+            out.writestr(name, error.sub(rb' t="str"\1&#160;', data) if "sheets/" in name else data)
+    copy.seek(0)
+    return copy
+
+
+def _survey(path: str, title: str) -> bool:
+    """Refuse a workbook that is too large, and say whether any cell holds an error.
+
+    A sheet is loaded as a full grid, so that one cell far away costs as much as all between.
+    """
+    fix, errors = "Delete stray cells, or save it as CSV.", False
+    with zipfile.ZipFile(path) as archive:
+        check_memory(
+            4 * sum(each.file_size for each in archive.infolist()), f"{title}, unpacked,", fix
+        )
+        for member in (name for name in archive.namelist() if "worksheets/" in name):
+            rows, columns, data = 0, 0, b""
+            with archive.open(member) as xml:
+                while more := xml.read(1 << 22):
+                    data = data[-200:] + more
+                    errors = errors or b' t="e"' in data
+                    found = re.findall(rb' r="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>', data)
+                    rows = max(rows, max((int(row) for _, row in found), default=0))
+                    for letters in {letters for letters, _ in found}:
+                        number = sum((c - 64) * 26**k for k, c in enumerate(reversed(letters)))
+                        columns = max(columns, number)
+                    what = f"{title}, with {rows:,} rows by {columns:,} columns,"
+                    check_memory(80 * rows * columns, what, fix)
+    return errors

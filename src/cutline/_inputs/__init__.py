@@ -1,1 +1,0 @@
-"""Arrays, frames and files become validated, encoded columns, once."""

@@ -1,0 +1,188 @@
+"""The metrics that take scores at their word, as risks: calibration and net benefit."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from cutline._metrics.formulas import register
+from cutline._metrics.levels import Levels
+from cutline._metrics.logistic import expit, fit, information, logit
+from cutline._metrics.metric import RiskMetric
+from cutline._types import Array
+
+_GROUPS = 10
+_ANY = -np.inf, np.inf
+
+
+def _residuals(log_odds: Array) -> Array:
+    """Of a positive and of a negative."""
+    return np.column_stack([expit(-log_odds), -expit(log_odds)])
+
+
+def _ratio_gradient(levels: Levels, value: float, _: Array) -> Any:
+    risks = levels.scores.astype(np.float64)
+    return ([1, 0] - value * risks[:, None]) / ((levels.pos + levels.neg) @ risks)
+
+
+@register(
+    RiskMetric,
+    "minimize",
+    (0.0, np.inf),
+    ideal=1.0,
+    gradient=_ratio_gradient,
+    undefined="every risk is 0",
+)
+def oe_ratio(levels: Levels) -> Any:
+    """The positives observed, over those that the risks lead one to expect."""
+    return levels.positives / ((levels.pos + levels.neg) @ levels.scores.astype(np.float64))
+
+
+def _intercept_gradient(levels: Levels, value: float, _: Array) -> Any:
+    log_odds = logit(levels.scores) + value
+    ones = np.ones((1, len(log_odds)))
+    return _residuals(log_odds) / information(levels.pos + levels.neg, log_odds, ones)
+
+
+@register(RiskMetric, "minimize", _ANY, ideal=0.0, gradient=_intercept_gradient)
+def calibration_intercept(levels: Levels) -> Any:
+    """What the log odds lack, with their slope held at 1."""
+    both = ((levels.positives > 0) & (levels.negatives > 0))[..., None]
+    ones = np.ones((1, len(levels.scores)))
+    found = fit(levels.pos * both, levels.neg * both, ones, logit(levels.scores))
+    return np.where(both, found, np.nan)[..., 0]
+
+
+def _line(levels: Levels) -> tuple[Array, Array]:
+    """The columns of a regression on the log odds, and their coefficients."""
+    x, pos, neg = logit(levels.scores), levels.pos, levels.neg
+    highest, lowest = (
+        [
+            np.max(np.where(side > 0, sign * x, -np.inf), axis=-1, initial=-np.inf)
+            for side in (pos, neg)
+        ]
+        for sign in (1, -1)
+    )
+    overlap = ((highest[0] > -lowest[1]) & (highest[1] > -lowest[0]))[..., None]
+    columns = np.array([np.ones(len(x)), x])
+    return columns, np.where(overlap, fit(pos * overlap, neg * overlap, columns), np.nan)
+
+
+def _slope_gradient(levels: Levels, value: float, _: Array) -> Any:
+    columns, coefficients = _line(levels)
+    log_odds = coefficients @ columns
+    (total, first), (_, second) = information(levels.pos + levels.neg, log_odds, columns)
+    leverage = (columns[1] - first / total) / (second - first**2 / total)
+    return _residuals(log_odds) * leverage[:, None]
+
+
+def _slope_shortfall(levels: Levels, value: float, weights: Array) -> float:
+    """Where a few confident errors hold the slope down, it is its inverse that follows their
+    number, so that fewer of them would raise it by more than their influences say."""
+    pulls = _slope_gradient(levels, value, weights) * weights
+    rows = np.column_stack([levels.pos, levels.neg]) / weights
+    variance, third = (np.sum(rows * pulls**k) for k in (2, 3))
+    reach = min(2 * np.sqrt(variance), value / 2)
+    return float(-(reach**2) / (value - reach) * min(4 * third**2 / variance**3, 1) * (value > 0))
+
+
+@register(
+    RiskMetric,
+    "minimize",
+    _ANY,
+    ideal=1.0,
+    optimism=_slope_shortfall,
+    luck=0.0,
+    gradient=_slope_gradient,
+    undefined="the risks of the two classes do not overlap, or are all the same",
+)
+def calibration_slope(levels: Levels) -> Any:
+    """Under 1, the risks are too extreme."""
+    return _line(levels)[1][..., 1]
+
+
+def decile_cuts(levels: Levels) -> Array:
+    """The eleven cuts around the groups. Equal scores stay together, so some groups are empty."""
+    rows = levels.tp + levels.fp
+    total, steps = float(rows[-1]), np.arange(1, _GROUPS)
+    # Where the totals count rows, an edge is the score of one of them, as in scikit-learn.
+    edges = steps * total / _GROUPS * (1 - 1e-12)
+    if rows.dtype.kind == "i" or not (rows % 1).any():
+        edges = ((total - 1) * steps // _GROUPS).astype(rows.dtype)
+    below = (rows[-1] - rows[:0:-1]).searchsorted(edges[::-1], "right")
+    return np.array([0, *(len(levels.scores) - below), len(levels.scores)])
+
+
+def deciles(levels: Levels) -> Array:
+    """Each level's group, from 0 for the lowest risks."""
+    return np.arange(_GROUPS)[::-1].repeat(np.diff(decile_cuts(levels)))
+
+
+def _excess(levels: Levels) -> tuple[Array, Array]:
+    """Each level's group, and each group's positives beyond those expected."""
+    group, pos = deciles(levels), levels.pos
+    return group, np.bincount(
+        group, pos - (pos + levels.neg) * levels.scores.astype(np.float64), _GROUPS
+    )
+
+
+def _ece_gradient(levels: Levels, value: float, _: Array) -> Any:
+    group, excess = _excess(levels)
+    errors = np.where(excess < 0, -1, 1)[group, None] * (
+        [1, 0] - levels.scores.astype(np.float64)[:, None]
+    )
+    return (errors - value) / (levels.positives + levels.negatives)
+
+
+def _noise_as_error(levels: Levels, value: float, weights: Array) -> float:
+    """A calibrated group is off by √(2 / π) standard errors on average, and that counts as
+    error."""
+    (group, excess), p = _excess(levels), levels.scores.astype(np.float64)
+    pos, neg = levels.pos, levels.neg
+    seen = weights[0] * pos * (1 - p) ** 2 + weights[1] * neg * p**2
+    claimed = (pos + neg) * p * (1 - p) * (weights[0] * (1 - p) + weights[1] * p)
+    se = np.sqrt(np.maximum(*(np.bincount(group, each, _GROUPS) for each in (seen, claimed))))
+    noise = np.sum(se, where=np.abs(excess) < 4 * se)
+    return float(np.sqrt(2 / np.pi) * noise / (levels.positives + levels.negatives))
+
+
+def _regrouping(levels: Levels, tops: Array) -> float:
+    """A bin's rows may lie anywhere in it, and those of one at an edge in either group."""
+    rows, group = levels.pos + levels.neg, deciles(levels)
+    at_edge = (np.diff(group, prepend=_GROUPS - 1) != 0) & (tops > levels.scores)
+    return float(rows @ (tops - levels.scores + 2 * at_edge) / rows.sum())
+
+
+@register(
+    RiskMetric,
+    "minimize",
+    gradient=_ece_gradient,
+    optimism=_noise_as_error,
+    luck=0.3,
+    binning=_regrouping,
+)
+def ece(levels: Levels) -> Any:
+    """The mean gap between the share of positives and the mean risk, in ten groups of rows."""
+    errors = levels.each(lambda one: np.abs(_excess(one)[1]).sum())
+    return errors / (levels.positives + levels.negatives)
+
+
+def _benefit(levels: Levels, risk: float) -> Any:
+    tp, fp, fn, tn = levels.counts(levels.cut(risk))
+    return (tp - fp * risk / (1 - risk)) / (tp + fp + fn + tn)
+
+
+def _benefit_gradient(levels: Levels, value: float, _: Array, risk: float) -> Any:
+    treated = np.arange(len(levels.scores)) < levels.cut(risk)
+    gains = np.outer(treated, [1, -risk / (1 - risk)])
+    return (gains - value) / (levels.positives + levels.negatives)
+
+
+def net_benefit(name: str, risk: float) -> RiskMetric:
+    """For each row: the positives treated, less the negatives treated times the risk's odds."""
+    formula, gradient = partial(_benefit, risk=risk), partial(_benefit_gradient, risk=risk)
+    bounds = -risk / (1 - risk), 1.0
+    unseen = -bounds[0], 1.0
+    return RiskMetric(
+        name, formula, "maximize", bounds, gradient=gradient, unseen=unseen, takes_labels=True
+    )

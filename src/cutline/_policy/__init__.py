@@ -1,0 +1,1 @@
+"""Choosing, guaranteeing, applying and saving a policy."""

@@ -1,0 +1,116 @@
+"""What to measure and how to choose."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from cutline._metrics.levels import Ledger
+from cutline._metrics.metric import Metric, Rate, ThresholdMetric
+
+
+class Requirement(NamedTuple):
+    """`metric >= limit` when `side` is 1, and `metric <= limit` when it is -1."""
+
+    metric: Metric
+    side: int
+    limit: float
+
+    @property
+    def rate(self) -> Rate:
+        """Of a requirement that can be guaranteed."""
+        assert isinstance(self.metric, ThresholdMetric)
+        assert self.metric.rate is not None
+        return self.metric.rate
+
+    def of(self, ledger: Ledger) -> Any:
+        """The metric, for a requirement that can choose a threshold."""
+        assert isinstance(self.metric, ThresholdMetric)
+        return self.metric.at(ledger)
+
+    def slack(self, values: Any) -> Any:
+        """How far the values are on the right side of the limit."""
+        return self.side * (values - self.limit)
+
+    def met(self, values: Any) -> Any:
+        # Summed weights may put a rate of exactly 0.9 one rounding error short of it.
+        return self.slack(values) >= -1e-13 * abs(self.limit)
+
+    def __str__(self) -> str:
+        return f"{self.metric.name}{'>=' if self.side > 0 else '<='}{self.limit:.12g}"
+
+
+class Band(NamedTuple):
+    """Two thresholds, with the rows between them sent to review."""
+
+    rule_out: tuple[Requirement, ...]
+    rule_in: tuple[Requirement, ...]
+    given: tuple[Any, Any] | None = None
+    """The low and the high one, on the scale that is ranked, unless they are to be chosen."""
+
+
+def _described(requirements: tuple[Requirement, ...]) -> tuple[Requirement, ...]:
+    return tuple(each._replace(metric=each.metric.described()) for each in requirements)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """The options, resolved against the data."""
+
+    metrics: tuple[Metric, ...]
+    rank_by: Metric
+    thresholds: dict[str, list[Any]]
+    """By model and view, those that are given, on the scale that is ranked. Others are None."""
+    objective: ThresholdMetric | None
+    """What chooses a threshold for any other model with scores. Without it, none is chosen."""
+    requirements: tuple[Requirement, ...]
+    guarantee: bool
+    guarantees: float
+    """How many thresholds share the chance that any guarantee is wrong."""
+    costs: tuple[float, float] | None
+    """Of a false positive and of a false negative, unless each row has its own."""
+    prevalence: float | None
+    level: float
+    interval: str
+    resamples: int
+    seed: int
+    idle_costs: bool
+    references: Mapping[str, int]
+    """By column: the slice that gaps are measured from, where it is not all the other rows."""
+    asked: tuple[str, ...] = ()
+    """The metrics that were asked for, by name or by a preset."""
+    gaps: bool = True
+    preset: str | None = None
+    together: tuple[Metric, ...] = ()
+    """A model that is clearly better by one of these stays a contender, whatever its rank."""
+    band: Band | None = None
+    checked: tuple[Requirement, ...] = ()
+    confirming: str | None = None
+    """The model of a saved decision, for which those are checked."""
+
+    @property
+    def limits(self) -> tuple[Requirement, ...]:
+        """All that is asked of a model, whether it chooses a threshold or is only checked."""
+        ends = () if self.band is None else self.band.rule_out + self.band.rule_in
+        return self.requirements + ends + self.checked
+
+    @property
+    def risk(self) -> float:
+        """Of being wrong, for each guaranteed requirement."""
+        return (1 - self.level) / (self.guarantees * len(self.requirements))
+
+    def described(self) -> "Plan":
+        """Without formulas, for a result, which must pickle."""
+        return replace(
+            self,
+            metrics=tuple(each.described() for each in self.metrics),
+            rank_by=self.rank_by.described(),
+            objective=self.objective and self.objective.described(),
+            requirements=_described(self.requirements),
+            checked=_described(self.checked),
+            band=self.band
+            and Band(_described(self.band[0]), _described(self.band[1]), self.band.given),
+            together=tuple(each.described() for each in self.together),
+        )
+
+    def metric(self, name: str) -> Metric:
+        return next(each for each in self.metrics if each.name == name)
