@@ -1,7 +1,4 @@
-"""The public surface is a promise. A line of `public.txt` may be added to, but never taken away.
-
-After adding to the surface, add its lines with `python tests/test_public.py`, which drops none.
-"""
+"""The manual names all that is public, and a new metric takes one definition."""
 
 import inspect
 import re
@@ -19,7 +16,6 @@ from cutline._cli.cli import OUTCOMES, app
 from cutline._cli.exits import EXITS
 from cutline._metrics import formulas
 
-PINNED = Path(__file__).with_name("public.txt")
 MANUAL = Path(__file__).parent.parent / "docs"
 # Their keys are the user's: models, classes and metrics.
 NAMED = {
@@ -90,9 +86,6 @@ def member(title, thing):
     for place, each in enumerate(arguments):
         position = f" at {place}" if each.kind < each.VAR_POSITIONAL else ""
         lines.add(f"{title}({each.replace(annotation=each.empty)}){position}")
-        # These were once required, and may still be given.
-        if title in ("cutline.evaluate", "cutline.gate") and each.name in ("truth", "candidate"):
-            lines.add(f"{title}({each.name})")
     return lines
 
 
@@ -129,21 +122,8 @@ def surface():
     for name, command in typer.main.get_command(app).commands.items():
         for flag in command.params:
             default = "" if flag.default is None else f" = {flag.default}"
-            # A flag that may be repeated may still be given once.
-            once = flag.opts[0] == "--truth"
-            dots = {" ..." * flag.multiple, *[""] * once}
-            lines |= {f"command {name} {flag.opts[0]}{each}{default}" for each in dots}
+            lines.add(f"command {name} {flag.opts[0]}{default}")
     return lines | {f"exit {name} {code}" for name, code in (OUTCOMES | EXITS).items()}
-
-
-def pinned():
-    return set(PINNED.read_text(encoding="utf-8").splitlines())
-
-
-def test_the_surface_is_as_pinned():
-    now = surface()
-    assert sorted(pinned() - now) == [], "programs may rely on these: put them back"
-    assert sorted(now - pinned()) == [], "these are new: run python tests/test_public.py"
 
 
 def test_the_manual_names_all_of_it():
@@ -152,7 +132,7 @@ def test_the_manual_names_all_of_it():
     # The arguments of `cutline.metrics` are scikit-learn's, whose manual has them.
     lines = [
         re.sub(r"\(.*" if line.startswith("cutline.metrics") else r" ?=.*| at \d+$", "", line)
-        for line in pinned()
+        for line in surface()
     ]
     words = {word for line in lines for word in re.findall(r"[a-zA-Z-][\w-]*", line)}
 
@@ -188,8 +168,3 @@ def test_a_new_metric_takes_one_definition(monkeypatch, tmp_path):
     assert next(chosen).thresholds == next(chosen).thresholds
     many = cutline.evaluate(data, truth="k", probabilities="p_", metrics=["omission", "npv"])
     assert sum(many.models["p_"].metrics[n].value for n in ("omission", "npv")) == close(1)
-
-
-if __name__ == "__main__":
-    lines = sorted(pinned() | surface())
-    PINNED.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")

@@ -22,7 +22,7 @@ RECORD = Path(__file__).with_name("release.json")
 POINTS = {"value", "cells", "rows", "dropped", "prevalence"}
 POINTS |= {"schema", "labels", "positive", "assumed_prevalence", "source", "by", "a", "b", "best"}
 POINTS |= {"metric", "kind", "bound", "limit", "outcome"}
-# Whether these appear depends on a test's result. `public.txt` keeps their names.
+# Whether these appear depends on a test's result.
 SOMETIMES = {"rows_needed", "dominance_shown", "verdict.expected"}
 
 

@@ -6,7 +6,7 @@ axes. None changes a global setting.
 
 from typing import TYPE_CHECKING as _TYPE_CHECKING
 
-from cutline._analysis.assess import Evaluation as _Evaluation
+from cutline._analysis.evaluation import Evaluation as _Evaluation
 from cutline._api.result import Result as _Result
 from cutline._columns.numbers import as_number as _as_number
 from cutline._errors import InputError as _InputError

@@ -1,104 +1,31 @@
 """From what was measured to the records of an evaluation."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from cutline._analysis import hull
 from cutline._analysis.band import BandRecords, measure_any
-from cutline._analysis.benefit import Benefit, benefit, usual_thresholds
 from cutline._analysis.checks import Rule, check_levels, checks
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.measure import Measured
-from cutline._analysis.mistakes import Mistakes, mistakes
-from cutline._analysis.records import Findings, ModelResult, Verdict
-from cutline._analysis.reported import OperatingPoint, Records, rescaled
+from cutline._analysis.mistakes import mistakes
+from cutline._analysis.records import ModelResult, Verdict
+from cutline._analysis.reported import Records, rescaled
 from cutline._analysis.review import degenerate, pooled_references, review
 from cutline._analysis.verdict import Standing, standing
-from cutline._analysis.weak import Search, search
+from cutline._analysis.weak import search
 from cutline._data.dataset import Dataset
-from cutline._data.inputs import Inputs
-from cutline._errors import InputError
 from cutline._inference.curve import Curves
-from cutline._inference.dominance import Dominance
-from cutline._inference.estimates import EstimateTable
 from cutline._inference.gather import Gathered
 from cutline._inference.ranked import Ranked
 from cutline._kernels.counting import tally
-from cutline._metrics.levels import Counts
 from cutline._policy.notes import Note
 from cutline._policy.outlook import as_winner
 from cutline._policy.plan import Plan
 from cutline._records import Frozen
-from cutline._types import Array, Label
-
-_MOST_CURVES = 7
-
-
-class Evaluation(Findings):
-    """The findings, with all else that the report needs. Their words are still to be filled in."""
-
-    order: Sequence[str]
-    """The models from the best down, and then those that have no rank."""
-    entrants: Mapping[str, Sequence[str]]
-    """Each model's runs. Most are their own only run."""
-    runs: Mapping[str, ModelResult]
-    """Curves, counts and thresholds are those of runs."""
-    tables: Mapping[str, Counts | None]
-    """Each run's, by view."""
-    per_class: bool
-    macro: frozenset[str]
-    level: float
-    plan: Plan
-    """Without its formulas."""
-    inputs: Mapping[str, Inputs]
-    """Where each run's values were read from."""
-    effective_rows: float
-    """How many equal, independent rows they are worth at least."""
-    positive_rows: int
-    certified: Mapping[str, Array]
-    """With two classes and one guaranteed threshold: where else the guarantee holds, by cut."""
-    remarks: Sequence[str] = ()
-    """What the verdict had no room for."""
-    weighted: bool
-    binned: bool
-    references: Mapping[str, Label]
-    times: Mapping[str, Sequence[int]]
-    """For each column of periods, their numbers."""
-    gaps: EstimateTable | None
-    caveats: Sequence[Note]
-    """On how to read the gaps. Nothing is wrong with the input, so they are no warnings."""
-    search: Search | None
-    mistakes: Mapping[str, Mistakes] | None
-    """None under bins."""
-    estimates: EstimateTable
-    points: Mapping[str, OperatingPoint]
-    dominance: Mapping[tuple[str, str], Dominance]
-    curves: Curves
-    risks: Mapping[str, Ranked]
-    """With two classes: the runs that have a net benefit, from probabilities or labels."""
-
-    @cached_property
-    def decision_curves(self) -> dict[str, Benefit]:
-        """Those of the best few, at the usual thresholds."""
-        runs = [run for name in self.order for run in self.entrants[name] if run in self.risks]
-        return self.benefits(runs=runs[:_MOST_CURVES])
-
-    def benefits(
-        self, thresholds: Array | None = None, runs: Iterable[str] = ()
-    ) -> dict[str, Benefit]:
-        """The decision curves of these runs, or of all."""
-        if not self.risks:
-            raise InputError(
-                "Net benefit needs two classes, and predicted labels or scores that are "
-                "probabilities of the positive class."
-            )
-        share = self.assumed_prevalence
-        at = usual_thresholds(share or self.prevalence or 0) if thresholds is None else thresholds
-        names = [name for name in runs or self.risks if name in self.risks]
-        return {n: benefit(self.risks[n], at, self.level, share, self.plan.interval) for n in names}
 
 
 class Assessed(NamedTuple):

@@ -1,15 +1,16 @@
 """A release gate's checks, and their outcomes."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from cutline._analysis.band import measure_any
+from cutline._analysis.evaluation import Gated
 from cutline._analysis.measure import Measured
-from cutline._analysis.records import Check, Judgement, Where
+from cutline._analysis.records import Check, Where
 from cutline._analysis.review import pooled_references, review
 from cutline._analysis.risks import nearness, refuse
 from cutline._data.dataset import Dataset
@@ -22,7 +23,6 @@ from cutline._policy.notes import Note
 from cutline._policy.plan import Plan, Requirement
 from cutline._policy.power import rows_needed
 from cutline._records import Frozen
-from cutline._types import Label
 
 OUTCOMES = "fail", "undecided", "pass"
 
@@ -30,19 +30,6 @@ OUTCOMES = "fail", "undecided", "pass"
 class Rule(NamedTuple):
     kind: Literal["margin", "require", "gap"]
     requirement: Requirement
-
-
-class Gated(Judgement):
-    """The judgement, with all else that the report needs."""
-
-    candidate: str
-    baseline: str | None
-    macro: frozenset[str]
-    ideals: Mapping[str, float]
-    """Of the metrics whose margins are on the distance from one."""
-    references: Mapping[str, Label]
-    rows: int
-    level: float
 
 
 def check_levels(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[float, float]:

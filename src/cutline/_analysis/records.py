@@ -177,6 +177,8 @@ class Check(Record):
     metric: str
     kind: str
     slice: Where | None = None
+    label: Label | None = None
+    """With several labels, the one that is checked. Without it, the check is on their pool."""
     bound: str
     limit: float
     estimate: Estimate

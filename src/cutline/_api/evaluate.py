@@ -11,12 +11,11 @@ from cutline._api.make_plan import make_plan
 from cutline._api.options import EvaluateOptions, taking
 from cutline._api.resolved import file_names, resolved
 from cutline._api.result import Result
+from cutline._api.worded import worded
 from cutline._data.columns import as_list
 from cutline._data.dataset import Dataset
 from cutline._errors import InputError, warn
 from cutline._records import public_fields
-from cutline._report.verdict import verdict_sentences
-from cutline._report.warnings import warnings
 
 
 @taking(EvaluateOptions)
@@ -39,11 +38,7 @@ def evaluate(options: EvaluateOptions) -> Result:
     found = replace(
         found, options=resolved(options, dataset, plan, bool(found.estimates.in_sample.any()))
     )
-    said, remarks = verdict_sentences(found, standing)
-    verdict = replace(found.verdict, text=" ".join(said))
-    found = replace(
-        found, verdict=verdict, remarks=remarks, warnings=(*found.warnings, *warnings(notes))
-    )
+    found = worded(found, standing, notes)
     for text in found.warnings:
         warn(text)
     return Result(

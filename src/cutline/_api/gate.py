@@ -1,17 +1,19 @@
 """`cutline.gate`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import field, fields, replace
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any
 
-from cutline._analysis.checks import Gated, Rule, judge
+from cutline._analysis.checks import Rule, judge
 from cutline._analysis.records import Judgement
 from cutline._api.confirm import read_confirming
 from cutline._api.lookup import find_metric, parse_requirement
 from cutline._api.make_plan import make_plan
 from cutline._api.options import EvaluateOptions, GateOptions, Options, taking
 from cutline._api.resolved import resolved
+from cutline._api.result import GateResult
+from cutline._api.worded import worded_gate
 from cutline._columns.numbers import as_number
 from cutline._data.columns import as_list
 from cutline._data.dataset import Dataset
@@ -20,51 +22,10 @@ from cutline._errors import InputError, option, quoted, suggestion, warn
 from cutline._metrics.metric import Metric, ScoreMetric, ThresholdMetric
 from cutline._policy.notes import IdleBaseline, Note
 from cutline._policy.plan import Plan, Requirement
-from cutline._records import public_fields, to_json
-from cutline._report.warnings import warnings
+from cutline._records import public_fields
 from cutline._tasks import task_of
 
 _NO_CHECKS = "The gate has no checks. Give margins, with a baseline; require; or max_gap, with by."
-
-
-class GateResult(Judgement):
-    """An immutable outcome. Its attributes mirror the JSON, and `print` gives the summary."""
-
-    _gated: Gated = field(compare=False)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result as strict JSON data.
-
-        >>> import cutline
-        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
-        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
-        >>> result.to_dict()["outcome"]
-        'pass'
-        """
-        return to_json(self)  # type: ignore[no-any-return]
-
-    def to_markdown(self) -> str:
-        """The result as a comment for a pull request.
-
-        >>> import cutline
-        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
-        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
-        >>> result.to_markdown().splitlines()[0]
-        '### cutline gate: pass'
-        """
-        from cutline._report.gate import gate_markdown
-
-        return gate_markdown(self._gated)
-
-    def _repr_html_(self) -> str:
-        from cutline._report.gate import gate_notebook
-
-        return gate_notebook(self._gated)
-
-    def __repr__(self) -> str:
-        from cutline._report.gate import gate_text
-
-        return gate_text(self._gated)
 
 
 @taking(GateOptions)
@@ -127,7 +88,7 @@ def gate(given: GateOptions) -> GateResult:
     gated, notes = judge(dataset, plan, rules)
     notes = [Note(IdleBaseline(name)) for name in names[len(judged) :]] + notes
     described = resolved(replace(given, require=require or None), dataset, plan, False)
-    gated = replace(gated, options=described, warnings=(*gated.warnings, *warnings(notes)))
+    gated = worded_gate(replace(gated, options=described), notes)
     for text in gated.warnings:
         warn(text)
     return GateResult(**public_fields(gated, Judgement), _gated=gated)

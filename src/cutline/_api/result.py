@@ -1,4 +1,4 @@
-"""What `evaluate` returns."""
+"""What `evaluate` and `gate` return."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -6,12 +6,12 @@ from contextlib import suppress
 from dataclasses import field
 from typing import Any
 
-from cutline._analysis.assess import Evaluation
-from cutline._analysis.records import Findings
+from cutline._analysis.evaluation import Evaluation, Gated
+from cutline._analysis.records import Findings, Judgement
 from cutline._api import tables
 from cutline._api.decision import Decision
 from cutline._api.flat import flat
-from cutline._api.saving import decision_of
+from cutline._api.saving import decision_of, thresholds_of
 from cutline._errors import InputError, quoted, suggestion
 from cutline._files.output import replacing
 from cutline._records import to_json
@@ -61,14 +61,7 @@ class Result(Findings):
         >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).thresholds
         {'m': 0.6}
         """
-        found: dict[str, Any] = {}
-        for name, run in self._evaluation.runs.items():
-            if run.threshold is not None and run.threshold.value is not None:
-                found[str(name)] = run.threshold.value
-            for label, each in (run.thresholds or dict[Any, Any]()).items():
-                if each.value is not None:
-                    found.setdefault(str(name), {})[label] = each.value
-        return found
+        return thresholds_of(self._evaluation)
 
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON data: undefined is None, and infinity is "Infinity".
@@ -161,3 +154,43 @@ class Result(Findings):
 
     def __repr__(self) -> str:
         return self.summary()
+
+
+class GateResult(Judgement):
+    """An immutable outcome. Its attributes mirror the JSON, and `print` gives the summary."""
+
+    _gated: Gated = field(compare=False)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON data.
+
+        >>> import cutline
+        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
+        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
+        >>> result.to_dict()["outcome"]
+        'pass'
+        """
+        return to_json(self)  # type: ignore[no-any-return]
+
+    def to_markdown(self) -> str:
+        """The result as a comment for a pull request.
+
+        >>> import cutline
+        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
+        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
+        >>> result.to_markdown().splitlines()[0]
+        '### cutline gate: pass'
+        """
+        from cutline._report.gate import gate_markdown
+
+        return gate_markdown(self._gated)
+
+    def _repr_html_(self) -> str:
+        from cutline._report.gate import gate_notebook
+
+        return gate_notebook(self._gated)
+
+    def __repr__(self) -> str:
+        from cutline._report.gate import gate_text
+
+        return gate_text(self._gated)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult
 from cutline._api.band import REVIEW
 from cutline._api.decision import Decision
@@ -125,4 +125,15 @@ def _shares(findings: Evaluation, name: str) -> dict[str, Mapping[str, float]]:
             "low": max(float(low), 0.0),
             "high": min(float(high), 1.0),
         }
+    return found
+
+
+def thresholds_of(evaluation: Evaluation) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for name, run in evaluation.runs.items():
+        if run.threshold is not None and run.threshold.value is not None:
+            found[str(name)] = run.threshold.value
+        for label, each in (run.thresholds or dict[Any, Any]()).items():
+            if each.value is not None:
+                found.setdefault(str(name), {})[label] = each.value
     return found

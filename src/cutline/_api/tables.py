@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._columns.numbers import as_number, as_share
 from cutline._errors import InputError, option, warn
 from cutline._inference.calibration import smooth

@@ -8,7 +8,6 @@ from typing import Any
 import typer
 
 from cutline._api.options import Options
-from cutline._data.columns import Repeated
 from cutline._errors import InputError, option, quoted
 
 
@@ -51,8 +50,8 @@ def _numbers(texts: list[str] | None, flag: str, form: str) -> dict[str | None, 
     return given
 
 
-def _truth(texts: list[str] | None) -> str | Repeated | None:
-    return None if not texts else texts[0] if len(texts) == 1 else Repeated(texts)
+def _truth(texts: list[str] | None) -> str | list[str] | None:
+    return None if not texts else texts[0] if len(texts) == 1 else texts
 
 
 def _thresholds(texts: list[str] | None) -> Any:

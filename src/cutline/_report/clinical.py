@@ -5,8 +5,8 @@ from itertools import groupby
 
 import numpy as np
 
-from cutline._analysis.assess import Evaluation
 from cutline._analysis.benefit import Benefit, stretches
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.risks import Miscalibration, miscalibrated
 from cutline._errors import InputError, joined
 from cutline._inference.calibration import grouped, smooth

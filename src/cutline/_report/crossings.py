@@ -1,6 +1,6 @@
 """How two ROC curves lie, in words."""
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Comparison
 
 

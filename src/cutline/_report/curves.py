@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult
 from cutline._errors import InputError, joined, quoted, suggestion
 from cutline._inference.curve import Curve

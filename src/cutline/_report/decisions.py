@@ -1,6 +1,6 @@
 """A review band, a guarantee, and the checks of a saved decision, in words and rows."""
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult
 from cutline._errors import joined
 from cutline._report.groups import shortfall_sentences

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult
 from cutline._errors import InputError, quoted, suggestion
 from cutline._inference.estimate import Estimate

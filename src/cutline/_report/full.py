@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult, Verdict
 from cutline._columns.limits import ALL_PAIRS
 from cutline._report.clinical import benefit_sentences

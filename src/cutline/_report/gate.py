@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Collection
 
-from cutline._analysis.checks import OUTCOMES, Gated
+from cutline._analysis.checks import OUTCOMES
+from cutline._analysis.evaluation import Gated
 from cutline._analysis.records import Check
 from cutline._markup import literal, markdown_table, notebook_table
 from cutline._policy.power import wants_bins

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from cutline._analysis.assess import Evaluation
 from cutline._analysis.drift import Drift, drift, shortfalls
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Slice
 from cutline._analysis.weak import MISSABLE_SHARE
 from cutline._errors import joined

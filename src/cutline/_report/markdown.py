@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._markup import literal, markdown_table
 from cutline._report import picks, rows
 from cutline._report.clinical import benefit_sentences, wants_benefit

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._errors import joined
 from cutline._metrics.metric import CountMetric, ScoreMetric
 from cutline._report.clinical import wants_benefit

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult
 from cutline._metrics.levels import Counts
 from cutline._report.verdict import best_estimate

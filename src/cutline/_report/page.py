@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._markup import printable
 from cutline._report import outcomes, svg
 from cutline._report.chart import Heatmap

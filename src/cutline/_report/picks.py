@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Comparison, Slice
 from cutline._inference.estimate import Estimate
 from cutline._types import Label

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Comparison, ModelResult, Slice
 from cutline._errors import quoted
 from cutline._inference.estimate import Estimate

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._errors import joined
 from cutline._metrics import formulas
 from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Mark, Style, between, steps

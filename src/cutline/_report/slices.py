@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult, Slice
 from cutline._errors import InputError, quoted, suggestion
 from cutline._inference.estimate import Estimate

@@ -4,7 +4,7 @@ decision."""
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._errors import FLAGS
 from cutline._markup import notebook_table
 from cutline._report import picks, rows

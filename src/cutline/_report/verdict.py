@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult
 from cutline._analysis.reported import OperatingPoint
 from cutline._analysis.verdict import Standing

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 
-from cutline._analysis.assess import Evaluation
+from cutline._analysis.evaluation import Evaluation
 from cutline._errors import joined
 from cutline._inference.estimate import Estimate
 

@@ -1,0 +1,99 @@
+"""What an evaluation and a gate found, with all else that their reports need."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from cutline._analysis.benefit import Benefit, benefit, usual_thresholds
+from cutline._analysis.mistakes import Mistakes
+from cutline._analysis.records import Findings, Judgement, ModelResult
+from cutline._analysis.reported import OperatingPoint
+from cutline._analysis.weak import Search
+from cutline._data.inputs import Inputs
+from cutline._errors import InputError
+from cutline._inference.curve import Curves
+from cutline._inference.dominance import Dominance
+from cutline._inference.estimates import EstimateTable
+from cutline._inference.ranked import Ranked
+from cutline._metrics.levels import Counts
+from cutline._policy.notes import Note
+from cutline._policy.plan import Plan
+from cutline._types import Array, Label
+
+_MOST_CURVES = 7
+
+
+class Evaluation(Findings):
+    """The findings, with all else that the report needs. Their words are still to be filled in."""
+
+    order: Sequence[str]
+    """The models from the best down, and then those that have no rank."""
+    entrants: Mapping[str, Sequence[str]]
+    """Each model's runs. Most are their own only run."""
+    runs: Mapping[str, ModelResult]
+    """Curves, counts and thresholds are those of runs."""
+    tables: Mapping[str, Counts | None]
+    """Each run's, by view."""
+    per_class: bool
+    macro: frozenset[str]
+    level: float
+    plan: Plan
+    """Without its formulas."""
+    inputs: Mapping[str, Inputs]
+    """Where each run's values were read from."""
+    effective_rows: float
+    """How many equal, independent rows they are worth at least."""
+    positive_rows: int
+    certified: Mapping[str, Array]
+    """With two classes and one guaranteed threshold: where else the guarantee holds, by cut."""
+    remarks: Sequence[str] = ()
+    """What the verdict had no room for."""
+    weighted: bool
+    binned: bool
+    references: Mapping[str, Label]
+    times: Mapping[str, Sequence[int]]
+    """For each column of periods, their numbers."""
+    gaps: EstimateTable | None
+    caveats: Sequence[Note]
+    """On how to read the gaps. Nothing is wrong with the input, so they are no warnings."""
+    search: Search | None
+    mistakes: Mapping[str, Mistakes] | None
+    """None under bins."""
+    estimates: EstimateTable
+    points: Mapping[str, OperatingPoint]
+    dominance: Mapping[tuple[str, str], Dominance]
+    curves: Curves
+    risks: Mapping[str, Ranked]
+    """With two classes: the runs that have a net benefit, from probabilities or labels."""
+
+    @cached_property
+    def decision_curves(self) -> dict[str, Benefit]:
+        """Those of the best few, at the usual thresholds."""
+        runs = [run for name in self.order for run in self.entrants[name] if run in self.risks]
+        return self.benefits(runs=runs[:_MOST_CURVES])
+
+    def benefits(
+        self, thresholds: Array | None = None, runs: Iterable[str] = ()
+    ) -> dict[str, Benefit]:
+        """The decision curves of these runs, or of all."""
+        if not self.risks:
+            raise InputError(
+                "Net benefit needs two classes, and predicted labels or scores that are "
+                "probabilities of the positive class."
+            )
+        share = self.assumed_prevalence
+        at = usual_thresholds(share or self.prevalence or 0) if thresholds is None else thresholds
+        names = [name for name in runs or self.risks if name in self.risks]
+        return {n: benefit(self.risks[n], at, self.level, share, self.plan.interval) for n in names}
+
+
+class Gated(Judgement):
+    """The judgement, with all else that the report needs."""
+
+    candidate: str
+    baseline: str | None
+    macro: frozenset[str]
+    ideals: Mapping[str, float]
+    """Of the metrics whose margins are on the distance from one."""
+    references: Mapping[str, Label]
+    rows: int
+    level: float
