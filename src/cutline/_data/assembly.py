@@ -1,6 +1,7 @@
 """From the columns that were read to a `Dataset`."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -26,7 +27,7 @@ from cutline._data.reading import Reading
 from cutline._data.repeats import repeated_ids
 from cutline._data.runs import find_panels
 from cutline._data.slicing import Slices
-from cutline._errors import InputError, listing, quoted
+from cutline._errors import InputError, listing, option, quoted
 from cutline._kernels.matrices import first_highest, stacked
 from cutline._types import Array, Label
 
@@ -53,22 +54,32 @@ def load(source: Source | None, arguments: Arguments) -> Dataset:
             chunk, reading, settle_each_label(arguments.positive, chunk, reading), negated
         )
     inputs = inputs_of(chunk, reading, data.labels, data.positive)
-    costs = _costs(chunk, arguments, data) if arguments.priced else None
-    data = with_tally(replace(data, warnings=warnings, inputs=inputs, costs=costs), tally)
+    data = _with_costs(data, chunk, arguments.priced)
+    data = with_tally(replace(data, warnings=warnings, inputs=inputs), tally)
     dropped = data.dropped + (source.dropped if source else 0)
     return replace(data, dropped=dropped, warnings=notes + data.warnings)
 
 
-def _costs(chunk: Chunk, arguments: Arguments, data: Dataset) -> Array:
-    if data.positive is None:
+def _with_costs(data: Dataset, chunk: Chunk, priced: Mapping[str, Any]) -> Dataset:
+    if priced and data.positive is None:
         raise InputError("Columns of costs are for two classes. Give each cost as one number.")
-    costs = dict(arguments.priced)
-    for name in (name for name in costs if Key(name) in chunk.columns):
-        costs[name] = values = chunk.columns[Key(name)].values.astype(np.float64)
-        if (bad := ~np.isfinite(values) | (values < 0)).any():
-            fix = "A cost is a finite number, 0 or more."
-            raise chunk.origins[Key(name)].error(bad, "is negative or infinite", fix)
-    return np.asarray(np.where(data.truth, costs["cost_fn"], costs["cost_fp"]) + 0.0)
+    costs = {name: _cost_by_row(chunk, name, given) for name, given in priced.items()}
+    if "cost_fp" in costs:
+        data = replace(data, costs=np.where(data.truth, costs["cost_fn"], costs["cost_fp"]))
+    return replace(data, review_costs=costs.get("cost_review"))
+
+
+def _cost_by_row(chunk: Chunk, name: str, given: Any) -> Array:
+    fix = "A cost is a finite number, 0 or more."
+    if Key(name) not in chunk.columns:
+        if not 0 <= given < np.inf:
+            raise InputError(f"{option(name)} is {quoted(given)}. {fix}")
+        return np.full(chunk.rows, given + 0.0, np.float64)
+    # Adding 0 turns -0.0 into 0.0.
+    values: Array = chunk.columns[Key(name)].values.astype(np.float64) + 0.0
+    if (bad := ~np.isfinite(values) | (values < 0)).any():
+        raise chunk.origins[Key(name)].error(bad, "is negative or infinite", fix)
+    return values
 
 
 def _of_labels(

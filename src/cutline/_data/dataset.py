@@ -42,8 +42,12 @@ class Dataset:
     weights: Array | None = None
     frequency: Array | None = None
     clusters: Array | None = None
+    clustered_by_id: bool = False
+    """Whether the clusters are those of an `id` that repeats."""
     costs: Array | None = None
     """What an error on each row would cost, where that varies."""
+    review_costs: Array | None = None
+    """What a review of each row would cost, where any cost varies."""
     inputs: dict[str, Inputs] = field(default_factory=dict)
     by: dict[str, Slices] = field(default_factory=dict)
     search: dict[str, Slices | Array] = field(default_factory=dict)
@@ -84,6 +88,7 @@ class Dataset:
             frequency=frequency,
             clusters=None if clusters is None else np.unique(clusters, return_inverse=True)[1],
             costs=None if self.costs is None else self.costs[rows],
+            review_costs=None if self.review_costs is None else self.review_costs[rows],
             by={},
             search={name: column.take(rows) for name, column in self.search.items()},
             ids=None,
