@@ -134,7 +134,7 @@ FORMS = {
 def test_each_form_gives_the_clean_result(form, clean):
     found = result(saved(FORMS[form]))
     if form == "cp1252":
-        assert_mentions(found["warnings"].pop(0), "read as cp1252", "Zürich")
+        assert_mentions(found["warnings"].pop(0), "read as cp1252")
 
     assert json.dumps(found) == json.dumps(clean)
 

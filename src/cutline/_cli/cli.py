@@ -255,12 +255,11 @@ def _command(options: type[Options] | Sequence[str]) -> Iterator[ExitStack]:
 
 def _open(outputs: ExitStack, path: Path | None, sources: list[Any]) -> TextIO | None:
     """Open an output before the work starts, so that a bad path fails at once."""
+    from cutline._files.opening import is_input
+
     if path is None:
         return None
-    if os.path.isfile(path) and any(
-        is_open_as(path, 0) if each == "-" else os.path.exists(each) and path.samefile(each)
-        for each in map(str, filter(None, sources))
-    ):
+    if os.path.isfile(path) and any(is_input(path, str(source)) for source in sources if source):
         raise InputError(f"{quoted(str(path))} is the input. Write to another file.")
     return outputs.enter_context(replacing(path))
 

@@ -48,7 +48,7 @@ def connection() -> Iterator[duckdb.DuckDBPyConnection]:
 
 def literal_path(path: str) -> str:
     """So that DuckDB takes it for neither a pattern nor an address."""
-    return glob.escape(os.path.abspath(path))
+    return glob.escape(os.path.realpath(path))
 
 
 def number_terms(cell: str) -> list[str]:

@@ -73,8 +73,8 @@ class Saved:
         if not match.encoding.startswith("utf_16") and not self._warned:
             self._warned = True
             self.notes += [
-                f"{self.title} is not valid UTF-8, and was read as {match.encoding}, which gives "
-                f"{quoted(str(match)[:30])}. If that is garbled, name its encoding, as in "
+                f"{self.title} is not valid UTF-8, and was read as {match.encoding}. If its "
+                "names or labels are garbled, name its encoding, as in "
                 f"{option('encoding', 'cp1251')}; {option('encoding', 'utf-8')} finds a stray byte."
             ]
         return match.encoding

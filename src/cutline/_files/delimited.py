@@ -8,7 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 from cutline._columns.sources import Wanted
-from cutline._errors import listing, option
+from cutline._errors import option
 from cutline._files import cells
 from cutline._files.batches import Batch
 from cutline._files.decoding import Block
@@ -49,7 +49,7 @@ class Delimited(Text):
         self.notes = notes = [] if notes is None else notes
         if self.header.doubtful:
             notes.append(
-                f"The first row of {title}, {listing(self.names, 4)}, was taken as its header. If "
+                f"The first row of {title} was taken as its header. If "
                 f"it is data, pass {option('header', False)}."
             )
 

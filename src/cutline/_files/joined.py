@@ -136,19 +136,19 @@ class Joined(Source):
                 (f, [names[c] for c in np.flatnonzero(w < 0).tolist()])
                 for f, w in zip(self._files, where, strict=True)
             ]
-            why = "; ".join(
-                f"{file.title} lacks {len(some):,} ({listing(some, 3)})"
-                for file, some in lacking
-                if some
-            )
             self.dropped = int(np.count_nonzero(~everywhere))
-            problem = f"{self.dropped:,} of {len(names):,} ids are unmatched: {why}."
+            problem = f"{self.dropped:,} of {len(names):,} ids are unmatched"
             if not self._drop:
-                raise InputError(
-                    f"{problem} Correct the ids, or pass {option('missing', 'drop')} to leave "
-                    "those rows out."
+                why = "; ".join(
+                    f"{file.title} lacks {len(some):,} ({listing(some, 3)})"
+                    for file, some in lacking
+                    if some
                 )
-            self.notes = [*self.notes, f"{problem} Dropped those rows."]
+                raise InputError(
+                    f"{problem}: {why}. Correct the ids, or pass {option('missing', 'drop')} to "
+                    "leave those rows out."
+                )
+            self.notes = [*self.notes, f"{problem}. Dropped those rows."]
         return list(where[:, everywhere])
 
 

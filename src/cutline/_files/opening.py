@@ -19,6 +19,7 @@ from cutline._files.batches import File
 from cutline._files.converted import open_json
 from cutline._files.decoding import BLOCK, Saved, check_encoding
 from cutline._files.delimited import Delimited
+from cutline._files.output import is_open_as
 from cutline._files.packing import members, unpacked, unpacking
 from cutline._files.parquet import Parquet
 from cutline._files.workbook import open_workbook
@@ -101,19 +102,31 @@ def _folder(path: str, title: str) -> File:
                 f"Python, pass the table itself, as in spark.read.format({kind[1]!r}).load(path); "
                 "or save its rows as Parquet."
             )
-    # Spark and Dask leave markers and checksums beside the data, under names like these.
-    found = sorted(
-        str(each)
-        for each in Path(path).rglob("*")
-        if each.is_file()
-        and not any(p.startswith((".", "_")) for p in each.relative_to(path).parts)
-    )
-    paths = [
-        each for each in found if each.endswith((".parquet", ".pq")) or _magic(each) == b"PAR1"
-    ]
+    paths = parquet_files(path)
     if not paths:
         raise InputError(f"{title} is a folder with no Parquet files. Name a file.")
     return Parquet(title, paths, path)
+
+
+def parquet_files(folder: str) -> list[str]:
+    """The files that are read when a folder is named."""
+    paths = []
+    for path in Path(folder).rglob("*"):
+        # Spark and Dask leave markers and checksums beside the data, under names like these.
+        hidden = any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
+        if hidden or not path.is_file():
+            continue
+        if path.suffix in (".parquet", ".pq") or _magic(str(path)) == b"PAR1":
+            paths.append(str(path))
+    return sorted(paths)
+
+
+def is_input(path: Path, source: str) -> bool:
+    """Whether opening the source reads this very file, by whatever name."""
+    if source == "-":
+        return is_open_as(path, 0)
+    files = parquet_files(source) if os.path.isdir(source) else [source]
+    return any(os.path.exists(file) and path.samefile(file) for file in files)
 
 
 def _table_format(folder: Path) -> tuple[str, str] | None:
