@@ -1,6 +1,7 @@
 """What an evaluation and a gate found, with all else that their reports need."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import field
 from functools import cached_property
 
 from cutline._analysis.benefit import Benefit, benefit, usual_thresholds
@@ -64,6 +65,13 @@ class Evaluation(Findings):
     curves: Curves
     risks: Mapping[str, Ranked]
     """With two classes: the runs that have a net benefit, from probabilities or labels."""
+    forwarded_warnings: Sequence[str] = ()
+    """The warnings as the page and the Markdown may give them."""
+
+    @cached_property
+    def sizes(self) -> dict[tuple[str, Label], int]:
+        """Each slice's rows, by its column and value."""
+        return {(piece.by, piece.value): piece.rows for piece in self.slices or ()}
 
     @cached_property
     def decision_curves(self) -> dict[str, Benefit]:
@@ -97,3 +105,7 @@ class Gated(Judgement):
     references: Mapping[str, Label]
     rows: int
     level: float
+    sizes: Mapping[tuple[str, Label], int] = field(default_factory=dict)
+    """Each slice's rows, by its column and value."""
+    forwarded_warnings: Sequence[str] = ()
+    """The warnings as the Markdown may give them."""

@@ -161,6 +161,10 @@ class GateResult(Judgement):
 
     _gated: Gated = field(compare=False)
 
+    def __bool__(self) -> bool:
+        """Only a pass is true, so that `assert cutline.gate(...)` stops any other outcome."""
+        return self.outcome == "pass"
+
     def to_dict(self) -> dict[str, Any]:
         """The result as strict JSON data.
 

@@ -27,6 +27,7 @@ class StrayLabels(NamedTuple):
     """Predicted, but no class of the truth."""
 
     labels: Sequence[Label]
+    named: bool = True
 
 
 class Undefined(NamedTuple):

@@ -1,5 +1,6 @@
 """A review band, a guarantee, and the checks of a saved decision, in words and rows."""
 
+from cutline._analysis.checks import OUTCOMES
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult
 from cutline._errors import joined
@@ -7,7 +8,7 @@ from cutline._report.groups import shortfall_sentences
 from cutline._report.names import Namer
 from cutline._report.picks import by_column
 from cutline._report.rows import Rows
-from cutline._report.words import amount, percent, shown
+from cutline._report.words import amount, figure, percent, shown, some_names
 
 _OUTCOMES = {
     "pass": "still holds",
@@ -79,6 +80,12 @@ def checks_sentence(findings: Evaluation) -> str | None:
         f"{each.metric}{each.bound}{each.limit:.12g} {_OUTCOMES[each.outcome]}, at "
         f"{shown(each.estimate)}"
         for each in findings.checks or ()
-        if each.slice is None
+        if each.slice is None and each.label is None
     ]
+    alike: dict[str, list[str]] = {}
+    for check in sorted(findings.checks or (), key=lambda check: OUTCOMES.index(check.outcome)):
+        if check.slice is None and check.label is not None:
+            claim = f"{check.metric}{check.bound}{check.limit:.12g} {_OUTCOMES[check.outcome]}"
+            alike.setdefault(claim, []).append(f"{check.label} ({figure(check.estimate.value)})")
+    found += [f"{claim} for {some_names(labels, 4)}" for claim, labels in alike.items()]
     return f"On these rows, the decision's {'; '.join(found)}." if found else None

@@ -14,7 +14,7 @@ from cutline._records import count
 from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Heatmap, Mark, Style, between
 from cutline._report.names import namer
 from cutline._report.picks import IN_ORDER, class_metric, main_pairs, weakest_first
-from cutline._report.words import amount, answer, averaged, percent, shown
+from cutline._report.words import STRAY, amount, answer, averaged, percent, shown
 from cutline._types import Label
 
 MOST_ROWS, MOST_MODELS, MOST_CLASSES = 30, 8, 120
@@ -212,8 +212,9 @@ def confusion(findings: Evaluation, name: str | None = None, most: int = MOST_CL
     kept = weakest_first(findings, findings.runs[name].classes or {})[:most] if ordered else labels
     index = {label: k for k, label in enumerate(kept)}
     columns: dict[Label | None, int] = dict(index.items())
-    if any(predicted is None for _, predicted, _ in cells):
-        columns[None] = len(index)
+    for other in (STRAY, None):
+        if any(predicted is other for _, predicted, _ in cells):
+            columns[other] = len(columns)
     counts = np.zeros((len(index), len(columns)))
     for truth, predicted, total in cells:
         if truth in index and predicted in columns:

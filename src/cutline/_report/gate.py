@@ -8,6 +8,7 @@ from cutline._analysis.evaluation import Gated
 from cutline._analysis.records import Check
 from cutline._markup import literal, markdown_table, notebook_table
 from cutline._policy.power import wants_bins
+from cutline._report.forwarding import forwardable_gate
 from cutline._report.names import short
 from cutline._report.terminal import paragraph, table, warning_lines
 from cutline._report.words import averaged, percent, shown
@@ -31,7 +32,10 @@ def _headline(gate: Gated) -> str:
 
 
 def _row(check: Check, macro: Collection[str]) -> list[str]:
-    subject = f"{short(averaged(check.metric, macro))}{' - baseline' * (check.kind == 'margin')}"
+    metric = short(averaged(check.metric, macro))
+    if check.label is not None:
+        metric = f"{short(check.label)}: {short(check.metric)}"
+    subject = f"{metric}{' - baseline' * (check.kind == 'margin')}"
     where = (
         "all rows"
         if check.slice is None
@@ -60,10 +64,11 @@ def _rows(gate: Gated) -> tuple[list[list[str]], list[str]]:
         f"estimate ({percent(gate.level)} interval)",
         "rows needed",
     ]
-    rows = [header, *(_row(check, gate.macro) for check in checks[:_MOST_CHECKS])]
+    most = 20 if any(check.label is not None for check in checks) else _MOST_CHECKS
+    rows = [header, *(_row(check, gate.macro) for check in checks[:most])]
     if not any(row[-1] for row in rows[1:]):
         rows = [row[:-1] for row in rows]
-    more = len(checks) - _MOST_CHECKS
+    more = len(checks) - most
     notes = [f"The JSON has {more:,} more checks."] if more > 0 else []
     for by in dict.fromkeys(c.slice.by for c in checks if c.kind == "gap" and c.slice):
         against = short(gate.references.get(by, "all the other rows"))
@@ -88,12 +93,13 @@ def gate_notebook(gate: Gated) -> str:
 
 
 def gate_markdown(gate: Gated) -> str:
-    rows, notes = _rows(gate)
+    shared = forwardable_gate(gate)
+    rows, notes = _rows(shared)
     blocks = [
         f"### cutline gate: {gate.outcome}",
         literal(_headline(gate)),
         markdown_table(rows),
         *map(literal, notes),
-        "\n".join(f"- Warning: {literal(text)}" for text in gate.warnings[:_MOST_CHECKS]),
+        "\n".join(f"- Warning: {literal(text)}" for text in shared.warnings[:_MOST_CHECKS]),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

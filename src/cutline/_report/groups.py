@@ -28,7 +28,7 @@ def findings_in(slices: Sequence[Slice], findings: Evaluation) -> Iterator[str]:
     by, model = slices[0].by, slice_model(findings)
     if by in findings.times and len(slices) > 1:
         yield from _drift(drift(slices, model, findings.level), model, findings)
-    elif len(slices) > 1:
+    elif any(each.models[model].gaps for each in slices):
         yield _gaps(slices, model, findings)
     if Note(pooled := PooledReference(by), model) in findings.caveats:
         yield sentence(pooled)
@@ -66,6 +66,7 @@ def _gaps(slices: Sequence[Slice], model: str, findings: Evaluation) -> str:
         for metric, gap in (each.models[model].gaps or dict[str, Estimate]()).items()
         # Of two slices, each one's gap is the other's turned round.
         if len(slices) > 2
+        or sum(piece.rows for piece in slices) < findings.rows
         or each.by in findings.references
         or findings.plan.metric(metric).sign * gap.value < 0
         if (gap.p_adjusted or 0) * len(findings.plan.metrics) < 1 - findings.level

@@ -8,6 +8,7 @@ from cutline._markup import literal, markdown_table
 from cutline._report import picks, rows
 from cutline._report.clinical import benefit_sentences, wants_benefit
 from cutline._report.decisions import band_rows
+from cutline._report.forwarding import forwardable
 from cutline._report.groups import findings_in, weak_rows, weak_text
 from cutline._report.methods import methods
 from cutline._report.words import figure, percent
@@ -17,7 +18,7 @@ _RISKS = 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5
 
 
 def manuscript(findings: Evaluation) -> str:
-    return "\n\n".join(filter(None, _blocks(findings))) + "\n"
+    return "\n\n".join(filter(None, _blocks(forwardable(findings)))) + "\n"
 
 
 def _text(text: str) -> str:

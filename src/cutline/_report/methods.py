@@ -101,6 +101,10 @@ class _Writer:
             )
         if plan.costs is None:
             yield "The cost is the mean, over all rows, of each error's own cost."
+        if plan.band is not None and any(metric.name == "cost" for metric in plan.metrics):
+            cost = self._findings.options.get("cost_review", 0)
+            cost = f"its own amount, from {cost}" if isinstance(cost, str) else f"{cost:.12g}"
+            yield f"A row that is sent to review makes no error, and costs {cost}."
         if plan.guarantee:
             plain = not self._findings.weighted and self._findings.clusters is None
             yield (

@@ -11,6 +11,7 @@ from cutline._markup import printable
 from cutline._report import outcomes, svg
 from cutline._report.chart import Heatmap
 from cutline._report.decisions import guarantee_texts
+from cutline._report.forwarding import forwardable
 from cutline._report.methods import methods
 from cutline._report.names import abbreviated
 from cutline._report.sections import sections
@@ -20,6 +21,7 @@ _MOST_WARNINGS = 30
 
 
 def page(findings: Evaluation, files: Sequence[str]) -> str:
+    findings = forwardable(findings)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("cutline._report"),
         autoescape=True,

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any, Literal, NamedTuple
 
+from cutline._analysis.checks import OUTCOMES
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Slice
 from cutline._errors import InputError
@@ -92,13 +93,15 @@ def _band(findings: Evaluation) -> Iterator[Block]:
 
 
 def _checks(findings: Evaluation) -> Iterator[Block]:
+    checks = sorted(findings.checks or (), key=lambda check: OUTCOMES.index(check.outcome))
     table = [
         [
+            f"{'' if each.label is None else f'{each.label}: '}"
             f"{each.metric} {each.bound} {each.limit:.12g}",
             "all rows" if each.slice is None else f"{each.slice.by}: {each.slice.value}",
             *(each.outcome, shown(each.estimate)),
         ]
-        for each in (findings.checks or ())[:_SLICES]
+        for each in checks[: 20 if any(c.label is not None for c in checks) else _SLICES]
     ]
     yield Block(
         "table", table and [["check", "where", "outcome", "estimate"], *table], "Each requirement"

@@ -62,9 +62,10 @@ def sentence(finding: notes.Finding) -> str:
                 f"Scores of {given!r} in float32 are {near!r}, so the threshold {given!r} does not "
                 f"flag them. To flag them, use {near!r}."
             )
-        case notes.StrayLabels(labels):
+        case notes.StrayLabels(labels, named):
+            which = listing(labels) if named else f"for {len(labels):,} of the labels it gives"
             return (
-                f"The truth has no class {listing(labels)}. Those answers count as wrong, and "
+                f"The truth has no class {which}. Those answers count as wrong, and "
                 "averages cover the truth's classes only."
             )
         case notes.Undefined(metric, table):
@@ -104,10 +105,11 @@ def sentence(finding: notes.Finding) -> str:
         case notes.NoPositives():
             return "There are no positives to choose a threshold by."
         case notes.NeverFlagged(labels):
+            them = "that label" if len(labels) == 1 else "those labels"
             return (
-                f"There is no threshold for {listing(labels)}. The averages take "
-                f"{'that label' if len(labels) == 1 else 'those labels'} as never flagged, so "
-                "that of precision covers only the rest."
+                f"There is no threshold for {listing(labels)}, so there is no decision to save "
+                f"until you give {them} one, as in {option('threshold', {labels[0]: 0.5})}. The "
+                f"averages take {them} as never flagged, so that of precision covers only the rest."
             )
         case notes.PooledReference(by):
             return (

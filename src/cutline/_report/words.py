@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from typing import Any
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._errors import joined
@@ -15,6 +16,21 @@ _CLINICAL = {
     "probability": "predicted risk",
     "share of positives": "observed proportion",
 }
+
+
+class _Stray:
+    """Stands for every label that only a model gives. It equals no class, whatever its name."""
+
+    def __str__(self) -> str:
+        return "another answer"
+
+
+STRAY: Any = _Stray()
+
+
+def plural(number: int, noun: str) -> str:
+    """`1 row`, or `1,200 rows`."""
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def answer(predicted: object) -> object:

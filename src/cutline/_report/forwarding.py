@@ -1,0 +1,134 @@
+"""What the page and the Markdown may hold, since they get forwarded.
+
+They are made from the copies that this module gives, so no table or chart has to take care. A copy
+names no label that only a model gives, and has no figure of a slice that is a few people.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import compress
+
+from cutline._analysis.evaluation import Evaluation, Gated
+from cutline._analysis.records import Check, ModelResult, Slice
+from cutline._errors import quoted
+from cutline._policy.notes import Note, SkippedClasses, StrayLabels
+from cutline._records import Frozen
+from cutline._report.words import STRAY, plural
+from cutline._types import Label
+
+FEWEST_ROWS = 5
+
+
+class _Sizes:
+    """Which slices are too small to show."""
+
+    def __init__(self, result: Evaluation | Gated):
+        self._result = result
+        self._small = [place for place, rows in result.sizes.items() if rows < FEWEST_ROWS]
+
+    def hides(self, by: str, value: Label) -> bool:
+        return self._result.sizes.get((by, value), FEWEST_ROWS) < FEWEST_ROWS
+
+    def hides_gap(self, by: str, value: Label) -> bool:
+        """A gap gives away the figure of what it is measured from."""
+        if by in self._result.references:
+            return self.hides(by, self._result.references[by])
+        return self._result.rows - self._result.sizes.get((by, value), 0) < FEWEST_ROWS
+
+    def hides_check(self, check: Check) -> bool:
+        if check.slice is None:
+            return False
+        place = check.slice.by, check.slice.value
+        return self.hides(*place) or (check.kind == "gap" and self.hides_gap(*place))
+
+    def warnings(self) -> Iterator[str]:
+        yield from self._result.forwarded_warnings
+        for by, slices in Counter(by for by, _ in self._small).items():
+            yield (
+                f"This report leaves out {plural(slices, 'slice')} of {quoted(by)} with under "
+                f"{FEWEST_ROWS} rows. The JSON has every slice."
+            )
+
+
+def forwardable_notes(result: Evaluation | Gated, notes: Sequence[Note]) -> Iterator[Note]:
+    sizes = _Sizes(result)
+    strays = _strays(result, notes)
+    for note in notes:
+        if note.where is not None and sizes.hides(*note.where):
+            continue
+        match note.finding:
+            case StrayLabels(labels) if not strays.isdisjoint(labels):
+                yield note._replace(finding=StrayLabels(labels, named=False))
+            case SkippedClasses(metric, labels):
+                if classes := [label for label in labels if label not in strays]:
+                    yield note._replace(finding=SkippedClasses(metric, classes))
+            case _:
+                yield note
+
+
+def forwardable_gate(gate: Gated) -> Gated:
+    sizes = _Sizes(gate)
+    checks = tuple(check for check in gate.checks if not sizes.hides_check(check))
+    return replace(gate, checks=checks, warnings=tuple(sizes.warnings()))
+
+
+def forwardable(result: Evaluation) -> Evaluation:
+    sizes = _Sizes(result)
+    strays = _strays(result)
+    warnings = tuple(sizes.warnings())
+    if warnings == result.warnings and not strays and not result.weak_slices:
+        return result  # With the curves that it has worked out already.
+    times = {}
+    for by, periods in result.times.items():
+        shown = [not sizes.hides(*place) for place in result.sizes if place[0] == by]
+        times[by] = list(compress(periods, shown))
+    slices = (piece for piece in result.slices or () if not sizes.hides(piece.by, piece.value))
+    return replace(
+        result,
+        labels=tuple(label for label in result.labels if label not in strays),
+        models=_without_strays(result.models, strays),
+        runs=_without_strays(result.runs, strays),
+        slices=tuple(_without_gaps(s) if sizes.hides_gap(s.by, s.value) else s for s in slices),
+        times={by: periods for by, periods in times.items() if periods},
+        weak_slices=tuple(weak for weak in result.weak_slices or () if weak.rows >= FEWEST_ROWS),
+        checks=tuple(check for check in result.checks or () if not sizes.hides_check(check)),
+        warnings=warnings,
+    )
+
+
+def _strays(result: Evaluation | Gated, notes: Sequence[Note] = ()) -> set[Label]:
+    """The labels that the truth does not have, and that the user did not declare."""
+    if "labels" in result.options or result.task == "multilabel":
+        return set()
+    if isinstance(result, Gated):
+        strays = (note.finding for note in notes if isinstance(note.finding, StrayLabels))
+        return {label for finding in strays for label in finding.labels}
+    if result.task == "binary":
+        return set(result.labels) - {result.positive} if result.prevalence == 1 else set()
+    cells = next(run.cells for run in result.runs.values() if run.cells)
+    return set(result.labels) - {truth for truth, _, _ in cells}
+
+
+def _without_strays(
+    models: Mapping[str, ModelResult], strays: Collection[Label]
+) -> Frozen[str, ModelResult]:
+    """All stray answers are counted as one."""
+    kept = dict(models)
+    for name, model in models.items():
+        if model.classes is None:
+            continue
+        totals = defaultdict[tuple[Label, Label | None], float](int)
+        for truth, predicted, rows in model.cells or ():
+            totals[truth, STRAY if predicted in strays else predicted] += rows
+        kept[name] = replace(
+            model,
+            cells=model.cells and tuple((*cell, rows) for cell, rows in totals.items()),
+            classes=Frozen(item for item in model.classes.items() if item[0] not in strays),
+        )
+    return Frozen(kept)
+
+
+def _without_gaps(piece: Slice) -> Slice:
+    models = Frozen((name, replace(model, gaps=None)) for name, model in piece.models.items())
+    return replace(piece, models=models, prevalence_gap=None)
