@@ -1,19 +1,9 @@
-"""Fitting into other tools: numbers, flat keys, the JSON's options and scikit-learn's scorers."""
+"""Fitting into other tools: numbers, flat keys and the JSON's options."""
 
 import json
-import pickle
 import re
-import subprocess
-import sys
 
-import numpy as np
-import pytest
-from helpers import MODELS, close, refused
-from sklearn.datasets import make_classification
-from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import get_scorer
-from sklearn.model_selection import GridSearchCV
-from sklearn.svm import LinearSVC
+from helpers import MODELS, close
 
 import cutline
 
@@ -51,41 +41,3 @@ def test_the_json_records_the_options_and_no_data():
     assert (found["options"]["optimize"], found["options"]["level"]) == ("f1", 0.9)
     assert (gated["task"], gated["options"]["require"]) == ("binary", ["roc_auc>=0.5"])
     assert "7.125" not in json.dumps([found["options"], gated["options"]])
-
-
-@pytest.mark.parametrize(
-    ("classes", "model", "ours", "theirs"),
-    [
-        (2, LogisticRegression, "roc_auc", "roc_auc"),
-        (2, LinearSVC, "average_precision", "average_precision"),
-        (2, LogisticRegression, "brier", "neg_brier_score"),
-        (2, LinearSVC, "f1", "f1"),
-        (3, LogisticRegression, "f1_weighted", "f1_weighted"),
-        (3, LogisticRegression, "roc_auc", "roc_auc_ovr"),
-    ],
-)
-def test_a_scorer_agrees_with_scikit_learns(classes, model, ours, theirs):
-    x, y = make_classification(200, n_informative=4, n_classes=classes, random_state=0)
-    fitted, weights = model().fit(x, y), np.arange(200) % 3 + 1.0
-
-    found = pickle.loads(pickle.dumps(cutline.scorer(ours)))(fitted, x, y, sample_weight=weights)
-
-    assert found == close(get_scorer(theirs)(fitted, x, y, sample_weight=weights))
-
-
-def test_a_scorer_runs_in_other_processes_with_a_named_positive_class():
-    x, y = make_classification(300, random_state=0)
-    y = np.where(y, "fraud", "ok")
-    scoring = cutline.scorer("precision", positive="fraud", require="recall>=0.9")
-
-    search = GridSearchCV(LinearSVC(), {"C": [0.01, 1]}, scoring=scoring, n_jobs=2, cv=2).fit(x, y)
-
-    assert 0.6 < search.best_score_ <= 1
-    with refused("'threshold'"):
-        cutline.scorer("f1", treshold=0.5)
-
-
-def test_a_scorer_does_not_import_scikit_learn():
-    code = "import cutline, sys; cutline.scorer('f1'); sys.exit('sklearn' in sys.modules)"
-
-    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

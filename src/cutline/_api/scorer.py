@@ -2,20 +2,23 @@
 
 import math
 import warnings
-from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cutline._api.evaluate import evaluate
-from cutline._api.options import varies_by_row
-from cutline._columns.labels import plain, positive_class
+from cutline._columns.labels import in_order, plain, positive_class
 from cutline._errors import CutlineWarning, InputError, quoted, suggestion, warn
-from cutline._metrics.metric import Metric, RiskMetric, ScoreMetric
+from cutline._metrics import areas
+from cutline._metrics.metric import CountMetric, Metric, RiskMetric, ScoreMetric
 from cutline._metrics.registry import resolve
+from cutline._types import Array, Label
 
-_OPTIONS = "positive", "threshold", "optimize", "require", "guarantee", "level", "prevalence"
-_OPTIONS_OF_COST = "cost_fp", "cost_fn"
+_OF_THRESHOLD = "threshold", "optimize", "require"
+_OF_COST = "cost_fp", "cost_fn"
+_OPTIONS = "average", "positive", *_OF_THRESHOLD, "guarantee", "level", "prevalence", *_OF_COST
 
 
 def scorer(metric: str | Metric, **options: Any) -> "Scorer":
@@ -27,83 +30,159 @@ def scorer(metric: str | Metric, **options: Any) -> "Scorer":
     `predict`, unless one of those sets or chooses a threshold.
 
     >>> import cutline
-    >>> class Model:
-    ...     classes_ = [0, 1]
-    ...     def decision_function(self, rows):
-    ...         return rows
-    >>> cutline.scorer("recall@specificity:0.9")(Model(), [0.1, 0.4, 0.3, 0.8], [0, 0, 1, 1])
+    >>> from sklearn.svm import LinearSVC
+    >>> X, y = [[1], [4], [3], [8]], [0, 0, 1, 1]
+    >>> cutline.scorer("recall@specificity:0.9")(LinearSVC().fit(X, y), X, y)
     0.5
     """
-    if (average := options.pop("average", None)) is not None:
-        metric = f"{resolve(metric).name}_{average}"
-    known = [*_OPTIONS, *_OPTIONS_OF_COST, "average"]
-    for name in options.keys() - known:
-        raise InputError(f"scorer has no option {quoted(name)}. {suggestion(name, known)}")
-    if any(varies_by_row(options.get(name)) for name in _OPTIONS_OF_COST):
+    for name in options.keys() - _OPTIONS:
+        raise InputError(f"scorer has no option {quoted(name)}. {suggestion(name, _OPTIONS)}")
+    options = {name: value for name, value in options.items() if value is not None}
+    if "average" in options:
+        metric = f"{resolve(metric).name}_{options.pop('average')}"
+    costs = [options.get(name, 1) for name in _OF_COST]
+    if any(isinstance(cost, str) or np.ndim(cost) for cost in costs):
         raise InputError("A scorer sees only one fold's rows, so give each cost as one number.")
-    found = resolve(metric)
     # A worker process has the built-in metrics, but knows a user's own only if it is sent along.
-    return Scorer(
-        metric if isinstance(metric, str) and _is_built_in(metric, found) else found, options
-    )
+    return Scorer(metric if _is_built_in(metric) else resolve(metric), options)
 
 
-def _is_built_in(name: str, found: Metric) -> bool:
+def _is_built_in(name: str | Metric) -> bool:
     try:
-        return resolve(name, own=False).name == found.name and found.formula.__module__.startswith(
-            ("cutline.", "functools")
-        )
+        resolve(name, own=False)
     except InputError:
         return False
+    return resolve(name).formula.__module__.startswith(("cutline.", "functools"))
 
 
-@dataclass(frozen=True)
 class Scorer:
-    metric: str | Metric
-    options: dict[str, Any]
+    """Stands in for one of `make_scorer`'s scorers, which is made anew for each fitted model.
+
+    A function given to `make_scorer` once would never see the model's classes, and could not tell
+    two classes from a fold that lacks the third.
+    """
+
+    def __init__(self, metric: str | Metric, options: dict[str, Any]):
+        self._metric = metric
+        self._options = options
+        self._sets_threshold = any(name in options for name in _OF_THRESHOLD)
 
     def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
-        metric, options = resolve(self.metric), dict(self.options)
-        cutting = options.keys() & {"threshold", "optimize", "require"}
-        if cutting or isinstance(metric, ScoreMetric):
-            options |= self._scores(estimator, X, isinstance(metric, RiskMetric), np.ndim(y) > 1)
+        from sklearn.metrics import make_scorer
+
+        truth = np.asarray(y)
+        if truth.shape[1:] == (1,):
+            truth = truth[:, 0]
+        labels: tuple[Label, ...] = ()
+        if truth.ndim == 1:
+            labels = tuple(map(plain, getattr(estimator, "classes_", ())))
+
+        if not (self._sets_threshold or isinstance(resolve(self._metric), ScoreMetric)):
+            argument, response = "predictions", ["predict"]
+            if labels:
+                # The model may have been fitted on a fold that lacks a class.
+                labels = in_order([*labels, *map(plain, set(truth.tolist()))])
+        elif len(labels) > 2:
+            if not hasattr(estimator, "predict_proba"):
+                raise InputError("With many classes, a metric of scores needs predict_proba.")
+            argument, response = "probabilities", ["predict_proba"]
         else:
-            options["predictions"] = {"model": estimator.predict(X)}
-        if "scores" in options and not cutting:
+            argument, response = "scores", self._score_methods()
+        made = make_scorer(
+            self._merit,
+            response_method=response,
+            argument=argument,
+            labels=labels,
+            pos_label=self._positive(labels),
+        )
+        return float(made(estimator, X, truth, sample_weight=sample_weight))
+
+    def _score_methods(self) -> list[str]:
+        """The model's methods that can give a score, the best first."""
+        metric = resolve(self._metric)
+        if isinstance(metric, RiskMetric):
+            return ["predict_proba"]
+        if "threshold" in self._options and not isinstance(metric, ScoreMetric):
+            return ["predict_proba", "decision_function"]
+        # Only the order matters, and probabilities that round to 0 or 1 lose some of it.
+        return ["decision_function", "predict_proba"]
+
+    def _positive(self, labels: tuple[Label, ...]) -> Label | None:
+        stated: Label | None = plain(self._options.get("positive"))
+        if len(labels) != 2:
+            return stated
+        # An option such as a threshold or a prevalence is about one of the classes.
+        symmetric = _treats_classes_alike(resolve(self._metric)) and not self._options
+        return labels[-1] if symmetric else positive_class(stated, labels, "classes_")
+
+    def _merit(
+        self,
+        y_true: ArrayLike,
+        output: ArrayLike,
+        argument: str,
+        labels: tuple[Label, ...],
+        pos_label: Label | None,
+        sample_weight: ArrayLike | None = None,
+    ) -> float:
+        """The score of a model's output, which `evaluate` takes as this argument."""
+        metric = resolve(self._metric)
+        options: dict[str, Any] = dict(self._options, positive=pos_label)
+        options[argument] = {"model": output}
+        if argument == "scores" and not self._sets_threshold:
             options["threshold"] = 0  # Saves choosing one.
         if "require" in options and not isinstance(metric, ScoreMetric):
-            options.setdefault("optimize", self.metric)
-        truth = np.asarray(y) if np.ndim(y) > 1 else y
+            options.setdefault("optimize", self._metric)
+        options |= {"metrics": self._metric, "rank_by": self._metric, "resamples": 2}
         with warnings.catch_warnings(action="ignore", category=CutlineWarning):
-            result = evaluate(
-                truth=truth,
-                weights=sample_weight,
-                metrics=self.metric,
-                rank_by=self.metric,
-                resamples=2,
-                **options,
-            )
+            result = evaluate(truth=y_true, labels=labels or None, weights=sample_weight, **options)
         value = float(result.models["model"].metrics.get(metric.name, math.nan))
-        for text in result.warnings if math.isnan(value) else ():
-            warn(text)
+        if math.isnan(value):
+            for text in result.warnings:
+                warn(text)
         return float(metric.merit(value))
 
-    def _scores(self, estimator: Any, rows: Any, risks: bool, several: bool) -> dict[str, Any]:
-        probable = risks or hasattr(estimator, "predict_proba")
-        scores = (estimator.predict_proba if probable else estimator.decision_function)(rows)
-        if several:
-            by_label = isinstance(scores, list)
-            return {
-                "scores": {
-                    "model": np.column_stack([s[:, -1] for s in scores]) if by_label else scores
-                }
-            }
-        classes, scores = [plain(each) for each in estimator.classes_], np.asarray(scores)
-        if len(classes) > 2:
-            if not probable:
-                raise InputError("With many classes, a metric of scores needs predict_proba.")
-            return {"probabilities": {"model": scores}, "labels": classes}
-        positive = positive_class(plain(self.options.get("positive")), tuple(classes), "classes_")
-        place = classes.index(positive)
-        own = scores[:, place] if probable else scores if place else 0 - scores
-        return {"scores": {"model": own}, "labels": classes}
+    def _tuned(self, y_true: Array, y_pred: Array, sample_weight: Any = None, **_: Any) -> float:
+        """What `TunedThresholdClassifierCV` calls with the labels that each threshold gives."""
+        if self._sets_threshold:
+            raise InputError(
+                "TunedThresholdClassifierCV chooses the threshold itself. Give it a scorer without "
+                "threshold, optimize and require."
+            )
+        metric = resolve(self._metric)
+        labels = in_order(map(plain, np.union1d(y_true, y_pred)))
+        positive = self._positive(labels)
+        argument = "predictions"
+        if isinstance(metric, ScoreMetric):
+            argument, y_pred = "scores", y_pred == (labels[-1] if positive is None else positive)
+        with warnings.catch_warnings(action="ignore", category=CutlineWarning):
+            value = self._merit(y_true, y_pred, argument, labels, positive, sample_weight)
+        # Its search would take a NaN for the highest score.
+        return min(map(metric.merit, metric.bounds)) if math.isnan(value) else value
+
+    @cached_property
+    def _unfitted(self) -> Any:
+        """Holds the request for weights, and all else that scikit-learn asks of a scorer."""
+        from sklearn.metrics import make_scorer
+
+        return make_scorer(self._tuned, pos_label=self._options.get("positive"))
+
+    def set_score_request(self, **requests: bool | str | None) -> Self:
+        """With metadata routing, say whether `sample_weight` is wanted."""
+        self._unfitted.set_score_request(**requests)
+        return self
+
+    def __getattr__(self, name: str) -> Any:
+        # Copying and unpickling look for special methods before there is any state.
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self._unfitted, name)
+
+    def __repr__(self) -> str:
+        options = "".join(f", {name}={value!r}" for name, value in self._options.items())
+        return f"cutline.scorer({self._metric!r}{options})"
+
+
+def _treats_classes_alike(metric: Metric) -> bool:
+    if isinstance(metric, CountMetric):
+        return bool(metric.average or metric.whole)
+    return metric in (areas.roc_auc, areas.brier, areas.log_loss)
