@@ -14,7 +14,8 @@ from typer.testing import CliRunner
 import cutline
 from cutline import Ranking
 from cutline._cli.cli import app
-from cutline._data import chunks, sketch
+from cutline._data import chunks
+from cutline._data.streaming import sketch
 from cutline._files import decoding, parquet, piece
 from cutline._inference import streams
 
@@ -254,6 +255,17 @@ def test_a_label_may_first_come_last(write, labels):
 
     assert_agrees(result, cutline.evaluate(rows, **options))
     assert result.positive == labels[1]
+
+
+def test_many_labels_may_be_recoded_as_two(write):
+    rows, options = patients(), TWO | {"threshold": 0.5}
+    detailed = rows.assign(y=rows.y + (rows.index % 10).astype(str))
+    recode = {label: label[:-1] for label in detailed.y}
+
+    result = cutline.evaluate(write(detailed), **options, recode=recode, bins=1024)
+
+    assert_agrees(result, cutline.evaluate(rows, **options))
+    assert result.models["new"].metrics["roc_auc"].error_bound < 2e-3
 
 
 def test_a_third_label_in_the_last_batch_is_refused(write):

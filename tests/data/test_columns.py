@@ -111,7 +111,7 @@ def test_likely_miscodings_are_warned_of(saved, bins):
         evaluate(saved / "pycaret.csv", truth="churn", scores="prediction_score", bins=bins)
     with warned("'output.label'.*probability_of"):
         evaluate(saved / "nested.jsonl", **NESTED, scores="output.score", bins=bins)
-    with warned("-1 and 1.*0 and 1.*recode"):
+    with warned("never gives 0.*true 0 and 1.*recode"):
         flag = {"predictions": "flag", "candidate": "flag", "require": "accuracy>=0.5"}
         gate(saved / "outliers.csv", truth="fault", **flag, bins=bins)
     with warned("-100.*recode"):

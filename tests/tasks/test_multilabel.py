@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -279,12 +280,28 @@ def test_the_command_takes_a_repeated_truth(tmp_path):
     def run(*flags):
         return strict_json(CliRunner().invoke(app, [*command, *flags]).stdout)
 
-    several, last = run("--score=*_", *thresholds), run("--score=a_fox")
+    several = run("--score=*_", *thresholds)
 
     used = {n: [t["value"] for t in m["thresholds"].values()] for n, m in several["models"].items()}
     assert used == {"a_": [0.4, 0.3, 0.2], "b_": [0.4, 0.4, 0.2]}
-    assert last["task"] == "binary"
-    assert "only the last, 'fox'" in last["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("truth", "score", "words"),
+    [
+        (["cat", "fox"], "a_fox", "'a_fox' is one column.*give --truth once"),
+        (["fox", "fox"], "a_fox", "names a column twice"),
+        (["kat", "phox"], "a_", "no column 'kat'"),
+    ],
+)
+def test_a_repeated_truth_never_means_the_last(tmp_path, truth, score, words):
+    tagged().to_csv(path := tmp_path / "rows.csv")
+    flags = [*(f"--truth={name}" for name in truth), f"--score={score}"]
+
+    done = CliRunner().invoke(app, ["evaluate", str(path), *flags])
+
+    assert done.exit_code == 2
+    assert re.search(words, " ".join(done.stderr.split()))
 
 
 @pytest.mark.parametrize("models", [["a_"], ["a_", "b_"]])

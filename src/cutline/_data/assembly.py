@@ -1,63 +1,203 @@
-"""From the columns that were read to a `Dataset`."""
+"""From the columns that were read to a `Dataset`: first its schema, and then its rows."""
 
-from collections import defaultdict
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
 import numpy as np
 
-from cutline._columns.labels import Labels
-from cutline._columns.numbers import common_dtype
 from cutline._columns.sources import Source
-from cutline._data.classes import (
+from cutline._data.checking import doubts
+from cutline._data.checking.classes import (
     Classes,
-    as_answers,
-    probabilities_by_class,
+    classes_of_columns,
     settle,
     settle_each_label,
+    sum_notes,
 )
-from cutline._data.columns import ID, POSITION, TRUTH, Arguments, Chunk, Key
+from cutline._data.checking.dropping import dropped_note, keep_usable_rows, with_dropped
+from cutline._data.checking.output import model_output
+from cutline._data.columns import (
+    CLUSTERS,
+    FREQUENCY,
+    ID,
+    MODEL_ARGUMENTS,
+    POSITION,
+    TRUTH,
+    WEIGHTS,
+    Arguments,
+    Chunk,
+    Key,
+    as_list,
+)
 from cutline._data.dataset import Dataset, Model, combined_weights
-from cutline._data.direction import confidence_notes, negated_models, oriented, outside_upper_half
-from cutline._data.dropping import Tally, dropped_note, keep_usable_rows
-from cutline._data.inputs import inputs_of
+from cutline._data.inputs import Inputs, inputs_of
+from cutline._data.naming.runs import Runs, find_runs
+from cutline._data.parts import is_name
+from cutline._data.patterns import matching
 from cutline._data.reading import Reading
-from cutline._data.repeats import repeated_ids
-from cutline._data.runs import find_panels
 from cutline._data.slicing import Slices
-from cutline._errors import InputError, listing, option, quoted
-from cutline._kernels.matrices import first_highest, stacked
-from cutline._types import Array, Label
+from cutline._errors import InputError, option, quoted, suggestion
+from cutline._kernels.counting import recode
+from cutline._types import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    """What was settled about the rows. It holds none, and codes every chunk of them alike."""
+
+    classes: Classes
+    models: dict[str, dict[Key, Any]]
+    """Each model's columns, with the class or the label that each is for, if any."""
+    slices: dict[Key, tuple[tuple[Any, ...], Slices]]
+    """For each column of slices: its values, and the slice of each."""
+    negated: frozenset[str]
+    runs: Runs
+    inputs: dict[str, Inputs]
+    warnings: list[str]
+
+    def rows(self, chunk: Chunk) -> Dataset:
+        """The dataset of some complete rows."""
+        labels, positive = self.classes
+        truths = {
+            key.label: self.classes.codes(chunk.columns[key]) for key in chunk.keys_for("truth")
+        }
+        if None in truths:
+            truth = truths[None]
+        else:
+            truth, labels, positive = np.stack(list(truths.values())), tuple(truths), None
+        models, answered = {}, {}
+        for name, columns in self.models.items():
+            models[name] = model = model_output(chunk, columns, self.classes, name in self.negated)
+            if model.scores is None and model.predicted is not None:
+                gaps = model.predicted == self.classes.no_answer
+                if gaps.any():
+                    shares = np.average(~np.atleast_2d(gaps), axis=1, weights=row_weights(chunk))
+                    answered[name] = fmean(shares)
+                # With two classes, no answer is the mistake that the row allows.
+                if name in answered and self.classes.positive is not None:
+                    models[name] = Model(None, np.where(gaps, 1 - truth, model.predicted))
+        sliced = {}
+        for key, (values, slices) in self.slices.items():
+            codes = recode(chunk.columns[key].coded_as(values), slices.codes)
+            sliced[key] = slices._replace(codes=codes)
+        ids, clusters = chunk.columns.get(ID), chunk.columns.get(CLUSTERS)
+        if by_id := clusters is None and ids is not None and len(ids.values) < chunk.rows:
+            clusters = ids
+        return Dataset(
+            labels=labels,
+            positive=positive,
+            truth=truth,
+            models=models,
+            weights=chunk.numbers(WEIGHTS),
+            frequency=chunk.numbers(FREQUENCY),
+            clusters=None if clusters is None else clusters.codes.astype(np.int32),
+            clustered_by_id=by_id,
+            by={key.name: sliced[key] for key in sliced if key.argument == "by"},
+            search={
+                key.name: sliced[key] if key in sliced else chunk.columns[key].floats()
+                for key in chunk.keys_for("search", "ranges")
+            },
+            positions=chunk.numbers(POSITION),
+            ids=ids,
+            negated=self.negated,
+            answered=answered,
+            runs=self.runs,
+            inputs=self.inputs,
+            warnings=self.warnings,
+        )
+
+
+def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Arguments) -> Schema:
+    """Check the complete rows, or a stream's summary of them, and settle what they mean."""
+    models: dict[str, dict[Key, Any]] = {}
+    for key in chunk.keys_for(*MODEL_ARGUMENTS):
+        models.setdefault(key.model, {})[key] = key.label
+    firsts = {name: next(iter(columns)) for name, columns in models.items()}
+    negated = _negated(given.lower_is_positive, chunk, reading)
+    warnings: list[str] = []
+    columned: dict[Key, Any] = {}
+    for name in (name for name in models if firsts[name].argument == "probabilities"):
+        models[name] = classes_of_columns(chunk, list(models[name]), reading)
+        warnings += sum_notes(chunk, models[name])
+        columned |= models[name]
+    if TRUTH in chunk.columns:
+        classes = settle(given.positive, chunk, reading, columned, warnings)
+        warnings += doubts.confidences(source, chunk, reading, negated)
+    else:
+        classes = settle_each_label(given.positive, chunk, reading)
+    slices = {}
+    for key, slicing in reading.slicings.items():
+        values = chunk.columns[key].values
+        slices[key] = values, slicing.slices(values)
+        if key.argument == "by":
+            warnings += doubts.many_slices(key.name, slices[key][1])
+    runs = find_runs(given.runs, firsts)
+    warnings += [
+        f"{quoted(name)} has one run, so its intervals leave out the variation between runs."
+        for name in runs
+        if len(runs[name]) == 1
+    ]
+    return Schema(
+        classes=classes,
+        models=models,
+        slices=slices,
+        negated=negated,
+        runs=runs,
+        inputs={name: inputs_of(chunk, reading, models[name], classes.positive) for name in models},
+        warnings=warnings,
+    )
+
+
+def _negated(given: Any, chunk: Chunk, reading: Reading) -> frozenset[str]:
+    """The models that `lower_is_positive` names: by name, by pattern or by their column."""
+    scored = {key.model: key for key in chunk.keys_for("scores")}
+    aliases = {}
+    for model, key in zip(scored, map(reading.asked, scored.values()), strict=True):
+        aliases[model] = [key.name, reading.wanted[key]] if is_name(reading.wanted[key]) else []
+    negated = set[str]()
+    for name in map(str, as_list(given)):
+        models = (
+            [model for model, key in scored.items() if name in (model, key.name)]
+            or list(matching(name, scored))
+            or [model for model in scored if matching(name, aliases[model])]
+        )
+        if not models:
+            raise InputError(
+                f"{option('lower_is_positive')} names {quoted(name)}, which is not a model with "
+                f"scores. {suggestion(name, scored)}"
+            )
+        negated.update(models)
+    if both := [model for model in sorted(negated) if scored[model].predicted in chunk.columns]:
+        raise InputError(
+            f"{option('lower_is_positive')} cannot be used with {option('probability_of')}, which "
+            f"already says which way {quoted(both[0])} runs. Keep one."
+        )
+    return frozenset(negated)
 
 
 def load(source: Source | None, arguments: Arguments) -> Dataset:
-    """Read, check and encode the columns that the arguments name."""
+    """The rows in memory."""
     reading = Reading.of(source, arguments)
-    columns, origins = chunk = reading.read(source)
-    tally, notes = keep_usable_rows(chunk, reading), list(source.notes if source else ())
+    chunk = reading.read(source)
+    tally = keep_usable_rows(chunk, reading)
     if not chunk.rows:
-        notes += dropped_note(tally, False)
-        left, truth = " left to evaluate" * bool(notes), next(k for k in origins if k[0] == "truth")
-        raise InputError(" ".join([f"{origins[truth].name} has no rows{left}.", *notes]))
-    warnings = repeated_ids(source, chunk)
-    negated = negated_models(arguments.lower_is_positive, columns, reading)
-    if TRUTH in columns:
-        probabilities = probabilities_by_class(chunk, reading, warnings)
-        columned = [label for model in probabilities.values() for label in model]
-        classes = settle(arguments.positive, chunk, reading, columned, warnings)
-        warnings += confidence_notes(source, reading, outside_upper_half(chunk), negated)
-        data = assembled(chunk, reading, classes, negated, probabilities)
-    else:
-        data = _of_labels(
-            chunk, reading, settle_each_label(arguments.positive, chunk, reading), negated
-        )
-    inputs = inputs_of(chunk, reading, data.labels, data.positive)
-    data = _with_costs(data, chunk, arguments.priced)
-    data = with_tally(replace(data, warnings=warnings, inputs=inputs), tally)
-    dropped = data.dropped + (source.dropped if source else 0)
-    return replace(data, dropped=dropped, warnings=notes + data.warnings)
+        notes = [*(source.notes if source else ()), *dropped_note(tally, rivals=False)]
+        name = chunk.origins[chunk.keys_for("truth")[0]].name
+        problem = "has no rows left to evaluate" if notes else "has no rows"
+        raise InputError(" ".join([f"{name} {problem}.", *notes]))
+    data = schema_of(source, chunk, reading, arguments).rows(chunk)
+    data = replace(data, warnings=[*doubts.repeated_ids(source, chunk), *data.warnings])
+    return with_notes(with_dropped(_with_costs(data, chunk, arguments.priced), tally), source)
+
+
+def with_notes(data: Dataset, source: Source | None) -> Dataset:
+    """With what the source says of its own reading, and the rows that it left out."""
+    if source is None:
+        return data
+    warnings = [*source.notes, *data.warnings]
+    return replace(data, dropped=data.dropped + source.dropped, warnings=warnings)
 
 
 def _with_costs(data: Dataset, chunk: Chunk, priced: Mapping[str, Any]) -> Dataset:
@@ -82,121 +222,5 @@ def _cost_by_row(chunk: Chunk, name: str, given: Any) -> Array:
     return values
 
 
-def _of_labels(
-    chunk: Chunk, reading: Reading, classes: Classes, negated: frozenset[str]
-) -> Dataset:
-    """Each label is put together as two classes are, and then they are stacked."""
-    shared = {key: column for key, column in chunk.columns.items() if key.label is None}
-    weights = {key: shared[key] for key in map(Key, ("weights", "frequency")) if key in shared}
-    own: dict[Label, Chunk] = defaultdict(lambda: Chunk(dict(weights), {}))
-    for key in (key for key in chunk.columns if key.label is not None):
-        own[key.label].columns[key._replace(label=None)] = chunk.columns[key]
-        own[key.label].origins[key._replace(label=None)] = chunk.origins[key]
-    next(iter(own.values())).columns.update(shared)
-    first, *_ = parts = [assembled(each, reading, classes, negated, {}) for each in own.values()]
-
-    def of_all_labels(name: str) -> Model:
-        scores, predicted = zip(*(part.models[name] for part in parts), strict=True)
-        if scores[0] is None:
-            return Model(None, np.stack(predicted))
-        return Model(np.stack(scores, dtype=common_dtype(scores), casting="unsafe"), None)
-
-    unsure = dict.fromkeys(name for part in parts for name in part.answered)
-    return replace(
-        first,
-        labels=tuple(own),
-        positive=None,
-        truth=np.stack([part.truth for part in parts]),
-        models={name: of_all_labels(name) for name in first.models},
-        answered={n: fmean(part.answered.get(n, 1) for part in parts) for n in unsure},
-    )
-
-
-def with_runs(data: Dataset, runs: Any) -> Dataset:
-    """With the models that `runs` or a column of runs puts together."""
-    panels = find_panels(runs, list(data.models))
-    for name, each in panels.items():
-        if len({data.models[model].scores is None for model in each.values()}) > 1:
-            raise InputError(
-                f"The runs of {quoted(name)} mix scores with predicted labels. Give them one kind."
-            )
-    notes = [
-        f"{quoted(name)} has one run, so its intervals leave out the variation between runs."
-        for name, each in panels.items()
-        if len(each) == 1
-    ]
-    data = replace(data, runs=panels, warnings=data.warnings + notes)
-    return data.keeping(list(data.entrants))
-
-
-def with_tally(data: Dataset, tally: Tally) -> Dataset:
-    """With what was counted of the rows that were dropped."""
-    rivals = len(data.models) > 1 or any(model.scores is None for model in data.models.values())
-    warnings = dropped_note(tally, rivals) + data.warnings
-    return replace(data, dropped=data.dropped + tally["dropped"], warnings=warnings)
-
-
-def assembled(
-    chunk: Chunk,
-    reading: Reading,
-    classes: Classes,
-    negated: frozenset[str],
-    probabilities: dict[str, dict[Label, Array]],
-) -> Dataset:
-    """Complete columns, coded by the classes that were settled on."""
-    columns, (labels, positive) = chunk.columns, classes
-    truth: Labels = columns[TRUTH]
-    actual = truth.coded_as(labels) if positive is None else truth.flags(positive)
-    weights, frequency = (columns.get(Key(name)) for name in ("weights", "frequency"))
-    models, answered = {}, {}
-    for key, column in columns.items():
-        if key.argument == "scores":
-            models[key.name] = Model(oriented(chunk, key, positive, key.name in negated), None)
-        elif key.argument == "predictions":
-            said = as_answers(column, labels)
-            codes = said.coded_as([*labels, None]) if positive is None else said.flags(positive)
-            if (gaps := said.gaps()) is not None:
-                codes = codes if positive is None else np.where(gaps, 1 - actual, codes)
-                answered[key.name] = float(np.average(~gaps, weights=row_weights(chunk)))
-            models[key.name] = Model(None, codes)
-    for name, by_class in probabilities.items():
-        needed = labels if positive is None else [positive]
-        if lacking := [label for label in needed if label not in by_class]:
-            raise InputError(
-                f"Model {quoted(name)} has probabilities for {listing(by_class)} but none for "
-                f"{listing(lacking)}. Give it a column for each class."
-            )
-        if positive is None:
-            matrix = stacked([by_class[label] for label in labels])
-            models[name] = Model(matrix, first_highest(matrix))
-        else:
-            models[name] = Model(by_class[positive], None)
-    sliced = {
-        k: Slices.of(columns[k], each) for k, each in reading.slicings.items() if k in columns
-    }
-    return Dataset(
-        labels=labels,
-        positive=positive,
-        truth=actual,
-        models=models,
-        weights=None if weights is None else weights.values,
-        frequency=None if frequency is None else frequency.values,
-        clusters=columns[Key("clusters")].codes.astype(np.int32)
-        if Key("clusters") in columns
-        else None,
-        by={key.name: each for key, each in sliced.items() if key.argument == "by"},
-        search={
-            key.name: sliced[key] if key in sliced else column.floats()
-            for key, column in columns.items()
-            if key.argument in ("search", "ranges")
-        },
-        positions=columns[POSITION].values if POSITION in columns else None,
-        ids=columns.get(ID),
-        negated=negated,
-        answered=answered,
-    )
-
-
 def row_weights(chunk: Chunk) -> Array | None:
-    columns = (chunk.columns.get(Key(name)) for name in ("weights", "frequency"))
-    return combined_weights(*(each.values for each in columns if each is not None))
+    return combined_weights(chunk.numbers(WEIGHTS), chunk.numbers(FREQUENCY))

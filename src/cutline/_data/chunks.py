@@ -7,10 +7,11 @@ from typing import Any
 
 from cutline._columns.arrays import Origin
 from cutline._columns.labels import in_order, plain
-from cutline._columns.sources import Source, Wanted
+from cutline._columns.sources import Source
 from cutline._data.columns import ID, MODEL, RUN, Chunk, Key
-from cutline._data.naming import flattened, is_name
-from cutline._data.reading import Reading, read_columns, requests
+from cutline._data.opening import as_chunk, requests
+from cutline._data.parts import is_name
+from cutline._data.reading import Reading
 from cutline._errors import InputError
 from cutline._progress import tracked, tracked_shares
 
@@ -21,14 +22,14 @@ Task = Callable[[Chunk], Any]
 
 
 def add(a: Any, b: Any) -> Any:
-    """Two results as one. None is nothing, and an error stands for the whole."""
+    """Two results as one. None is nothing, an error stands for all, and the first text stays."""
     if a is None or b is None:
         return b if a is None else a
     if isinstance(a, InputError) or isinstance(b, InputError):
         return a if isinstance(a, InputError) else b
     if isinstance(a, dict):
         return {key: add(a.get(key), b.get(key)) for key in a | b}
-    return a + b
+    return a if isinstance(a, str) else a + b
 
 
 def add_all(results: Iterable[Any]) -> Any:
@@ -52,17 +53,6 @@ class Partitioned(Source):
         raise NotImplementedError
 
 
-class _Ready(Source):
-    """Columns that have been fetched already."""
-
-    def __init__(self, fetched: Mapping[Any, tuple[Any, Origin]], textual: bool):
-        self._fetched, self.textual = fetched, textual
-
-    def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
-        found = [self._fetched[each] for each in wanted]
-        return [column for column, _ in found], [origin for _, origin in found]
-
-
 def run_partition(task: Task, reading: Reading, tables: Iterable[Any], number: int) -> Any:
     """On a worker. Bad input is returned, not raised: an engine would retry it, then bury it."""
     total, start = None, 0
@@ -76,12 +66,18 @@ def run_partition(task: Task, reading: Reading, tables: Iterable[Any], number: i
                 (name, role): (table[name], Origin(f"Column {name!r}", place))
                 for name, role in requests(reading.wanted)
             }
-            for chunk in _cut(reading.read(_Ready(fetched, False))):
-                total = add(total, task(chunk))
+            chunk = reading.prepared(as_chunk(fetched, reading.wanted, False), False)
+            total = add_all([total, *map(task, _cut(chunk))])
             start += len(table)
     except InputError as error:
         return error
     return total
+
+
+def _raised(result: Any) -> Any:
+    if isinstance(result, InputError):
+        raise result
+    return result
 
 
 def _cut(whole: Chunk) -> Iterator[Chunk]:
@@ -97,7 +93,7 @@ def _cut(whole: Chunk) -> Iterator[Chunk]:
 def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], Any], bool]:
     """How to make a pass over the rows, and whether `Reading.meant` has yet to see their labels."""
     wanted = reading.wanted
-    named = all(map(is_name, flattened(wanted).values()))
+    named = all(map(is_name, wanted.values()))
     if isinstance(source, Partitioned):
         if not named:
             raise InputError(f"With {source.title}, give columns by name, not as arrays.")
@@ -109,7 +105,7 @@ def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], An
         if MODEL in wanted:
             models = in_order(map(plain, source.distinct(wanted[MODEL])))
             source, reading = source.by_id(wanted[ID]), replace(reading, models=models)
-        return lambda task: source.run(task, reading), False
+        return lambda task: _raised(source.run(task, reading)), False
     file: Any = source
     # An id's rows may lie anywhere in a file of long format.
     if not (named and hasattr(file, "batches")) or reading.long:
@@ -118,7 +114,7 @@ def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], An
 
     def chunks() -> Iterator[Chunk]:
         for chunk, _ in batched(file, wanted):
-            yield from _cut(chunk)
+            yield from _cut(reading.crossed(chunk, True))
 
     return lambda task: add_all(map(task, chunks())), True
 
@@ -132,4 +128,4 @@ def batched(
     for batch in tracked_shares(batches, lambda each: each.done, "Reading"):
         columns = zip(asked, batch.columns, strict=False)
         fetched = {each: (column, file.origin_in(batch, each[0])) for each, column in columns}
-        yield read_columns(_Ready(fetched, True), wanted), batch.columns[len(asked) :]
+        yield as_chunk(fetched, wanted, True), batch.columns[len(asked) :]

@@ -1,6 +1,7 @@
 """The arguments that say what the data are, and the keys of the columns that they ask for."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -8,8 +9,8 @@ from cutline._columns.arrays import Origin
 from cutline._columns.limits import MAX_MODELS
 from cutline._columns.text import Role
 from cutline._data.flag import UNCERTAINTY, Flag
-from cutline._errors import quoted
-from cutline._types import Label
+from cutline._errors import InputError, option, quoted
+from cutline._types import Array, Label
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,10 +145,11 @@ class Arguments:
         given = [self.truth, self.scores, self.predictions, self.weights, self.frequency]
         given += [self.clusters, self.by, self.id, self.model_column, self.run_column]
         given += [self.compared, self.priced]
-        lists = (
-            list(each.values()) if isinstance(each, Mapping) else as_list(each) for each in given
-        )
-        return [name for each in lists for name in each[:MAX_MODELS] if isinstance(name, str)]
+        names = []
+        for value in given:
+            columns = list(value.values()) if isinstance(value, Mapping) else as_list(value)
+            names += [name for name in columns[:MAX_MODELS] if isinstance(name, str)]
+        return names
 
 
 _ROLES: dict[str, Role] = {
@@ -165,15 +167,26 @@ _ROLES: dict[str, Role] = {
 
 
 class Key(NamedTuple):
-    """What a column is for: the argument, and within it the model and the class."""
+    """What a column is for: the argument, and within it the model, the class and the run."""
 
     argument: str
     name: str = ""
     label: Any = None
+    run: str | None = None
 
     @property
     def role(self) -> Role:
         return _ROLES.get(self.argument, "numbers")
+
+    @property
+    def model(self) -> str:
+        """Its name among `Dataset.models`, where each run has an entry."""
+        return self.name if self.run is None else f"{self.name}:{self.run}"
+
+    @property
+    def predicted(self) -> "Key":
+        """Of the predicted class, where this is a score that is that class's probability."""
+        return self._replace(argument="probability_of")
 
     def __str__(self) -> str:
         parts = [self.name or None, self.label]
@@ -181,13 +194,10 @@ class Key(NamedTuple):
 
 
 TRUTH, ID, MODEL, RUN = Key("truth"), Key("id"), Key("model_column"), Key("run_column")
+WEIGHTS, FREQUENCY, CLUSTERS = Key("weights"), Key("frequency"), Key("clusters")
 POSITION = Key("position")
 """Where the rows were, once some are dropped."""
 MODEL_ARGUMENTS = ("scores", "predictions", "probabilities")
-
-
-class Repeated(tuple[str, ...]):
-    """The values of a flag that was given several times."""
 
 
 class Chunk(NamedTuple):
@@ -200,9 +210,27 @@ class Chunk(NamedTuple):
     def rows(self) -> int:
         return len(next(iter(self.columns.values()))[0])
 
+    def numbers(self, key: Key) -> Array | None:
+        return self.columns[key].values if key in self.columns else None
+
+    def keys_for(self, *arguments: str) -> list[Key]:
+        return [key for key in self.columns if key.argument in arguments]
+
 
 def as_list(value: Any) -> list[Any]:
     """One value stands for a list of one."""
     if value is None:
         return []
     return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def assignments(argument: str, value: Any, example: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
+    """The two sides of each text such as `old=new`. The sign in a label `<=50K` parts nothing."""
+    for text in as_list(value):
+        if not isinstance(text, str) or "=" not in text:
+            raise InputError(
+                f"{option(argument)} is {quoted(text)}. Write it as {option(argument, example)}."
+            )
+        sign = re.search("(?<![<>])=", text)
+        at = sign.start() if sign else text.rindex("=")
+        yield text[:at], text[at + 1 :]

@@ -9,7 +9,6 @@ import numpy as np
 
 from cutline._columns.labels import Labels
 from cutline._data.inputs import Inputs
-from cutline._data.runs import Panels
 from cutline._data.slicing import Slices
 from cutline._types import Array, Label
 
@@ -25,7 +24,7 @@ class Model(NamedTuple):
     predicted: Array | None
 
     def take(self, rows: Array) -> "Model":
-        return Model(*(None if each is None else each.take(rows, axis=-1) for each in self))
+        return Model(_taken(self.scores, rows), _taken(self.predicted, rows))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,7 +51,8 @@ class Dataset:
     by: dict[str, Slices] = field(default_factory=dict)
     search: dict[str, Slices | Array] = field(default_factory=dict)
     """A column of measurements has NaN where one is missing."""
-    runs: Panels = field(default_factory=dict)
+    runs: dict[str, dict[str, str]] = field(default_factory=dict)
+    """For each model that has runs: what each run is called there, and among `models`."""
     ids: Labels | None = None
     positions: Array | None = None
     """Each row's in the input, if any were left out."""
@@ -63,32 +63,29 @@ class Dataset:
     dropped: int = 0
     warnings: list[str] = field(default_factory=list)
     stream: Any = None
-    """Under bins, the `Stream` that holds the rows."""
+    """Under bins, the `Stream` that holds the rows. The arrays here are then empty."""
 
     @cached_property
     def entrants(self) -> dict[str, list[str]]:
         """What is reported and ranked, each with its runs among `models`. Most have just one."""
-        panel = {model: name for name, runs in self.runs.items() for model in runs.values()}
-        found: dict[str, list[str]] = {}
+        owners = {model: name for name, runs in self.runs.items() for model in runs.values()}
+        entrants: dict[str, list[str]] = {}
         for model in self.models:
-            found.setdefault(panel.get(model, model), []).append(model)
-        return found
+            entrants.setdefault(owners.get(model, model), []).append(model)
+        return entrants
 
     def take(self, rows: Array) -> "Dataset":
         """Some of the rows, with what is needed to measure them."""
-        weights, frequency, clusters = (
-            None if each is None else each[rows]
-            for each in (self.weights, self.frequency, self.clusters)
-        )
+        clusters = _taken(self.clusters, rows)
         return replace(
             self,
             truth=self.truth.take(rows, axis=-1),
             models={name: model.take(rows) for name, model in self.models.items()},
-            weights=weights,
-            frequency=frequency,
+            weights=_taken(self.weights, rows),
+            frequency=_taken(self.frequency, rows),
             clusters=None if clusters is None else np.unique(clusters, return_inverse=True)[1],
-            costs=None if self.costs is None else self.costs[rows],
-            review_costs=None if self.review_costs is None else self.review_costs[rows],
+            costs=_taken(self.costs, rows),
+            review_costs=_taken(self.review_costs, rows),
             by={},
             search={name: column.take(rows) for name, column in self.search.items()},
             ids=None,
@@ -98,11 +95,15 @@ class Dataset:
     def keeping(self, entrants: Sequence[str]) -> "Dataset":
         """With only these, in this order, and each one's runs next to each other."""
         models = {run: self.models[run] for name in entrants for run in self.entrants[name]}
-        runs = {name: each for name, each in self.runs.items() if name in entrants}
+        runs = {name: self.runs[name] for name in self.runs if name in entrants}
         return replace(self, models=models, runs=runs)
+
+
+def _taken(values: Array | None, rows: Array) -> Array | None:
+    return None if values is None else values.take(rows, axis=-1)
 
 
 def combined_weights(*factors: Array | None) -> Array | None:
     """How much each row counts for, unless they all count for 1."""
-    given = [each for each in factors if each is not None]
+    given = [factor for factor in factors if factor is not None]
     return np.prod(given, axis=0) if given else None

@@ -1,12 +1,10 @@
 """Where each model's values were read from, so that a saved decision can read them again."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from cutline._columns.text import match_label
-from cutline._data.columns import MODEL, MODEL_ARGUMENTS, TRUTH, Chunk, Key
-from cutline._data.naming import is_name
+from cutline._data.columns import MODEL, TRUTH, Chunk, Key
+from cutline._data.parts import is_name
 from cutline._data.reading import Reading
 from cutline._types import Label
 
@@ -27,48 +25,30 @@ class Inputs(NamedTuple):
 
 
 def inputs_of(
-    chunk: Chunk, reading: Reading, labels: Sequence[Label], positive: Label | None
-) -> dict[str, Inputs]:
-    def asked(key: Key) -> Key:
-        """In long format, the models share the one that was asked for."""
-        return key._replace(name=shared) if reading.long and key.name else key
+    chunk: Chunk, reading: Reading, labels: Mapping[Key, Any], positive: Label | None
+) -> Inputs:
+    """Of one model, whose columns have these labels."""
 
     def column(key: Key) -> str | None:
-        name = reading.wanted.get(asked(key))
-        return (
-            str(name)
-            if is_name(name)
-            else (key in chunk.origins and chunk.origins[key].part) or None
-        )
+        if is_name(name := reading.wanted.get(reading.asked(key) if key.name else key)):
+            return str(name)
+        return chunk.origins[key].part if key in chunk.origins else None
 
-    shared = next(key.name for key in reading.wanted if key.argument in MODEL_ARGUMENTS)
-    keys, found = defaultdict[str, list[Key]](list), {}
-    truth = next(key for key in chunk.columns if key.argument == "truth")
-    for key in chunk.columns:
-        keys[key.name] += [key] * (key.argument in MODEL_ARGUMENTS)
-    for name, own in ((name, own) for name, own in keys.items() if own):
-        argument, named = own[0].argument, [(key.label, column(key)) for key in own]
-        if argument == "probabilities":
-            named = [(match_label(reading.class_of(key), labels), column(key)) for key in own]
-            named = [each for each in named if each[0] is not None]
-            if positive is not None:
-                argument, named = "scores", [(None, c) for k, c in named if k == positive]
-        # Classes that were recoded as one have no single column.
-        columns = {label: each for label, each in named if each is not None}
-        said = Key("probability_of", name)
-        complete = len(columns) == len(named) and (said not in chunk.columns or column(said))
-        found[name] = Inputs(
-            argument,
-            columns if complete else None,
-            all(key.role == "numbers" and chunk.columns[key].values.itemsize == 4 for key in own),
-            column(said),
-            column(MODEL),
-            tuple(
-                reading.renames.get(
-                    asked(own[0] if argument == "predictions" else said), {}
-                ).items()
-            ),
-            column(TRUTH),
-            tuple(reading.renames.get(truth, {}).items()),
-        )
-    return found
+    first = next(iter(labels))
+    argument, named = first.argument, [(label, column(key)) for key, label in labels.items()]
+    if argument == "probabilities" and positive is not None:
+        argument, named = "scores", [(None, name) for label, name in named if label == positive]
+    # Classes that were recoded as one have no single column.
+    columns = {label: name for label, name in named if name is not None}
+    unnamed = first.predicted in chunk.columns and column(first.predicted) is None
+    said = first if argument == "predictions" else first.predicted
+    return Inputs(
+        argument=argument,
+        columns=None if unnamed or len(columns) < len(named) else columns,
+        float32=all(k.role == "numbers" and chunk.columns[k].values.itemsize == 4 for k in labels),
+        probability_of=column(first.predicted),
+        model_column=column(MODEL),
+        recode=tuple(reading.renames.get(reading.asked(said), {}).items()),
+        truth=column(TRUTH),
+        truth_recode=tuple(reading.renames.get(chunk.keys_for("truth")[0], {}).items()),
+    )

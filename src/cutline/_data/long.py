@@ -9,56 +9,30 @@ from cutline._columns.arrays import Column, Origin
 from cutline._columns.labels import Labels
 from cutline._columns.limits import MAX_MODELS, check_limit, check_memory
 from cutline._data.columns import ID, MODEL, MODEL_ARGUMENTS, RUN, Chunk, Key
-from cutline._data.runs import Run
 from cutline._errors import InputError, option, quoted
 from cutline._types import Array
 
 
-def widened(chunk: Chunk, models: Sequence[Any], missing: str) -> Chunk:
-    """`models` are those of the whole table, if the chunk is only some of its ids."""
-    columns, origins = map(dict, chunk)
+def widened(chunk: Chunk, names: Sequence[Any], missing: str) -> Chunk:
+    """`names` are the models of the whole table, if the chunk is only some of its ids."""
+    columns, origins = chunk
     for key in {ID, MODEL, RUN} & set(columns):
         if (gaps := columns[key].gaps()) is not None:
             raise origins[key].error(gaps, "has a missing value", "Give every row one.")
-    ids, runs = columns.pop(ID), columns.pop(RUN, None)
-    named = columns.pop(MODEL, None)
-    if runs is not None:
-        named = _with_runs(named, runs)
-    assert named is not None
-    models, what = models or named.values or [""], origins.get(MODEL) or origins[RUN]
-    check_limit(len(models), MAX_MODELS, f"{what.name} makes {{}} models", "Keep fewer.")
-    check_memory(50.0 * len(models) * len(ids.values), "Every id for every model", "Keep fewer.")
-    model, rows = named.coded_as(models), np.arange(len(ids.codes))
-    where = np.full((len(models), len(ids.values)), -1)
-    where[model[::-1], ids.codes[::-1]] = rows[::-1]
-    if (again := where[model, ids.codes] != rows).any():
-        at = int(again.argmax())
-        pair = (
-            f"the id {quoted(ids.values[ids.codes[at]])} for the model {quoted(models[model[at]])}"
-        )
-        fix = (
-            "Keep one row for each id and model, name a column that tells the cases apart or, for "
-            f"seeds or repeats, pass {option('run_column')}."
-        )
-        raise origins[ID].error(again, f"repeats {pair}", fix)
-    if missing == "error" and (absent := np.argwhere(where < 0)).size:
-        raise InputError(
-            f"The model {quoted(models[absent[0, 0]])} has no row for the id "
-            f"{quoted(ids.values[absent[0, 1]])} ({len(absent):,} of {where.size:,} pairs are "
-            f"absent). Add them, or pass {option('missing', 'drop')} to leave those ids out for "
-            "all models."
-        )
-    first = np.where(where < 0, len(rows), where).min(axis=0, initial=len(rows))
+    ids = columns[ID]
+    owners, models = _models(chunk, names)
+    where = _rows_by_model_and_id(chunk, owners, models, missing)
+    first = np.where(where < 0, chunk.rows, where).min(axis=0, initial=chunk.rows)
     wide = Chunk({ID: ids.take(first)}, {ID: _origin(origins[ID].name, origins[ID], first, ids)})
-    for key, column in columns.items():
-        origin = origins[key]
+    for key in (key for key in columns if key not in (ID, MODEL, RUN)):
+        column, origin = columns[key], origins[key]
         if key.argument in (*MODEL_ARGUMENTS, "probability_of"):
-            for name, own in zip(models, where, strict=True):
-                if isinstance(name, Run) and MODEL not in origins:
-                    name = Run.of(key.name, name.run)
-                each = Key(key.argument, name if isinstance(name, Run) else str(name), key.label)
-                wide.columns[each] = _taken(column, own)
-                wide.origins[each] = _origin(f"{origin.name} for {quoted(name)}", origin, own, ids)
+            for model, rows in zip(models, where, strict=True):
+                name = model.name if MODEL in columns else key.name
+                of_model = key._replace(name=name, run=model.run)
+                title = f"{origin.name} for {quoted(of_model.model)}"
+                wide.columns[of_model] = _taken(column, rows)
+                wide.origins[of_model] = _origin(title, origin, rows, ids)
         else:
             if (differs := _differs(column, first[ids.codes])).any():
                 case = quoted(ids.values[ids.codes[differs.argmax()]])
@@ -69,14 +43,41 @@ def widened(chunk: Chunk, models: Sequence[Any], missing: str) -> Chunk:
     return wide
 
 
-def _with_runs(models: Labels | None, runs: Labels) -> Labels:
-    """A model for each pair of a model and a run that occurs."""
-    codes, names = (0, ("",)) if models is None else models
-    pairs, codes = np.unique(
-        runs.codes + len(runs.values) * np.asarray(codes, np.int64), return_inverse=True
-    )
-    found = (divmod(pair, len(runs.values)) for pair in pairs.tolist())
-    return Labels(codes.astype(np.int32), tuple(Run.of(names[m], runs.values[r]) for m, r in found))
+def _models(chunk: Chunk, names: Sequence[Any]) -> tuple[Array, list[Key]]:
+    """Each row's model, and the models: one for each pair of a name and a run that occurs."""
+    named = chunk.columns.get(MODEL) or Labels(np.zeros(chunk.rows, np.int32), ("",))
+    names = names or named.values or [""]
+    if (runs := chunk.columns.get(RUN)) is None or not chunk.rows:
+        return named.coded_as(names), [Key("", str(name)) for name in names]
+    pairs = runs.codes + len(runs.values) * named.codes.astype(np.int64)
+    pairs, owners = np.unique(pairs, return_inverse=True)
+    places = (divmod(pair, len(runs.values)) for pair in pairs.tolist())
+    return owners, [Key("", str(names[m]), run=str(runs.values[r])) for m, r in places]
+
+
+def _rows_by_model_and_id(chunk: Chunk, owners: Array, models: list[Key], missing: str) -> Array:
+    """With -1 where there is none."""
+    ids, origin = chunk.columns[ID], chunk.origins.get(MODEL) or chunk.origins[RUN]
+    check_limit(len(models), MAX_MODELS, f"{origin.name} makes {{}} models", "Keep fewer.")
+    check_memory(50.0 * len(models) * len(ids.values), "Every id for every model", "Keep fewer.")
+    rows, where = np.arange(chunk.rows), np.full((len(models), len(ids.values)), -1)
+    where[owners[::-1], ids.codes[::-1]] = rows[::-1]
+    if (again := where[owners, ids.codes] != rows).any():
+        case, model = ids.values[ids.codes[again.argmax()]], models[owners[again.argmax()]].model
+        problem = f"repeats the id {quoted(case)} for the model {quoted(model)}"
+        fix = (
+            "Keep one row for each id and model, name a column that tells the cases apart or, for "
+            f"seeds or repeats, pass {option('run_column')}."
+        )
+        raise chunk.origins[ID].error(again, problem, fix)
+    if missing == "error" and (absent := np.argwhere(where < 0)).size:
+        raise InputError(
+            f"The model {quoted(models[absent[0, 0]].model)} has no row for the id "
+            f"{quoted(ids.values[absent[0, 1]])} ({len(absent):,} of {where.size:,} pairs are "
+            f"absent). Add them, or pass {option('missing', 'drop')} to leave those ids out for "
+            "all models."
+        )
+    return where
 
 
 def _origin(name: str, origin: Origin, rows: Array, ids: Labels) -> Origin:

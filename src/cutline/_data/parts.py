@@ -32,6 +32,8 @@ class Part:
 
     column: Any
     path: Path = ()
+    among: int | None = None
+    """How many parts the list or object that holds it must have, if that is known."""
 
     def __str__(self) -> str:
         steps = (
@@ -39,6 +41,11 @@ class Part:
             for step in self.path
         )
         return f"{self.column}{''.join(steps)}"
+
+
+def is_name(value: Any) -> bool:
+    """Whether this names a column, and is not an array of its own."""
+    return isinstance(value, str | int | Part)
 
 
 def located(source: Source, name: Any) -> Any:
@@ -106,25 +113,26 @@ def _as_object(cell: Any) -> Any:
     return cell
 
 
+def _step(holder: Any, step: str | int) -> Any:
+    """A field, in another letter case if need be, or an element. None if there is none."""
+    if isinstance(holder, Mapping):
+        if (cell := holder.get(step, holder.get(str(step)))) is not None:
+            return cell
+        return next((v for k, v in holder.items() if folded(str(k)) == folded(str(step))), None)
+    if isinstance(holder, list) and isinstance(step, int) and -len(holder) <= step < len(holder):
+        return holder[step]
+    return None
+
+
 def _followed(column: Any, path: Path, origin: Origin) -> Iterator[Any]:
     """What each cell has at the end of the path; None where it lacks that, if others have it."""
     lacking, found = None, False
-    for whole in _cells(column):
-        cell = parsed(whole)
+    for cell in map(parsed, _cells(column)):
         for step in path:
             if cell is None:
                 break
             holder = cell if isinstance(step, int) else _as_object(cell)
-            if isinstance(holder, Mapping):
-                cell = holder.get(step, holder.get(str(step)))
-                if cell is None:
-                    spelled = (v for k, v in holder.items() if folded(str(k)) == folded(str(step)))
-                    cell = next(spelled, None)
-            elif isinstance(holder, list) and isinstance(step, int):
-                cell = holder[step] if -len(holder) <= step < len(holder) else None
-            else:
-                cell = None
-            if cell is None:
+            if (cell := _step(holder, step)) is None:
                 lacking = lacking or (step, holder)
             elif not isinstance(cell, str | float | int):
                 cell = parsed(cell)
@@ -140,8 +148,14 @@ def _followed(column: Any, path: Path, origin: Origin) -> Iterator[Any]:
         raise InputError(f"{origin.name} has no cell with a part {quoted(step)}. {fix}")
 
 
-def picked(column: Any, path: Path, origin: Origin) -> Array:
+def picked(column: Any, path: Path, origin: Origin, among: int | None = None) -> Array:
     """One part of each cell."""
+    if among is not None:
+        column, path = list(_followed(column, path[:-1], origin)), path[-1:]
+        bad = np.array([isinstance(cell, list | dict) and len(cell) != among for cell in column])
+        if bad.any():
+            fix = "Give every row one for each class."
+            raise origin.error(bad, f"does not have {among:,} probabilities", fix)
     return np.fromiter(_followed(column, path, origin), object)
 
 
@@ -151,37 +165,35 @@ def spread(column: Any, path: Path, origin: Origin) -> dict[int | str, Column]:
         matrix = column if isinstance(column, np.ndarray) else np.asarray(to_host(column))
         return {k: as_numbers(each, origin) for k, each in enumerate(by_column(matrix))}
     keys: Sequence[Any] = ()
-    rows: list[Any] = []
-    for row, each in enumerate(map(_as_object, _followed(column, path, origin))):
-        if each is not None:
-            own = list(each) if isinstance(each, dict) else range(_length(each, origin, row))
-            keys = keys or own
-            if own != keys and set(own) != set(keys):
-                raise InputError(
-                    f"{origin.name} has probabilities for {listing(own)} at {origin.place(row)}, "
-                    f"but for {listing(keys)} before. Give every row one for each class."
-                )
+    rows: list[Array | None] = []
+    for row, cell in enumerate(map(_as_object, _followed(column, path, origin))):
+        if cell is None:
+            rows.append(None)
+            continue
+        if not isinstance(cell, list | dict):
+            raise InputError(
+                f"{origin.name} holds {quoted(cell)} at {origin.place(row)}, not a list with a "
+                "probability for each class. For a column for each class, give only the start that "
+                "they share, as p_ for p_cat and p_dog. One probability of two classes is a score."
+            )
+        held = list(cell) if isinstance(cell, dict) else range(len(cell))
+        keys = keys or held
+        if held != keys and set(held) != set(keys):
+            raise InputError(
+                f"{origin.name} has probabilities for {listing(held)} at {origin.place(row)}, "
+                f"but for {listing(keys)} before. Give every row one for each class."
+            )
         try:
-            values = [each[key] for key in keys] if isinstance(each, dict) else each
-            rows.append(None if each is None else np.array(values, float).reshape(len(keys)))
+            values = [cell[key] for key in keys] if isinstance(cell, dict) else cell
+            rows.append(np.array(values, float).reshape(len(keys)))
         except (TypeError, ValueError):
             raise InputError(
-                f"{origin.name} holds {quoted(each)} at {origin.place(row)}. Give each row one "
+                f"{origin.name} holds {quoted(cell)} at {origin.place(row)}. Give each row one "
                 "number for each class."
             ) from None
     if not keys:
         raise InputError(f"{origin.name} holds no probabilities. Name another column.")
     gap = np.full(len(keys), np.nan)
-    matrix = np.stack([gap if each is None else each for each in rows], axis=1)
+    matrix = np.stack([gap if values is None else values for values in rows], axis=1)
     fields = keys if isinstance(keys, range) else map(str, keys)
     return dict(zip(fields, map(Column, matrix), strict=True))
-
-
-def _length(cell: Any, origin: Origin, row: int) -> int:
-    if not isinstance(cell, list):
-        raise InputError(
-            f"{origin.name} holds {quoted(cell)} at {origin.place(row)}, not a list with a "
-            "probability for each class. For a column for each class, give only the start that "
-            "they share, as p_ for p_cat and p_dog. One probability of two classes is a score."
-        )
-    return len(cell)

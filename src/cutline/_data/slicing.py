@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any, NamedTuple
 
@@ -14,20 +14,19 @@ from cutline._columns.labels import Labels, check_count, tidy
 from cutline._columns.limits import MAX_SLICES
 from cutline._columns.numbers import gaps
 from cutline._columns.sources import Source
-from cutline._data.dates import PERIODS, date_fields, period_name, periods
+from cutline._data.columns import Key
+from cutline._data.dates import PERIODS, period_name, periods
 from cutline._data.parts import located
-from cutline._errors import InputError, joined, option, quoted
-from cutline._kernels.counting import factorize, recode
+from cutline._errors import InputError, joined, option
+from cutline._kernels.counting import factorize
 from cutline._types import Array, Label
 
 MISSING = "(missing)"
-_MANY_SLICES = 100
 
 
 class Term(NamedTuple):
-    """One column, and how its values are grouped."""
+    """How the values of one column are grouped."""
 
-    column: Any
     edges: tuple[float, ...] | None = None
     """Each is the least value of a range."""
     period: str | None = None
@@ -47,12 +46,11 @@ class Term(NamedTuple):
             numbers = periods(column.values, self.period)
         else:
             numbers = np.searchsorted(self.edges or (), column.values, "right")
-        codes, found = factorize(numbers)
+        codes, values = factorize(numbers)
         if (empty := gaps(column)) is None:
-            return tidy(codes, found)
-        return Labels(np.where(empty, np.int32(len(found)), codes), (*found, None)).take(
-            slice(None)
-        )
+            return tidy(codes, values)
+        codes = np.where(empty, np.int32(len(values)), codes)
+        return Labels(codes, (*values, None)).take(slice(None))
 
     def name(self, value: Any) -> Label:
         if value is None:
@@ -83,16 +81,41 @@ class Slicing(NamedTuple):
     def plain(self) -> bool:
         return len(self.terms) == 1 and self.terms[0].argument == "by"
 
+    def keys(self, key: Key) -> list[Key]:
+        """What each term's column is read as, before they are crossed under this key."""
+        if self.plain:
+            return [key]
+        return [Key(t.argument, key.name, (key.argument, k)) for k, t in enumerate(self.terms)]
+
     def crossed(self, columns: Sequence[Labels | Column], origin: Origin) -> Labels:
         """Each row's values as one JSON list, which means the same in every chunk."""
         codes: Array = np.zeros(len(columns[0][0]), np.int64)
-        found: list[list[Any]] = [[]]
+        lists: list[list[Any]] = [[]]
         for term, column in zip(self.terms, columns, strict=True):
-            own, values = term.grouped(column)
-            codes, pairs = factorize(codes.astype(np.int64) * len(values) + own)
+            groups, values = term.grouped(column)
+            codes, pairs = factorize(codes.astype(np.int64) * len(values) + groups)
             check_count(len(pairs), origin, MAX_SLICES)
-            found = [[*found[pair // len(values)], values[pair % len(values)]] for pair in pairs]
-        return tidy(codes, [None if self.drop and None in v else json.dumps(v) for v in found])
+            lists = [[*lists[pair // len(values)], values[pair % len(values)]] for pair in pairs]
+        return tidy(codes, [None if self.drop and None in v else json.dumps(v) for v in lists])
+
+    def slices(self, values: Sequence[Any]) -> "Slices":
+        """The slices of a column that has each of these values once."""
+        lists = [[value] if self.plain else json.loads(value) for value in values]
+        names = [self._name(parts) for parts in lists]
+        order = sorted(range(len(lists)), key=lambda k: list(map(Term.place, self.terms, lists[k])))
+        places = {name: k for k, name in enumerate(dict.fromkeys(names[k] for k in order))}
+        codes = np.array([places[name] for name in names], np.int32)
+        if len(self.terms) > 1:
+            return Slices(codes, tuple(places))
+        (term,) = self.terms
+        times = sorted(number for (number,) in lists if number is not None) if term.period else ()
+        return Slices(codes, tuple(places), bool(term.order) or not self.plain, tuple(times))
+
+    def _name(self, parts: Sequence[Any]) -> Label:
+        names = list(map(Term.name, self.terms, parts))
+        if len(names) == 1:
+            return names[0]
+        return " & ".join(f'"{name}"' if " & " in str(name) else str(name) for name in names)
 
 
 class Slices(NamedTuple):
@@ -105,61 +128,27 @@ class Slices(NamedTuple):
     times: tuple[int, ...] = ()
     """For periods, their numbers. Any slice of missing dates comes after them."""
 
-    @classmethod
-    def of(cls, labels: Labels, slicing: Slicing) -> "Slices":
-        terms = slicing.terms
-        parts = [[value] if slicing.plain else json.loads(value) for value in labels.values]
-        names = [[term.name(v) for term, v in zip(terms, each, strict=True)] for each in parts]
-        named = [each[0] if len(terms) == 1 else _crossed_name(each) for each in names]
-        order = sorted(range(len(parts)), key=lambda k: list(map(Term.place, terms, parts[k])))
-        places = {name: k for k, name in enumerate(dict.fromkeys(named[k] for k in order))}
-        codes = labels.codes
-        if list(places) != named:
-            codes = recode(codes, np.array([places[name] for name in named]))
-        first, alone = terms[0], len(terms) == 1
-        times = sorted(v for v, *_ in parts if v is not None) if alone and first.period else ()
-        return cls(
-            codes, tuple(places), alone and bool(first.order or not slicing.plain), tuple(times)
-        )
-
     def take(self, rows: Array) -> "Slices":
         return self._replace(codes=self.codes[rows])
 
 
-def _crossed_name(names: Sequence[Label]) -> str:
-    return " & ".join(f'"{name}"' if " & " in str(name) else str(name) for name in names)
-
-
-def parsed_slicing(
-    text: Any, source: Source, quantiles: Callable[[Any, int], tuple[float, ...]], drop: bool
-) -> Slicing:
-    """A column of exactly this name wins over a crossing or a binning."""
-
-    def term(part: Any) -> Term:
-        name, colon, how = str(part).rpartition(":")
-        if not colon or source.has(part) or not _is_column(source, name.strip()):
-            column = located(source, part)
-            return Term(column, order=source.categories(column))
-        column, how = located(source, name.strip()), how.strip().lower()
-        if how in PERIODS:
-            return Term(column, period=how)
-        if (count := re.fullmatch(r"q(\d{1,4})", how)) and int(count[1]) > 1:
-            return Term(column, quantiles(column, int(count[1])))
-        return Term(column, _cut_points(how, part))
-
-    crossed = isinstance(text, str) and "*" in text and not source.has(text)
-    parts = [each.strip() for each in text.split("*")] if crossed else [text]
-    return Slicing(tuple(map(term, parts)), drop)
-
-
-def _is_column(source: Source, name: str) -> bool:
-    try:
-        return located(source, name) is not None
-    except InputError:
-        # Among several files, the text before a colon may be a file's name.
-        if any(str(each).startswith(f"{name}:") for each in source.names):
-            return False
-        raise
+def parsed_term(
+    text: Any, source: Source, quantiles: Callable[[Any, int], tuple[float, ...]]
+) -> tuple[Any, Term]:
+    """A column, and its grouping after any colon. A column of exactly this name wins."""
+    name, colon, how = str(text).rpartition(":")
+    name, how = name.strip(), how.strip().lower()
+    # Among several files, the text before a colon may be a file's name.
+    of_a_file = not source.has(name) and any(str(n).startswith(f"{name}:") for n in source.names)
+    if not colon or source.has(text) or of_a_file:
+        column = located(source, text)
+        return column, Term(order=source.categories(column))
+    column = located(source, name)
+    if how in PERIODS:
+        return column, Term(period=how)
+    if (count := re.fullmatch(r"q(\d{1,4})", how)) and int(count[1]) > 1:
+        return column, Term(quantiles(column, int(count[1])))
+    return column, Term(_cut_points(how, text))
 
 
 def _cut_points(how: str, text: str) -> tuple[float, ...]:
@@ -195,20 +184,3 @@ def plainest(below: float, value: float) -> float:
         return float(Context(digits, ROUND_FLOOR).plus(Decimal(repr(value))))
 
     return rounded(1 + bisect_left(range(1, 17), True, key=lambda n: rounded(n) > below))
-
-
-def too_many(by: Mapping[str, Slices]) -> list[str]:
-    """Warnings for measurements and times that were taken as they are."""
-    notes = []
-    for name, (_, values, ordered, _) in by.items():
-        known = [each for each in values if each != MISSING]
-        if len(known) <= _MANY_SLICES or ordered:
-            continue
-        if not any(isinstance(each, str) for each in known):
-            forms = f"{option('by', f'{name}:q4')}, or cut points as in {f'{name}:18,40,65'!r}"
-        elif all(map(date_fields, known[:_MANY_SLICES])):
-            forms = f"{option('by', f'{name}:month')}, or day, week, quarter or year"
-        else:
-            continue
-        notes.append(f"{quoted(name)} makes {len(values):,} slices. To group them, pass {forms}.")
-    return notes

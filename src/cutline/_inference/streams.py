@@ -15,7 +15,7 @@ import numpy as np
 
 from cutline._columns.limits import ALL_PAIRS, MAX_BINNED_CELLS, check_limit
 from cutline._data.dataset import Dataset, Model
-from cutline._data.sketch import Edges
+from cutline._data.streaming.sketch import Edges
 from cutline._errors import quoted
 from cutline._inference.cells import Sums, by_group
 from cutline._inference.resampling import coarse_cuts

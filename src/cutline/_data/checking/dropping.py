@@ -3,14 +3,16 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from cutline._columns import numbers
-from cutline._columns.arrays import Column, Origin
+from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, complete_labels
-from cutline._data.columns import MODEL_ARGUMENTS, POSITION, TRUTH, Chunk, Key
+from cutline._data.columns import FREQUENCY, MODEL_ARGUMENTS, POSITION, TRUTH, Chunk, Key
+from cutline._data.dataset import Dataset
 from cutline._data.reading import Reading
 from cutline._errors import option, quoted
 from cutline._types import Array
@@ -19,49 +21,41 @@ Tally = dict[str, Any]
 """Counts of rows, in nested dicts so that those of chunks add up."""
 
 
-def rows_to_drop(
-    key: Key, column: Labels | Column, origin: Origin, reading: Reading
-) -> Array | None:
+def _rows_to_drop(key: Key, chunk: Chunk, reading: Reading) -> Array | None:
     """The rows that lack a value which they need, if any. Without `drop`, they are refused."""
     if reading.may_be_missing(key):
         return None
-    found = column.gaps() if isinstance(column, Labels) else numbers.gaps(column)
-    if found is None or reading.missing == "drop":
-        return found
+    column = chunk.columns[key]
+    gaps = column.gaps() if isinstance(column, Labels) else numbers.gaps(column)
+    if gaps is None or reading.missing == "drop":
+        return gaps
     fix = f"Fill those in, or pass {option('missing', 'drop')} to leave the rows out for all models"
     if key.argument == "predictions":
-        fix += f", or {option('missing', 'wrong')} to count them as wrong answers."
-    else:
-        fix += "." + " Only a predicted label can count as wrong." * (reading.missing == "wrong")
-    raise origin.error(found, "has a missing value", fix)
+        fix += f", or {option('missing', 'wrong')} to count them as wrong answers"
+    elif reading.missing == "wrong":
+        fix += ". Only a predicted label can count as wrong"
+    raise chunk.origins[key].error(gaps, "has a missing value", f"{fix}.")
 
 
 def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
     """Refuse or drop incomplete rows, and remove those of weight 0, in place."""
     columns, origins = chunk
-    rows, gaps = chunk.rows, {}
-    for key, column in columns.items():
-        if (found := rows_to_drop(key, column, origins[key], reading)) is not None:
-            gaps[key] = found
-    incomplete = _any(list(gaps.values()), rows)
-    tally = {"rows": rows, "dropped": int(np.count_nonzero(incomplete))}
+    gaps = {k: rows for k in columns if (rows := _rows_to_drop(k, chunk, reading)) is not None}
+    incomplete = _any(list(gaps.values()), chunk.rows)
+    tally = {"rows": chunk.rows, "dropped": int(np.count_nonzero(incomplete))}
     tally |= _causes(chunk, gaps, incomplete) if reading.missing == "drop" else {}
     kept = ~incomplete
-    for key in (Key("weights"), Key("frequency")):
-        if key in columns:
-            values = np.where(incomplete, 0, columns[key].values)
-            whole = key.argument == "frequency"
-            columns[key] = Column(numbers.checked_weights(values, origins[key], whole=whole))
-            kept &= values > 0
-    some = not kept.all()
-    for key, column in columns.items():
-        if some:
+    for key in chunk.keys_for("weights", "frequency"):
+        values = np.where(incomplete, 0, columns[key].values)
+        columns[key] = Column(numbers.checked_weights(values, origins[key], whole=key == FREQUENCY))
+        kept &= values > 0
+    if not kept.all():
+        for key, column in columns.items():
             origins[key] = origins[key].among(kept)
             columns[key] = column.take(kept)
-        if key.role == "classes" and not reading.may_be_wrong(key):
-            complete_labels(columns[key], origins[key])
-    if some:
         columns[POSITION] = Column(np.flatnonzero(kept))
+    for key in filter(reading.holds_classes, columns):
+        complete_labels(columns[key], origins[key])
     return tally
 
 
@@ -72,7 +66,7 @@ def _any(masks: list[Array], rows: int) -> Array:
 def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally:
     # With several labels, no one class is singled out.
     truth, rows = chunk.columns.get(TRUTH), len(incomplete)
-    owners = {key: key.name if key.argument in MODEL_ARGUMENTS else None for key in gaps}
+    owners = {key: key.model if key.argument in MODEL_ARGUMENTS else None for key in gaps}
     lacking = {o: _any([gaps[k] for k in gaps if owners[k] == o], rows) for o in owners.values()}
     alone = sum(lacking.values(), np.zeros(rows, np.int16)) == 1
 
@@ -88,6 +82,12 @@ def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally
         "classes dropped": by_class(incomplete),
         "classes kept": by_class(~incomplete),
     }
+
+
+def with_dropped(data: Dataset, tally: Tally) -> Dataset:
+    rivals = len(data.models) > 1 or any(model.scores is None for model in data.models.values())
+    warnings = dropped_note(tally, rivals) + data.warnings
+    return replace(data, dropped=data.dropped + tally["dropped"], warnings=warnings)
 
 
 def dropped_note(tally: Tally, rivals: bool) -> list[str]:
@@ -122,9 +122,8 @@ def _uneven(dropped: Counter[Any], kept: Counter[Any]) -> list[str]:
 
     # Odds half as high again, and beyond chance at about 1% for all the classes together.
     commoner = [k for k, n in dropped.items() if n * (left - kept[k]) > 1.5 * kept[k] * (lost - n)]
-    if not commoner or evidence(label := max(commoner, key=evidence)) < 6 + 2 * math.log(
-        len(dropped)
-    ):
+    label = max(commoner, key=evidence, default=None)
+    if label is None or evidence(label) < 6 + 2 * math.log(len(dropped)):
         return []
     shares = f"{dropped[label] / lost:.0%} of the dropped rows and {kept[label] / left:.0%}"
     return [f"the class {quoted(label)} is {shares} of the rest"]

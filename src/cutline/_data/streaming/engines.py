@@ -8,11 +8,19 @@ from typing import Any
 from cutline._columns.limits import MAX_MODELS
 from cutline._columns.sources import TOP_ROWS
 from cutline._data.chunks import CHUNK_ROWS, Partitioned, Task, add_all, run_partition
-from cutline._data.reading import Reading, requests
+from cutline._data.opening import requests
+from cutline._data.reading import Reading
 from cutline._errors import InputError
 
 # How many partial results one step of the merge takes, and so the most that reach the driver.
 _FAN_IN = 16
+
+
+def engine_for(data: Any) -> Partitioned | None:
+    kind = type(data)
+    if kind.__name__ != "DataFrame" or not kind.__module__.startswith(("dask", "pyspark.sql")):
+        return None
+    return Dask(data) if kind.__module__.startswith("dask") else Spark(data)
 
 
 class Dask(Partitioned):

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
-from cutline._columns.labels import plain
+from cutline._columns.labels import Labels, plain, tidy
 from cutline._columns.text import folded, read_label
-from cutline._data.columns import Key, as_list
-from cutline._data.naming import is_name
+from cutline._data.columns import Key, assignments
+from cutline._data.parts import is_name
 from cutline._errors import InputError, option, quoted, suggestion
 
 Renames = dict[Any, Any]
@@ -21,6 +21,10 @@ def renamed(label: Any, renames: Renames) -> Any:
     return renames.get(_meaning(label), label)
 
 
+def recoded(column: Labels, renames: Renames) -> Labels:
+    return tidy(column.codes, [renamed(value, renames) for value in column.values])
+
+
 def renames_by_column(recode: Any, wanted: Mapping[Key, Any]) -> dict[Key, Renames]:
     """For each column of labels and each model's probabilities, what its labels become."""
     if recode is None:
@@ -28,7 +32,9 @@ def renames_by_column(recode: Any, wanted: Mapping[Key, Any]) -> dict[Key, Renam
     names = {
         key._replace(label=None) if key.argument == "probabilities" else key: _names(key, value)
         for key, value in wanted.items()
-        if key.role != "numbers" or key.argument == "probabilities"
+        # The terms of a crossing, whose keys have a tuple for a label, are not recoded.
+        if (key.role != "numbers" or key.argument == "probabilities")
+        and not isinstance(key.label, tuple)
     }
     columns = sorted(set().union(*names.values()), key=len, reverse=True)
     rules: dict[str | None, Renames] = {}
@@ -66,11 +72,7 @@ def _entries(recode: Any, columns: list[str]) -> list[tuple[str | None, Any, Any
             for old, new in (value.items() if isinstance(value, Mapping) else [(key, value)])
         ]
     entries: list[tuple[str | None, Any, Any]] = []
-    for text in as_list(recode):
-        if not isinstance(text, str) or "=" not in text:
-            example = option("recode", {"LABEL_0": 0})
-            raise InputError(f"{option('recode')} is {quoted(text)}. Write it as {example}.")
-        old, new = _sides(text)
+    for old, new in assignments("recode", recode, {"LABEL_0": 0}):
         colons = (k for k in range(len(old) - 1, -1, -1) if old[k] == ":")
         end = next((k for k in colons if folded(old[:k]) in columns), None)
         column, old = (None, old) if end is None else (old[:end], old[end + 1 :])
@@ -78,10 +80,3 @@ def _entries(recode: Any, columns: list[str]) -> list[tuple[str | None, Any, Any
             (column, old.strip() or None, read_label(new.strip()) if new.strip() else None)
         )
     return entries
-
-
-def _sides(text: str) -> tuple[str, str]:
-    """An equals sign within a label such as `<=50K` does not part the old from the new."""
-    signs = [k for k, each in enumerate(text) if each == "="]
-    at = next((k for k in signs if not text[:k].endswith(("<", ">"))), signs[-1])
-    return text[:at], text[at + 1 :]

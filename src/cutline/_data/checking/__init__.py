@@ -1,0 +1,1 @@
+"""What the columns must hold, and what is doubted in them."""

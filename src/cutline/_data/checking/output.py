@@ -1,0 +1,121 @@
+"""From a model's columns to its output. An evaluation and a saved decision both read it here."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from cutline._columns import numbers
+from cutline._columns.arrays import Column
+from cutline._columns.labels import Labels, in_order
+from cutline._columns.text import folded, is_missing_word, match_label, read_label
+from cutline._data.checking.classes import Classes, as_answers, check_probabilities
+from cutline._data.columns import Chunk, Key
+from cutline._data.dataset import Model
+from cutline._errors import InputError, listing, option, quoted
+from cutline._kernels.matrices import first_highest, stacked
+from cutline._types import Array, Label
+
+
+def model_output(chunk: Chunk, labels: Mapping[Key, Any], classes: Classes, negated: bool) -> Model:
+    """One model's scores, so that higher means positive, or its codes among the classes.
+
+    `labels` has its columns, each with its class or its label, if any. A predicted label that is
+    no class gets the code `classes.no_answer`.
+    """
+    first = next(iter(labels))
+    if first.argument == "probabilities":
+        return _of_probabilities(chunk, labels, classes)
+    if first.argument == "predictions":
+        codes = [classes.codes(as_answers(chunk.columns[key], classes.labels)) for key in labels]
+        return Model(None, codes[0] if first.label is None else np.stack(codes))
+    scores = [_oriented(chunk, key, classes.positive, negated) for key in labels]
+    if first.label is None:
+        return Model(scores[0], None)
+    return Model(np.stack(scores, dtype=numbers.common_dtype(scores), casting="unsafe"), None)
+
+
+def _of_probabilities(chunk: Chunk, labels: Mapping[Key, Label], classes: Classes) -> Model:
+    check_probabilities(chunk, labels)
+    by_class: dict[Label, Array] = {}
+    for key, label in labels.items():
+        values = chunk.columns[key].values
+        # Classes that are recoded as one have the sum of their probabilities.
+        by_class[label] = np.minimum(by_class[label] + values, 1) if label in by_class else values
+    if extra := in_order(by_class.keys() - set(classes.labels)):
+        raise InputError(
+            f"There are probabilities for the class {quoted(extra[0])}. Correct it, or add it to "
+            f"{option('labels')}."
+        )
+    needed = classes.labels if classes.positive is None else [classes.positive]
+    if lacking := [label for label in needed if label not in by_class]:
+        raise InputError(
+            f"Model {quoted(key.model)} has probabilities for {listing(by_class)} but none for "
+            f"{listing(lacking)}. Give it a column for each class."
+        )
+    if classes.positive is not None:
+        return Model(by_class[classes.positive], None)
+    matrix = stacked([by_class[label] for label in classes.labels])
+    return Model(matrix, first_highest(matrix))
+
+
+def _oriented(chunk: Chunk, key: Key, positive: Label | None, negated: bool) -> Array:
+    scores: Array = chunk.columns[key].values
+    if negated:
+        if scores.dtype.kind != "f" and (huge := (scores >= 2**63) | (scores == -(2**63))).any():
+            raise chunk.origins[key].error(huge, "is too large to reverse", "Rescale the scores.")
+        return 0 - (scores if scores.dtype.kind == "f" else scores.astype(np.int64))
+    if (predicted := chunk.columns.get(key.predicted)) is None:
+        return scores
+    check_probabilities(chunk, [key])
+    rest = 1 - scores
+    if scores.dtype == np.float64:
+        # So that 1 - 0.839 is the 0.161 that the model gave, and not 0.16100000000000003.
+        rest = np.where(scores.round(12) == scores, rest.round(12), rest)
+    return np.where(predicted.flags(positive), scores, rest)
+
+
+def new_output(
+    chunk: Chunk, classes: Classes, *, negated: bool, float32: bool, missing: str | None
+) -> tuple[Model, Array]:
+    """A saved model's output for rows that have no truth, and which of them have no answer.
+
+    `missing` is "error" or "drop", or None where there is no such option.
+    """
+    columns, unanswered = dict(chunk.columns), np.zeros(chunk.rows, bool)
+    for key, column in columns.items():
+        if isinstance(column, Labels):
+            columns[key] = as_answers(column, classes.labels)
+            gaps, problem = columns[key].gaps(), "is missing, or is none of the decision's labels,"
+        else:
+            gaps, problem = numbers.gaps(column), "has a missing value"
+            if float32:
+                # Written as text, a float32 reads back as a nearby float64.
+                with np.errstate(over="ignore"):
+                    columns[key] = Column(column.values.astype(np.float32))
+        if gaps is not None and missing != "drop":
+            leave = f", or pass {option('missing', 'drop')} to leave the decision empty"
+            raise chunk.origins[key].error(gaps, problem, f"Fill it in{leave if missing else ''}.")
+        if gaps is not None:
+            unanswered |= gaps
+    labels = {key: key.label for key in columns if key.argument != "probability_of"}
+    return model_output(Chunk(columns, chunk.origins), labels, classes, negated), unanswered
+
+
+def yes_and_no(columns: Sequence[Any], positive: Label | None) -> Classes:
+    """With several labels, a decision knows only the value for yes. No is the other of its kind."""
+    texts = in_order(v for column in columns if isinstance(column, Labels) for v in column.values)
+    values = {read_label(v) if isinstance(v, str) else v for v in texts if not is_missing_word(v)}
+    if positive is None:
+        return Classes((-1 if -1 in values and 0 not in values else 0, 1), 1)
+    yes = match_label(positive, [0])
+    kind = str if isinstance(yes, str) else int
+    others = in_order(
+        v for v in values if isinstance(v, kind) and v != yes and folded(str(v)) != folded(str(yes))
+    )
+    if len(others) > 1:
+        raise InputError(
+            f"Beside {quoted(yes)}, the predictions hold {listing(others)}. With several labels, "
+            "each column holds only yes or no."
+        )
+    return Classes((*others, yes), yes)

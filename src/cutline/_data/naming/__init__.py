@@ -1,0 +1,1 @@
+"""Which columns, models and labels the arguments stand for."""

@@ -1,0 +1,224 @@
+"""Which column, or which array, each of `evaluate`'s data arguments stands for."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from cutline._columns.arrays import Origin, as_column, is_missing
+from cutline._columns.labels import plain
+from cutline._columns.limits import MAX_MODELS, MAX_SEARCHED, check_limit
+from cutline._columns.numbers import ordered_levels
+from cutline._columns.sources import TOP_ROWS, Source, in_memory
+from cutline._columns.text import is_missing_word
+from cutline._data.columns import FREQUENCY, ID, TRUTH, Arguments, Key, as_list, assignments
+from cutline._data.dates import date_fields
+from cutline._data.naming.multilabel import model_columns, models_by_label, truth_columns
+from cutline._data.naming.probabilities import probability_columns
+from cutline._data.naming.runs import parsed_runs
+from cutline._data.opening import read_columns
+from cutline._data.parts import Part, is_name, located, picked
+from cutline._data.patterns import LABEL, matching
+from cutline._data.slicing import Slicing, Term, parsed_term, quantile_edges
+from cutline._errors import InputError, listing, option, quoted, suggestion
+
+# A code such as 00501 is no measurement.
+_NUMBER = re.compile(r"[-+]?(?!0\d)(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?|-?inf", re.IGNORECASE)
+
+
+class Wanted:
+    """Each column that the arguments ask for: its name in the source, a `Part`, or an array.
+
+    A model's probabilities that are all in one column have a key without a label.
+    """
+
+    def __init__(self, source: Source | None, arguments: Arguments):
+        self._source, self._arguments = source, arguments
+        self._models: list[str] = []
+        self.columns: dict[Key, Any] = {}
+        self.slicings: dict[Key, Slicing] = {}
+        truth = truth_columns(source, arguments)
+        for label, value in truth.items():
+            self._add(Key("truth", label=label), value)
+        for argument in ("weights", "frequency", "clusters", "model_column", "run_column"):
+            if (value := getattr(arguments, argument)) is not None:
+                self._add(Key(argument), value)
+        for argument, value in arguments.priced.items():
+            if not isinstance(value, Real):
+                self._add(Key(argument), value)
+        if arguments.id is not None and (arguments.long or arguments.bins is None):
+            self._add(ID, arguments.id)
+        for name, value in self._named(arguments.by, "by"):
+            self._add_slicing(Key("by", name), self._terms(value), arguments.missing == "drop")
+        predicted = arguments.probability_of
+        if not isinstance(predicted, Mapping):
+            predicted = dict(assignments("probability_of", predicted, {"conf": "pred"}))
+        for name, value in predicted.items():
+            self._add(Key("probability_of", str(name)), value)
+        self._add_models([label for label in truth if label is not None])
+        self._add_searched()
+        self._check_models()
+
+    def _add(self, key: Key, value: Any) -> None:
+        if isinstance(value, str | int):
+            if self._source is None:
+                raise InputError(f"{key} names the column {quoted(value)}, but there is no data.")
+            value = located(self._source, value)
+        self.columns[key] = value
+
+    def _used(self, apart_from: Collection[Key] = ()) -> set[Any]:
+        return {v for key, v in self.columns.items() if is_name(v) and key not in apart_from}
+
+    def _named(self, value: Any, argument: str) -> list[tuple[str, Any]]:
+        """An argument that takes names, or a dict or frame of columns, or one array."""
+        if (table := in_memory(value)) is not None:
+            return [(str(name), column) for name, column in table.columns().items()]
+        names = as_list(value)
+        in_source = self._source is not None and all(map(is_name, names))
+        if value is None or isinstance(value, str) or in_source:
+            return [(str(name), name) for name in names]
+        name = getattr(value, "name", None)
+        return [(name if name and isinstance(name, str) else argument, value)]
+
+    def _has_star(self, value: Any) -> bool:
+        """A column of exactly this name wins over a pattern or a crossing."""
+        starred = isinstance(value, str) and "*" in value
+        return starred and self._source is not None and not self._source.has(value)
+
+    def _free(self, used: Collection[Any]) -> list[Any]:
+        return [n for n in self._source.names if n not in used and n != ""] if self._source else []
+
+    def _add_models(self, labels: Sequence[Any]) -> None:
+        source, arguments = self._source, self._arguments
+        given = models_by_label(source, arguments, labels) if labels else self._of_one_truth()
+        for argument, name, columns in given:
+            self._add_model(argument, name, columns)
+        runs = parsed_runs(arguments.runs)
+        # In long format, a gate's models are values of a column.
+        for name, value in arguments.compared.items() if arguments.model_column is None else ():
+            if {name, name.removesuffix(LABEL)} & {*self._models, *runs}:
+                continue
+            models: Mapping[str, Mapping[Any, Any]] = {name: {None: value}}
+            if labels:
+                models = model_columns(source, name.removesuffix(LABEL), value, labels)
+            for model, columns in models.items():
+                self._add_model("scores", model, columns)
+
+    def _of_one_truth(self) -> Iterator[tuple[str, str, Mapping[Any, Any]]]:
+        """Each model's argument, name and columns. A name with `*` is a model for each fit."""
+        source, arguments = self._source, self._arguments
+        free = self._free({*self._used(), arguments.id if is_name(arguments.id) else None})
+        for argument in ("scores", "predictions"):
+            for name, value in self._named(getattr(arguments, argument), argument):
+                if source is None or not self._has_star(value):
+                    yield argument, name, {None: value}
+                elif fits := matching(value, free):
+                    yield from ((argument, str(column), {None: column}) for column in fits)
+                else:
+                    raise InputError(
+                        f"{source.title} has no column like {quoted(value)}, apart from any that "
+                        f"are in other use. {suggestion(value, free)}"
+                    )
+        truth, used = self.columns[TRUTH], self._used()
+        for name, columns in probability_columns(arguments.probabilities, source, truth, used):
+            yield "probabilities", name, columns
+
+    def _add_model(self, argument: str, name: str, columns: Mapping[Any, Any]) -> None:
+        if name in self._models:
+            raise InputError(
+                f"Two models are named {quoted(name)}. Give each once, under its own name."
+            )
+        self._models.append(name)
+        check_limit(len(self._models), MAX_MODELS, "There are {} or more models", "Compare fewer.")
+        for label, value in columns.items():
+            self._add(Key(argument, name, plain(label)), value)
+
+    def _check_models(self) -> None:
+        if not self._models:
+            raise InputError("Name at least one model, with scores, predictions or probabilities.")
+        if self._arguments.model_column is not None and len(self._models) > 1:
+            raise InputError(
+                f"With {option('model_column')}, one column holds every model's values, but "
+                f"{listing(self._models)} are named. Keep one."
+            )
+        if TRUTH not in self.columns and self._arguments.probability_of:
+            raise InputError(
+                f"{option('probability_of')} is for one truth, not for several labels."
+            )
+        scored = [key.name for key in self.columns if key.argument == "scores"]
+        for key in self.columns:
+            if key.argument == "probability_of" and key.name not in scored:
+                raise InputError(
+                    f"{option('probability_of')} names {quoted(key.name)}, which is not among the "
+                    f"scores. {suggestion(key.name, scored)}"
+                )
+
+    def _terms(self, value: Any) -> list[tuple[Any, Term]]:
+        """The columns that are crossed to make slices, each with its grouping."""
+        if self._source is None or not isinstance(value, str | int):
+            return [(value, Term(order=ordered_levels(value)))]
+        texts = map(str.strip, str(value).split("*")) if self._has_star(value) else [value]
+        return [parsed_term(text, self._source, self._quantiles) for text in texts]
+
+    def _quantiles(self, column: Any, groups: int) -> tuple[float, ...]:
+        if self._source is not None and self._source.distributed:
+            raise InputError(
+                f"Quantile groups cannot be used with {self._source.title}. Give cut points, as in "
+                f"{option('by', f'{column}:18,40,65')}."
+            )
+        wanted = {Key("ranges"): column}
+        if FREQUENCY in self.columns:
+            wanted[FREQUENCY] = self.columns[FREQUENCY]
+        values, *counts = (c.floats() for c in read_columns(self._source, wanted).columns.values())
+        return quantile_edges(values, counts[0] if counts else None, groups)
+
+    def _add_slicing(self, key: Key, terms: Sequence[tuple[Any, Term]], drop: bool = False) -> None:
+        self.slicings[key] = slicing = Slicing(tuple(term for _, term in terms), drop)
+        for term_key, (column, _) in zip(slicing.keys(key), terms, strict=True):
+            self._add(term_key, column)
+
+    def _add_searched(self) -> None:
+        """Measurements are kept as numbers, dates make months, and all else is sliced as it is."""
+        sliced = [term for key, slicing in self.slicings.items() for term in slicing.keys(key)]
+        free, searched = self._free(self._used(apart_from=sliced)), dict[str, Any]()
+        for name, value in self._named(self._arguments.searched, "search"):
+            fits = matching(value, free) if self._has_star(value) else ()
+            searched |= {str(column): column for column in fits} or {name: value}
+        check_limit(len(searched), MAX_SEARCHED, "search names {} columns", "Name the likeliest.")
+        terms = {name: self._terms(value) for name, value in searched.items()}
+        unsure = {
+            name: column
+            for name, ((column, term), *others) in terms.items()
+            if not others and term == Term()
+        }
+        tops = dict(zip(unsure, self._tops(list(unsure.values())), strict=True))
+        for name in terms:
+            cells = [cell for cell in tops.get(name, ()) if not _is_empty(cell)]
+            if cells and all(map(self._is_number, cells)):
+                self._add(Key("ranges", name), unsure[name])
+            elif cells and all(map(date_fields, cells)):
+                self._add_slicing(Key("search", name), [(unsure[name], Term(period="month"))])
+            else:
+                self._add_slicing(Key("search", name), terms[name])
+
+    def _tops(self, columns: Sequence[Any]) -> Iterator[Sequence[Any]]:
+        named = [getattr(column, "column", column) for column in columns if is_name(column)]
+        tops = iter(self._source.top(named) if self._source is not None and named else ())
+        for column in columns:
+            if isinstance(column, Part):
+                yield list(picked(next(tops), column.path, Origin(str(column))))
+            elif is_name(column):
+                yield next(tops)
+            else:
+                yield list(as_column(column, Origin("search")).values[:TOP_ROWS])
+
+    def _is_number(self, cell: Any) -> bool:
+        if isinstance(cell, str) and self._source is not None and self._source.textual:
+            return bool(_NUMBER.fullmatch(cell.strip()))
+        return isinstance(cell, Real) and not isinstance(cell, bool | np.bool_)
+
+
+def _is_empty(cell: Any) -> bool:
+    return bool(is_missing(cell) or is_missing_word(cell) or cell == "")
