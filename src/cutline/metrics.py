@@ -7,8 +7,7 @@
 Any other name of `sklearn.metrics`, such as `make_scorer`, is scikit-learn's own.
 """
 
-import typing as _typing
-
+from cutline._compat import bridge as _bridge
 from cutline._compat.agreement import (
     accuracy_score,
     balanced_accuracy_score,
@@ -19,6 +18,8 @@ from cutline._compat.agreement import (
     zero_one_loss,
 )
 from cutline._compat.areas import average_precision_score, roc_auc_score
+from cutline._compat.bridge import UndefinedMetricWarning
+from cutline._compat.counts import confusion_matrix, multilabel_confusion_matrix
 from cutline._compat.curves import (
     auc,
     confusion_matrix_at_thresholds,
@@ -26,8 +27,8 @@ from cutline._compat.curves import (
     precision_recall_curve,
     roc_curve,
 )
-from cutline._compat.matrices import confusion_matrix, multilabel_confusion_matrix
 from cutline._compat.precision import (
+    classification_report,
     f1_score,
     fbeta_score,
     jaccard_score,
@@ -36,8 +37,6 @@ from cutline._compat.precision import (
     recall_score,
 )
 from cutline._compat.probabilities import brier_score_loss, log_loss, top_k_accuracy_score
-from cutline._compat.report import classification_report
-from cutline._compat.warnings import UndefinedMetricWarning
 
 __all__ = [
     "UndefinedMetricWarning",
@@ -73,8 +72,4 @@ __all__ = [
 for _name in __all__:
     globals()[_name].__module__ = __name__
 
-
-def __getattr__(name: str) -> _typing.Any:
-    from cutline._compat.forwarding import forwarded
-
-    return forwarded(name)
+__getattr__ = _bridge.forwarded

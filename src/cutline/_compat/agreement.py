@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cutline._compat.averages import mean, share
-from cutline._compat.counts import Indicators, Pairs, counted, counted_pairs
-from cutline._compat.matrices import dense, selected_cells
-from cutline._compat.options import check_choice, check_flag, is_between, is_nan, require
-from cutline._compat.warnings import warn_undefined
+from cutline._compat import check
+from cutline._compat.bridge import warn_undefined
+from cutline._compat.check import is_between, is_nan, require
+from cutline._compat.counts import Indicators, Pairs, counted, counted_pairs, dense, selected_cells
+from cutline._compat.inputs import mean, share
 from cutline._errors import InputError, listing, quoted, warn
 from cutline._metrics import formulas
 from cutline._metrics.levels import Cells, Counts
@@ -31,7 +31,7 @@ def accuracy_score(
     >>> accuracy_score([0, 1, 2, 2], [0, 1, 2, 1])
     0.75
     """
-    check_flag("normalize", normalize)
+    check.flag("normalize", normalize)
     right, total = _right_and_total(counted(y_true, y_pred, sample_weight))
     return share(right, total) if normalize else float(right)
 
@@ -44,7 +44,7 @@ def zero_one_loss(
     >>> zero_one_loss([0, 1, 2, 2], [0, 1, 2, 1])
     0.25
     """
-    check_flag("normalize", normalize)
+    check.flag("normalize", normalize)
     right, total = _right_and_total(counted(y_true, y_pred, sample_weight))
     if normalize:
         return 1 - share(right, total)
@@ -89,7 +89,7 @@ def balanced_accuracy_score(
     >>> balanced_accuracy_score([0, 0, 0, 0, 1], [0, 0, 1, 1, 1])
     0.75
     """
-    check_flag("adjusted", adjusted)
+    check.flag("adjusted", adjusted)
     pairs = counted_pairs(y_true, y_pred, sample_weight)
     recalls = formulas.recall(*_tables(*selected_cells(pairs, None)))
     if (absent := np.isnan(recalls)).any():
@@ -139,7 +139,7 @@ def cohen_kappa_score(
     >>> cohen_kappa_score([0, 0, 1, 1], [0, 1, 1, 1])
     0.5
     """
-    check_choice("weights", weights, (None, "linear", "quadratic"))
+    check.choice("weights", weights, (None, "linear", "quadratic"))
     valid = is_between(replace_undefined_by, -1, 1) or is_nan(replace_undefined_by)
     require(valid, "replace_undefined_by", replace_undefined_by, "NaN or a number from -1 to 1")
     cells, size = selected_cells(counted_pairs(y1, y2, sample_weight), labels)
@@ -151,11 +151,9 @@ def cohen_kappa_score(
         chance = matrix.sum(axis=1) @ cost @ matrix.sum(axis=0)
         beyond = chance - (cost * matrix).sum() * matrix.sum()
     if chance == 0 or cells.total.sum() == 0:
-        reason = (
-            "`y2` contains no labels that are present in both `y1` and `labels`."
-            if cells.total.sum() == 0
-            else "`y1`, `y2` and `labels` have only one label in common."
-        )
+        reason = "`y1`, `y2` and `labels` have only one label in common."
+        if cells.total.sum() == 0:
+            reason = "`y2` contains no labels that are present in both `y1` and `labels`."
         warn_undefined(f"{reason} Kappa is undefined, and is set to {replace_undefined_by}.")
         return replace_undefined_by
     return float(beyond / chance)
@@ -167,10 +165,9 @@ def _ratio_fallbacks(given: Any) -> tuple[float, float]:
         require(valid, "replace_undefined_by", given, "NaN, 1.0 or a dict")
         return given, given
     plus, minus = given.get("LR+", -1), given.get("LR-", -1)
-    valid = (is_nan(plus) or is_between(plus, 1, np.inf)) and (
-        is_nan(minus) or is_between(minus, 0, 1)
-    )
-    if not valid or len(given) != 2:
+    valid_plus = is_nan(plus) or is_between(plus, 1, np.inf)
+    valid_minus = is_nan(minus) or is_between(minus, 0, 1)
+    if not (valid_plus and valid_minus and len(given) == 2):
         raise InputError(
             f"replace_undefined_by is {quoted(given)}. Give 'LR+' a value of 1 or more and 'LR-' "
             "one from 0 to 1; either may be NaN."

@@ -10,20 +10,12 @@ from numpy.typing import ArrayLike
 
 from cutline._columns.arrays import Origin
 from cutline._columns.labels import Labels
-from cutline._compat.averages import mean
-from cutline._compat.curves import auc, precision_recall_points, roc_points
-from cutline._compat.options import check_choice, check_pos_label, is_between, require
-from cutline._compat.ranks import (
-    Ranked,
-    check_default_positive,
-    flat,
-    ranked,
-    ranked_on_device,
-    scored_rows,
-)
-from cutline._compat.targets import check_finite, column_codes, listed_labels
-from cutline._compat.warnings import warn_undefined
-from cutline._errors import InputError, listing, quoted, warn
+from cutline._compat import check, curves
+from cutline._compat.bridge import warn_undefined
+from cutline._compat.check import is_between, require
+from cutline._compat.curves import Ranked, flat, ranked, ranked_on_device
+from cutline._compat.inputs import column_codes, listed_labels, mean, scored_rows
+from cutline._errors import InputError, warn
 from cutline._kernels import sorting
 from cutline._kernels.matrices import by_column
 from cutline._metrics import areas
@@ -35,8 +27,7 @@ _AVERAGES = "micro", "macro", "weighted", "samples", None
 
 
 def _roc_area(sides: Ranked, max_fpr: float | None = None) -> float:
-    m, n = len(sides.pos.scores), len(sides.neg.scores)
-    if not (m and n):
+    if not (len(sides.pos.scores) and len(sides.neg.scores)):
         warn_undefined(
             "Only one class is present in y_true. ROC AUC score is not defined in that case."
         )
@@ -50,12 +41,13 @@ def _roc_area(sides: Ranked, max_fpr: float | None = None) -> float:
 
 def _signed_roc_area(levels: Levels, limit: float | None) -> float:
     """Negative weights can take a curve outside the unit square, which the core clips to."""
-    fpr, tpr, _ = roc_points(levels, drop_intermediate=True)
+    fpr, tpr, _ = curves.roc_points(levels, drop_intermediate=True)
     if limit is None or np.isnan(fpr[0]):
-        return auc(fpr, tpr)
+        return curves.auc(fpr, tpr)
     stop = int(fpr.searchsorted(limit, "right"))
     edge = np.interp(limit, fpr[stop - 1 : stop + 1], tpr[stop - 1 : stop + 1])
-    area, chance = auc(np.append(fpr[:stop], limit), np.append(tpr[:stop], edge)), limit**2 / 2
+    area = curves.auc(np.append(fpr[:stop], limit), np.append(tpr[:stop], edge))
+    chance = limit**2 / 2
     return (1 + (area - chance) / (limit - chance)) / 2
 
 
@@ -68,7 +60,7 @@ def _precision_area(sides: Ranked) -> float:
         return 0.0
     if not sides.signed:
         return side_areas(sides[:2])[1] if len(sides.neg.scores) else 1.0
-    precision, recall = precision_recall_points(sides.levels())
+    precision, recall = curves.precision_recall_points(sides.levels())
     return max(0.0, -float(np.diff(recall) @ precision[:-1]))
 
 
@@ -95,7 +87,7 @@ def _averaged(
     elif average == "weighted":
         shares = (marks if weights is None else marks * weights).sum(axis=1)
         if abs(shares.sum()) <= 1e-8:
-            check_finite(scores.T, "y_score")
+            check.finite(scores.T, "y_score")
             return 0
     values = np.array([area(ranked(*part, weights)) for part in zip(flags, scores, strict=True)])
     if shares is not None:
@@ -138,7 +130,7 @@ def _multiclass_roc_area(
     with np.errstate(invalid="ignore"):
         totals = columns.sum(axis=0)
     if not 1 - 1e-5 < totals.min() <= totals.max() < 1 + 1e-5:
-        check_finite(scores, "y_score")
+        check.finite(scores, "y_score")
         if (bad := ~np.isclose(1, totals)).any():
             raise Origin("y_score").error(bad, "does not add up to 1", "Pass probabilities.")
     if average == "samples" or (average, multi_class) == ("micro", "ovo"):
@@ -171,8 +163,8 @@ def roc_auc_score(
     >>> roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
-    check_choice("average", average, _AVERAGES)
-    check_choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
+    check.choice("average", average, _AVERAGES)
+    check.choice("multi_class", multi_class, ("raise", "ovr", "ovo"))
     if max_fpr is not None:
         valid = is_between(max_fpr, 0, 1) and max_fpr > 0
         require(valid, "max_fpr", max_fpr, "a rate over 0 and at most 1")
@@ -182,7 +174,7 @@ def roc_auc_score(
         return _roc_area(sides, max_fpr)
     truth, scores, weights = scored_rows(y_true, y_score, flat(sample_weight))
     if not isinstance(truth, Labels):
-        check_default_positive(sorted({truth.min().item(), truth.max().item()}))
+        check.default_positive(sorted({truth.min().item(), truth.max().item()}))
         area = partial(_roc_area, max_fpr=max_fpr)
         return _averaged(area, by_column(truth == 1), by_column(scores), weights, average)
     if len(truth.values) > 2 or (scores.ndim == 2 and scores.shape[1] > 2):
@@ -191,7 +183,7 @@ def roc_auc_score(
         return _multiclass_roc_area(truth, scores, weights, wanted, multi_class, average)
     if len(truth.values) == 1:
         # One class is undefined rather than an error, even with predict_proba's two columns.
-        check_finite(scores, "y_score")
+        check.finite(scores, "y_score")
         scores = scores if scores.ndim == 1 else scores[:, 0]
     return _roc_area(ranked(truth.flags(truth.values[-1]), scores, weights), max_fpr)
 
@@ -211,17 +203,13 @@ def average_precision_score(
     >>> average_precision_score([1, 0, 0, 1], [0.9, 0.8, 0.7, 0.6])
     0.75
     """
-    check_choice("average", average, _AVERAGES)
-    check_pos_label(pos_label, optional=False)
+    check.choice("average", average, _AVERAGES)
+    check.pos_label(pos_label, optional=False)
     if sides := ranked_on_device(y_true, y_score, sample_weight, lambda _: pos_label):
         return _precision_area(sides)
     truth, scores, weights = scored_rows(y_true, y_score, flat(sample_weight))
     if isinstance(truth, Labels) and len(truth.values) <= 2:
-        if len(truth.values) == 2 and pos_label not in truth.values:
-            raise InputError(
-                f"pos_label is {quoted(pos_label)}, but the labels are {listing(truth.values)}. "
-                "Pass one of them."
-            )
+        check.among(pos_label, truth.values)
         return _precision_area(ranked(truth.flags(pos_label), scores, weights))
     if pos_label != 1:
         raise InputError("pos_label is for one column of two classes. Leave it out.")

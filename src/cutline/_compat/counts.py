@@ -1,16 +1,18 @@
-"""True and predicted labels become counts."""
+"""True and predicted labels become counts, and confusion matrices."""
 
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cutline._columns import tensors
 from cutline._columns.arrays import check_lengths
-from cutline._compat.options import ParameterError
-from cutline._compat.targets import as_sample_weight, as_target, encoded, is_sparse
-from cutline._errors import InputError, listing
+from cutline._compat import check
+from cutline._compat.check import ParameterError
+from cutline._compat.inputs import as_sample_weight, as_target, encoded, is_sparse, listed_labels
+from cutline._errors import InputError, listing, warn
 from cutline._kernels.counting import count_pairs, count_small_pairs, tally
 from cutline._metrics.levels import Cells, Counts
 from cutline._types import Array
@@ -41,7 +43,8 @@ class Pairs(NamedTuple):
             # Added in the rows' order, because the report prints every digit of a support.
             truth, predicted, weights = self.rows
             tp = tally(truth, weights * (truth == predicted), size)
-            fp, fn = tally(predicted, weights, size) - tp, tally(truth, weights, size) - tp
+            fp = tally(predicted, weights, size) - tp
+            fn = tally(truth, weights, size) - tp
             tables = Counts(tp, fp, fn, weights.sum() - tp - fp - fn)
         if labels is None:
             return tables
@@ -105,15 +108,13 @@ class Indicators(NamedTuple):
 
 def counted(y_true: Any, y_pred: Any, sample_weight: Any) -> Pairs | Indicators:
     """Validate and count. Every metric of predicted labels starts here."""
-    if type(y_pred) is not np.ndarray and (
-        few := tensors.counted_pairs(y_true, y_pred, sample_weight)
-    ):
+    on_host = type(y_pred) is np.ndarray
+    if not on_host and (few := tensors.counted_pairs(y_true, y_pred, sample_weight)):
         # Counted on their device. A row of weight 0 still names a class here, so it must be seen.
         if sample_weight is None:
             pairs = counted_pairs(*few)
-            return pairs._replace(
-                cells=pairs.cells._replace(total=pairs.cells.total.astype(np.int64)), rows=None
-            )
+            cells = pairs.cells._replace(total=pairs.cells.total.astype(np.int64))
+            return Pairs(pairs.classes, cells, pairs.dtype)
         if sample_weight.all():
             return counted(*few)
     truth, predicted = as_target(y_true, "y_true"), as_target(y_pred, "y_pred")
@@ -130,15 +131,15 @@ def counted(y_true: Any, y_pred: Any, sample_weight: Any) -> Pairs | Indicators:
         return Indicators(truth, predicted, weights)
     if weights is None and (small := count_small_pairs(truth, predicted)):
         return Pairs(small[0].tolist(), Cells(*small[1:]), truth.dtype)
-    first, second = encoded(truth, "y_true"), encoded(predicted, "y_pred")
-    text = isinstance(first.values[0], str)
-    if text != isinstance(second.values[0], str):
+    true, guessed = encoded(truth, "y_true"), encoded(predicted, "y_pred")
+    text = isinstance(true.values[0], str)
+    if text != isinstance(guessed.values[0], str):
         raise InputError(
-            f"y_true holds {listing(first.values, 4)} but y_pred holds "
-            f"{listing(second.values, 4)}. Write both the same way, as numbers or as strings."
+            f"y_true holds {listing(true.values, 4)} but y_pred holds "
+            f"{listing(guessed.values, 4)}. Write both the same way, as numbers or as strings."
         )
-    classes = sorted({*first.values, *second.values})
-    codes = first.coded_as(classes), second.coded_as(classes)
+    classes = sorted({*true.values, *guessed.values})
+    codes = true.coded_as(classes), guessed.coded_as(classes)
     return Pairs(
         classes,
         Cells(*count_pairs(*codes, weights, len(classes))),
@@ -153,3 +154,84 @@ def counted_pairs(y_true: Any, y_pred: Any, sample_weight: Any) -> Pairs:
     if sparse or isinstance(counts := counted(y_true, y_pred, sample_weight), Indicators):
         raise ParameterError("This metric needs one label for each row, not indicator matrices.")
     return counts
+
+
+def selected_cells(pairs: Pairs, labels: ArrayLike | None) -> tuple[Cells, int]:
+    """The cells between these labels, numbered in their order, and how many labels there are."""
+    cells, size = pairs.cells, len(pairs.classes)
+    if (wanted := listed_labels(labels)) is not None:
+        if pairs.true_classes().isdisjoint(wanted):
+            raise InputError(f"labels holds {listing(wanted)}. Include a class that is in y_true.")
+        index = {label: code for code, label in enumerate(wanted)}
+        codes = np.array([index.get(label, -1) for label in pairs.classes])
+        truth, prediction = codes[cells.truth], codes[cells.prediction]
+        kept = (truth >= 0) & (prediction >= 0)
+        cells, size = Cells(truth[kept], prediction[kept], cells.total[kept]), len(wanted)
+    if size == 1:
+        warn(
+            "A single label was found in 'y_true' and 'y_pred'. "
+            "The confusion matrix is 1 by 1. Is a label missing?"
+        )
+    return cells, size
+
+
+def dense(cells: Cells, size: int) -> Array:
+    matrix = np.zeros(size * size, cells.total.dtype)
+    matrix[cells.truth * size + cells.prediction] = cells.total
+    return matrix.reshape(size, size)
+
+
+def _are_whole(sample_weight: Any) -> bool:
+    return sample_weight is not None and np.asarray(sample_weight).dtype.kind in "biu"
+
+
+def confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
+    normalize: str | None = None,
+) -> Array:
+    """Count the rows by true class (down) and predicted class (across).
+
+    `labels` picks and orders the classes. `normalize` divides by the totals of each "true" class,
+    each "pred" class, or "all".
+
+    >>> confusion_matrix(["cat", "dog", "dog"], ["cat", "cat", "dog"]).tolist()
+    [[1, 0], [1, 1]]
+    """
+    check.choice("normalize", normalize, (None, "true", "pred", "all"))
+    matrix = dense(*selected_cells(counted_pairs(y_true, y_pred, sample_weight), labels))
+    if _are_whole(sample_weight):
+        matrix = matrix.astype(np.int64)
+    if normalize is None:
+        return matrix
+    axis = {"true": 1, "pred": 0, "all": None}[normalize]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.asarray(np.nan_to_num(matrix / matrix.sum(axis, keepdims=True)))
+
+
+def multilabel_confusion_matrix(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: ArrayLike | None = None,
+    labels: ArrayLike | None = None,
+    samplewise: bool = False,
+) -> Array:
+    """A table `[[tn, fp], [fn, tp]]` for each class or, with `samplewise`, for each row.
+
+    >>> multilabel_confusion_matrix([0, 1, 2], [0, 2, 2], labels=[2]).tolist()
+    [[[1, 1], [0, 1]]]
+    """
+    check.flag("samplewise", samplewise)
+    counts = counted(y_true, y_pred, sample_weight)
+    if isinstance(counts, Indicators):
+        tp, fp, fn, tn = counts.tables(listed_labels(labels), by_row=samplewise)
+    elif samplewise:
+        raise InputError("samplewise=True needs indicator matrices, not one label for each row.")
+    else:
+        tp, fp, fn, tn = counts.tables(listed_labels(labels))
+    dtype = np.int64 if samplewise and _are_whole(sample_weight) else counts.count_dtype
+    return np.stack([tn, fp, fn, tp], axis=1).reshape(-1, 2, 2).astype(dtype)

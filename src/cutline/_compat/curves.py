@@ -1,22 +1,116 @@
-"""Counts and rates at every threshold."""
+"""Labels and scores become sorted sides, and those give the counts at every threshold."""
 
-from typing import Any
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cutline._columns.arrays import check_lengths
-from cutline._compat.options import check_flag
-from cutline._compat.ranks import ranked_class
-from cutline._compat.targets import as_array, as_floats
-from cutline._compat.warnings import warn_undefined
+from cutline._columns import tensors
+from cutline._columns.arrays import Origin, check_lengths
+from cutline._columns.labels import Labels
+from cutline._columns.numbers import as_numbers
+from cutline._compat import check
+from cutline._compat.bridge import warn_undefined
+from cutline._compat.inputs import as_array, as_floats, scored_rows
 from cutline._errors import InputError, warn
-from cutline._kernels import sorting
+from cutline._kernels import score_loops, sorting
+from cutline._kernels.sorting import Side
+from cutline._kernels.tensors import namespace, to_host
 from cutline._metrics import formulas
 from cutline._metrics.levels import Levels
+from cutline._metrics.sides import side_levels, sorted_sides
 from cutline._types import Array, Label
 
-# Rates here divide by a class's total. The core's tp / (tp + fn) rounds otherwise under weights.
+_SCORE = Origin("y_score")
+
+
+class Ranked(NamedTuple):
+    """The positives' and the negatives' scores, in ascending order."""
+
+    pos: Side
+    neg: Side
+    dtype: np.dtype[Any]
+    """Of the scores as given, and so of the thresholds."""
+    signed: bool
+    """Whether a weight is negative, so that running totals can fall."""
+
+    def levels(self) -> Levels:
+        return side_levels((self.pos, self.neg))
+
+
+def ranked(flags: Array, scores: Array, weights: Array | None, *, curve: bool = False) -> Ranked:
+    """Sort one column of scores by class. Every curve and area starts here."""
+    if scores.ndim != 1:
+        raise InputError(
+            f"y_score has shape {scores.shape}, but two classes need one score for each row. "
+            "Pass the positive class's column."
+        )
+    values = as_numbers(scores, _SCORE).values
+    least = 1.0 if weights is None else score_loops.least_finite(weights)
+    if weights is not None and least <= 0:
+        check.finite(values, "y_score")
+        kept = weights != 0
+        flags, values, weights = flags[kept], values[kept], weights[kept]
+    if weights is not None and (curve or least < 0):
+        # Levels are read from the top, so reversing adds tied rows in their given order. Sums then
+        # round as scikit-learn's do, which decides the points that a curve drops.
+        flags, values, weights = flags[::-1].copy(), values[::-1].copy(), weights[::-1].copy()
+    pos, neg = sorted_sides(flags, values, weights)
+    # NaN and infinities sort to the ends, so looking there saves a pass over the rows.
+    for side in (pos.scores, neg.scores):
+        if len(side) and not (math.isfinite(side[0]) and math.isfinite(side[-1])):
+            check.finite(scores, "y_score")
+    return Ranked(pos, neg, scores.dtype, least < 0)
+
+
+def ranked_on_device(
+    y_true: Any, y_score: Any, sample_weight: Any, positive: Callable[[list[Any]], Any]
+) -> Ranked | None:
+    """For tensors of two classes and finite scores. `positive` picks one of the classes.
+
+    None for anything else, which the usual path then reads or refuses on the host.
+    """
+    on_host = type(y_score) is np.ndarray
+    if on_host or not (rows := tensors.scored_rows(y_true, y_score, sample_weight)):
+        return None
+    classes, truth, scores, weights = rows
+    if len(classes) < 2 or not all(float(label).is_integer() for label in classes):
+        return None
+    xp = namespace(scores)
+    if len(truth) != len(y_true) or positive(classes) not in classes or xp.any(xp.isinf(scores)):
+        return None
+    pos, neg = sorted_sides(truth == positive(classes), scores, weights)
+    return Ranked(pos, neg, to_host(scores[:0]).dtype, signed=False)
+
+
+def flat(sample_weight: Any) -> Any:
+    """Curves and areas, unlike the other metrics, take weights as a matrix of one column."""
+    if sample_weight is None:
+        return None
+    weights = as_array(sample_weight, "sample_weight")
+    return weights[:, 0] if weights.shape[1:] == (1,) else weights
+
+
+def _ranked_class(
+    y_true: Any, y_score: Any, pos_label: Label | None, sample_weight: Any
+) -> tuple[Ranked, int]:
+    """One class against the rest, and how many classes there are."""
+    check.pos_label(pos_label)
+
+    def positive(classes: list[Any]) -> Any:
+        return 1 if pos_label is None and classes[0] in (0, -1) else pos_label
+
+    if sides := ranked_on_device(y_true, y_score, sample_weight, positive):
+        return sides, 2
+    truth, scores, weights = scored_rows(y_true, y_score, flat(sample_weight))
+    if not isinstance(truth, Labels):
+        raise InputError("y_true is an indicator matrix, but a curve takes one column at a time.")
+    if pos_label is None:
+        check.default_positive(truth.values)
+    flags = truth.flags(1 if pos_label is None else pos_label)
+    return ranked(flags, scores, weights, curve=True), len(truth.values)
 
 
 def confusion_matrix_at_thresholds(
@@ -31,7 +125,7 @@ def confusion_matrix_at_thresholds(
     >>> [a.tolist() for a in confusion_matrix_at_thresholds([0, 1], [0.2, 0.7])]
     [[1.0, 0.0], [0.0, 1.0], [0.0, 0.0], [1.0, 1.0], [0.7, 0.2]]
     """
-    sides, _ = ranked_class(y_true, y_score, pos_label, sample_weight)
+    sides, _ = _ranked_class(y_true, y_score, pos_label, sample_weight)
     levels = sides.levels()
     tp, fp, fn, tn = levels.counts(slice(1, None))
     return tn, fp.copy(), fn, tp.copy(), levels.scores.astype(sides.dtype)
@@ -41,23 +135,18 @@ def roc_points(levels: Levels, drop_intermediate: bool) -> tuple[Array, Array, A
     """The ROC curve of these levels, which may be overwritten."""
     if drop_intermediate:
         levels = Levels(*sorting.corners(*levels[:3]))
-    return (
-        _rate(
-            levels.fp, "No negative samples in y_true, false positive value should be meaningless"
-        ),
-        _rate(
-            levels.tp, "No positive samples in y_true, true positive value should be meaningless"
-        ),
-        _from_infinity(levels.scores),
-    )
+    fpr = _rate(levels.fp, "negative", "false positive")
+    tpr = _rate(levels.tp, "positive", "true positive")
+    return fpr, tpr, _from_infinity(levels.scores)
 
 
-def _rate(running: Array, undefined: str) -> Any:
+def _rate(running: Array, side: str, name: str) -> Any:
+    """Divided by the class's total. The core's tp / (tp + fn) rounds otherwise under weights."""
     if running[-1] > 0:
         # In place where that strands little: fresh memory costs more than the division.
         whole = running.base is None or 3 * running.nbytes > running.base.nbytes
         return np.divide(running, running[-1], out=running if whole else None)
-    warn_undefined(undefined)
+    warn_undefined(f"No {side} samples in y_true, {name} value should be meaningless")
     return np.full(len(running), np.nan)
 
 
@@ -80,8 +169,8 @@ def roc_curve(
     >>> [a.tolist() for a in roc_curve([0, 1], [0.2, 0.7])]
     [[0.0, 0.0, 1.0], [0.0, 1.0, 1.0], [inf, 0.7, 0.2]]
     """
-    check_flag("drop_intermediate", drop_intermediate)
-    levels = ranked_class(y_true, y_score, pos_label, sample_weight)[0].levels()
+    check.flag("drop_intermediate", drop_intermediate)
+    levels = _ranked_class(y_true, y_score, pos_label, sample_weight)[0].levels()
     return roc_points(levels, drop_intermediate)
 
 
@@ -129,10 +218,10 @@ def precision_recall_curve(
     >>> [a.tolist() for a in precision_recall_curve([0, 1], [0.2, 0.7])]
     [[0.5, 1.0, 1.0], [1.0, 1.0, 0.0], [0.2, 0.7]]
     """
-    check_flag("drop_intermediate", drop_intermediate)
-    sides, _ = ranked_class(y_true, y_score, pos_label, sample_weight)
+    check.flag("drop_intermediate", drop_intermediate)
+    sides, _ = _ranked_class(y_true, y_score, pos_label, sample_weight)
     levels, dtype = sides.levels(), sides.dtype
-    del sides
+    del sides  # Frees the sorted rows before the curve's arrays are made.
     if drop_intermediate:
         levels = levels.coarsened(np.append(0, _ends_of_runs(levels.tp[1:]) + 1))
     return *precision_recall_points(levels), levels.scores[::-1].astype(dtype, copy=False)
@@ -152,15 +241,16 @@ def det_curve(
     >>> [a.tolist() for a in det_curve([1, 0, 1], [0.1, 0.5, 0.9])]
     [[1.0, 1.0, 0.0], [0.0, 0.5, 0.5], [0.1, 0.5, 0.9]]
     """
-    check_flag("drop_intermediate", drop_intermediate)
-    sides, classes = ranked_class(y_true, y_score, pos_label, sample_weight)
+    check.flag("drop_intermediate", drop_intermediate)
+    sides, classes = _ranked_class(y_true, y_score, pos_label, sample_weight)
     if classes != 2:
         raise InputError(f"A DET curve needs two classes, but y_true holds {classes:,}.")
     levels = sides.levels()
     scores, tp, fp, _ = levels.coarsened(_ends_of_runs(levels.tp)) if drop_intermediate else levels
     span = slice(max(int(fp.searchsorted(0, "right")) - 1, 0), tp.searchsorted(tp[-1]) + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        fpr, fnr = fp[span][::-1] / fp[-1], (tp[-1] - tp[span][::-1]) / tp[-1]
+        fpr = fp[span][::-1] / fp[-1]
+        fnr = (tp[-1] - tp[span][::-1]) / tp[-1]
     return fpr, fnr, _from_infinity(scores)[span][::-1]
 
 

@@ -1,22 +1,23 @@
-"""Precision, recall, F-scores and the Jaccard index, by class or averaged."""
+"""Precision, recall, F-scores and the Jaccard index: by class, averaged, or as a report."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping, Set, ValuesView
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cutline._compat.averages import mean, mean_of_defined
+from cutline._compat import check
+from cutline._compat.bridge import warn_undefined
+from cutline._compat.check import is_between, is_nan, require
 from cutline._compat.counts import Indicators, Pairs, counted
-from cutline._compat.options import check_choice, check_pos_label, is_between, is_nan, require
-from cutline._compat.targets import listed_labels
-from cutline._compat.warnings import warn_undefined
-from cutline._errors import InputError, listing, quoted, warn
+from cutline._compat.inputs import as_array, listed_labels, mean
+from cutline._errors import InputError, quoted, warn
 from cutline._metrics import formulas
 from cutline._metrics.levels import Counts
 from cutline._types import Array, Label
 
-TRIO = "precision", "recall", "f-score"
+_TRIO = "precision", "recall", "f-score"
+_HEADINGS = "precision", "recall", "f1-score", "support"
 _FORMULAS = {
     "precision": (formulas.precision, "predicted"),
     "recall": (formulas.recall, "true"),
@@ -25,22 +26,28 @@ _FORMULAS = {
 }
 
 
-class Scope(NamedTuple):
-    """The tables that an average runs over, and their weights in it."""
+class _Scope(NamedTuple):
+    """The tables that an average runs over, their weights in it, and what stands for 0/0."""
 
+    counts: Pairs | Indicators
     tables: Counts
+    weights: Array | None
     average: str | None
-    weights: Array | None = None
+    zero_division: str | float
 
-    def score(self, name: str, zero_division: Any, beta: float = 1.0, quiet: bool = False) -> Any:
+    def support(self) -> Array:
+        """The true rows of each table."""
+        return np.asarray(self.tables.tp + self.tables.fn).astype(self.counts.count_dtype)
+
+    def score(self, name: str, beta: float = 1.0, quiet: bool = False) -> Any:
         """One metric: a float, or an array when there is no average."""
         if name == "f-score" and beta in (0, np.inf):
-            return self.score("recall" if beta else "precision", zero_division, quiet=True)
+            return self.score("recall" if beta else "precision", quiet=True)
         metric, lacking = _FORMULAS[name]
         values = metric(*self.tables, beta) if name == "f-score" else metric(*self.tables)
         if not (defined := np.isfinite(values)).all():
-            values[~defined] = 0.0 if zero_division == "warn" else zero_division
-            if zero_division == "warn" and not quiet:
+            values[~defined] = 0.0 if self.zero_division == "warn" else self.zero_division
+            if self.zero_division == "warn" and not quiet:
                 by_row = self.average == "samples"
                 holder, held = ("samples", "labels") if by_row else ("labels", "samples")
                 where = "due to" if len(values) == 1 else f"in {holder} with"
@@ -52,60 +59,57 @@ class Scope(NamedTuple):
             return values
         if self.average in ("binary", "micro"):
             return float(values[0])
-        if name == "jaccard" and self.weights is not None and self.weights.any():
-            # Here alone, scikit-learn refuses weights that cancel.
-            return mean(values, self.weights)
-        return mean_of_defined(values, self.weights)
+        weights = self.weights
+        if (skipped := np.isnan(values)).any():
+            values, weights = values[~skipped], None if weights is None else weights[~skipped]
+        # scikit-learn ignores weights that cancel, but for the Jaccard index it refuses them.
+        if weights is not None and not (weights.any() if name == "jaccard" else weights.sum()):
+            weights = None
+        return mean(values, weights) if len(values) else np.nan
 
 
-def scope(counts: Pairs | Indicators, labels: list[Any] | None, average: str | None) -> Scope:
-    """What an average over these labels needs."""
+def _scope(
+    counts: Pairs | Indicators, labels: list[Any] | None, average: str | None, zero_division: Any
+) -> _Scope:
     if average == "samples":
         if isinstance(counts, Pairs):
             raise InputError("average='samples' needs indicator matrices. Try accuracy_score.")
-        return Scope(counts.tables(labels, by_row=True), average, counts.weights)
-    tables = counts.tables(labels)
+        tables, weights = counts.tables(labels, by_row=True), counts.weights
+    else:
+        tables = counts.tables(labels)
+        weights = tables.tp + tables.fn if average == "weighted" else None
     if average == "micro":
         tables = Counts(*(count.sum(keepdims=True) for count in tables))
-    return Scope(tables, average, tables.tp + tables.fn if average == "weighted" else None)
+    return _Scope(counts, tables, weights, average, zero_division)
 
 
-def check_zero_division(value: Any, *, nan: bool = True) -> None:
+def _check_zero_division(value: object, *, nan: bool = True) -> None:
     if not (isinstance(value, str) and value == "warn"):
         valid = (is_between(value, 0, 1) and value in (0, 1)) or (nan and is_nan(value))
         require(valid, "zero_division", value, "'warn', 0, 1 or NaN" if nan else "'warn', 0 or 1")
 
 
-def _check_beta(beta: Any) -> None:
-    require(is_between(beta, 0, np.inf), "beta", beta, "a number, 0 or more")
-
-
 def _checked_scope(
     counts: Pairs | Indicators, labels: Any, pos_label: Any, average: str | None, zero_division: Any
-) -> Scope:
-    check_choice("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
-    check_pos_label(pos_label)
-    check_zero_division(zero_division)
+) -> _Scope:
+    check.choice("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
+    check.pos_label(pos_label, optional=average != "binary")
+    _check_zero_division(zero_division)
     wanted = listed_labels(labels)
-    if average != "binary":
-        if pos_label not in (None, 1):
-            warn(
-                f"pos_label is ignored with average={average!r}. "
-                f"For that class alone, pass labels=[{quoted(pos_label)}]."
+    if average == "binary":
+        if isinstance(counts, Indicators) or len(counts.classes) > 2:
+            raise InputError(
+                "average='binary' needs one column of at most two classes. "
+                "Pass average='micro', 'macro', 'weighted' or None."
             )
-        return scope(counts, wanted, average)
-    if isinstance(counts, Indicators) or len(counts.classes) > 2:
-        raise InputError(
-            "average='binary' needs one column of at most two classes. "
-            "Pass average='micro', 'macro', 'weighted' or None."
+        check.among(pos_label, counts.classes)
+        wanted = [pos_label]
+    elif pos_label not in (None, 1):
+        warn(
+            f"pos_label is ignored with average={average!r}. "
+            f"For that class alone, pass labels=[{quoted(pos_label)}]."
         )
-    if len(counts.classes) == 2 and pos_label not in counts.classes:
-        raise InputError(
-            f"pos_label is {quoted(pos_label)}, but the labels are {listing(counts.classes)}. "
-            "Pass one of them."
-        )
-    require(pos_label is not None, "pos_label", pos_label, "the positive class")
-    return scope(counts, [pos_label], average)
+    return _scope(counts, wanted, average, zero_division)
 
 
 def precision_recall_fscore_support(
@@ -129,13 +133,12 @@ def precision_recall_fscore_support(
     >>> precision_recall_fscore_support([0, 1, 1, 0], [0, 1, 0, 1], average="macro")
     (0.5, 0.5, 0.5, None)
     """
-    _check_beta(beta)
+    require(is_between(beta, 0, np.inf), "beta", beta, "a number, 0 or more")
     require(isinstance(warn_for, list | tuple | set), "warn_for", warn_for, "a list, tuple or set")
     counts = counted(y_true, y_pred, sample_weight)
-    over = _checked_scope(counts, labels, pos_label, average, zero_division)
-    precision, recall, f = (over.score(n, zero_division, beta, n not in warn_for) for n in TRIO)
-    support = None if average else (over.tables.tp + over.tables.fn).astype(counts.count_dtype)
-    return precision, recall, f, support
+    scope = _checked_scope(counts, labels, pos_label, average, zero_division)
+    precision, recall, f = (scope.score(name, beta, name not in warn_for) for name in _TRIO)
+    return precision, recall, f, None if average else scope.support()
 
 
 def precision_score(
@@ -156,8 +159,7 @@ def precision_score(
     0.5
     """
     counts = counted(y_true, y_pred, sample_weight)
-    over = _checked_scope(counts, labels, pos_label, average, zero_division)
-    return over.score("precision", zero_division)
+    return _checked_scope(counts, labels, pos_label, average, zero_division).score("precision")
 
 
 def recall_score(
@@ -178,8 +180,7 @@ def recall_score(
     1.0
     """
     counts = counted(y_true, y_pred, sample_weight)
-    over = _checked_scope(counts, labels, pos_label, average, zero_division)
-    return over.score("recall", zero_division)
+    return _checked_scope(counts, labels, pos_label, average, zero_division).score("recall")
 
 
 def f1_score(
@@ -200,8 +201,7 @@ def f1_score(
     0.8
     """
     counts = counted(y_true, y_pred, sample_weight)
-    over = _checked_scope(counts, labels, pos_label, average, zero_division)
-    return over.score("f-score", zero_division)
+    return _checked_scope(counts, labels, pos_label, average, zero_division).score("f-score")
 
 
 def fbeta_score(
@@ -222,10 +222,9 @@ def fbeta_score(
     >>> fbeta_score([1, 1, 1, 1], [1, 0, 0, 0], beta=0.5)
     0.625
     """
-    _check_beta(beta)
+    require(is_between(beta, 0, np.inf), "beta", beta, "a number, 0 or more")
     counts = counted(y_true, y_pred, sample_weight)
-    over = _checked_scope(counts, labels, pos_label, average, zero_division)
-    return over.score("f-score", zero_division, beta)
+    return _checked_scope(counts, labels, pos_label, average, zero_division).score("f-score", beta)
 
 
 def jaccard_score(
@@ -245,7 +244,88 @@ def jaccard_score(
     >>> jaccard_score([0, 1, 1, 0], [0, 1, 0, 0])
     0.5
     """
-    check_zero_division(zero_division, nan=False)
+    _check_zero_division(zero_division, nan=False)
     counts = counted(y_true, y_pred, sample_weight)
-    over = _checked_scope(counts, labels, pos_label, average, zero_division)
-    return over.score("jaccard", zero_division)
+    return _checked_scope(counts, labels, pos_label, average, zero_division).score("jaccard")
+
+
+def classification_report(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    labels: ArrayLike | None = None,
+    target_names: ArrayLike | Collection[Any] | None = None,
+    sample_weight: ArrayLike | None = None,
+    digits: int = 2,
+    output_dict: bool = False,
+    zero_division: str | float = "warn",
+) -> Any:
+    """Each class's precision, recall, F1 and true rows, then their averages: as text, or a dict.
+
+    `target_names` replaces the labels in the table, and `digits` rounds the text only.
+
+    >>> classification_report(["a", "b", "b"], ["a", "a", "b"], output_dict=True)["b"]["recall"]
+    0.5
+    """
+    check.whole("digits", digits, 0)
+    check.flag("output_dict", output_dict)
+    _check_zero_division(zero_division)
+    counts = counted(y_true, y_pred, sample_weight)
+    wanted = listed_labels(labels)
+    classes = counts.classes
+    averages = {"micro avg": "micro", "macro avg": "macro", "weighted avg": "weighted"}
+    if isinstance(counts, Indicators):
+        averages["samples avg"] = "samples"
+    else:
+        classes = np.array(classes, counts.dtype).tolist()
+        if wanted is None or set(wanted) >= set(classes):
+            averages = {"accuracy": averages.pop("micro avg"), **averages}
+    names = _names(classes if wanted is None else wanted, target_names, wanted is not None)
+
+    by_class = _scope(counts, wanted, None, zero_division)
+    support = by_class.support()
+    rows = list(zip(names, *map(by_class.score, _TRIO), support, strict=False))
+    means = [
+        (title, *map(_scope(counts, wanted, average, zero_division).score, _TRIO), support.sum())
+        for title, average in averages.items()
+    ]
+    if not output_dict:
+        return _text(rows, means, max(map(len, names), default=0), digits)
+    report: dict[Any, Any] = {
+        title: dict(zip(_HEADINGS, map(float, values), strict=True))
+        for title, *values in rows + means
+    }
+    if "accuracy" in report:
+        report["accuracy"] = report["accuracy"]["precision"]
+    return report
+
+
+def _names(labels: list[Any], target_names: Any, chosen: bool) -> list[Any]:
+    if target_names is None:
+        return list(map(str, labels))
+    if isinstance(target_names, Mapping | Set | ValuesView):
+        # NumPy takes each of these for a single object.
+        target_names = list(target_names)
+    if (given := len(as_array(target_names, "target_names"))) != len(labels):
+        problem = f"There are {len(labels):,} classes but {given:,} target_names."
+        if not chosen:
+            raise InputError(f"{problem} Pass labels= to say which classes they name.")
+        warn(f"{problem} The table lists only those that pair up.")
+    return list(target_names)
+
+
+def _text(rows: list[Any], means: list[Any], longest: int, digits: int) -> str:
+    width = max(longest, len("weighted avg"), digits)
+
+    def line(title: str, *cells: object) -> str:
+        return f"{title:>{width}} " + "".join(f" {cell:>9}" for cell in cells) + "\n"
+
+    text = line("", *_HEADINGS)
+    for block in (rows, means):
+        text += "\n"
+        for title, *values, support in block:
+            cells = [f"{value:.{digits}f}" for value in values]
+            if block is means and title == "accuracy":
+                cells[:2] = "", ""
+            text += line(title, *cells, support)
+    return text

@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cutline._columns.labels import Labels
-from cutline._compat.averages import mean
-from cutline._compat.options import ParameterError, check_flag, check_pos_label, check_whole
-from cutline._compat.ranks import check_default_positive, scored_rows
-from cutline._compat.targets import as_floats, check_finite, column_codes, listed_labels
-from cutline._compat.warnings import warn_undefined
+from cutline._compat import check
+from cutline._compat.bridge import warn_undefined
+from cutline._compat.check import ParameterError
+from cutline._compat.inputs import as_floats, column_codes, listed_labels, mean, scored_rows
 from cutline._errors import InputError, listing, warn
 from cutline._metrics import areas
 from cutline._types import Array, Label
@@ -20,7 +19,7 @@ def _probabilities(scores: Array) -> Array:
     """A column for each class. Floats keep their precision, which decides how they are clipped."""
     values = as_floats(scores, "y_proba")
     if not 0 <= values.min() <= values.max() <= 1:
-        check_finite(values, "y_proba")
+        check.finite(values, "y_proba")
         raise InputError(f"y_proba runs from {values.min()} to {values.max()}. Pass probabilities.")
     if values.ndim == 1:
         return np.column_stack([1 - values, values])
@@ -29,7 +28,7 @@ def _probabilities(scores: Array) -> Array:
     return values
 
 
-def _outcomes(truth: Any, labels: list[Any] | None, shape: tuple[int, ...]) -> Array:
+def _outcomes(truth: Labels | Array, labels: list[Any] | None, shape: tuple[int, ...]) -> Array:
     """Which of the probabilities' columns came true in each row."""
     if not isinstance(truth, Labels):
         if labels is not None or truth.shape != shape:
@@ -58,7 +57,7 @@ def log_loss(
     >>> round(log_loss(["no", "yes"], [0.5, 0.5]), 3)
     0.693
     """
-    check_flag("normalize", normalize)
+    check.flag("normalize", normalize)
     if not (isinstance(y_pred, str) and y_pred == "deprecated"):
         if y_proba is not None:
             raise InputError("y_pred is an old name for y_proba. Pass only y_proba.")
@@ -69,9 +68,8 @@ def log_loss(
     came_true = _outcomes(truth, listed_labels(labels), table.shape)
     least = np.finfo(table.dtype).eps
     losses = np.zeros_like(table)
-    losses[came_true] = areas.negative_log(
-        table[came_true].clip(least, 1 - least).astype(np.float64)
-    )
+    clipped = table[came_true].clip(least, 1 - least)
+    losses[came_true] = areas.negative_log(clipped.astype(np.float64))
     return mean(losses.sum(axis=1), weights, normalize)
 
 
@@ -92,9 +90,9 @@ def brier_score_loss(
     >>> brier_score_loss([0, 1], [0.5, 1.0])
     0.125
     """
-    check_pos_label(pos_label)
+    check.pos_label(pos_label)
     automatic = isinstance(scale_by_half, str) and scale_by_half == "auto"
-    check_flag("scale_by_half", automatic or scale_by_half)
+    check.flag("scale_by_half", automatic or scale_by_half)
     wanted = listed_labels(labels)
     truth, scores, weights = scored_rows(y_true, y_proba, sample_weight, "y_proba")
     table = _probabilities(scores)
@@ -105,11 +103,12 @@ def brier_score_loss(
     else:
         if pos_label is None:
             if isinstance(truth.values[0], str):
-                check_default_positive(truth.values)
+                check.default_positive(truth.values)
             pos_label = 1 if truth.values in ((0,), (-1,)) else truth.values[-1]
         came_true = truth.flags(pos_label)[:, None] == np.arange(2)
     loss = mean(np.where(came_true, areas.squared_error(table), table**2).sum(axis=1), weights)
-    return loss / 2 if (table.shape[1] == 2 if automatic else scale_by_half) else loss
+    halved = table.shape[1] == 2 if automatic else scale_by_half
+    return loss / 2 if halved else loss
 
 
 def top_k_accuracy_score(
@@ -128,13 +127,13 @@ def top_k_accuracy_score(
     >>> top_k_accuracy_score([0, 2], [[3, 4, 1], [5, 2, 1]], labels=[0, 1, 2])
     0.5
     """
-    check_whole("k", k, 1)
-    check_flag("normalize", normalize)
+    check.whole("k", k, 1)
+    check.flag("normalize", normalize)
     wanted = listed_labels(labels)
     truth, scores, weights = scored_rows(y_true, y_score, sample_weight)
     if not isinstance(truth, Labels):
         raise InputError("y_true is an indicator matrix, but this needs one label for each row.")
-    check_finite(scores, "y_score")
+    check.finite(scores, "y_score")
     classes = 2 if scores.ndim == 1 else scores.shape[1]
     codes = column_codes(truth, wanted, classes)
     if classes == scores.ndim == 2:
@@ -148,7 +147,7 @@ def top_k_accuracy_score(
         cut = 0.5 if scores.min() >= 0 and scores.max() <= 1 else 0
         ahead = (scores > cut) != codes
     else:
-        own = scores[np.arange(len(codes)), codes][:, None]
+        given = scores[np.arange(len(codes)), codes][:, None]
         later = np.arange(classes) > codes[:, None]
-        ahead = np.count_nonzero((scores > own) | ((scores == own) & later), axis=1)
+        ahead = np.count_nonzero((scores > given) | ((scores == given) & later), axis=1)
     return mean(ahead < min(k, classes), weights, normalize)

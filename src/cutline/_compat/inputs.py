@@ -1,4 +1,4 @@
-"""Labels, indicator matrices, scores and weights, read by scikit-learn's rules."""
+"""Labels, scores and weights, read by scikit-learn's rules; and means under such weights."""
 
 import math
 import sys
@@ -8,7 +8,8 @@ import numpy as np
 
 from cutline._columns.arrays import Origin, check_lengths
 from cutline._columns.labels import Labels, as_labels
-from cutline._compat.options import ParameterError, require
+from cutline._compat import check
+from cutline._compat.check import ParameterError, require
 from cutline._errors import InputError, listing, quoted
 from cutline._kernels import score_loops
 from cutline._kernels.tensors import to_host
@@ -16,6 +17,7 @@ from cutline._types import Array
 
 
 def is_sparse(data: object) -> bool:
+    # Whoever holds a sparse matrix has imported SciPy, which is slow to import.
     sparse = sys.modules.get("scipy.sparse")
     return sparse is not None and bool(sparse.issparse(data))
 
@@ -125,18 +127,21 @@ def as_floats(array: Array, name: str) -> Array:
         raise ParameterError(f"{name} must hold numbers ({error}).") from error
 
 
-def as_scores(data: Any, name: str, rows: int) -> Array:
-    """A column or a matrix of numbers. Sorting finds NaN for nothing, so it is not looked for."""
-    scores = _columns(data, name)
-    if len(scores) != rows:
-        check_lengths({"y_true": rows, name: len(scores)})
-    return scores if scores.dtype.kind in "fiub" else as_floats(scores, name)
+def scored_rows(
+    y_true: Any, y_score: Any, sample_weight: Any, name: str = "y_score"
+) -> tuple[Labels | Array, Array, Array | None]:
+    """The truth, as `Labels` or a dense indicator matrix, with its scores and weights.
 
-
-def check_finite(values: Array, name: str) -> None:
-    if not (finite := np.isfinite(values)).all():
-        bad = np.asarray(~finite.reshape(len(values), -1).all(axis=1))
-        raise Origin(name).error(bad, "is NaN or infinite", "Drop those rows or fill them in.")
+    Sorting finds a NaN among the scores for nothing, so it is not looked for here.
+    """
+    target = as_target(y_true, "y_true", sparse=False)
+    truth = encoded(target, "y_true") if target.ndim == 1 else target
+    scores = _columns(y_score, name)
+    if len(scores) != len(target):
+        check_lengths({"y_true": len(target), name: len(scores)})
+    if scores.dtype.kind not in "fiub":
+        scores = as_floats(scores, name)
+    return truth, scores, as_sample_weight(sample_weight, len(target))
 
 
 def as_sample_weight(data: Any, rows: int) -> Array | None:
@@ -144,16 +149,30 @@ def as_sample_weight(data: Any, rows: int) -> Array | None:
     if data is None:
         return None
     name = "sample_weight"
-    array = as_array(data, name)
-    if array.shape != (rows,):
+    weights = as_array(data, name)
+    if weights.shape != (rows,):
         raise ParameterError(
-            f"{name} has shape {array.shape}. Give a weight for each of {rows:,} rows."
+            f"{name} has shape {weights.shape}. Give a weight for each of {rows:,} rows."
         )
-    weights = array
-    if not (array.dtype == np.float64 and array.flags.carray):
-        weights = as_floats(array, name).astype(np.float64, order="C")
+    if not (weights.dtype == np.float64 and weights.flags.carray):
+        weights = as_floats(weights, name).astype(np.float64, order="C")
     if math.isnan(least := score_loops.least_finite(weights)):
-        check_finite(weights, name)
+        check.finite(weights, name)
     if not (least or weights.any()):
         raise ParameterError(f"{name} is 0 in every row. Give some row a weight.")
     return weights
+
+
+def share(part: Any, whole: Any) -> float:
+    """A weighted mean from its two sums. Negative weights can cancel the second."""
+    if whole == 0:
+        raise ZeroDivisionError("The weights add up to 0, so there is no mean. Check their signs.")
+    return float(part / whole)
+
+
+def mean(values: Array, weights: Array | None, normalize: bool = True) -> float:
+    """The weighted mean or, without `normalize`, the weighted sum."""
+    if weights is None:
+        return float(values.mean() if normalize else values.sum())
+    total = (values * weights).sum()
+    return share(total, weights.sum()) if normalize else float(total)

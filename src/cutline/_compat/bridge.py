@@ -1,7 +1,9 @@
-"""The warning for an undefined value, which scikit-learn's filters catch too."""
+"""Where scikit-learn itself is reached, if it is there: its warning, and its other names."""
 
+import dis
 import sys
 from functools import cache
+from importlib import import_module
 from typing import Any
 
 from cutline._errors import CutlineWarning, warn
@@ -41,3 +43,25 @@ def _undefined(*args: object) -> Warning:
 def warn_undefined(message: str) -> None:
     """Warn that a value is undefined. Start with scikit-learn's words, which filters match."""
     warn(message, _category())
+
+
+def forwarded(name: str) -> Any:
+    """The object of this name in `sklearn.metrics`. Only asking for one imports scikit-learn."""
+    absent = f"module 'cutline.metrics' has no attribute {name!r}"
+    # Imports, doctest and notebooks probe a module for private names.
+    if name.startswith("_"):
+        raise AttributeError(absent)
+    try:
+        theirs = import_module("sklearn.metrics")
+    except ModuleNotFoundError as error:
+        if (error.name or "").partition(".")[0] != "sklearn":
+            raise
+        # `hasattr` needs an AttributeError, but `from ... import` would discard its message.
+        caller = sys._getframe(1)
+        importing = caller.f_code.co_code[caller.f_lasti] == dis.opmap["IMPORT_FROM"]
+        raise (ImportError if importing else AttributeError)(
+            f"{absent}. Names that it lacks come from sklearn.metrics: pip install scikit-learn."
+        ) from None
+    if not hasattr(theirs, name):
+        raise AttributeError(f"{absent}, and nor has sklearn.metrics")
+    return getattr(theirs, name)
