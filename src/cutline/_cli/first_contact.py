@@ -39,10 +39,10 @@ def describe(command: str, paths: Sequence[str], given: dict[str, Any]) -> str:
     try:
         pairing, cells = _paired(tops, paths, given)
         seen = sample(cells)
-        found = guess(seen, given | pairing, all(top.whole for top in tops)) | pairing
+        guessed = guess(seen, given | pairing, all(top.whole for top in tops)) | pairing
         if command == "gate":
-            found |= _checks(found, seen, given)
-        words = ["cutline", command, *paths, *_flags(command, found, given)]
+            guessed |= _checks(guessed, seen, given)
+        words = ["cutline", command, *paths, *_flags(command, guessed, given)]
         advice = f"This is a guess, so check it:\n  {printable(shlex.join(words))}"
     except Doubt as doubt:
         advice = printable(f"No command is suggested. {doubt}")
@@ -79,8 +79,9 @@ def _listed(top: Top) -> str:
         elif name in top.cells:
             values = [cell for cell in dict.fromkeys(top.cells[name][:SAMPLE]) if cell]
             shown = ", ".join(short(value, 20) for value in values[:3])
-            rows.append([title, shown + ", …" * (len(values) > 3)])
-    return f"{top.title} has {len(top.names):,} column{'s' * (len(top.names) != 1)}:\n{table(rows)}"
+            rows.append([title, f"{shown}, …" if len(values) > 3 else shown])
+    noun = "column" if len(top.names) == 1 else "columns"
+    return f"{top.title} has {len(top.names):,} {noun}:\n{table(rows)}"
 
 
 def _paired(
@@ -91,46 +92,51 @@ def _paired(
         raise Doubt(f"{empty[0]} has no cells to go by.")
     if len(tops) == 1:
         return {}, tops[0].cells
-    whole = all(top.whole for top in tops)
-    shared = [name for name in tops[0].cells if all(name in top.cells for top in tops)]
-    keys = as_list(given["id"]) or sorted(shared, key=lambda name: (not is_id(name), name == ""))
-    for key in () if given["pair_by_order"] else filter(shared.__contains__, keys):
-        places = [{cell: k for k, cell in enumerate(top.cells[key])} for top in tops]
-        common = [cell for cell in places[0] if all(cell in each for each in places)]
-        unique = all(len(each) == top.rows for each, top in zip(places, tops, strict=True))
-        same = all(len(each) == len(common) for each in places)
-        # pandas numbers new predictions from 0, while the truth keeps its index from the split.
-        meant = key == given["id"] or (is_id(key) and not (whole and key in ("", "Unnamed: 0")))
-        if (
-            unique
-            and common
-            and (meant or (same and not as_seen(key, np.array(common)).fractional))
-        ):
-            pairing: dict[str, Any] = {"id": key}
-            rows = [np.array([each[cell] for cell in common]) for each in places]
-            break
-        if meant:
-            raise Doubt(f"The ids in {quoted(key)} repeat, or do not match between the files.")
-    else:
-        if given["id"] is not None or (whole and len({top.rows for top in tops}) > 1):
-            raise Doubt("The files' rows cannot be matched. Give each file an id, and give --id.")
-        pairing, rows = {"pair_by_order": True}, [np.arange(min(t.rows for t in tops))] * len(tops)
+    pairing, places = _matched(tops, given)
+    files = [
+        {name: column[rows] for name, column in top.cells.items()}
+        for top, rows in zip(tops, places, strict=True)
+    ]
     cells = {}
-    for prefix, top, own in zip(qualifiers(paths), tops, rows, strict=True):
-        for name, column in top.cells.items():
-            copies = [t.cells[name][r] for t, r in zip(tops, rows, strict=True) if name in t.cells]
-            same = all(np.array_equal(copies[0], copy) for copy in copies)
+    for prefix, file in zip(qualifiers(paths), files, strict=True):
+        for name, column in file.items():
+            copies = [other[name] for other in files if name in other]
+            same = all(np.array_equal(column, copy) for copy in copies)
             # The files share their truth, but each one's scores are a model of their own.
-            same = same and (len(copies) == 1 or not as_seen(name, column[:100]).fractional)
-            if same or not is_id(name):
-                cells[name if same else prefix + name] = column[own]
+            if len(copies) == 1 or (same and not as_seen(name, column[:100]).fractional):
+                cells[name] = column
+            elif not is_id(name):
+                cells[prefix + name] = column
     return pairing, cells
 
 
-def _checks(found: dict[str, Any], seen: Sequence[Seen], given: dict[str, Any]) -> dict[str, Any]:
+def _matched(tops: Sequence[Top], given: Mapping[str, Any]) -> tuple[dict[str, Any], list[Array]]:
+    """The argument that matches the files' rows, and each file's rows in that order."""
+    whole = all(top.whole for top in tops)
+    keys = as_list(given["id"]) or sorted(tops[0].cells, key=lambda key: (not is_id(key), not key))
+    for key in keys:
+        if given["pair_by_order"] or not all(key in top.cells for top in tops):
+            continue
+        places = [{cell: row for row, cell in enumerate(top.cells[key])} for top in tops]
+        common = [cell for cell in places[0] if all(cell in place for place in places)]
+        unique = list(map(len, places)) == [top.rows for top in tops]
+        # pandas numbers new predictions from 0, while the truth keeps its index from the split.
+        meant = key == given["id"] or (is_id(key) and not (whole and key in ("", "Unnamed: 0")))
+        same = all(len(place) == len(common) for place in places)
+        alike = unique and same and not as_seen(key, np.array(common)).fractional
+        if unique and common and (meant or alike):
+            return {"id": key}, [np.array([place[cell] for cell in common]) for place in places]
+        if meant:
+            raise Doubt(f"The ids in {quoted(key)} repeat, or do not match between the files.")
+    if given["id"] is not None or (whole and len({top.rows for top in tops}) > 1):
+        raise Doubt("The files' rows cannot be matched. Give each file an id, and give --id.")
+    return {"pair_by_order": True}, [np.arange(min(top.rows for top in tops))] * len(tops)
+
+
+def _checks(guessed: dict[str, Any], seen: Sequence[Seen], given: dict[str, Any]) -> dict[str, Any]:
     """What a gate needs besides: a candidate, and something to require of it."""
-    kinds = {name: k for k in MODEL_ARGUMENTS for name in given[k] or found.get(k, [])}
-    long = [c.labels for c in seen if c.name == found.get("model_column")]
+    kinds = {name: k for k in MODEL_ARGUMENTS for name in given[k] or guessed.get(k, [])}
+    long = [c.labels for c in seen if c.name == guessed.get("model_column")]
     names = [name for name in (long[0] if long else kinds) if name != given["baseline"]]
     if not (candidate := given["candidate"] or (names and names[-1])):
         raise Doubt("No column but the baseline looks like a model. Give --candidate.")
@@ -139,20 +145,20 @@ def _checks(found: dict[str, Any], seen: Sequence[Seen], given: dict[str, Any]) 
     if not long:
         for k in MODEL_ARGUMENTS:
             # The gate takes its models as scores unless it is told otherwise.
-            used = [n for n in found.get(k, []) if n in (candidate, given["baseline"])]
+            used = [n for n in guessed.get(k, []) if n in (candidate, given["baseline"])]
             checks[k] = [] if k == "scores" else used
     if not given["margins"] and not given["require"]:
         checks["require"] = ["f1>=0.7" if kind == "predictions" else "roc_auc>=0.7"]
     return checks
 
 
-def _flags(command: str, found: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[str]:
+def _flags(command: str, guessed: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[str]:
     for parameter, flag in declared(GateOptions if command == "gate" else EvaluateOptions):
         value, name = given.get(parameter.name), flag_name(parameter, flag)
         if value in (None, [], parameter.default, str(parameter.default)):
-            value = found.get(parameter.name)
-        for each in as_list(value):
-            if isinstance(each, bool):
+            value = guessed.get(parameter.name)
+        for item in as_list(value):
+            if isinstance(item, bool):
                 yield name
             else:
-                yield from [f"{name}={each}"] if str(each).startswith("-") else [name, str(each)]
+                yield from [f"{name}={item}"] if str(item).startswith("-") else [name, str(item)]

@@ -1,6 +1,5 @@
 """A sample of each column, with what its name and its cells say of it."""
 
-import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ import numpy as np
 from cutline._columns.arrays import Origin
 from cutline._columns.labels import Labels, tidy
 from cutline._columns.text import cleaned_labels, read_labels
+from cutline._data.parts import parsed
 from cutline._types import Array
 
 SAMPLE = 5_000
@@ -31,8 +31,8 @@ class Seen:
 
     name: str
     cells: Labels
-    numbers: Array | None
-    """If all the cells are numbers; NaN where one is empty."""
+    numbers: Array
+    """NaN where a cell is empty, and everywhere unless all the others are numbers."""
 
     def called(self, pattern: str) -> bool:
         return bool(re.search(pattern, words_of(self.name)))
@@ -44,7 +44,7 @@ class Seen:
 
     @cached_property
     def known(self) -> Array:
-        return np.empty(0) if self.numbers is None else self.numbers[~np.isnan(self.numbers)]
+        return self.numbers[~np.isnan(self.numbers)]
 
     @cached_property
     def fractional(self) -> bool:
@@ -55,6 +55,11 @@ class Seen:
         return self.fractional and bool(self.known.min() >= 0 and self.known.max() <= 1)
 
     @property
+    def graded(self) -> bool:
+        """Whether it holds numbers that are more than a pair of labels."""
+        return self.fractional or (self.known.size > 0 and len(self.labels) > 2)
+
+    @property
     def categorical(self) -> bool:
         return not self.fractional and 2 <= len(self.labels) <= max(len(self.cells.codes) // 2, 3)
 
@@ -63,39 +68,42 @@ class Seen:
         """Whether it looks like the probability of whichever of two classes was predicted."""
         return self.share and len(self.known) >= ENOUGH_ROWS and bool(self.known.min() >= 0.5)
 
+    def rows(self, label: str) -> Array:
+        return self.cells.where([value for value in self.cells.values if str(value) == label])
+
+    def lead(self, rows: Array) -> float:
+        """How far these rows' ranks are above the others', in sum."""
+        _, inverse, counts = np.unique(self.numbers, return_inverse=True, return_counts=True)
+        ranks = (np.cumsum(counts) - counts / 2)[inverse]
+        return float((ranks[rows] - ranks.mean()).sum())
+
 
 def sample(cells: Mapping[str, Array]) -> list[Seen]:
     # Not the first rows, since files are often sorted by class or by model.
     size = len(next(iter(cells.values()), ()))
     most = min(SAMPLE, 20 * SAMPLE // max(len(cells), 1))
     rows = np.sort(np.random.default_rng(0).permutation(size)[:most])
-    return [each for name, column in cells.items() for each in _unpacked(name, column[rows])]
+    return [seen for name, column in cells.items() for seen in _unpacked(name, column[rows])]
 
 
 def _unpacked(name: str, cells: Array) -> Iterator[Seen]:
     """The column, or else each element of its lists or field of its objects."""
-    if next(filter(None, cells), "")[:1] not in ("[", "{"):
+    first = next(filter(None, cells), "")
+    if not first.startswith(("[", "{")):
         yield as_seen(name, cells)
-        return
-    parts = [_parts(cell) for cell in cells]
-    keys = dict.fromkeys(key for each in parts[:100] for key in each)
-    for key in keys if len(keys) <= _MOST_PARTS else ():
-        values = (each.get(key) for each in parts)
-        texts = [v if isinstance(v, str) else "" if v is None else json.dumps(v) for v in values]
-        yield from _unpacked(name + key, np.array(texts, object))
+    elif len(_parts(first)) <= _MOST_PARTS:
+        rows = list(map(_parts, cells))
+        keys = dict.fromkeys(key for parts in rows[:100] for key in parts)
+        for key in keys if len(keys) <= _MOST_PARTS else ():
+            values = (parts.get(key) for parts in rows)
+            texts = ["" if value is None else str(value) for value in values]
+            yield from _unpacked(name + key, np.array(texts, object))
 
 
 def _parts(cell: str) -> dict[str, Any]:
-    try:
-        value = json.loads(cell.replace("'", '"') if '"' not in cell else cell)
-    except (ValueError, RecursionError):
-        # NumPy prints an array without commas.
-        value = cell.strip("[]").replace(",", " ").split() if cell[:1] == "[" else None
-    if isinstance(value, dict) and value.keys() == {"type", "size", "indices", "values"}:
-        value = value["values"] if value["type"] == 1 else None  # A Spark ML vector, if dense.
-    if isinstance(value, dict):
-        return {f".{key}": each for key, each in value.items()}
-    return {f"[{k}]": each for k, each in enumerate(value)} if isinstance(value, list) else {}
+    if isinstance(value := parsed(cell), dict):
+        return {f".{key}": part for key, part in value.items()}
+    return {f"[{k}]": part for k, part in enumerate(value)} if isinstance(value, list) else {}
 
 
 def as_seen(name: str, cells: Array) -> Seen:
@@ -104,8 +112,8 @@ def as_seen(name: str, cells: Array) -> Seen:
     try:
         numbers = np.array([float(text.rstrip("% ").replace(",", ".")) for text in texts])
     except ValueError:
-        return Seen(name, labels, None)
-    if numbers.size and all(abs(each) < 2**53 and each.is_integer() for each in numbers):
+        return Seen(name, labels, np.full(len(cells), np.nan))
+    if numbers.size and all(abs(x) < 2**53 and x.is_integer() for x in numbers):
         # NumPy writes the class 1 as 1.000000000000000000e+00.
         labels = tidy(labels.codes, numbers.tolist())
         numbers = np.array(labels.values, float)
