@@ -34,10 +34,8 @@ def stacked(rows: Sequence[Array]) -> Array:
     """As `np.stack`, but without a copy where these are the columns of a read-only matrix."""
     whole = rows[0].base
     if isinstance(whole, np.ndarray) and whole.flags.owndata and not whole.flags.writeable:
-        places = [
-            [row.__array_interface__ for row in each] for each in (rows, np.atleast_2d(whole.T))
-        ]
-        if whole.ndim == 2 and places[0] == places[1]:
+        places = [row.__array_interface__ for row in rows]
+        if whole.ndim == 2 and places == [column.__array_interface__ for column in whole.T]:
             return whole.T
     return np.stack(rows)
 

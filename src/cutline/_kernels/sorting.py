@@ -95,8 +95,8 @@ def _sort_with_tags(values: Array, sides: Array | None) -> tuple[Array, Array]:
         return _by_argsort(values, sides)
 
     def pack(part: slice) -> None:
-        own = None if sides is None else sides[part]
-        order_loops.pack(values[part], own, keys[part], part.start, *scale)
+        labels = None if sides is None else sides[part]
+        order_loops.pack(values[part], labels, keys[part], part.start, *scale)
 
     each(pack, parts(rows), rows)
     keys = sort(keys)
@@ -171,6 +171,6 @@ def areas(pos: Array, neg: Array) -> tuple[float, float]:
         return score_loops.areas(pos, neg, 0, len(pos))
     # Cut between distinct scores, so that no tie is split.
     ends = [*pos.searchsorted(pos[[part.start for part in parts(len(pos))]]).tolist(), len(pos)]
-    found = each(lambda span: score_loops.areas(pos, neg, *span), list(pairwise(ends)), len(pos))
-    won, precision = map(sum, zip(*found, strict=True))
+    sums = each(lambda span: score_loops.areas(pos, neg, *span), list(pairwise(ends)), len(pos))
+    won, precision = map(sum, zip(*sums, strict=True))
     return won, precision

@@ -27,7 +27,8 @@ def namespace(tensor: Any) -> Any:
 
 def detached(tensor: Any) -> Any:
     """Without gradients, and with 16-bit floats widened, which loses nothing."""
-    xp, tensor = namespace(tensor), tensor.detach() if hasattr(tensor, "detach") else tensor
+    xp = namespace(tensor)
+    tensor = tensor.detach() if hasattr(tensor, "detach") else tensor
     narrow = xp.isdtype(tensor.dtype, "real floating") and xp.finfo(tensor.dtype).bits < 32
     return xp.astype(tensor, xp.float32) if narrow else tensor
 
@@ -49,9 +50,8 @@ def sort_side(side: Side) -> Side:
 
 def sorted_sides(flags: Any, scores: Any, weights: Any) -> list[Side]:
     """The flagged rows and the others, each sorted."""
-    return [
-        sort_side(Side(scores[m], None if weights is None else weights[m])) for m in (flags, ~flags)
-    ]
+    sides = (Side(scores[m], None if weights is None else weights[m]) for m in (flags, ~flags))
+    return list(map(sort_side, sides))
 
 
 def joined(sides: Sequence[Side]) -> Side:

@@ -40,23 +40,8 @@ def workers() -> int:
     return min(cores, int(cap) or cores) if cap.isdecimal() else cores
 
 
-class _Idle:
-    """The cores that a call, and all the calls within it, have not taken yet."""
-
-    def __init__(self, cores: int):
-        self._cores, self._lock = cores, threading.Lock()
-
-    def take(self, most: int) -> int:
-        with self._lock:
-            self._cores -= (taken := max(min(self._cores, most), 0))
-        return taken
-
-    def add(self, cores: int) -> None:
-        with self._lock:
-            self._cores += cores
-
-
-_idle: ContextVar[_Idle] = ContextVar("idle")
+_idle: ContextVar[threading.Semaphore] = ContextVar("idle")
+"""The cores that a call, and all the calls within it, have not taken yet."""
 
 
 def each(function: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
@@ -66,26 +51,26 @@ def each(function: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
     """
     if rows < PARALLEL_ROWS or len(items) < 2:
         return [function(item) for item in items]
-    idle, waiting = _idle.get(None) or _Idle(workers() - 1), list(range(len(items)))[::-1]
-    found, errors, lock = dict[int, R](), dict[int, BaseException](), threading.Lock()
+    idle = _idle.get(None) or threading.Semaphore(workers() - 1)
+    waiting = iter(range(len(items)))
+    results: dict[int, R] = {}
+    errors: dict[int, BaseException] = {}
 
     def work() -> None:
         _idle.set(idle)
-        while True:
-            with lock:
-                number = None if errors or not waiting else waiting.pop()
-            if number is None:
-                return idle.add(1)
+        for number in waiting:
             try:
-                found[number] = function(items[number])
+                results[number] = function(items[number])
             except BaseException as error:
                 errors[number] = error
+            if errors:
+                break
+        idle.release()
 
-    # A copy of the context carries NumPy's handling of undefined values to each thread.
-    helpers = [
-        threading.Thread(target=copy_context().run, args=(work,), daemon=True)
-        for _ in range(idle.take(len(items) - 1))
-    ]
+    helpers: list[threading.Thread] = []
+    while len(helpers) < len(items) - 1 and idle.acquire(blocking=False):
+        # A copy of the context carries NumPy's handling of undefined values to each thread.
+        helpers.append(threading.Thread(target=copy_context().run, args=(work,), daemon=True))
     for helper in helpers:
         helper.start()
     copy_context().run(work)
@@ -95,19 +80,18 @@ def each(function: Callable[[T], R], items: Sequence[T], rows: int) -> list[R]:
             raise error
     for helper in helpers:
         helper.join()
-    idle.add(-1)
+    idle.acquire()  # The caller lent its own core while it waited.
     if errors:
         raise errors[min(errors)]
-    return [found.pop(number) for number in range(len(items))]
+    return [results.pop(number) for number in range(len(items))]
 
 
 def in_turn(
     function: Callable[[T], R], items: Iterable[T], rows_each: int, fewest: int = 1
 ) -> Iterator[R]:
     """The same for items that each take much memory: only a few are made and held at a time."""
-    few = (
-        1 if rows_each < _ITEM_ROWS else min(8 * workers(), max(_ROWS_AT_ONCE // rows_each, fewest))
-    )
+    large = rows_each >= _ITEM_ROWS
+    few = min(8 * workers(), max(_ROWS_AT_ONCE // rows_each, fewest)) if large else 1
     remaining = iter(items)
     while batch := list(islice(remaining, few)):
         yield from each(function, batch, rows_each * len(batch))
@@ -115,9 +99,8 @@ def in_turn(
 
 def parts(rows: int, most: int = _MOST_PARTS) -> list[slice]:
     """All the rows or, when there are many, an even number of stretches of them."""
-    count = (
-        1 if rows < PARALLEL_ROWS else 2 * max(min(rows // _PART_ROWS, most, _MOST_PARTS) // 2, 1)
-    )
+    pairs = max(min(rows // _PART_ROWS, most, _MOST_PARTS) // 2, 1)
+    count = 1 if rows < PARALLEL_ROWS else 2 * pairs
     return [slice(*ends) for ends in pairwise(rows * k // count for k in range(count + 1))]
 
 
