@@ -17,6 +17,11 @@ from cutline._records import Record, to_json
 from cutline._report.terminal import paragraph
 from cutline._report.words import percent
 
+# The cells of rates over one class, and of rates over the rows with one result.
+_POSITIVES = {Cell.TP, Cell.FN}
+_BY_CLASS = _POSITIVES, {Cell.FP, Cell.TN}
+_BY_RESULT = {Cell.TP, Cell.FP}, {Cell.FN, Cell.TN}
+
 
 class StudySize(Record):
     """`rows` or `positives` is None where it would take the prevalence to know it."""
@@ -63,110 +68,100 @@ def plan(
     >>> study.rows, study.positives
     (1255, 126)
     """
-    found, level, power = resolve(metric), as_share(level, "level"), as_share(power, "power")
+    planned = resolve(metric)
+    level, power = as_share(level, "level"), as_share(power, "power")
     given = {"value": value, "prevalence": prevalence, "width": width, "limit": limit}
     value, prevalence, width, limit, flagged = (
-        None if x is None else as_share(x, option(name))
-        for name, x in (given | {"flagged": flagged}).items()
+        None if number is None else as_share(number, option(name))
+        for name, number in (given | {"flagged": flagged}).items()
     )
     if (width is None) == (limit is None):
         raise InputError(
             f"Give one of {option('width')}, for an interval's full width, and {option('limit')}, "
             "for a gate to pass."
         )
-    share, assumed = _share(found, prevalence, flagged)
-    by_result = len({cell.flagged for cell in _cells(found)}) == 1
-    right = prevalence and (prevalence if Cell.TP in _cells(found) else 1 - prevalence)
-    if by_result and value and right and value * share > right:
+    cells = _cells(planned)
+    share, assumed = _share(planned, prevalence, flagged)
+    if value and prevalence and cells in _BY_RESULT and value * share > _with_tp(cells, prevalence):
         raise InputError(
-            f"With that prevalence and that share testing positive, {found.name} cannot be "
+            f"With that prevalence and that share testing positive, {planned.name} cannot be "
             f"{value:g}. Correct one of the three."
         )
     if value is None:
-        count, goal = _to_guarantee(found, limit, level)
-        rows, positives = size.holding(count, share, power), count
-        goal += f" The rows hold that many {percent(power)} of the time." * (share < 1)
+        if limit is None or cells not in _BY_CLASS:
+            raise InputError(f"Give {option('value')}: what you expect {planned.name} to be.")
+        requirement = Requirement(planned, planned.sign, limit)
+        count = int(perfect_rows(requirement, 1 - level))
+        rows = size.holding(count, share, power)
+        goal = (
+            f"for one model's threshold to be guaranteed to give {requirement}. With as few as "
+            f"{count:,} of that class, it is the threshold that gets them all right, so more give "
+            "a better one."
+        )
+        if share < 1:
+            goal += f" The rows hold that many {percent(power)} of the time."
+    elif width is not None:
+        rows_for = size.auc_width if planned is areas.roc_auc else size.rate_width
+        rows = rows_for(value, share, width, level)
+        goal = f"for a {percent(level)} interval {width:g} wide, if {planned.name} is {value:g}."
+    elif limit is not None:
+        rows, goal = _to_pass(Requirement(planned, planned.sign, limit), value, share, level, power)
+
+    if prevalence is None and cells == _POSITIVES:
+        needs, total, positives = f"{rows:,} positives", None, rows
+    elif prevalence is None:
+        needs, total, positives = f"{rows:,} rows", rows, None
     else:
-        rows, goal = _to_measure(found, value, share, width, limit, level, power)
-    of_positives = _cells(found) == {Cell.TP, Cell.FN}
-    if value is not None or not of_positives:
-        positives = math.ceil(rows * (prevalence or 1) - 1e-9)
-    known = prevalence is not None
-    counts = {"rows": rows if known or not of_positives else None}
-    counts["positives"] = positives if known or of_positives else None
-    needs = ", with ".join(f"{n:,} {name}" for name, n in counts.items() if n is not None)
-    text = f"It takes {needs}{',' * known} {goal}{assumed}"
-    return StudySize(
-        metric=found.name, rows=counts["rows"], positives=counts["positives"], _text=text
-    )
+        guaranteed = value is None and cells == _POSITIVES
+        positives = count if guaranteed else math.ceil(rows * prevalence - 1e-9)
+        needs, total = f"{rows:,} rows, with {positives:,} positives,", rows
+    text = f"It takes {needs} {goal}{assumed}"
+    return StudySize(metric=planned.name, rows=total, positives=positives, _text=text)
 
 
 def _cells(metric: Metric) -> set[Cell]:
+    """Those that a rate is taken over. Any other metric has none."""
     if not isinstance(metric, CountMetric) or metric.rate is None or metric.average:
         return set()
     return {*metric.rate.hits, *metric.rate.misses}
 
 
+def _with_tp(cells: set[Cell], share: float) -> float:
+    """This share of the rows if the cells hold the true positives, or else the other rows'."""
+    return share if Cell.TP in cells else 1 - share
+
+
 def _share(metric: Metric, prevalence: float | None, flagged: float | None) -> tuple[float, str]:
-    """Of the rows that a rate is taken over, or of the positives for the AUC; and any
-    assumption."""
+    """The share of rows that a rate is taken over, or of positives; and what that assumes."""
     cells = _cells(metric)
     if metric is not areas.roc_auc and len(cells) not in (2, 4):
         raise InputError(
             f"plan covers roc_auc and rates, such as sensitivity and ppv, but not {metric.name}."
         )
-    if len(cells) == 4 or (cells == {Cell.TP, Cell.FN} and prevalence is None):
+    if len(cells) == 4 or (cells == _POSITIVES and prevalence is None):
         return 1.0, ""
-    if flagged is not None and len({cell.flagged for cell in cells}) == 1:
-        return flagged if Cell.TP in cells else 1 - flagged, ""
+    if flagged is not None and cells in _BY_RESULT:
+        return _with_tp(cells, flagged), ""
     if prevalence is None:
         raise InputError(f"{metric.name} needs {option('prevalence')}, the share of positives.")
     if not cells:
         return prevalence, " That assumes a symmetric, binormal ROC curve."
-    if len({cell.side for cell in cells}) == 1:
-        return prevalence if Cell.TP in cells else 1 - prevalence, ""
     assumed = f" That is if {percent(prevalence)} test positive; set it with {option('flagged')}."
-    return prevalence if Cell.TP in cells else 1 - prevalence, assumed
+    return _with_tp(cells, prevalence), "" if cells in _BY_CLASS else assumed
 
 
-def _to_guarantee(metric: Metric, limit: float | None, level: float) -> tuple[int, str]:
-    if limit is None or _cells(metric) not in ({Cell.TP, Cell.FN}, {Cell.FP, Cell.TN}):
-        raise InputError(f"Give {option('value')}: what you expect {metric.name} to be.")
-    requirement = Requirement(metric, metric.sign, limit)
-    count = int(perfect_rows(requirement, 1 - level))
-    return count, (
-        f"for one model's threshold to be guaranteed to give {requirement}. With as few as "
-        f"{count:,} of that class, it is the threshold that gets them all right, so more give a "
-        "better one."
-    )
-
-
-def _to_measure(
-    metric: Metric,
-    value: float,
-    share: float,
-    width: float | None,
-    limit: float | None,
-    level: float,
-    power: float,
+def _to_pass(
+    requirement: Requirement, value: float, share: float, level: float, power: float
 ) -> tuple[int, str]:
-    auc = metric is areas.roc_auc
-    if limit is None:
-        assert width is not None
-        rows = (size.auc_width if auc else size.rate_width)(value, share, width, level)
-        return (
-            rows,
-            f"for a {percent(level)} interval {width:g} wide, if {metric.name} is {value:g}.",
-        )
-    requirement = Requirement(metric, metric.sign, limit)
+    metric, limit = requirement.metric, requirement.limit
+    expected = f"{metric.name} is {value:g}"
     if not requirement.slack(value) > 0:
         raise InputError(
-            f"If {metric.name} is {value:g}, no number of rows can show {requirement}. Give a "
+            f"If {expected}, no number of rows can show {requirement}. Give a "
             f"{option('limit')} that the value is clear of."
         )
-    good, bound = (value, limit) if metric.sign > 0 else (1 - value, 1 - limit)
-    rows = (size.auc_limit if auc else size.rate_limit)(good, share, bound, level, power)
-    return rows, (
-        f"for the gate to pass {requirement} {percent(power)} of the time, if {metric.name} is "
-        f"{value:g}."
-    )
+    if metric.sign < 0:
+        value, limit = 1 - value, 1 - limit
+    rows_for = size.auc_limit if metric is areas.roc_auc else size.rate_limit
+    goal = f"for the gate to pass {requirement} {percent(power)} of the time, if {expected}."
+    return rows_for(value, share, limit, level, power), goal
