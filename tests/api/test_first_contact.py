@@ -179,6 +179,7 @@ DOUBTS = {
     "logits": ({"y": Y, "logits": (BOTH + FEATURE[:, None]).tolist()}, "softmax"),
     "a confidence alone": ({"y": Y, "score": BOTH.max(1)}, "--probability-of"),
     "other codes": ({"y": Y, "pred": WORD[HARD]}, "'ham'.*--recode"),
+    "brackets": ({"y": Y, "pred": np.char.add("[ok] ", WORD[HARD])}, r"\[ok\] ham.*--recode"),
     "models with no id": (melted("model").drop(columns="id"), "--model-column"),
     "models or visits": (melted("kind"), "--model-column.*--clusters"),
     "a grid": (pd.concat([caret(P, a=a, b=b) for a in (1, 2) for b in (1, 2)]), "settings"),

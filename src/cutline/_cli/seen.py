@@ -88,10 +88,9 @@ def sample(cells: Mapping[str, Array]) -> list[Seen]:
 
 def _unpacked(name: str, cells: Array) -> Iterator[Seen]:
     """The column, or else each element of its lists or field of its objects."""
-    first = next(filter(None, cells), "")
-    if not first.startswith(("[", "{")):
+    if not (first := _parts(next(filter(None, cells), ""))):
         yield as_seen(name, cells)
-    elif len(_parts(first)) <= _MOST_PARTS:
+    elif len(first) <= _MOST_PARTS:
         rows = list(map(_parts, cells))
         keys = dict.fromkeys(key for parts in rows[:100] for key in parts)
         for key in keys if len(keys) <= _MOST_PARTS else ():

@@ -45,8 +45,8 @@ class _Scope(NamedTuple):
             return self.score("recall" if beta else "precision", quiet=True)
         metric, lacking = _FORMULAS[name]
         values = metric(*self.tables, beta) if name == "f-score" else metric(*self.tables)
-        if not (defined := np.isfinite(values)).all():
-            values[~defined] = 0.0 if self.zero_division == "warn" else self.zero_division
+        if np.count_nonzero(undefined := ~np.isfinite(values)):
+            values[undefined] = 0.0 if self.zero_division == "warn" else self.zero_division
             if self.zero_division == "warn" and not quiet:
                 by_row = self.average == "samples"
                 holder, held = ("samples", "labels") if by_row else ("labels", "samples")
@@ -60,7 +60,7 @@ class _Scope(NamedTuple):
         if self.average in ("binary", "micro"):
             return float(values[0])
         weights = self.weights
-        if (skipped := np.isnan(values)).any():
+        if np.count_nonzero(skipped := np.isnan(values)):
             values, weights = values[~skipped], None if weights is None else weights[~skipped]
         # scikit-learn ignores weights that cancel, but for the Jaccard index it refuses them.
         if weights is not None and not (weights.any() if name == "jaccard" else weights.sum()):
