@@ -75,20 +75,20 @@ class Confusion:
         if type(y_pred) is not np.ndarray and (few := counted_pairs(y_true, y_pred, weights)):
             # Should these few rows be refused, all of them go on below, to name the right place.
             with suppress(InputError):
-                made = cls.from_labels(*few[:2], positive=positive, labels=labels, weights=few[2])
-                total = made._cells.total.astype(few[2].dtype)
+                pairs, totals = few[:2], few[2]
+                made = cls.from_labels(*pairs, positive=positive, labels=labels, weights=totals)
+                total = made._cells.total.astype(totals.dtype)
                 return replace(made, _cells=made._cells._replace(total=total))
         truth = encoding.as_labels(y_true, _TRUE)
         predicted = encoding.as_labels(y_pred, _PREDICTED)
         weights = paired_weights(y_true, y_pred, weights, truth.codes, predicted.codes, "y_pred")
         encoding.complete_labels(truth, _TRUE)
         encoding.complete_labels(predicted, _PREDICTED)
+        origins = [_TRUE, _PREDICTED]
         if weights is not None and not weights.all():
             kept = weights > 0
             truth, predicted, weights = truth.take(kept), predicted.take(kept), weights[kept]
             origins = [_TRUE.among(kept), _PREDICTED.among(kept)]
-        else:
-            origins = [_TRUE, _PREDICTED]
         if labels is None:
             encoding.check_comparable(truth, predicted, origins[1])
             classes = encoding.in_order(truth.values + predicted.values)
@@ -97,9 +97,8 @@ class Confusion:
             for column, origin in zip((truth, predicted), origins, strict=True):
                 encoding.check_within(column, classes, origin, "Add it to labels, or correct it.")
         codes = truth.coded_as(classes), predicted.coded_as(classes)
-        return cls(
-            classes, encoding.plain(positive), Cells(*count_pairs(*codes, weights, len(classes)))
-        )
+        cells = Cells(*count_pairs(*codes, weights, len(classes)))
+        return cls(classes, encoding.plain(positive), cells)
 
     @classmethod
     def from_counts(cls, *, tp: float, fp: float, fn: float, tn: float) -> "Confusion":
@@ -231,7 +230,11 @@ class Confusion:
                 raise InputError(f"average is {quoted(average)}. {suggestion(average, _AVERAGES)}")
             metric = replace(metric, average=average)
         if prevalence is not None:
-            return self._at_prevalence(as_share(prevalence, "prevalence")).metric(metric)
+            share = as_share(prevalence, "prevalence")
+            if (classes := len(self.labels)) > 2:
+                raise InputError(f"prevalence needs two classes, but there are {classes:,}.")
+            reweighted = self._counts().at_prevalence(share)
+            return two_by_two(reweighted, self._named, self.positive).metric(metric)
         if (counts := self._table_for(metric)) is None:
             return self._over_classes(metric)
         if math.isnan(value := float(metric(*counts))):
@@ -265,26 +268,22 @@ class Confusion:
                 "The interval takes these weights as counts of rows. For sampling weights, use "
                 "evaluate."
             )
-        if len(self.labels) > 2 and self._table_for(metric) is None:
-            return of_matrix(self._cells, len(self.labels), metric, level)
-        either = (
-            self.labels[-1] if self.labels and self.positive is None and not prevalence else None
-        )
-        return of_table(self._table_for(metric) or self._counts(either), metric, level, prevalence)
+        if (counts := self._table_for(metric)) is None:
+            if len(self.labels) > 2:
+                return of_matrix(self._cells, len(self.labels), metric, level)
+            counts = self._counts(None if prevalence else self._either())
+        return of_table(counts, metric, level, prevalence)
 
     def _table_for(self, metric: Metric) -> Counts | None:
         """The one table that it is a formula of, unless it covers all the classes."""
         whole = isinstance(metric, CountMetric) and metric.whole
         if metric.average is not None or (whole and len(self.labels) > 2):
             return None
-        # A metric with a definition for the whole matrix treats both classes alike.
-        symmetric = whole and self.labels and self.positive is None
-        return self._counts(self.labels[-1] if symmetric else None)
+        return self._counts(self._either() if whole else None)
 
-    def _at_prevalence(self, prevalence: float) -> "Confusion":
-        if len(self.labels) > 2:
-            raise InputError(f"prevalence needs two classes, but there are {len(self.labels):,}.")
-        return two_by_two(self._counts().at_prevalence(prevalence), self._named, self.positive)
+    def _either(self) -> Label | None:
+        """A positive class for a metric that treats both alike, so that none need be stated."""
+        return self.labels[-1] if self.labels and self.positive is None else None
 
     def _over_classes(self, metric: CountMetric) -> float | dict[Label, float]:
         tables = self._cells.one_vs_rest(len(self.labels))
@@ -302,11 +301,11 @@ class Confusion:
         positive = merged_positive(self.positive, other.positive)
         named = merged_labels(self._named, other._named)
         renamed = [part._labels_among(named) for part in (self, other)]
-        labels = next((each for each in renamed if None in each), named)
+        labels = next((order for order in renamed if None in order), named)
         index = {label: code for code, label in enumerate(labels)}
         parts = []
-        for part, own in zip((self, other), renamed, strict=True):
-            codes = np.array([index[label] for label in own], np.int32)
+        for part, order in zip((self, other), renamed, strict=True):
+            codes = np.array([index[label] for label in order], np.int32)
             truth, prediction, total = part._cells
             parts.append((codes[truth], codes[prediction], total))
         truth, prediction, total = map(np.concatenate, zip(*parts, strict=True))

@@ -8,39 +8,25 @@ import numpy as np
 from cutline._api.confusion import Confusion, merged_labels, merged_positive, two_by_two
 from cutline._columns import labels as encoding
 from cutline._columns.arrays import Origin
-from cutline._columns.numbers import (
-    as_number,
-    as_numbers,
-    as_share,
-    complete,
-    paired_weights,
-)
+from cutline._columns.numbers import as_number, as_numbers, as_share, complete, paired_weights
 from cutline._columns.tensors import scored_rows
 from cutline._errors import InputError, warn
 from cutline._kernels import tensors
-from cutline._kernels.sorting import Side
 from cutline._markup import notebook_table
 from cutline._metrics import areas
 from cutline._metrics.bins import Bins, binnable
 from cutline._metrics.checks import HARD_LABELS, check_probabilities, counts_at, hard_labels_warning
-from cutline._metrics.levels import Counts, Levels, class_weights
+from cutline._metrics.levels import Counts, class_weights
 from cutline._metrics.metric import CountMetric, Metric, ScoreMetric, why_undefined
 from cutline._metrics.registry import resolve
-from cutline._metrics.sides import (
-    Sides,
-    merged,
-    on_host,
-    side_areas,
-    side_counts,
-    side_levels,
-    sorted_sides,
-)
+from cutline._metrics.sides import Exact, Sides, side_areas, sorted_sides
 from cutline._types import Array, Label
 
 if TYPE_CHECKING:
     from cutline._inference.estimate import Estimate
 
 _TRUE, _SCORE = Origin("y_true"), Origin("y_score")
+_Classes = tuple[Label, ...]
 
 
 class Ranking:
@@ -56,12 +42,8 @@ class Ranking:
 
     __slots__ = ("_labels", "_positive", "_state", "_stated")
 
-    def __init__(self, labels: tuple[Label, ...], positive: Label, stated: bool, state: Any):
-        self._labels, self._positive, self._stated = labels, positive, stated
-        # Either the positive and the negative side, or the states of two rankings still to be
-        # merged. Merging waits for the first read, so that adding up n batches takes one sort.
-        # With fixed thresholds it is `Bins`.
-        self._state = state
+    def __init__(self, labels: _Classes, positive: Label, stated: bool, state: Exact | Bins):
+        self._labels, self._positive, self._stated, self._state = labels, positive, stated, state
 
     @classmethod
     def from_scores(
@@ -82,11 +64,17 @@ class Ranking:
         1
         """
         stated = encoding.plain(positive) if positive is not None else None
-        given = y_true, y_score, stated, weights
-        labels, label, sides = _device_sides(*given) or _host_sides(*given)
+        if type(y_score) is np.ndarray or not (rows := scored_rows(y_true, y_score, weights)):
+            labels, label, sides = _host_sides(y_true, y_score, stated, weights)
+        else:
+            seen, truth, scores, weights = rows
+            labels = tuple(map(encoding.plain, seen))
+            label = encoding.positive_class(stated, labels, "y_true")
+            flags = truth == label if label in labels else truth != truth
+            sides = sorted_sides(flags, scores, weights)
         if _are_hard_labels(sides):
             warn(hard_labels_warning("y_score"))
-        state = sides if thresholds is None else _bins(sides, thresholds)
+        state = Exact(sides) if thresholds is None else _bins(sides, thresholds)
         return cls(labels, label, stated is not None, state)
 
     def metric(
@@ -107,12 +95,13 @@ class Ranking:
         """
         metric, share = _of_scores(resolve(name, cost_fp, cost_fn), prevalence)
         usual = metric is areas.roc_auc or (metric is areas.average_precision and share is None)
-        if usual and not isinstance(self._state, Bins):
-            pos, neg = sides = self._sides()
+        if usual and isinstance(self._state, Exact):
+            pos, neg = sides = self._state.sides()
             if len(pos.scores) and len(neg.scores):
                 return side_areas(sides)[metric is areas.average_precision]
-        levels = self._levels()
-        self._check_probabilities(metric, levels)
+        levels = self._state.levels()
+        extent = levels if isinstance(self._state, Exact) else self._state.binned().extent
+        check_probabilities(metric, extent, "y_score")
         if math.isnan(value := float(metric(levels.at_prevalence(share)))):
             warn(why_undefined(metric, levels.counts(0)))
         return value
@@ -138,7 +127,7 @@ class Ranking:
 
         metric, share = _of_scores(resolve(name, cost_fp, cost_fn), prevalence, "estimate")
         self.metric(metric, prevalence=share)  # For its errors and warnings.
-        state = self._state.binned() if isinstance(self._state, Bins) else on_host(self._sides())
+        state = self._state.binned() if isinstance(self._state, Bins) else self._state.on_host()
         return of_ranking(state, metric, as_share(level, "level"), share)
 
     def error_bound(self, name: str | Metric, *, prevalence: float | None = None) -> float:
@@ -152,14 +141,10 @@ class Ranking:
         if not isinstance(self._state, Bins):
             return 0.0
         binned = self._state.binned()
-        self._check_probabilities(metric, binned.levels)
+        check_probabilities(metric, binned.extent, "y_score")
         scale = class_weights(binned.levels.positives, binned.levels.negatives, share)
         with np.errstate(all="ignore"):
             return binned.error_bound(metric, scale)
-
-    def _check_probabilities(self, metric: Metric, levels: Levels) -> None:
-        binned = isinstance(self._state, Bins)
-        check_probabilities(metric, self._state.binned().extent if binned else levels, "y_score")
 
     def at(self, threshold: float) -> Confusion:
         """The confusion matrix when rows with `score >= threshold` are predicted positive.
@@ -169,17 +154,8 @@ class Ranking:
         >>> Ranking.from_scores([1, 0, 1, 0], [0.5, 0.5, 0.9, 0.1]).at(0.5).metric("recall")
         1.0
         """
-        counts = self._counts(as_number(threshold, "threshold"))
+        counts = self._state.counts(as_number(threshold, "threshold"))
         return two_by_two(counts, self._labels, self._positive if self._stated else None)
-
-    def _counts(self, threshold: float) -> Counts:
-        if not isinstance(self._state, Bins):
-            return side_counts(self._sides(), threshold)
-        levels, _ = binned = self._state.binned()
-        binned.check_exact(threshold)
-        counts = np.array(levels.counts(levels.cut(threshold)))
-        whole = not (counts % 1).any() and counts.max() < 2**53
-        return Counts(*(counts.astype(np.int64) if whole else counts).tolist())
 
     def curve(
         self,
@@ -203,10 +179,8 @@ class Ranking:
         metrics = [_of_counts(resolve(name, cost_fp, cost_fn)) for name in (x, y)]
         share = None if prevalence is None else as_share(prevalence, "prevalence")
         if thresholds is None and isinstance(self._state, Bins):
-            below = [-math.inf] * bool(self._state.totals[:, 0].any())
-            above = [math.inf] * bool(self._state.high.max() < math.inf)
-            thresholds = np.unique([*above, *self._state.edges, *below])[::-1]
-        counts, thresholds = counts_at(self._levels(), thresholds)
+            thresholds = self._state.thresholds()
+        counts, thresholds = counts_at(self._state.levels(), thresholds)
         if isinstance(self._state, Bins):
             self._state.binned().check_exact(thresholds)
         first, second = (metric.binary(*counts.at_prevalence(share)) for metric in metrics)
@@ -214,16 +188,6 @@ class Ranking:
             if len(values) and np.isnan(values[0]) and np.isnan(values).all():
                 warn(why_undefined(metric, Counts(*(count[-1] for count in counts))))
         return first, second, thresholds
-
-    def _levels(self) -> Levels:
-        binned = isinstance(self._state, Bins)
-        return self._state.binned().levels if binned else side_levels(self._sides())
-
-    def _sides(self) -> Sides:
-        state = self._state
-        if not isinstance(state[0], Side):
-            self._state = state = merged(state)
-        return state  # type: ignore[no-any-return]
 
     def __add__(self, other: "Ranking") -> "Ranking":
         if not isinstance(other, Ranking):
@@ -234,34 +198,29 @@ class Ranking:
         stated = self._stated or other._stated
         # Settled again from all the labels: an empty part takes 1 where the others have True.
         positive = encoding.positive_class(self._positive if stated else None, labels, "The sum")
-        state: Any = self._state, other._state
-        if isinstance(self._state, Bins) or isinstance(other._state, Bins):
-            first, second = state if isinstance(self._state, Bins) else state[::-1]
-            state = first.merged(second)
-        return Ranking(labels, positive, stated, state)
+        return Ranking(labels, positive, stated, self._state.merged(other._state))
 
     def __radd__(self, other: Literal[0]) -> "Ranking":
         # `sum` starts from 0.
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # On the host, since the process that loads it may have another GPU, or none.
-        state = self._state if isinstance(self._state, Bins) else on_host(self._sides())
-        return Ranking, (self._labels, self._positive, self._stated, state)
+        return Ranking, (self._labels, self._positive, self._stated, self._state)
 
     def _repr_html_(self) -> str:
-        levels = self._levels()
+        levels = self._state.levels()
         rows = [
+            ["Ranking", f"positive: {self._positive}"],
             ["positives", f"{levels.positives:,.12g}"],
             ["negatives", f"{levels.negatives:,.12g}"],
         ]
         for metric in (areas.roc_auc, areas.average_precision):
-            bound = self.error_bound(metric)
-            rows.append([metric.name, f"{metric(levels):.3f}" + f" ± {bound:.2g}" * (bound > 0)])
-        return notebook_table([], [["Ranking", f"positive: {self._positive}"], *rows])
+            value, bound = f"{metric(levels):.3f}", self.error_bound(metric)
+            rows.append([metric.name, f"{value} ± {bound:.2g}" if bound > 0 else value])
+        return notebook_table([], rows)
 
     def __repr__(self) -> str:
-        pos, neg, _, _ = self._counts(-math.inf)
+        pos, neg, _, _ = self._state.counts(-math.inf)
         return f"<Ranking of {pos:,.12g} positives ({self._positive!r}) and {neg:,.12g} negatives>"
 
 
@@ -302,18 +261,6 @@ def _host_sides(y_true: Any, y_score: Any, positive: Any, weights: Any) -> tuple
     return truth.values, label, sides
 
 
-def _device_sides(
-    y_true: Any, y_score: Any, positive: Any, weights: Any
-) -> tuple[Any, Label, Sides] | None:
-    if type(y_score) is np.ndarray or (rows := scored_rows(y_true, y_score, weights)) is None:
-        return None
-    found, truth, scores, weights = rows
-    labels = tuple(map(encoding.plain, found))
-    label = encoding.positive_class(positive, labels, "y_true")
-    flags = truth == label if label in labels else truth != truth
-    return labels, label, sorted_sides(flags, scores, weights)
-
-
 def _are_hard_labels(sides: Sides) -> bool:
     pos = sides[0].scores
     if len(pos) and pos[0].item() not in (-1, 0, 1):
@@ -324,9 +271,8 @@ def _are_hard_labels(sides: Sides) -> bool:
 
 def _bins(sides: Sides, thresholds: Any) -> Bins:
     origin = Origin("thresholds")
-    given = complete(
-        as_numbers([thresholds] if np.isscalar(thresholds) else thresholds, origin), origin
-    )
+    listed = [thresholds] if np.isscalar(thresholds) else thresholds
+    given = complete(as_numbers(listed, origin), origin)
     edges = np.unique(binnable(given, "thresholds").astype(np.float64))
     if type(sides[0].scores) is np.ndarray:
         binnable(sides[0].scores, "y_score")

@@ -6,7 +6,7 @@ import numpy as np
 
 from cutline._errors import InputError
 from cutline._metrics import areas
-from cutline._metrics.levels import Levels
+from cutline._metrics.levels import Counts, Levels
 from cutline._metrics.metric import RiskMetric, ScoreMetric
 from cutline._types import Array
 
@@ -33,9 +33,8 @@ class Binned(NamedTuple):
         inside = given <= np.append(self.tops, np.nan)[below]
         if inside.any():
             raise InputError(
-                "The scores were counted in bins, and "
-                f"{given[inside.argmax()].item()!r} lies inside "
-                "one, so its counts are not known. Give it as a threshold before counting."
+                f"The scores were counted in bins, and {given[inside.argmax()].item()!r} lies "
+                "inside one, so its counts are not known. Give it as a threshold before counting."
             )
 
     def widened(self, low: float, high: float) -> tuple[float, float]:
@@ -101,6 +100,25 @@ class Bins(NamedTuple):
     def binned(self) -> Binned:
         filled = np.flatnonzero(self.low <= self.high)[::-1]
         return Binned(Levels.of(self.low[filled], *self.totals[:, filled]), self.high[filled])
+
+    def levels(self) -> Levels:
+        return self.binned().levels
+
+    def counts(self, threshold: float) -> Counts:
+        levels, _ = binned = self.binned()
+        binned.check_exact(threshold)
+        counts = np.array(levels.counts(levels.cut(threshold)))
+        whole = not (counts % 1).any() and counts.max() < 2**53
+        return Counts(*(counts.astype(np.int64) if whole else counts).tolist())
+
+    def thresholds(self) -> Array:
+        """The edges from the highest down, between thresholds that flag no row and every row."""
+        thresholds = self.edges
+        if self.high.max() < np.inf:
+            thresholds = np.append(thresholds, np.inf)
+        if self.totals[:, 0].any():
+            thresholds = np.append(thresholds, -np.inf)
+        return np.unique(thresholds)[::-1]
 
 
 def binnable(scores: Array, name: str) -> Array:
