@@ -15,12 +15,11 @@ from cutline._data.checking.classes import Classes
 from cutline._data.checking.output import new_output, yes_and_no
 from cutline._data.columns import MODEL, Arguments, Chunk, Key, as_list
 from cutline._data.dataset import Model
-from cutline._data.naming.multilabel import model_columns
-from cutline._data.naming.probabilities import holds_lists, without_more_classes
-from cutline._data.naming.recoding import recoded
+from cutline._data.naming.models import holds_lists, model_columns, without_more_classes
 from cutline._data.opening import open_source, read_columns
 from cutline._data.parts import located
 from cutline._data.patterns import for_label
+from cutline._data.reading import recoded
 from cutline._errors import InputError, listing, quoted
 from cutline._types import Array, Label
 

@@ -8,37 +8,18 @@ from typing import Any
 import numpy as np
 
 from cutline._columns.sources import Source
+from cutline._data.checking import classes as settling
 from cutline._data.checking import doubts
-from cutline._data.checking.classes import (
-    Classes,
-    classes_of_columns,
-    settle,
-    settle_each_label,
-    sum_notes,
-)
+from cutline._data.checking.classes import Classes
 from cutline._data.checking.dropping import dropped_note, keep_usable_rows, with_dropped
-from cutline._data.checking.output import model_output
-from cutline._data.columns import (
-    CLUSTERS,
-    FREQUENCY,
-    ID,
-    MODEL_ARGUMENTS,
-    POSITION,
-    TRUTH,
-    WEIGHTS,
-    Arguments,
-    Chunk,
-    Key,
-    as_list,
-)
+from cutline._data.checking.output import model_output, negated_models
+from cutline._data.columns import CLUSTERS, ID, MODEL_ARGUMENTS, TRUTH, Arguments, Chunk, Key
 from cutline._data.dataset import Dataset, Model, combined_weights
 from cutline._data.inputs import Inputs, inputs_of
-from cutline._data.naming.runs import Runs, find_runs
-from cutline._data.parts import is_name
-from cutline._data.patterns import matching
+from cutline._data.naming.models import Runs, find_runs
 from cutline._data.reading import Reading
 from cutline._data.slicing import Slices
-from cutline._errors import InputError, option, quoted, suggestion
+from cutline._errors import InputError, option, quoted
 from cutline._kernels.counting import recode
 from cutline._types import Array
 
@@ -59,25 +40,22 @@ class Schema:
 
     def rows(self, chunk: Chunk) -> Dataset:
         """The dataset of some complete rows."""
-        labels, positive = self.classes
-        truths = {
-            key.label: self.classes.codes(chunk.columns[key]) for key in chunk.keys_for("truth")
-        }
-        if None in truths:
-            truth = truths[None]
+        keys = chunk.keys_for("truth")
+        truths = [self.classes.codes(chunk.columns[key]) for key in keys]
+        if keys == [TRUTH]:
+            (labels, positive), truth = self.classes, truths[0]
         else:
-            truth, labels, positive = np.stack(list(truths.values())), tuple(truths), None
+            labels, positive, truth = tuple(key.label for key in keys), None, np.stack(truths)
         models, answered = {}, {}
         for name, columns in self.models.items():
-            models[name] = model = model_output(chunk, columns, self.classes, name in self.negated)
-            if model.scores is None and model.predicted is not None:
-                gaps = model.predicted == self.classes.no_answer
-                if gaps.any():
-                    shares = np.average(~np.atleast_2d(gaps), axis=1, weights=row_weights(chunk))
-                    answered[name] = fmean(shares)
-                # With two classes, no answer is the mistake that the row allows.
-                if name in answered and self.classes.positive is not None:
-                    models[name] = Model(None, np.where(gaps, 1 - truth, model.predicted))
+            scores, predicted = model_output(chunk, columns, self.classes, name in self.negated)
+            if predicted is not None and predicted.max(initial=0) == self.classes.no_answer:
+                gaps = predicted == self.classes.no_answer
+                answered[name] = fmean(np.average(~np.atleast_2d(gaps), 1, row_weights(chunk)))
+                if self.classes.positive is not None:
+                    # With two classes, no answer is the mistake that the row allows.
+                    predicted = np.where(gaps, 1 - truth, predicted)
+            models[name] = Model(scores, predicted)
         sliced = {}
         for key, (values, slices) in self.slices.items():
             codes = recode(chunk.columns[key].coded_as(values), slices.codes)
@@ -90,8 +68,8 @@ class Schema:
             positive=positive,
             truth=truth,
             models=models,
-            weights=chunk.numbers(WEIGHTS),
-            frequency=chunk.numbers(FREQUENCY),
+            weights=chunk.numbers("weights"),
+            frequency=chunk.numbers("frequency"),
             clusters=None if clusters is None else clusters.codes.astype(np.int32),
             clustered_by_id=by_id,
             by={key.name: sliced[key] for key in sliced if key.argument == "by"},
@@ -99,7 +77,7 @@ class Schema:
                 key.name: sliced[key] if key in sliced else chunk.columns[key].floats()
                 for key in chunk.keys_for("search", "ranges")
             },
-            positions=chunk.numbers(POSITION),
+            positions=chunk.numbers("positions"),
             ids=ids,
             negated=self.negated,
             answered=answered,
@@ -115,18 +93,18 @@ def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Argu
     for key in chunk.keys_for(*MODEL_ARGUMENTS):
         models.setdefault(key.model, {})[key] = key.label
     firsts = {name: next(iter(columns)) for name, columns in models.items()}
-    negated = _negated(given.lower_is_positive, chunk, reading)
+    negated = negated_models(given.lower_is_positive, chunk, reading)
     warnings: list[str] = []
     columned: dict[Key, Any] = {}
     for name in (name for name in models if firsts[name].argument == "probabilities"):
-        models[name] = classes_of_columns(chunk, list(models[name]), reading)
-        warnings += sum_notes(chunk, models[name])
+        models[name] = settling.classes_of_columns(chunk, list(models[name]), reading)
+        warnings += settling.sum_notes(chunk, models[name])
         columned |= models[name]
     if TRUTH in chunk.columns:
-        classes = settle(given.positive, chunk, reading, columned, warnings)
+        classes = settling.settle(given.positive, chunk, reading, columned, warnings)
         warnings += doubts.confidences(source, chunk, reading, negated)
     else:
-        classes = settle_each_label(given.positive, chunk, reading)
+        classes = settling.settle_each_label(given.positive, chunk, reading)
     slices = {}
     for key, slicing in reading.slicings.items():
         values = chunk.columns[key].values
@@ -148,33 +126,6 @@ def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Argu
         inputs={name: inputs_of(chunk, reading, models[name], classes.positive) for name in models},
         warnings=warnings,
     )
-
-
-def _negated(given: Any, chunk: Chunk, reading: Reading) -> frozenset[str]:
-    """The models that `lower_is_positive` names: by name, by pattern or by their column."""
-    scored = {key.model: key for key in chunk.keys_for("scores")}
-    aliases = {}
-    for model, key in zip(scored, map(reading.asked, scored.values()), strict=True):
-        aliases[model] = [key.name, reading.wanted[key]] if is_name(reading.wanted[key]) else []
-    negated = set[str]()
-    for name in map(str, as_list(given)):
-        models = (
-            [model for model, key in scored.items() if name in (model, key.name)]
-            or list(matching(name, scored))
-            or [model for model in scored if matching(name, aliases[model])]
-        )
-        if not models:
-            raise InputError(
-                f"{option('lower_is_positive')} names {quoted(name)}, which is not a model with "
-                f"scores. {suggestion(name, scored)}"
-            )
-        negated.update(models)
-    if both := [model for model in sorted(negated) if scored[model].predicted in chunk.columns]:
-        raise InputError(
-            f"{option('lower_is_positive')} cannot be used with {option('probability_of')}, which "
-            f"already says which way {quoted(both[0])} runs. Keep one."
-        )
-    return frozenset(negated)
 
 
 def load(source: Source | None, arguments: Arguments) -> Dataset:
@@ -223,4 +174,4 @@ def _cost_by_row(chunk: Chunk, name: str, given: Any) -> Array:
 
 
 def row_weights(chunk: Chunk) -> Array | None:
-    return combined_weights(chunk.numbers(WEIGHTS), chunk.numbers(FREQUENCY))
+    return combined_weights(chunk.numbers("weights"), chunk.numbers("frequency"))

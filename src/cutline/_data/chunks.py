@@ -1,5 +1,7 @@
-"""Rows that are visited a chunk at a time, here or on a cluster, and only summed up."""
+"""Rows that are visited a chunk at a time and only summed up: here, or by Dask or Spark."""
 
+import math
+import pickle
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -7,7 +9,8 @@ from typing import Any
 
 from cutline._columns.arrays import Origin
 from cutline._columns.labels import in_order, plain
-from cutline._columns.sources import Source
+from cutline._columns.limits import MAX_MODELS
+from cutline._columns.sources import TOP_ROWS, Source
 from cutline._data.columns import ID, MODEL, RUN, Chunk, Key
 from cutline._data.opening import as_chunk, requests
 from cutline._data.parts import is_name
@@ -19,6 +22,8 @@ CHUNK_ROWS = 1 << 20
 
 Task = Callable[[Chunk], Any]
 """Its results must add up: numbers, objects with `+`, or dicts of those."""
+# How many partial results one step of the merge takes, and so the most that reach the driver.
+_FAN_IN = 16
 
 
 def add(a: Any, b: Any) -> Any:
@@ -36,24 +41,7 @@ def add_all(results: Iterable[Any]) -> Any:
     return reduce(add, results, None)
 
 
-class Partitioned(Source):
-    """A table that is spread over workers."""
-
-    distributed = True
-
-    def run(self, task: Task, reading: Reading) -> Any:
-        """The sum of `run_partition` over the partitions."""
-        raise NotImplementedError
-
-    def by_id(self, name: Any) -> "Partitioned":
-        """The same rows, moved so that those of one id are in one partition."""
-        raise NotImplementedError
-
-    def distinct(self, name: Any) -> list[Any]:
-        raise NotImplementedError
-
-
-def run_partition(task: Task, reading: Reading, tables: Iterable[Any], number: int) -> Any:
+def _run_partition(task: Task, reading: Reading, tables: Iterable[Any], number: int) -> Any:
     """On a worker. Bad input is returned, not raised: an engine would retry it, then bury it."""
     total, start = None, 0
     try:
@@ -94,7 +82,7 @@ def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], An
     """How to make a pass over the rows, and whether `Reading.meant` has yet to see their labels."""
     wanted = reading.wanted
     named = all(map(is_name, wanted.values()))
-    if isinstance(source, Partitioned):
+    if isinstance(source, Dask | Spark):
         if not named:
             raise InputError(f"With {source.title}, give columns by name, not as arrays.")
         if RUN in wanted:
@@ -125,7 +113,131 @@ def batched(
     """A file's rows as they are read, with the cells of some further columns as text."""
     asked = requests(wanted)
     batches = file.batches([*asked, *((name, "ids") for name in texts)])
-    for batch in tracked_shares(batches, lambda each: each.done, "Reading"):
+    for batch in tracked_shares(batches, lambda batch: batch.done, "Reading"):
         columns = zip(asked, batch.columns, strict=False)
-        fetched = {each: (column, file.origin_in(batch, each[0])) for each, column in columns}
+        fetched = {key: (column, file.origin_in(batch, key[0])) for key, column in columns}
         yield as_chunk(fetched, wanted, True), batch.columns[len(asked) :]
+
+
+def engine_for(data: Any) -> Source | None:
+    kind = type(data)
+    if kind.__name__ != "DataFrame" or not kind.__module__.startswith(("dask", "pyspark.sql")):
+        return None
+    return Dask(data) if kind.__module__.startswith("dask") else Spark(data)
+
+
+class Dask(Source):
+    title = "a Dask frame"
+    distributed = True
+
+    def __init__(self, frame: Any):
+        self._frame, self.names = frame, list(frame.columns)
+
+    def top(self, names: Sequence[Any]) -> list[Sequence[Any]]:
+        rows = self._frame[list(names)].get_partition(0).compute().head(TOP_ROWS)
+        return [rows[name].tolist() for name in names]
+
+    def by_id(self, name: Any) -> "Dask":
+        """The same rows, moved so that those of one id are in one partition."""
+        return Dask(self._frame.shuffle(name))
+
+    def distinct(self, name: Any) -> list[Any]:
+        return list(self._frame[name].dropna().unique().compute())
+
+    def run(self, task: Task, reading: Reading) -> Any:
+        from dask.delayed import delayed
+
+        # Tasks are pure, so one that a dying worker takes with it is simply run again.
+        work = delayed(lambda part, k: _run_partition(task, reading, [part], k))
+        parts = self._frame[_names(reading)].to_delayed()
+        results = [work(part, k) for k, part in enumerate(parts)]
+        while len(results) > 1:
+            results = [
+                delayed(add_all)(results[k : k + _FAN_IN]) for k in range(0, len(results), _FAN_IN)
+            ]
+        return results[0].compute()
+
+
+class Spark(Source):
+    title = "a Spark frame"
+    distributed = True
+
+    def __init__(self, frame: Any):
+        if type(frame).__module__.startswith("pyspark.sql.connect"):
+            raise InputError("Spark Connect is not supported. Use a classic Spark session.")
+        self._frame, self.names = frame, list(frame.columns)
+
+    def _select(self, names: Sequence[str]) -> Any:
+        columns = [self._frame[_literal(name)] for name in names]
+        for k, name in enumerate(names):
+            if type(self._frame.schema[name].dataType).__name__ == "VectorUDT":
+                from pyspark.ml.functions import vector_to_array
+
+                columns[k] = vector_to_array(columns[k])
+        # mapInArrow takes a dot in a name for a path into a struct.
+        return self._frame.select(*columns).toDF(*(f"c{k}" for k in range(len(names))))
+
+    def top(self, names: Sequence[Any]) -> list[Sequence[Any]]:
+        rows = [list(row.asDict(True).values()) for row in self._select(names).head(TOP_ROWS)]
+        return [[row[k] for row in rows] for k in range(len(names))]
+
+    def by_id(self, name: Any) -> "Spark":
+        return Spark(self._frame.repartition(self._frame.rdd.getNumPartitions(), _literal(name)))
+
+    def distinct(self, name: Any) -> list[Any]:
+        return [row[0] for row in self._select([name]).dropna().distinct().head(MAX_MODELS + 1)]
+
+    def run(self, task: Task, reading: Reading) -> Any:
+        # In long format, an id's rows may lie anywhere in the partition.
+        names, most = _names(reading), math.inf if reading.models else CHUNK_ROWS
+
+        def work(batches: Iterable[Any]) -> Iterator[Any]:
+            from pyspark import TaskContext
+
+            number = context.partitionId() if (context := TaskContext.get()) else 0
+            tables = (table.rename_columns(names) for table in _tables(batches, most))
+            return _packed(_run_partition(task, reading, tables, number))
+
+        def merge(batches: Iterable[Any]) -> Iterator[Any]:
+            return _packed(
+                add_all(pickle.loads(state.as_py()) for batch in batches for state in batch[0])
+            )
+
+        frame = self._select(names)
+        parts, states = frame.rdd.getNumPartitions(), frame.mapInArrow(work, "state binary")
+        while parts > _FAN_IN:
+            parts = -(-parts // _FAN_IN)
+            states = states.repartition(parts).mapInArrow(merge, "state binary")
+        return add_all(pickle.loads(row[0]) for row in states.collect())
+
+
+def _names(reading: Reading) -> list[Any]:
+    return list(dict.fromkeys(name for name, _ in requests(reading.wanted)))
+
+
+def _literal(name: str) -> str:
+    return f"`{name.replace('`', '``')}`"
+
+
+def _arrow() -> Any:
+    # Spark's workers have it, though cutline itself does not need it.
+    from importlib import import_module
+
+    return import_module("pyarrow")
+
+
+def _packed(result: Any) -> Iterator[Any]:
+    yield _arrow().record_batch([_arrow().array([pickle.dumps(result)], "binary")], ["state"])
+
+
+def _tables(batches: Iterable[Any], most: float) -> Iterator[Any]:
+    """Spark's batches are too small to be worth a sort each."""
+    waiting, rows = list[Any](), 0
+    for batch in batches:
+        if waiting and rows + len(batch) > most:
+            yield _arrow().Table.from_batches(waiting)
+            waiting, rows = [], 0
+        waiting.append(batch)
+        rows += len(batch)
+    if waiting:
+        yield _arrow().Table.from_batches(waiting)

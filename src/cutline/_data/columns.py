@@ -194,9 +194,7 @@ class Key(NamedTuple):
 
 
 TRUTH, ID, MODEL, RUN = Key("truth"), Key("id"), Key("model_column"), Key("run_column")
-WEIGHTS, FREQUENCY, CLUSTERS = Key("weights"), Key("frequency"), Key("clusters")
-POSITION = Key("position")
-"""Where the rows were, once some are dropped."""
+FREQUENCY, CLUSTERS = Key("frequency"), Key("clusters")
 MODEL_ARGUMENTS = ("scores", "predictions", "probabilities")
 
 
@@ -210,8 +208,8 @@ class Chunk(NamedTuple):
     def rows(self) -> int:
         return len(next(iter(self.columns.values()))[0])
 
-    def numbers(self, key: Key) -> Array | None:
-        return self.columns[key].values if key in self.columns else None
+    def numbers(self, argument: str) -> Array | None:
+        return self.columns[Key(argument)].values if Key(argument) in self.columns else None
 
     def keys_for(self, *arguments: str) -> list[Key]:
         return [key for key in self.columns if key.argument in arguments]
@@ -224,13 +222,11 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def assignments(argument: str, value: Any, example: Mapping[Any, Any]) -> Iterator[tuple[str, str]]:
+def assignments(argument: str, value: Any, fix: str) -> Iterator[tuple[str, str]]:
     """The two sides of each text such as `old=new`. The sign in a label `<=50K` parts nothing."""
     for text in as_list(value):
         if not isinstance(text, str) or "=" not in text:
-            raise InputError(
-                f"{option(argument)} is {quoted(text)}. Write it as {option(argument, example)}."
-            )
+            raise InputError(f"{option(argument)} is {quoted(text)}. {fix}")
         sign = re.search("(?<![<>])=", text)
         at = sign.start() if sign else text.rindex("=")
         yield text[:at], text[at + 1 :]

@@ -12,8 +12,8 @@ from cutline._columns.numbers import as_numbers
 from cutline._columns.sources import Source, in_memory
 from cutline._columns.text import MOST_LABELS, Role, cleaned_labels
 from cutline._data.columns import Arguments, Chunk, Key, as_list
-from cutline._data.dates import as_days
 from cutline._data.parts import Part, is_name, parsed_cells, picked, spread
+from cutline._data.slicing import as_days
 from cutline._errors import InputError, listing, option
 from cutline._types import Label
 

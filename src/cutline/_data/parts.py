@@ -106,10 +106,10 @@ def parsed_cells(column: Any) -> list[Any]:
 def _as_object(cell: Any) -> Any:
     """Arrow gives a map as pairs, and Hugging Face gives a list of labels with their scores."""
     if isinstance(cell, list) and cell:
-        if all(isinstance(each, tuple) and len(each) == 2 for each in cell):
+        if all(isinstance(item, tuple) and len(item) == 2 for item in cell):
             return dict(cell)
-        if all(isinstance(each, dict) and each.keys() == {"label", "score"} for each in cell):
-            return {each["label"]: each["score"] for each in cell}
+        if all(isinstance(item, dict) and item.keys() == {"label", "score"} for item in cell):
+            return {item["label"]: item["score"] for item in cell}
     return cell
 
 
@@ -163,7 +163,7 @@ def spread(column: Any, path: Path, origin: Origin) -> dict[int | str, Column]:
     """Cells that hold a number for each class, as a column for each position or field."""
     if not path and getattr(column, "ndim", 1) == 2:
         matrix = column if isinstance(column, np.ndarray) else np.asarray(to_host(column))
-        return {k: as_numbers(each, origin) for k, each in enumerate(by_column(matrix))}
+        return {k: as_numbers(values, origin) for k, values in enumerate(by_column(matrix))}
     keys: Sequence[Any] = ()
     rows: list[Array | None] = []
     for row, cell in enumerate(map(_as_object, _followed(column, path, origin))):

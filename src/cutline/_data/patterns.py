@@ -12,9 +12,9 @@ def matching(pattern: str, names: Collection[Any]) -> dict[Any, re.Match[str]]:
     before, label, after = (re.escape(part) for part in pattern.partition(LABEL))
     regex = re.sub(r"(\\\*)+", "(.*?)", f"{before}(?P<label>.+){after}" if label else before)
     for flags in (re.DOTALL, re.DOTALL | re.IGNORECASE):
-        if found := {n: match for n in names if (match := re.fullmatch(regex, str(n), flags))}:
+        if fits := {n: match for n in names if (match := re.fullmatch(regex, str(n), flags))}:
             break
-    return found
+    return fits
 
 
 def as_template(text: str) -> str:
@@ -30,6 +30,6 @@ def for_label(text: str, label: Any) -> str:
 def filled(template: str, match: re.Match[str]) -> str:
     """The template with what each `*` stood for."""
     label = match.re.groupindex.get("label")
-    stars = [each for k, each in enumerate(match.groups(), 1) if k != label]
+    stars = [text for k, text in enumerate(match.groups(), 1) if k != label]
     pieces = re.split(r"\*+", template)
     return "".join(piece + star for piece, star in zip(pieces, [*stars, ""], strict=True))

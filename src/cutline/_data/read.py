@@ -5,10 +5,10 @@ from typing import Any
 
 from cutline._columns.sources import Source
 from cutline._data.assembly import load
+from cutline._data.chunks import engine_for
 from cutline._data.columns import Arguments
 from cutline._data.dataset import Dataset
 from cutline._data.opening import open_source
-from cutline._data.streaming.engines import engine_for
 from cutline._data.streaming.stream import streamed
 from cutline._errors import InputError, option
 

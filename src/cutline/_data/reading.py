@@ -1,20 +1,37 @@
-"""From a source to columns that mean what the arguments say."""
+"""From a source to columns that mean what the arguments say: recoded, crossed and made wide."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cutline._columns.labels import Labels, declared_labels
+import numpy as np
+
+from cutline._columns.arrays import Column, Origin
+from cutline._columns.labels import Labels, declared_labels, plain, tidy
+from cutline._columns.limits import MAX_MODELS, check_limit, check_memory
 from cutline._columns.sources import Source
-from cutline._columns.text import read_labels
-from cutline._data.columns import MODEL, MODEL_ARGUMENTS, RUN, TRUTH, Arguments, Chunk, Key, as_list
-from cutline._data.long import widened
-from cutline._data.naming.recoding import Renames, recoded, renamed, renames_by_column
+from cutline._columns.text import folded, read_label, read_labels
+from cutline._data.columns import (
+    ID,
+    MODEL,
+    MODEL_ARGUMENTS,
+    RUN,
+    TRUTH,
+    Arguments,
+    Chunk,
+    Key,
+    as_list,
+    assignments,
+)
 from cutline._data.naming.wanted import Wanted
 from cutline._data.opening import read_columns
+from cutline._data.parts import is_name
 from cutline._data.slicing import Slicing
-from cutline._errors import InputError, listing, option, quoted
-from cutline._types import Label
+from cutline._errors import InputError, listing, option, quoted, suggestion
+from cutline._types import Array, Label
+
+Renames = dict[Any, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +54,7 @@ class Reading:
         return cls(
             wanted=wanted.columns,
             slicings=wanted.slicings,
-            renames=renames_by_column(arguments.recode, wanted.columns),
+            renames=_renames_by_column(arguments.recode, wanted.columns),
             declared=declared_labels(arguments.labels) if as_list(arguments.labels) else (),
             missing=arguments.missing,
             two_classes=scored or arguments.positive is not None or TRUTH not in wanted.columns,
@@ -65,7 +82,7 @@ class Reading:
         """From the columns as they were fetched, to a row for each case."""
         columns, origins = self.crossed(chunk, textual)
         chunk = Chunk(self.meant(columns, textual), origins)
-        return widened(chunk, self.models, self.missing) if self.long else chunk
+        return _widened(chunk, self.models, self.missing) if self.long else chunk
 
     def crossed(self, chunk: Chunk, textual: bool) -> Chunk:
         """With one column in the place of each slicing's terms."""
@@ -121,4 +138,158 @@ class Reading:
             return key.label
         whole = self.asked(key)._replace(label=None)
         listed = whole in self.wanted and self.declared
-        return key.label if listed else renamed(key.label, self.renames.get(whole, {}))
+        return key.label if listed else _renamed(key.label, self.renames.get(whole, {}))
+
+
+def _widened(chunk: Chunk, names: Sequence[Any], missing: str) -> Chunk:
+    """In long format, a row for each id and model becomes a row for each id.
+
+    `names` are the models of the whole table, if the chunk is only some of its ids.
+    """
+    columns, origins = chunk
+    for key in {ID, MODEL, RUN} & set(columns):
+        if (gaps := columns[key].gaps()) is not None:
+            raise origins[key].error(gaps, "has a missing value", "Give every row one.")
+    ids = columns[ID]
+    owners, models = _models(chunk, names)
+    where = _rows_by_model_and_id(chunk, owners, models, missing)
+    first = np.where(where < 0, chunk.rows, where).min(axis=0, initial=chunk.rows)
+    wide = Chunk({ID: ids.take(first)}, {ID: _origin(origins[ID].name, origins[ID], first, ids)})
+    for key in (key for key in columns if key not in (ID, MODEL, RUN)):
+        column, origin = columns[key], origins[key]
+        if key.argument in (*MODEL_ARGUMENTS, "probability_of"):
+            for model, rows in zip(models, where, strict=True):
+                name = model.name if MODEL in columns else key.name
+                of_model = key._replace(name=name, run=model.run)
+                title = f"{origin.name} for {quoted(of_model.model)}"
+                wide.columns[of_model] = _taken(column, rows)
+                wide.origins[of_model] = _origin(title, origin, rows, ids)
+        else:
+            if (differs := _differs(column, first[ids.codes])).any():
+                case = quoted(ids.values[ids.codes[differs.argmax()]])
+                fix = "Give all the rows of one id the same value."
+                raise origin.error(differs, f"differs between the rows of the id {case},", fix)
+            wide.columns[key] = column.take(first)
+            wide.origins[key] = _origin(origin.name, origin, first, ids)
+    return wide
+
+
+def _models(chunk: Chunk, names: Sequence[Any]) -> tuple[Array, list[Key]]:
+    """Each row's model, and the models: one for each pair of a name and a run that occurs."""
+    named = chunk.columns.get(MODEL) or Labels(np.zeros(chunk.rows, np.int32), ("",))
+    names = names or named.values or [""]
+    if (runs := chunk.columns.get(RUN)) is None or not chunk.rows:
+        return named.coded_as(names), [Key("", str(name)) for name in names]
+    pairs = runs.codes + len(runs.values) * named.codes.astype(np.int64)
+    pairs, owners = np.unique(pairs, return_inverse=True)
+    places = (divmod(pair, len(runs.values)) for pair in pairs.tolist())
+    return owners, [Key("", str(names[m]), run=str(runs.values[r])) for m, r in places]
+
+
+def _rows_by_model_and_id(chunk: Chunk, owners: Array, models: list[Key], missing: str) -> Array:
+    """With -1 where there is none."""
+    ids, origin = chunk.columns[ID], chunk.origins.get(MODEL) or chunk.origins[RUN]
+    check_limit(len(models), MAX_MODELS, f"{origin.name} makes {{}} models", "Keep fewer.")
+    check_memory(50.0 * len(models) * len(ids.values), "Every id for every model", "Keep fewer.")
+    rows, where = np.arange(chunk.rows), np.full((len(models), len(ids.values)), -1)
+    where[owners[::-1], ids.codes[::-1]] = rows[::-1]
+    if (again := where[owners, ids.codes] != rows).any():
+        case, model = ids.values[ids.codes[again.argmax()]], models[owners[again.argmax()]].model
+        problem = f"repeats the id {quoted(case)} for the model {quoted(model)}"
+        fix = (
+            "Keep one row for each id and model, name a column that tells the cases apart or, for "
+            f"seeds or repeats, pass {option('run_column')}."
+        )
+        raise chunk.origins[ID].error(again, problem, fix)
+    if missing == "error" and (absent := np.argwhere(where < 0)).size:
+        raise InputError(
+            f"The model {quoted(models[absent[0, 0]].model)} has no row for the id "
+            f"{quoted(ids.values[absent[0, 1]])} ({len(absent):,} of {where.size:,} pairs are "
+            f"absent). Add them, or pass {option('missing', 'drop')} to leave those ids out for "
+            "all models."
+        )
+    return where
+
+
+def _origin(name: str, origin: Origin, rows: Array, ids: Labels) -> Origin:
+    def place(at: int) -> str:
+        row = int(rows[at])
+        return f"the absent id {quoted(ids.values[at])}" if row < 0 else origin.place(row)
+
+    return Origin(name, place)
+
+
+def _taken(column: Labels | Column, rows: Array) -> Labels | Column:
+    """Row -1 is missing."""
+    if isinstance(column, Labels):
+        codes = np.append(column.codes, len(column.values)).astype(np.int32)
+        return Labels(codes, (*column.values, None)).take(rows)
+    values, missing = column.take(rows)
+    return Column(values, (rows < 0) | (False if missing is None else missing))
+
+
+def _differs(column: Labels | Column, rows: Array) -> Array:
+    values = column.codes if isinstance(column, Labels) else column.floats()
+    return np.asarray((values != values[rows]) & ~(np.isnan(values) & np.isnan(values[rows])))
+
+
+def _meaning(label: Any) -> Any:
+    """`1`, `1.0` and `'1'` are one label, since a file or a flag cannot tell them apart."""
+    return read_label(label) if isinstance(label, str) else plain(label)
+
+
+def _renamed(label: Any, renames: Renames) -> Any:
+    return renames.get(_meaning(label), label)
+
+
+def recoded(column: Labels, renames: Renames) -> Labels:
+    return tidy(column.codes, [_renamed(value, renames) for value in column.values])
+
+
+def _renames_by_column(recode: Any, wanted: Mapping[Key, Any]) -> dict[Key, Renames]:
+    """For each column of labels and each model's probabilities, what its labels become."""
+    if recode is None:
+        return {}
+    # A column goes by its own name and by its model's. An array has only its argument's.
+    names: dict[Key, set[str]] = {}
+    for key, value in wanted.items():
+        in_crossing = isinstance(key.label, tuple)
+        if key.argument == "probabilities":
+            names[key._replace(label=None)] = {folded(key.name)}
+        elif key.role != "numbers" and not in_crossing:
+            name = str(value) if is_name(value) else key.name or key.argument
+            names[key] = {folded(name), folded(key.name or name)}
+    columns = sorted(set().union(*names.values()), key=len, reverse=True)
+    rules: defaultdict[str | None, Renames] = defaultdict(dict)
+    for column, old, new in _entries(recode, columns):
+        if column is not None and folded(column) not in columns:
+            raise InputError(
+                f"{option('recode')} names {quoted(column)}, which is not a column of labels that "
+                f"is in use. {suggestion(column, columns)}"
+            )
+        if rules[column and folded(column)].setdefault(_meaning(old), new) != new:
+            raise InputError(f"{option('recode')} renames {quoted(old)} twice. Give it one name.")
+    renames = {}
+    for key in names:
+        of_classes = key.role == "classes" or key.argument == "probabilities"
+        renames[key] = dict(rules[None]) if of_classes else {}
+        for name in sorted(names[key]):
+            renames[key] |= rules[name]
+    return {key: renames[key] for key in renames if renames[key]}
+
+
+def _entries(recode: Any, columns: list[str]) -> Iterator[tuple[str | None, Any, Any]]:
+    """The column if any, the old label and the new one."""
+    if isinstance(recode, Mapping):
+        for key, value in recode.items():
+            if isinstance(value, Mapping):
+                yield from ((str(key), old, plain(new)) for old, new in value.items())
+            else:
+                yield None, key, plain(value)
+        return
+    fix = f"Write it as {option('recode', {'LABEL_0': 0})}."
+    for old, new in assignments("recode", recode, fix):
+        colons = (k for k in reversed(range(len(old))) if old[k] == ":")
+        end = next((k for k in colons if folded(old[:k]) in columns), None)
+        column, old = (None, old) if end is None else (old[:end], old[end + 1 :])
+        yield column, old.strip() or None, read_label(new.strip()) if new.strip() else None

@@ -8,56 +8,128 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import combinations
-from typing import Any
+from itertools import combinations, product
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._columns.limits import ALL_PAIRS, MAX_BINNED_CELLS, check_limit
 from cutline._data.dataset import Dataset, Model
+from cutline._data.slicing import Slices
 from cutline._data.streaming.sketch import Edges
 from cutline._errors import quoted
-from cutline._inference.cells import Sums, by_group
+from cutline._inference.design import Design, Weights
 from cutline._inference.resampling import coarse_cuts
 from cutline._inference.sample import Group, Sample, Thresholds
 from cutline._kernels.binning import Extent, locate
 from cutline._metrics.bins import binnable
-from cutline._metrics.levels import Levels
 from cutline._tasks import task_of
 from cutline._types import Array
 
+_WIDE = np.dtype(">i4")
 Names = tuple[str, ...]
 By = str | None
 """A column to slice by, or None for all the rows."""
+Lows = Mapping[str, Array]
+"""For each model with scores, the lowest score of each of its levels, in ascending order."""
 # Up to this many rows times models, the joint cells of all the models fit in memory, and serve
 # every pair at once.
 _JOINT_CODES = 1 << 23
+
+
+class Sums(NamedTuple):
+    """Rows collapsed into cells, which add up across chunks and then stand in for the rows.
+
+    For each combination of codes, it has its rows and, with weights, their sum and squares.
+    """
+
+    keys: Array
+    values: Array
+    shape: tuple[int, ...]
+
+    @classmethod
+    def of(cls, data: Dataset, by: By, coded: Sequence[tuple[Array, int]]) -> "Sums":
+        """By slice of this column, or as one group; then by class; then by each column of codes."""
+        rows = len(data.truth)
+        slices = Slices(np.zeros(rows, np.uint8), (0,)) if by is None else data.by[by]
+        group = slices.codes, len(slices.values)
+        codes, shape = zip(group, (data.truth, max(len(data.labels), 2)), *coded, strict=True)
+        keys: Array = np.zeros(rows, np.int64)
+        if math.prod(shape) < 2**63:
+            for column, size in zip(codes, shape, strict=True):
+                keys *= size
+                keys += column
+        else:
+            # Too many for one integer. With the high byte first, bytes sort as it would.
+            keys = np.stack(codes, axis=1).astype(_WIDE).view(f"V{4 * len(codes)}").ravel()
+        design = Design.of(len(keys), data.weights, data.frequency, None)
+        return cls._collapsed(keys, [design.count, *(design.weights or ())], shape)
+
+    @classmethod
+    def _collapsed(
+        cls, keys: Array, values: Sequence[Array | None], shape: tuple[int, ...]
+    ) -> "Sums":
+        known = None
+        if math.prod(shape) > 4 * len(keys):
+            known, keys = np.unique(keys, return_inverse=True)
+        sums = np.array([np.bincount(keys, weights) for weights in values], np.float64)
+        filled = sums[0].nonzero()[0]
+        return cls(filled if known is None else known, sums[:, filled], shape)
+
+    def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
+        values = np.hstack([self.values, other.values])
+        return self._collapsed(np.append(self.keys, other.keys), list(values), self.shape)
+
+    def dense(self) -> Array:
+        """The total weight of every combination."""
+        totals = self.values[min(len(self.values) - 1, 1)]
+        return np.bincount(self.keys, totals, np.prod(self.shape)).reshape(self.shape)
+
+    def recoded(self, lookup: Array) -> "Sums":
+        """With the last code replaced by its place in the lookup."""
+        rest, last = np.divmod(self.keys, self.shape[-1])
+        return self._collapsed(rest * self.shape[-1] + lookup[last], list(self.values), self.shape)
+
+    def groups(self, whole: bool = False) -> Iterator[tuple[Design, Array, Array, list[Array]]]:
+        """For each value of the first code, or once for the whole: the cells as entries, their
+        first codes, their classes, and the rest."""
+        columns = (
+            self.keys.view(_WIDE).reshape(-1, len(self.shape)).T
+            if self.keys.dtype.kind == "V"
+            else np.unravel_index(self.keys, self.shape)
+        )
+        group, truth, *rest = (column.astype(np.int32) for column in columns)
+        ends = group.searchsorted([0, self.shape[0]] if whole else np.arange(self.shape[0] + 1))
+        for part in map(slice, ends[:-1], ends[1:]):
+            count, *weights = (sums[part].copy() for sums in self.values)
+            yield (
+                Design(len(count), count, Weights(*weights) if weights else None),
+                group[part],
+                truth[part].astype(np.uint8 if self.shape[1] == 2 else np.int32),
+                [codes[part] for codes in rest],
+            )
 
 
 def _count(
     data: Dataset, edges: Mapping[str, Array], sets: Sequence[Names], columns: Sequence[By]
 ) -> dict[Any, Any]:
     """A chunk's joint cells for each set of models, and the extent of each model's bins."""
-    found: dict[Any, Any] = {}
-    codes, sizes = {}, {}
+    extents: dict[Any, Any] = {}
+    coded = {}
     for name in {name for names in sets for name in names}:
         scores, predicted = data.models[name]
         if scores is None:
-            codes[name], sizes[name] = np.asarray(predicted), len(data.labels) + 1
+            coded[name] = np.asarray(predicted), len(data.labels) + 1
         else:
-            codes[name], found[name] = locate(edges[name], binnable(scores, quoted(name)))
-            sizes[name] = len(edges[name]) + 1
-    return found | {
-        (by, names): by_group(data, by, [codes[n] for n in names], [sizes[n] for n in names])
-        for by in columns
-        for names in sets
-    }
+            codes, extents[name] = locate(edges[name], binnable(scores, quoted(name)))
+            coded[name] = codes, len(edges[name]) + 1
+    cells = product(columns, sets)
+    return extents | {(by, s): Sums.of(data, by, [coded[name] for name in s]) for by, s in cells}
 
 
-def _count_pairs(
-    data: Dataset, edges: Mapping[str, Array], fewer: Mapping[str, Array], pairs: Sequence[Names]
-) -> dict[Any, Any]:
-    slices = _count(data, fewer, pairs, list(data.by)) if data.by else {}
+def _count_pairs(data: Dataset, lows: Lows, fewer: Lows, pairs: Sequence[Names]) -> dict[Any, Any]:
+    edges, of_slices = ({name: low[1:] for name, low in grain.items()} for grain in (lows, fewer))
+    slices = _count(data, of_slices, pairs, list(data.by)) if data.by else {}
     return slices | _count(data, edges, pairs, [None])
 
 
@@ -77,11 +149,11 @@ class Streamed:
         # Predicted labels have so few joint cells that one pass can serve their pairs too.
         together = not edges and math.log2(len(data.labels) + 2) * (len(data.models) + 1) < 48
         self._sets = [tuple(data.models)] if together else [(name,) for name in data.models]
-        trial = {name: each.trial for name, each in edges.items()}
+        trial = {name: edges[name].trial for name in edges}
         task = partial(_count, edges=trial, sets=self._sets, columns=[None, *data.by])
         self._counted, self.data = stream.total(task, data)
-        for name, each in edges.items():
-            self._settle(name, each)
+        for name in edges:
+            self._settle(name, edges[name])
         self.overall = next(self._groups(None, {}, {}))
 
     def _settle(self, name: str, edges: Edges) -> None:
@@ -102,67 +174,49 @@ class Streamed:
         pairs: list[Names] = list(combinations(names, 2)) if len(self._sets) > 1 else []
         if pairs and self.overall.samples[0].design.rows * len(names) <= _JOINT_CODES:
             pairs = [tuple(names)]
-        lows: dict[str, Array] = {}
-        fewer: dict[str, Array] = {}
+        lows, fewer, joint = {}, {}, {}
         for name in scored if pairs else ():
             levels = self.overall.holding(name).ranked(name).levels
             focus = levels.cut(thresholds[name][0]) if name in thresholds else 0
             cuts = coarse_cuts(levels, focus)
+            lows[name] = levels.coarsened(cuts).scores[::-1].astype(np.float64)
             # There may be many slices, and their rows are fewer.
-            kept = cuts if len(cuts) < 200 else np.unique([*cuts[::4], focus, cuts[-1]])
-            lows[name], fewer[name] = _lowest_scores(levels, cuts), _lowest_scores(levels, kept)
-        joint: dict[Any, Sums] = {}
+            cuts = cuts if len(cuts) < 200 else np.unique([*cuts[::4], focus, cuts[-1]])
+            fewer[name] = levels.coarsened(cuts).scores[::-1].astype(np.float64)
         if pairs:
-            edges = ({name: each[1:] for name, each in grain.items()} for grain in (lows, fewer))
-            task = partial(_count_pairs, edges=next(edges), fewer=next(edges), pairs=pairs)
+            task = partial(_count_pairs, lows=lows, fewer=fewer, pairs=pairs)
             counted = self._stream.total(task, self.data)[0]
-            joint = {(by, p): counted[by, p] for by in [None, *self.data.by] for p in pairs}
+            joint = {cell: counted[cell] for cell in product([None, *self.data.by], pairs)}
         yield self.overall._replace(pairs=next(self._groups(None, joint, lows)).pairs)
         for by in self.data.by:
             yield from self._groups(by, joint, fewer)
 
-    def _groups(
-        self, by: By, joint: Mapping[Any, Sums], lows: Mapping[str, Array]
-    ) -> Iterator[Group]:
-        own = [self._own(by, names) for names in self._sets]
+    def _groups(self, by: By, joint: Mapping[Any, Sums], lows: Lows) -> Iterator[Group]:
+        alone = [self._alone(by, names) for names in self._sets]
         pairs = [self._samples(sums, p, lows, {}) for (at, p), sums in joint.items() if at == by]
-        for samples in zip(*own, strict=True):
+        for samples in zip(*alone, strict=True):
             # One pair's cells at a time are ranked, and let go.
-            yield Group([sample for sample, _ in samples], (next(each)[0] for each in pairs))
+            yield Group([sample for sample, _ in samples], (next(pair)[0] for pair in pairs))
 
     def sliced(self, by: str) -> list[tuple[Sample, Array]]:
-        return [next(self._own(by, names, whole=True)) for names in self._sets]
+        return [next(self._alone(by, names, whole=True)) for names in self._sets]
 
-    def _own(self, by: By, names: Names, whole: bool = False) -> Iterator[tuple[Sample, Array]]:
-        extents = {name: self._counted[name] for name in self._stream.sketches}
-        lows = {name: extent.low for name, extent in extents.items()}
-        return self._samples(self._counted[by, names], names, lows, extents, whole)
+    def _alone(self, by: By, names: Names, whole: bool = False) -> Iterator[tuple[Sample, Array]]:
+        lows = {name: self._counted[name].low for name in self._stream.sketches}
+        highs = {name: self._counted[name].high for name in self._stream.sketches}
+        return self._samples(self._counted[by, names], names, lows, highs, whole)
 
     def _samples(
-        self,
-        sums: Sums,
-        names: Names,
-        lows: Mapping[str, Array],
-        extents: Mapping[str, Extent],
-        whole: bool = False,
+        self, sums: Sums, names: Names, lows: Lows, highs: Mapping[str, Array], whole: bool = False
     ) -> Iterator[tuple[Sample, Array]]:
         """With each entry's slice."""
-        for design, slices, truth, codes in sums.groups(whole):
-            coded = dict(zip(names, codes, strict=True))
-            models = {
-                name: Model(lows[name][code], None)
-                if name in lows
-                else Model(None, code.astype(truth.dtype))
-                for name, code in coded.items()
-            }
-            tops = {
-                n: extents[n].high[np.bincount(coded[n]).nonzero()[0][::-1]]
-                for n in names
-                if n in extents
-            }
+        for design, slices, truth, columns in sums.groups(whole):
+            models, tops = {}, {}
+            for name, codes in zip(names, columns, strict=True):
+                if name in lows:
+                    models[name] = Model(lows[name][codes], None)
+                else:
+                    models[name] = Model(None, codes.astype(truth.dtype))
+                if name in highs:
+                    tops[name] = highs[name][np.bincount(codes).nonzero()[0][::-1]]
             yield Sample(task_of(replace(self.data, truth=truth)), design, models, tops), slices
-
-
-def _lowest_scores(levels: Levels, cuts: Array) -> Array:
-    """Of the stretches between these cuts, in ascending order."""
-    return levels.coarsened(cuts).scores[::-1].astype(np.float64)

@@ -130,7 +130,7 @@ def as_answers(predicted: Labels, classes: Sequence[Label]) -> Labels:
     def answer(value: Any) -> Any:
         read = read_label(value) if isinstance(value, str) else value
         spellings = () if value is None else (value, read, str(read))
-        return next((each for each in spellings if each in known), None)
+        return next((label for label in spellings if label in known), None)
 
     return tidy(predicted.codes, list(map(answer, predicted.values)))
 

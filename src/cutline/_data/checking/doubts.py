@@ -16,10 +16,9 @@ from cutline._columns.labels import Labels
 from cutline._columns.sources import Source
 from cutline._columns.text import folded, is_missing_word, lookalikes
 from cutline._data.columns import CLUSTERS, ID, TRUTH, Chunk, Key
-from cutline._data.dates import date_fields
 from cutline._data.parts import Part, is_name, parsed, picked
 from cutline._data.reading import Reading
-from cutline._data.slicing import MISSING, Slices
+from cutline._data.slicing import MISSING, Slices, date_fields
 from cutline._errors import InputError, listing, option, quoted
 
 _DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?|[A-Za-z]{3})\2(\d{4}|\d\d?)(?![\d.])")

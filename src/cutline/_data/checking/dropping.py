@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from cutline._columns import numbers
 from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, complete_labels
-from cutline._data.columns import FREQUENCY, MODEL_ARGUMENTS, POSITION, TRUTH, Chunk, Key
+from cutline._data.columns import FREQUENCY, MODEL_ARGUMENTS, TRUTH, Chunk, Key
 from cutline._data.dataset import Dataset
 from cutline._data.reading import Reading
 from cutline._errors import option, quoted
@@ -41,7 +42,7 @@ def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
     """Refuse or drop incomplete rows, and remove those of weight 0, in place."""
     columns, origins = chunk
     gaps = {k: rows for k in columns if (rows := _rows_to_drop(k, chunk, reading)) is not None}
-    incomplete = _any(list(gaps.values()), chunk.rows)
+    incomplete = reduce(np.logical_or, gaps.values(), np.zeros(chunk.rows, bool))
     tally = {"rows": chunk.rows, "dropped": int(np.count_nonzero(incomplete))}
     tally |= _causes(chunk, gaps, incomplete) if reading.missing == "drop" else {}
     kept = ~incomplete
@@ -53,22 +54,21 @@ def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
         for key, column in columns.items():
             origins[key] = origins[key].among(kept)
             columns[key] = column.take(kept)
-        columns[POSITION] = Column(np.flatnonzero(kept))
+        columns[Key("positions")] = Column(np.flatnonzero(kept))
     for key in filter(reading.holds_classes, columns):
         complete_labels(columns[key], origins[key])
     return tally
 
 
-def _any(masks: list[Array], rows: int) -> Array:
-    return np.asarray(np.logical_or.reduce(masks)) if masks else np.zeros(rows, bool)
-
-
 def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally:
     # With several labels, no one class is singled out.
-    truth, rows = chunk.columns.get(TRUTH), len(incomplete)
-    owners = {key: key.model if key.argument in MODEL_ARGUMENTS else None for key in gaps}
-    lacking = {o: _any([gaps[k] for k in gaps if owners[k] == o], rows) for o in owners.values()}
-    alone = sum(lacking.values(), np.zeros(rows, np.int16)) == 1
+    truth = chunk.columns.get(TRUTH)
+    # The rows that each model lacks, with those that lack any other column under None.
+    lacking: dict[str | None, Array] = {}
+    for key, rows in gaps.items():
+        model = key.model if key.argument in MODEL_ARGUMENTS else None
+        lacking[model] = rows | lacking.get(model, False)
+    alone = sum(lacking.values(), np.zeros(chunk.rows, np.int16)) == 1
 
     def by_class(which: Array) -> dict[Any, int]:
         if truth is None:
@@ -77,8 +77,8 @@ def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally
         return {k: n for k, n in zip(truth.values, counts, strict=True) if k is not None}
 
     return {
-        "reasons": {chunk.origins[k].name: np.count_nonzero(each) for k, each in gaps.items()},
-        "caused": {o: np.count_nonzero(each & alone) for o, each in lacking.items() if o},
+        "reasons": {chunk.origins[k].name: np.count_nonzero(rows) for k, rows in gaps.items()},
+        "caused": {name: np.count_nonzero(lacking[name] & alone) for name in lacking if name},
         "classes dropped": by_class(incomplete),
         "classes kept": by_class(~incomplete),
     }

@@ -10,9 +10,12 @@ from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, in_order
 from cutline._columns.text import folded, is_missing_word, match_label, read_label
 from cutline._data.checking.classes import Classes, as_answers, check_probabilities
-from cutline._data.columns import Chunk, Key
+from cutline._data.columns import Chunk, Key, as_list
 from cutline._data.dataset import Model
-from cutline._errors import InputError, listing, option, quoted
+from cutline._data.parts import is_name
+from cutline._data.patterns import matching
+from cutline._data.reading import Reading
+from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._kernels.matrices import first_highest, stacked
 from cutline._types import Array, Label
 
@@ -57,6 +60,33 @@ def _of_probabilities(chunk: Chunk, labels: Mapping[Key, Label], classes: Classe
         return Model(by_class[classes.positive], None)
     matrix = stacked([by_class[label] for label in classes.labels])
     return Model(matrix, first_highest(matrix))
+
+
+def negated_models(given: Any, chunk: Chunk, reading: Reading) -> frozenset[str]:
+    """The models that `lower_is_positive` names: by name, by pattern or by their column."""
+    scored = {key.model: key for key in chunk.keys_for("scores")}
+    aliases = {}
+    for model, key in zip(scored, map(reading.asked, scored.values()), strict=True):
+        aliases[model] = [key.name, reading.wanted[key]] if is_name(reading.wanted[key]) else []
+    negated = set[str]()
+    for name in map(str, as_list(given)):
+        models = (
+            [model for model, key in scored.items() if name in (model, key.name)]
+            or list(matching(name, scored))
+            or [model for model in scored if matching(name, aliases[model])]
+        )
+        if not models:
+            raise InputError(
+                f"{option('lower_is_positive')} names {quoted(name)}, which is not a model with "
+                f"scores. {suggestion(name, scored)}"
+            )
+        negated.update(models)
+    if both := [model for model in sorted(negated) if scored[model].predicted in chunk.columns]:
+        raise InputError(
+            f"{option('lower_is_positive')} cannot be used with {option('probability_of')}, which "
+            f"already says which way {quoted(both[0])} runs. Keep one."
+        )
+    return frozenset(negated)
 
 
 def _oriented(chunk: Chunk, key: Key, positive: Label | None, negated: bool) -> Array:

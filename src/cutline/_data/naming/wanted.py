@@ -14,14 +14,17 @@ from cutline._columns.numbers import ordered_levels
 from cutline._columns.sources import TOP_ROWS, Source, in_memory
 from cutline._columns.text import is_missing_word
 from cutline._data.columns import FREQUENCY, ID, TRUTH, Arguments, Key, as_list, assignments
-from cutline._data.dates import date_fields
-from cutline._data.naming.multilabel import model_columns, models_by_label, truth_columns
-from cutline._data.naming.probabilities import probability_columns
-from cutline._data.naming.runs import parsed_runs
+from cutline._data.naming.models import (
+    model_columns,
+    models_by_label,
+    parsed_runs,
+    probability_columns,
+    truth_columns,
+)
 from cutline._data.opening import read_columns
 from cutline._data.parts import Part, is_name, located, picked
 from cutline._data.patterns import LABEL, matching
-from cutline._data.slicing import Slicing, Term, parsed_term, quantile_edges
+from cutline._data.slicing import Slicing, Term, date_fields, parsed_term, quantile_edges
 from cutline._errors import InputError, listing, option, quoted, suggestion
 
 # A code such as 00501 is no measurement.
@@ -54,7 +57,9 @@ class Wanted:
             self._add_slicing(Key("by", name), self._terms(value), arguments.missing == "drop")
         predicted = arguments.probability_of
         if not isinstance(predicted, Mapping):
-            predicted = dict(assignments("probability_of", predicted, {"conf": "pred"}))
+            example = option("probability_of", {"conf": "pred"})
+            fix = f"Name the score and the predicted labels, as in {example}."
+            predicted = dict(assignments("probability_of", predicted, fix))
         for name, value in predicted.items():
             self._add(Key("probability_of", str(name)), value)
         self._add_models([label for label in truth if label is not None])

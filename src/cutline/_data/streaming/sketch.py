@@ -43,12 +43,9 @@ class Sketch(NamedTuple):
         sampled, index = distinct(np.append(self.sampled, other.sampled))
         keys = np.full(len(sampled), np.inf)
         np.minimum.at(keys, index, np.append(self.keys, other.keys))
-        frequent, totals = (
-            np.append(self.frequent, other.frequent),
-            np.append(self.totals, other.totals),
-        )
-        frequent, index = np.unique(frequent, return_inverse=True)
-        return Sketch(sampled, keys, frequent, np.bincount(index, totals), self.bins)._trimmed()
+        frequent, index = np.unique(np.append(self.frequent, other.frequent), return_inverse=True)
+        totals = np.bincount(index, np.append(self.totals, other.totals))
+        return Sketch(sampled, keys, frequent, totals, self.bins)._trimmed()
 
     def _trimmed(self) -> "Sketch":
         sampled, keys, frequent, totals, bins = self
@@ -86,11 +83,12 @@ class Edges(NamedTuple):
     def of(cls, sketches: Sequence[Sketch], bins: int, fixed: Sequence[float]) -> "Edges":
         # 0 and just past 1 tell probabilities apart. Hundredths serve tables on a grid.
         parts = [np.array([0.0, 0.5, math.nextafter(1, 2), *fixed])]
-        parts += [np.arange(101) / 100] * (bins >= 4096)
-        for sample in (sort(each.sampled.copy()) for each in sketches):
+        if bins >= 4096:
+            parts.append(np.arange(101) / 100)
+        for sample in (sort(sketch.sampled.copy()) for sketch in sketches):
             places = np.linspace(0, len(sample), bins // 2, endpoint=False).astype(np.intp)
             parts.append(sample[places] if len(sample) > bins // 4 else _alone(sample))
-        suspects = _union(*(each.frequent for each in sketches))
+        suspects = _union(*(sketch.frequent for sketch in sketches))
         return cls(_union(*parts), suspects, bins)
 
     @property

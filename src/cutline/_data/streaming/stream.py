@@ -64,7 +64,7 @@ class Stream:
 
 def streamed(source: Source | None, arguments: Arguments) -> Dataset:
     """A dataset of no rows, which has their schema and their `stream`."""
-    how = source.title if isinstance(source, chunks.Partitioned) else "bins"
+    how = source.title if source and source.distributed else "bins"
     for name, reason in _REFUSED.items():
         if getattr(arguments, name, None) is not None:
             raise InputError(f"{name} cannot be used with {how}: {reason}.")
@@ -205,6 +205,6 @@ def _sketches(
 
 
 def _oriented_sketches(data: Dataset, bins: int, seed: int) -> dict[Any, dict[str, Sketch]]:
-    scores = {name: each.scores for name, each in data.models.items() if each.scores is not None}
+    scores = {name: scores for name, (scores, _) in data.models.items() if scores is not None}
     weights = combined_weights(data.weights, data.frequency)
     return _sketches(Labels(data.truth, (0, 1)), scores, weights, bins, seed)

@@ -1,0 +1,333 @@
+"""Which columns hold a value for each class or label, and which models are runs of one."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline._columns.labels import declared_labels, plain
+from cutline._columns.limits import MAX_LABELS, check_limit
+from cutline._columns.sources import TOP_ROWS, Source, in_memory
+from cutline._columns.text import folded, read_label
+from cutline._data.columns import MODEL_ARGUMENTS, TRUTH, Arguments, Key, as_list, assignments
+from cutline._data.opening import read_columns
+from cutline._data.parts import Part, located, parsed
+from cutline._data.patterns import LABEL, as_template, filled, for_label, matching
+from cutline._errors import InputError, listing, option, quoted, suggestion
+from cutline._kernels.tensors import to_host
+from cutline._types import Label
+
+ByClass = dict[Any, Any]
+"""For each class or label, a name or an array. A single column for all is under None."""
+_FRACTION = re.compile(r"0?[.,]\d*[1-9]\d*|[\d.,]+e-\d+", re.IGNORECASE)
+Runs = dict[str, dict[str, str]]
+"""For each model that has runs: what each run is called there, and among all the models."""
+
+
+def probability_columns(
+    given: Any, source: Source | None, truth: Any, used: Collection[Any]
+) -> Iterator[tuple[str, ByClass]]:
+    """Each model's name and columns."""
+    if not isinstance(given, Mapping):
+        if all(isinstance(text, str) for text in as_list(given)):
+            given = {text.removesuffix(LABEL) or "probabilities": text for text in as_list(given)}
+        else:
+            given = {"probabilities": given}
+    texts = [spec.lower() for spec in given.values() if isinstance(spec, str)]
+    for name, spec in given.items():
+        if isinstance(spec, str) and source is not None:
+            # A longer prefix is another model's.
+            longer = tuple(text for text in texts if len(text) > len(spec))
+            free = [n for n in source.names if n not in used]
+            free = [n for n in free if not str(n).lower().startswith(longer)]
+            models = _class_models(spec, source, free, truth)
+            starred = "*" in spec and spec not in models
+            yield from ((model if starred else str(name), models[model]) for model in models)
+        elif (table := in_memory(spec)) is not None and table.names:
+            yield str(name), table.columns()
+        elif holds_lists(spec):
+            yield str(name), {None: spec}
+        else:
+            raise InputError(
+                "probabilities must say which column is which class. Pass a prefix of data's "
+                "columns, an array with a column for each class, or {model: {label: column}}."
+            )
+
+
+def holds_lists(array: Any) -> bool:
+    return hasattr(array, "__len__") and isinstance(parsed(next(iter(array), None)), list)
+
+
+def _class_models(text: str, source: Source, free: Sequence[Any], truth: Any) -> dict[str, ByClass]:
+    """The models that a prefix, a name with `{label}` or a column of lists stands for."""
+    if "*" in text and (literal := [n for n in free if str(n).startswith(text) and n != text]):
+        return {text: {str(name).removeprefix(text): name for name in literal}}
+    template, models = as_template(text), dict[str, ByClass]()
+    for column, match in matching(template, free).items():
+        name = filled(template, match).removesuffix(LABEL)
+        models.setdefault(name, {})[match["label"]] = column
+    if source.has(text):
+        cells = map(parsed, source.top([source.find(text)])[0]) if models else ()
+        if not models or any(isinstance(cell, list | dict) for cell in cells):
+            return {text: {None: Part(source.find(text))}}
+    if not models:
+        try:
+            whole = located(source, template.removesuffix(LABEL).removesuffix("."))
+        except InputError:
+            raise InputError(
+                f"{source.title} has no column like {quoted(template)}, with a class for {LABEL}. "
+                f"{suggestion(template.partition(LABEL)[0], source.names)}"
+            ) from None
+        return {text: {None: whole if isinstance(whole, Part) else Part(whole)}}
+    if template == LABEL:
+        return {text: _named_as_classes(models[""], source, truth)}
+    return {name: _without_labels(columns, source) for name, columns in models.items()}
+
+
+def _named_as_classes(columns: ByClass, source: Source, truth: Any) -> ByClass:
+    """With no prefix to go by, only the classes' own names mark their columns."""
+    values = read_columns(source, {TRUTH: truth}).columns[TRUTH].values
+    classes = {folded(str(read_label(str(value)))) for value in values}
+    if named := {k: v for k, v in columns.items() if folded(str(read_label(k))) in classes}:
+        return named
+    raise InputError(
+        f"{source.title} has no column that is named for a class, such as {listing(values, 3)}. "
+        "Give the start that the probabilities' columns share."
+    )
+
+
+def _without_labels(columns: ByClass, source: Source) -> ByClass:
+    """Tools put the predicted label beside the probabilities, as `.pred_class` by `.pred_cat`."""
+    classes = {read_label(label) for label in columns}
+    words = [label for label in columns if isinstance(read_label(label), str)]
+    tops = source.top([columns[label] for label in words]) if words else []
+    kept = dict(columns)
+    for label, cells in zip(words, tops, strict=True):
+        held = {read_label(str(cell)) for cell in map(parsed, cells) if cell is not None}
+        # Zeros and ones may also be the probabilities of a class that is named by a word.
+        clear = not held <= {0, 1} or re.search("pred|lab|class|hat|resp", label, re.IGNORECASE)
+        if clear and held and held <= classes and label not in held:
+            del kept[label]
+    return kept
+
+
+def without_more_classes(
+    source: Source, columns: ByClass, model: str, used: Collection[Any]
+) -> ByClass:
+    """A saved model's columns, so that probabilities of any further class are refused."""
+    label, first = next(iter(columns.items()))
+    if all(isinstance(part, Part) for part in columns.values()):
+        holder = Part(first.column, first.path[:-1])
+        whole_list = {Part(first.column, (*holder.path, k)) for k in range(len(columns))}
+        if set(columns.values()) == whole_list or str(holder) == model.removesuffix("."):
+            return columns | {label: replace(first, among=len(columns))}
+    fits = {n: match["label"] for n, match in matching(as_template(model), source.names).items()}
+    if model == LABEL or not fits.keys() >= set(columns.values()):
+        return columns
+    # A longer prefix that has a column for every class is another model's.
+    ends = {fits[name] for name in columns.values()}
+    stems = {text.removesuffix(fits[first]) for text in fits.values()}
+    families = [{stem + end for end in ends} for stem in stems]
+    taken = set().union(*filter(set(fits.values()).issuperset, families))
+    others = [name for name in fits if fits[name] not in taken and name not in used]
+    for name, cells in zip(others, source.top(others) if others else (), strict=True):
+        if any(_FRACTION.fullmatch(str(cell).strip()) for cell in cells):
+            raise InputError(
+                f"The column {quoted(name)} looks like the probabilities of a class, but the "
+                f"decision's are {listing(columns)}. Decide again with it, or rename the column."
+            )
+    return columns
+
+
+def truth_columns(source: Source | None, arguments: Arguments) -> ByClass:
+    """A column for each label, or else the one truth under None."""
+    truth = arguments.truth
+    declared = declared_labels(arguments.labels) if as_list(arguments.labels) else ()
+    if source is not None and _names_columns(source, truth):
+        columns = {name: name for name in truth}
+        if len(columns) < len(truth):
+            raise InputError(f"{option('truth')} names a column twice. Give each label once.")
+        models = [*as_list(arguments.scores), *as_list(arguments.predictions), *arguments.compared]
+        if len(truth) == 1 and not any(_is_prefix(source, model, truth[0]) for model in models):
+            return {None: truth[0]}
+    elif (table := in_memory(truth)) is not None and len(table.names) > 1:
+        columns = {plain(name): column for name, column in table.columns().items()}
+    elif (arrays := _columns(truth)) is not None:
+        check_limit(len(arrays), MAX_LABELS, "truth has {} columns", "Give it a row for each case.")
+        columns = _in_order(arrays, declared or range(len(arrays)), "truth")
+    else:
+        return {None: truth}
+    if declared and declared != tuple(columns):
+        raise InputError(
+            f"The columns of {option('truth')} name the labels. Leave {option('labels')} out."
+        )
+    check_limit(len(columns), MAX_LABELS, "There are {} labels", "Evaluate fewer at once.")
+    return columns
+
+
+def _names_columns(source: Source, truth: Any) -> bool:
+    """A list that is as long as the data holds the labels themselves."""
+    if not isinstance(truth, list | tuple) or not all(isinstance(text, str) for text in truth):
+        return False
+    distinct = dict.fromkeys(truth)
+    known = list(filter(source.has, distinct))
+    if len(distinct) < len(truth) and (len(known) < len(distinct) or len(truth) >= TOP_ROWS):
+        return False
+    if len(truth) >= TOP_ROWS or not truth or not source.names:
+        return bool(known)
+    column = source.find(known[0]) if known else source.names[0]
+    return len(source.top([column])[0]) != len(truth)
+
+
+def _is_prefix(source: Source, model: Any, label: str) -> bool:
+    if not isinstance(model, str) or source.has(model):
+        return False
+    return LABEL in model or bool(matching(for_label(model, label), source.names))
+
+
+def _columns(value: Any) -> list[Any] | None:
+    """Of an array that has several."""
+    if isinstance(value, list | tuple):
+        if not value or np.ndim(value[0]) != 1 or len(value[0]) < 2:
+            return None
+        if len({len(row) if hasattr(row, "__len__") else 0 for row in value}) > 1:
+            return None
+        return list(zip(*value, strict=True))
+    if len(getattr(value, "shape", ())) != 2 or value.shape[1] < 2:
+        return None
+    matrix = value.toarray() if hasattr(value, "toarray") else to_host(value)
+    return list((matrix if np.ma.isMaskedArray(matrix) else np.asarray(matrix)).T)
+
+
+def _in_order(columns: Sequence[Any], labels: Collection[Label], name: str) -> ByClass:
+    if len(columns) != len(labels):
+        raise InputError(
+            f"{name} has {len(columns):,} columns, but there are {len(labels):,} labels, "
+            f"{listing(labels)}. Give it a column for each."
+        )
+    return dict(zip(labels, columns, strict=True))
+
+
+def models_by_label(
+    source: Source | None, arguments: Arguments, labels: Collection[Label]
+) -> Iterator[tuple[str, str, ByClass]]:
+    """Each model's argument, name and columns. Probabilities are scores like any others."""
+    for argument in MODEL_ARGUMENTS:
+        given = getattr(arguments, argument)
+        if isinstance(given, Mapping) and set(given) != set(labels):
+            named: list[tuple[Any, Any]] = [(str(name), spec) for name, spec in given.items()]
+        elif all(isinstance(text, str) for text in as_list(given)):
+            named = [(None, text) for text in as_list(given)]
+        else:
+            named = [(argument, given)]
+        for name, spec in named:
+            for model, columns in model_columns(source, name, spec, labels).items():
+                yield argument.replace("probabilities", "scores"), model, columns
+
+
+def model_columns(
+    source: Source | None, name: str | None, spec: Any, labels: Collection[Label]
+) -> dict[str, ByClass]:
+    """One model or, from a name with `*`, several."""
+    if isinstance(spec, str):
+        if source is None:
+            raise InputError(f"{quoted(spec)} names columns, but there is no data.")
+        models = _label_models(source, spec, labels)
+        return models if name is None or "*" in spec else {name: next(iter(models.values()))}
+    assert name is not None
+    if (table := in_memory(spec)) is not None:
+        if lacking := [label for label in labels if not table.has(label)]:
+            raise InputError(
+                f"{quoted(name)} has the columns {listing(table.names)}, but none for "
+                f"{listing(lacking)}. Name its columns as the labels are named, or pass an array."
+            )
+        columns = table.columns()
+        return {name: {label: columns[table.find(label)] for label in labels}}
+    return {name: _in_order(_columns(spec) or [spec], labels, quoted(name))}
+
+
+def _label_models(source: Source, text: str, labels: Collection[Label]) -> dict[str, ByClass]:
+    templates = [as_template(text)]
+    if "*" in text:
+        free = [name for name in source.names if name not in labels]
+        # The longest label is the least likely to be the end of another.
+        fits = matching(for_label(text, max(map(str, labels), key=len)), free).values()
+        templates = [filled(as_template(text), match) for match in fits] or templates
+    models = {}
+    for template in templates:
+        columns = {label: for_label(template, label) for label in labels}
+        if lacking := [name for name in columns.values() if not _exists(source, name)]:
+            fix = suggestion(lacking[0], source.names)
+            if source.has(text):
+                fix = f"{quoted(text)} is one column: for one truth, give {option('truth')} once."
+            raise InputError(
+                f"With several labels, {quoted(text)} needs a column for each, but {source.title} "
+                f"has none named {listing(lacking, 3)}. Give a prefix, or a name with {LABEL}. "
+                + fix
+            )
+        if template == LABEL:
+            raise InputError(f"{quoted(text)} names the truth's own columns. Give a prefix.")
+        models[template.removesuffix(LABEL)] = columns
+    return models
+
+
+def _exists(source: Source, name: str) -> bool:
+    with suppress(InputError):
+        return source.has(name) or located(source, name) is not None
+    return False
+
+
+def parsed_runs(runs: Any) -> dict[str, list[str]]:
+    """The names and patterns that are given for each."""
+    if isinstance(runs, Mapping):
+        return {str(name): list(map(str, as_list(texts))) for name, texts in runs.items()}
+    patterns: dict[str, list[str]] = {}
+    fix = f"Name the model and its runs, as in {option('runs', {'net': 'seed*'})}."
+    for name, pattern in assignments("runs", runs, fix):
+        patterns.setdefault(name, []).append(pattern)
+    return patterns
+
+
+def find_runs(runs: Any, models: Mapping[str, Key]) -> Runs:
+    """From `runs` or from a column of runs. Each model comes with the key of one of its columns."""
+    members: Runs = {}
+    for model, key in models.items():
+        if key.run is not None:
+            members.setdefault(key.name, {})[key.run] = model
+    if (given := parsed_runs(runs)) and members:
+        raise InputError(f"{option('runs')} and {option('run_column')} do the same. Keep one.")
+    owners: dict[str, str] = {}
+    for name, texts in given.items():
+        for model in (model for text in texts or [""] for model in _run_models(text, models)):
+            if owners.setdefault(model, name) != name:
+                raise InputError(
+                    f"{quoted(model)} is a run of both {quoted(owners[model])} and {quoted(name)}. "
+                    "Give it to one."
+                )
+            members.setdefault(name, {})[model] = model
+    for name in given:
+        if name in models and owners.get(name) != name:
+            raise InputError(
+                f"{option('runs')} makes a model {quoted(name)}, but there is one already. Give "
+                "the runs another name."
+            )
+    for name, of_model in members.items():
+        if len({models[model].argument == "predictions" for model in of_model.values()}) > 1:
+            raise InputError(
+                f"The runs of {quoted(name)} mix scores with predicted labels. Give them one kind."
+            )
+    return members
+
+
+def _run_models(text: str, models: Collection[str]) -> list[str]:
+    if named := [text] if text in models else list(matching(text.removesuffix(LABEL), models)):
+        return named
+    if "," in text:
+        return [model for part in text.split(",") for model in _run_models(part.strip(), models)]
+    raise InputError(
+        f"{option('runs')} names {quoted(text)}, which is not among the models given as scores, "
+        f"predictions or probabilities. {suggestion(text, models)}"
+    )
