@@ -1,33 +1,27 @@
 """`cutline apply`: a file's rows, each with its decision, in bounded memory."""
 
-import csv
 import json
-import os
-import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
-from typing import IO, Any, NamedTuple
+from contextlib import closing
+from typing import IO, NamedTuple
 
-import duckdb
 import numpy as np
 
 from cutline._api.deciding import Answers, answers, choices, wanted_from
 from cutline._api.decision import Decision
-from cutline._columns.text import folded
-from cutline._data.chunks import batched
+from cutline._columns.labels import Labels
+from cutline._data.opening import read_columns, requests
 from cutline._errors import InputError, option, quoted
-from cutline._files import cells
 from cutline._files.batches import File
-from cutline._files.delimited import Delimited
-from cutline._files.output import csv_line
-from cutline._files.parquet import Parquet
+from cutline._files.writer import RowWriter
 from cutline._inference.distributions import critical
 from cutline._metrics.noise import wilson
+from cutline._progress import tracked_shares
 from cutline._records import json_key
-from cutline._report.words import percent
-from cutline._types import Array
+from cutline._report.names import short
+from cutline._report.words import percent, plural
+from cutline._types import Label
 
-COLUMN = "decision"
 # A share is far from the expected one if it is beyond chance, and also this many times off.
 _FAR = 1.2
 
@@ -37,6 +31,16 @@ class Applied(NamedTuple):
     missing: int
     counts: dict[str, int]
     """By decision; with several labels, the rows that are given each."""
+    marked: int
+
+    def __str__(self) -> str:
+        counts = [f"{short(label)} {count:,}" for label, count in self.counts.items()][:20]
+        if self.missing:
+            counts.append(f"no decision {self.missing:,}")
+        text = f"Decided {self.rows:,} rows: {', '.join(counts)}."
+        if self.marked:
+            text += f" Marked {plural(self.marked, 'cell')} as text for spreadsheets."
+        return text
 
 
 def apply(
@@ -49,148 +53,37 @@ def apply(
     ids: Sequence[str],
     missing: str,
 ) -> Applied:
-    """Writes Parquet, TSV or CSV, by the suffix. A single Parquet file's columns keep their
-    types."""
     if missing not in ("error", "drop"):
         raise InputError(f"{option('missing')} is {quoted(missing)}. Use 'error' or 'drop'.")
-    if suffix not in ("", ".csv", ".tsv", ".txt", ".parquet", ".pq"):
-        raise InputError(f"apply cannot write {suffix} files. Name a .csv, .tsv or .parquet file.")
-    kept = [file.find(name) for name in ids] or list(file.names)
-    if COLUMN in map(folded, kept):
-        raise InputError(
-            f"{file.title} has a column {COLUMN!r} already. Rename it, or write only "
-            f"{option('id')}."
-        )
-    if isinstance(file, Delimited) and len(file.names) == 1:
-        # With one column, a row of empty cells is a missing score.
-        file.padded = False
-    parquet = file.whole if isinstance(file, Parquet) else None
-    with tempfile.TemporaryDirectory() as folder:
-        os.mkdir(decided := os.path.join(folder, "decided"))
-        result = os.path.join(folder, "result")
-        applied = _decide(decision, file, decided, score, [] if parquet else kept, missing)
-        places = [file.position(name) for name in kept] if parquet else range(len(kept))
-        try:
-            header = _combine(
-                decision, decided, parquet, dict(zip(places, kept, strict=True)), result, suffix
-            )
-        except duckdb.Error as error:
-            reason = str(error).partition("\n")[0]
-            raise InputError(f"Cannot write the rows of {file.title}: {reason}") from None
-        with open(result, "rb") as written:
-            out.write(header)
-            shutil.copyfileobj(written, out)
-    return applied
-
-
-def _decide(
-    decision: Decision,
-    file: File,
-    folder: str,
-    score: str | None,
-    kept: Sequence[str],
-    missing: str,
-) -> Applied:
-    """Write a line for each row: its decision, and then its cells in these columns.
-
-    Each batch has its own file, since DuckDB keeps all that it has read of one.
-    """
-    labels, rows, empty = choices(decision), 0, 0
+    labels, wanted = choices(decision), wanted_from(file, decision, score)
+    alike = decision.task != "multilabel" and len(set(map(type, labels))) == 1
+    added = {"decision": type(labels[0]) if alike else str}
+    rows = undecided = 0
     counts = np.zeros(len(labels), np.int64)
-    for k, (chunk, others) in enumerate(batched(file, wanted_from(file, decision, score), kept)):
-        found = answers(decision, chunk, missing)
-        rows, empty = rows + chunk.rows, empty + int(found.missing.sum())
-        known = found.codes[..., ~found.missing]
-        counts += (
-            known.sum(axis=1, dtype=np.int64)
-            if known.ndim > 1
-            else np.bincount(known, None, len(labels))
-        )
-        _write(os.path.join(folder, f"{k:09}"), *_texts(found, labels), others)
-    return Applied(rows, empty, dict(zip(map(json_key, labels), counts.tolist(), strict=True)))
+    with closing(RowWriter(file, ids, added, out, suffix)) as writer:
+        batches = file.batches(requests(wanted), writer.copied)
+        for batch in tracked_shares(batches, lambda batch: batch.done, "Reading"):
+            answered = answers(decision, read_columns(batch, wanted), missing)
+            writer.write(batch.copied, [_as_column(answered, labels)])
+            rows += len(answered.missing)
+            undecided += int(answered.missing.sum())
+            codes = answered.codes[..., ~answered.missing]
+            counts += (
+                codes.sum(1, np.int64) if codes.ndim > 1 else np.bincount(codes, None, len(labels))
+            )
+    by_label = dict(zip(map(json_key, labels), counts.tolist(), strict=True))
+    return Applied(rows, undecided, by_label, writer.marked)
 
 
-def _write(path: str, texts: list[str], codes: Array, others: list[Array]) -> None:
-    with open(path, "w", encoding="utf-8", errors="backslashreplace", newline="") as out:
-        writer = csv.writer(out, quoting=csv.QUOTE_ALL, lineterminator="\n")
-        writer.writerow("h" * (1 + len(others)))
-        if others:
-            writer.writerows(zip(np.array(texts, object)[codes], *others, strict=True))
-        else:
-            lines = np.array(['"' + text.replace('"', '""') + '"\n' for text in texts], object)
-            out.write("".join(lines[codes].tolist()))
-
-
-def _texts(found: Answers, labels: Sequence[Any]) -> tuple[list[str], Array]:
-    """The distinct decisions, and each row's. Several labels make a JSON list."""
-    texts, codes = list(map(str, labels)), found.codes
+def _as_column(answered: Answers, labels: Sequence[Label]) -> Labels:
+    """Several labels make a JSON list."""
+    codes = answered.codes
     if codes.ndim > 1:
         patterns, codes = np.unique(codes.T, axis=0, return_inverse=True)
-        texts = [
-            json.dumps([labels[k] for k in np.flatnonzero(p).tolist()], ensure_ascii=False)
-            for p in patterns
-        ]
-    return [*texts, ""], np.where(found.missing, len(texts), codes.ravel().astype(np.int32))
-
-
-def _combine(
-    decision: Decision,
-    decided: str,
-    parquet: str | None,
-    names: dict[int, str],
-    result: str,
-    suffix: str,
-) -> bytes:
-    """Write the rows, and give the header that text needs. Columns go by number in the query."""
-    width, paths = (
-        1 if parquet else 1 + len(names),
-        {"decided": os.path.join(cells.literal_path(decided), "*")},
-    )
-    rows = (
-        f"read_csv($decided, columns={{{', '.join(f'c{k}: VARCHAR' for k in range(width))}}}, "
-        "auto_detect=false, header=true, delim=',', quote='\"', escape='\"', new_line='\\n', "
-        "parallel=false, hive_partitioning=false, max_line_size=16000000, buffer_size=16777216)"
-    )
-    if parquet:
-        rows += " POSITIONAL JOIN read_parquet($parquet, hive_partitioning=false)"
-        paths["parquet"] = cells.literal_path(parquet)
-    terms, header = [*(f"#{k + 2}" for k in names), "#1"], [*names.values(), COLUMN]
-    with cells.connection() as database:
-        # One thread keeps the rows in order without holding any back.
-        database.execute("SET threads = 1")
-        if suffix in (".parquet", ".pq"):
-            kinds = set(map(type, choices(decision))) if decision.task != "multilabel" else {str}
-            terms[-1] += (
-                "::BOOLEAN" * (kinds == {bool})
-                + "::BIGINT" * (kinds == {int})
-                + "::DOUBLE" * (kinds == {float})
-            )
-            aliases = (name.replace('"', '""') or f"column{k}" for k, name in enumerate(header))
-            terms = [f'{term} AS "{alias}"' for term, alias in zip(terms, aliases, strict=True)]
-            how, first = "FORMAT parquet", ""
-        else:
-            separator = "\t" if suffix == ".tsv" else ","
-            types = database.execute(
-                f"DESCRIBE SELECT {', '.join(terms)} FROM {rows}", paths
-            ).fetchall()
-            terms = [
-                _as_text(term) if each[1] == "VARCHAR" else term
-                for term, each in zip(terms, types, strict=True)
-            ]
-            how, first = (
-                f"FORMAT csv, HEADER false, DELIMITER '{separator}'",
-                csv_line(header, separator),
-            )
-        query, target = f"SELECT {', '.join(terms)} FROM {rows}", result.replace("'", "''")
-        database.execute(f"COPY ({query}) TO '{target}' ({how})", paths)
-    return first.encode(errors="backslashreplace")
-
-
-def _as_text(cell: str) -> str:
-    """A spreadsheet would run some text as a formula. A negative number is none."""
-    formula = rf"regexp_matches({cell}, '^\s*[=+@-]')"
-    number = rf"regexp_full_match({cell}, '(?i)\s*[-+]([\d.,\s]*(e[-+]?\d+)?\s*%?|inf(inity)?)')"
-    return f"CASE WHEN {formula} AND NOT {number} THEN '''' || {cell} ELSE {cell} END"
+        lists = ([labels[k] for k in np.flatnonzero(pattern).tolist()] for pattern in patterns)
+        labels = [json.dumps(given, ensure_ascii=False) for given in lists]
+    codes = np.where(answered.missing, len(labels), codes.ravel().astype(np.int32))
+    return Labels(codes, (*labels, None))
 
 
 def drift_warnings(decision: Decision, applied: Applied) -> Iterator[str]:

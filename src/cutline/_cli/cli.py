@@ -169,7 +169,6 @@ def _apply(
     from cutline._api.decision import Decision
     from cutline._cli.apply import apply, drift_warnings
     from cutline._files.opening import open_file
-    from cutline._report.names import short
     from cutline._report.terminal import paragraph
 
     with _command(GateOptions) as outputs:
@@ -177,14 +176,13 @@ def _apply(
         assert target is not None
         asked = [*column_names(saved, score).values(), *(ids or ())]
         rows = open_file(file, asked, sheet, encoding, not headless)
-        how: dict[str, Any] = {"score": score, "ids": ids or (), "missing": missing}
-        done = apply(saved, rows, target.buffer, out.suffix.lower(), **how)
+        suffix = out.suffix.lower()
+        done = apply(
+            saved, rows, target.buffer, suffix, score=score, ids=ids or (), missing=missing
+        )
         outputs.close()
-        counts = [f"{short(label)} {count:,}" for label, count in done.counts.items()][:20]
-        counts += [f"no decision {done.missing:,}"] * bool(done.missing)
         # Standard output may be where the rows went.
-        text = paragraph(f"Decided {done.rows:,} rows: {', '.join(counts)}.")
-        typer.echo(text, err=is_open_as(out, 1))
+        typer.echo(paragraph(str(done)), err=is_open_as(out, 1))
         for text in [*rows.notes, *islice(drift_warnings(saved, done), 10)]:
             typer.echo(paragraph(f"Warning: {text}", "  "), err=True)
 

@@ -16,24 +16,19 @@ from cutline._markup import printable
 EXITS = {"bad input": 2, "error": 4, "interrupt": 130}
 # Other input would not help with these.
 _FAULTS = errno.EDQUOT, errno.EFBIG, errno.EIO, errno.ENOSPC, errno.EPIPE
-_signals: list[int] = []
 
 
 def unwind_on_signals() -> None:
     """Let a request to stop unwind the stack, which removes drafts and temporary files."""
 
     def stop(number: int, _: object) -> None:
-        # Noted, because DuckDB replaces the exception with one of its own.
-        _signals.append(number)
         signal.signal(number, signal.SIG_DFL)
-        raise KeyboardInterrupt
+        sys.exit(128 + number)
 
-    for each in signal.Signals:
-        if (
-            each.name in ("SIGHUP", "SIGINT", "SIGTERM")
-            and signal.getsignal(each) != signal.SIG_IGN
-        ):
-            signal.signal(each, stop)
+    for number in signal.Signals:
+        ignored = signal.getsignal(number) == signal.SIG_IGN
+        if number.name in ("SIGHUP", "SIGINT", "SIGTERM") and not ignored:
+            signal.signal(number, stop)
 
 
 @contextmanager
@@ -42,8 +37,6 @@ def exiting() -> Iterator[None]:
     try:
         yield
     except BaseException as error:
-        if _signals:
-            sys.exit(128 + _signals[0])
         if isinstance(error, SystemExit):
             # Typer exits with 1 when its help meets a closed pipe.
             if error.code == 1 and isinstance(error.__context__, BrokenPipeError):

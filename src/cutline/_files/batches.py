@@ -1,49 +1,174 @@
-"""What every file reader gives: batches of columns, which are joined up when all are wanted."""
+"""What every file is: cells, a part at a time, which become batches of numbers and labels."""
 
+import re
 from bisect import bisect_right
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Container, Generator, Iterable, Sequence
 from contextlib import closing
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from cutline._columns.arrays import Column, Origin
-from cutline._columns.labels import Labels, in_order
+from cutline._columns.labels import Labels, as_labels, in_order
 from cutline._columns.limits import check_memory
-from cutline._columns.numbers import common_dtype
+from cutline._columns.numbers import as_numbers, common_dtype, gaps
 from cutline._columns.sources import TOP_ROWS, Source, Wanted
-from cutline._columns.text import folded
+from cutline._columns.text import MOST_LABELS, Role, folded, is_missing_word
 from cutline._errors import InputError, joined, option, quoted
+from cutline._files.arrow import as_text, is_number, to_numpy
+from cutline._files.cells import Numbers, parse_numbers, readable, text_labels
+from cutline._files.decoding import Saved
 from cutline._progress import tracked_shares
+from cutline._types import Array
 
 # Measured: the bytes that `evaluate` needs for a row, and for each of its columns by role.
 _ROW_BYTES = 45
 _COLUMN_BYTES = {"numbers": 40, "classes": 6, "slices": 16, "groups": 16, "ids": 100}
+_TOTALS = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|mean|average|合计|总计):?")
 
 
-class Batch(NamedTuple):
-    columns: list[Any]
-    """`Labels` or a `Column` of numbers for each one wanted; for ids, an array of text."""
+class Cells(NamedTuple):
+    """Some rows of a file, as it stores them."""
+
+    columns: dict[str, pa.Array]
     place: Callable[[int], str]
     done: float
     """The share of the file that has been read."""
-    gaps: dict[Any, tuple[int, str]]
-    """By column: the first cell that says in words that it is missing, and those words."""
+    total: tuple[str, str] | None = None
+    """If the file's last row starts with a word such as Total: its column, and the word."""
+
+
+def numbered(unit: str, numbers: Sequence[int] | Array, suffix: str = "") -> Callable[[int], str]:
+    """The `place` of rows that have these numbers, as in "line 7"."""
+    # It is kept for every part of a file, so it is made small where no number is skipped.
+    if len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1:
+        numbers = range(numbers[0], numbers[-1] + 1)
+    return lambda at: f"{unit} {numbers[at]}{suffix}"
+
+
+@dataclass
+class Batch(Source):
+    """Some rows of a file, as the source of the columns that were wanted."""
+
+    textual = True
+    wanted: Wanted
+    columns: list[Any]
+    """`Labels` or a `Column` of numbers for each one wanted; for ids, an array of text."""
+    origins: dict[str, Origin]
+    done: float
+    copied: list[pa.Array]
+
+    def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
+        columns = dict(zip(self.wanted, self.columns, strict=True))
+        return [columns[request] for request in wanted], [self.origins[name] for name, _ in wanted]
 
 
 class File(Source):
-    """A table in a file."""
+    """A table in a file. A format has only to give its `names` and its `cells`."""
 
     textual = True
     sheet: str | None = None
     """For a workbook, the sheet that is read."""
+    saved: Saved | None = None
+    """For a file of text, its bytes."""
+    separator: str | None = None
+    """For delimited text. Any other format stores numbers as numbers."""
+    binary = False
+    """Whether only a program writes the format, so that no stray header is among its rows."""
 
-    def batches(self, wanted: Wanted) -> Generator[Batch, None, None]:
+    def cells(self, names: Sequence[str], verbatim: bool) -> Generator[Cells, None, None]:
+        """At least one part. They are `verbatim` if they are to be written out again."""
         raise NotImplementedError
 
+    def schema(self, names: Sequence[str]) -> pa.Schema:
+        """The types that a copy gives these columns; or, with none named, all the columns."""
+        return pa.schema([(self.find(name), pa.string()) for name in names or self.names])
+
+    def batches(self, wanted: Wanted, copied: Sequence[str] = ()) -> Generator[Batch, None, None]:
+        """`copied` are columns to be handed on as they are."""
+        numbers = Numbers(typed=self.separator is None, semicolons=self.separator == ";")
+        names = list(dict.fromkeys([*(name for name, _ in wanted), *copied]))
+        with closing(self.cells(names, verbatim=bool(copied))) as parts:
+            for cells in parts:
+                batch = Batch(wanted, [], {}, cells.done, [cells.columns[name] for name in copied])
+                self._fill(batch, cells, numbers)
+                yield batch
+
+    def _fill(self, batch: Batch, cells: Cells, numbers: Numbers) -> None:
+        texts = {
+            name: as_text(cells.columns[name])
+            for name, role in batch.wanted
+            if role == "numbers" and not _holds_numbers(cells.columns[name])
+        }
+        parsed = dict(zip(texts, parse_numbers(list(texts.values())), strict=True))
+        if cells.total is not None:
+            self._check_total(batch.wanted, cells, parsed)
+        for name, (_, style) in parsed.items():
+            numbers.see(name, style)
+        for name, role in batch.wanted:
+            origin = Origin(self.title_of(name), cells.place, counted=False)
+            if role == "numbers" and name in parsed:
+                column = numbers.read(name, *parsed[name], origin, texts[name])
+            else:
+                column = _read(name, cells.columns[name], origin, role)
+            batch.columns.append(column)
+            batch.origins.setdefault(name, origin._replace(counted=True))
+            if gap := _first_gap(column, texts.get(name)):
+                batch.origins[name] = _quoting(origin, *gap)
+        if not self.binary:
+            self._check_repeated_header(batch, cells)
+
+    def _check_total(
+        self, wanted: Wanted, cells: Cells, parsed: dict[str, tuple[Array, Array]]
+    ) -> None:
+        """The last row's sums may happen to be a label and a score."""
+        assert cells.total is not None
+        holder, word = cells.total
+        # In a column that is not used, such as one of words, the rest of the row has to agree.
+        for name, role in wanted:
+            agrees = name == holder
+            if role == "numbers":
+                values, _ = parsed[name]
+                with np.errstate(all="ignore"):
+                    agrees |= np.isclose(values[-1], values[:-1].sum(), rtol=0.01)
+            elif role == "classes":
+                codes = to_numpy(readable(cells.columns[name]).dictionary_encode().indices)
+                agrees |= codes[-1] not in codes[:-1]
+            if agrees:
+                place = cells.place(len(cells.columns[name]) - 1)
+                raise InputError(
+                    f"{self.title_of(holder)} holds {quoted(word)} at {place}, which looks like a "
+                    "totals row. Delete that row."
+                )
+
+    def _check_repeated_header(self, batch: Batch, cells: Cells) -> None:
+        """Among labels alone, it would pass for a class."""
+        columns = zip(batch.wanted, batch.columns, strict=True)
+        labels = [(name, column) for (name, _), column in columns if isinstance(column, Labels)]
+        if len(labels) > 1 and all(name in column.values for name, column in labels):
+            repeats = np.all([column.where({name}) for name, column in labels], axis=0)
+            if repeats.any():
+                name = labels[0][0]
+                origin = Origin(self.title_of(name), cells.place, counted=False)
+                problem = f"holds {quoted(name)}, a repeated header,"
+                raise origin.error(repeats, problem, "Delete that line.")
+
+    def total_in(
+        self, last_row: Sequence[str | None], above: Iterable[Container[Any]]
+    ) -> tuple[str, str] | None:
+        """What `Cells.total` is for this last row. A word that other rows have too is data."""
+        for name, cell in zip(self.names, last_row, strict=False):
+            if word := (cell or "").strip():
+                is_total = _TOTALS.fullmatch(word) and not any(word in row for row in above)
+                return (name, word) if is_total else None
+        return None
+
     def top(self, names: Sequence[Any]) -> list[Sequence[Any]]:
-        with closing(self.batches([(name, "ids") for name in names])) as batches:
-            return [cells[:TOP_ROWS] for cells in next(batches).columns]
+        with closing(self.cells(list(dict.fromkeys(names)), verbatim=False)) as parts:
+            columns = next(parts).columns
+        return [readable(columns[name][:TOP_ROWS]).to_pylist() for name in names]
 
     def position(self, name: Any) -> int:
         places = [k for k in self._alike.get(folded(str(name)), []) if self.names[k] == name]
@@ -58,33 +183,65 @@ class File(Source):
         return f"Column {quoted(name)} of {self.title}"
 
     def origin_in(self, batch: Batch, name: Any) -> Origin:
-        row, words = batch.gaps.get(name, (-1, ""))
-        place = batch.place
-        return Origin(
-            self.title_of(name), lambda at: place(at) + f", {quoted(words)}" * (at == row)
-        )
+        return batch.origins[name]
 
     def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
-        parts, starts = [], [0]
+        batches, starts = [], [0]
         row_bytes = _ROW_BYTES + sum(_COLUMN_BYTES[role] for _, role in wanted)
-        for batch in tracked_shares(self.batches(wanted), lambda each: each.done, "Reading"):
+        for batch in tracked_shares(self.batches(wanted), lambda batch: batch.done, "Reading"):
             first = batch.columns[0]
             starts.append(starts[-1] + len(first if isinstance(first, np.ndarray) else first[0]))
             rows = starts[-1] / max(batch.done, 1e-9)
             what = f"{self.title} has about {rows:,.0f} rows, which"
             check_memory(rows * row_bytes, what, f"Pass {option('bins', 65536)} to stream it.")
-            parts.append(batch)
-        columns = [_joined([part.columns[k] for part in parts]) for k in range(len(wanted))]
-        emptied = [part._replace(columns=[]) for part in parts]
+            batches.append(batch)
+        columns = [_joined([batch.columns[k] for batch in batches]) for k in range(len(wanted))]
+        origins = [batch.origins for batch in batches]
 
         def origin(name: Any) -> Origin:
             def place(at: int) -> str:
                 k = bisect_right(starts, at) - 1
-                return self.origin_in(emptied[k], name).place(at - starts[k])
+                return origins[k][name].place(at - starts[k])
 
             return Origin(self.title_of(name), place)
 
         return columns, [origin(name) for name, _ in wanted]
+
+
+def _holds_numbers(column: pa.Array) -> bool:
+    return is_number(column.type) or pa.types.is_duration(column.type)
+
+
+def _read(name: str, column: pa.Array, origin: Origin, role: Role) -> Any:
+    """Any column but numbers that are written as text."""
+    if role == "ids":
+        return np.fromiter(readable(column).to_pylist(), object, len(column))
+    if not _holds_numbers(column):
+        return text_labels(name, column, origin, role)
+    values = to_numpy(column if is_number(column.type) else column.view(pa.int64()))
+    if column.null_count:
+        values = np.ma.MaskedArray(values, to_numpy(column.is_null()))
+    if role == "numbers":
+        return as_numbers(values, origin)
+    return as_labels(values, origin, MOST_LABELS.get(role))
+
+
+def _first_gap(column: Any, text: pa.Array | None) -> tuple[int, str] | None:
+    """The first row that says in words that it is missing, and those words."""
+    if isinstance(column, Labels) and (words := set(filter(is_missing_word, column.values))):
+        row = int(column.where(words).argmax())
+        return row, column.values[column.codes[row]]
+    if isinstance(column, Column) and text is not None and (missing := gaps(column)) is not None:
+        row = int(missing.argmax())
+        return row, (text[row].as_py() or "").strip()
+    return None
+
+
+def _quoting(origin: Origin, row: int, words: str) -> Origin:
+    def place(at: int) -> str:
+        return f"{origin.place(at)}, {quoted(words)}" if at == row else origin.place(at)
+
+    return Origin(origin.name, place)
 
 
 def _joined(parts: Sequence[Any]) -> Any:
@@ -102,6 +259,6 @@ def _joined(parts: Sequence[Any]) -> Any:
         numbers = np.concatenate(arrays, dtype=common_dtype(arrays), casting="unsafe")
         if all(part.missing is None for part in parts):
             return Column(numbers)
-        gaps = [np.zeros(len(v), bool) if missing is None else missing for v, missing in parts]
-        return Column(numbers, np.concatenate(gaps))
+        missing = [np.zeros(len(v), bool) if marked is None else marked for v, marked in parts]
+        return Column(numbers, np.concatenate(missing))
     return np.concatenate(parts)

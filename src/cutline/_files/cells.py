@@ -1,97 +1,107 @@
-"""Cells of text become numbers and labels. DuckDB does the work, with none of its guessing."""
+"""Cells of text become numbers and labels, or an error that says what they are and the fix."""
 
-import glob
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import ast
+import json
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
-import duckdb
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from cutline._columns.arrays import Column, Origin
+from cutline._columns.labels import Labels, check_count, tidy
 from cutline._columns.numbers import EXACT_INTEGERS, as_numbers
-from cutline._columns.text import MISSING_WORDS
+from cutline._columns.text import MISSING_WORDS, MOST_LABELS, Role, cleaned_labels, is_missing_word
 from cutline._errors import quoted
-from cutline._files.advice import not_a_number
+from cutline._files.arrow import as_text, concatenated, from_numpy, matches, scalar, to_numpy, where
 from cutline._kernels.counting import tally
-from cutline._kernels.threads import workers
+from cutline._kernels.threads import each, workers
 from cutline._types import Array
 
 # How a cell is written. 1.234 and 1,234 could each be a fraction or a thousand and more.
 WHOLE, POINT, COMMA, MAYBE_POINT, MAYBE_COMMA, EMPTY, BAD = range(7)
 PERCENT = 8
-SPACES = " \t\u00a0\u202f"
+
+_CELLS_AT_ONCE = 1 << 17
+_SPACES = " \t\r\n\u00a0\u202f"
+_PLAIN = r"(?i)[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|infinity)|[-+]nan"
+_MISSING = "(?i)|" + "|".join(map(re.escape, MISSING_WORDS))
+_FIRST_DIGITS = r"[-+]?[1-9]\d{0,2}"
+# What can only be thousands, by the mark that parts them.
+_THOUSANDS = {
+    ",": _FIRST_DIGITS + r"((,\d{3}){2,}|(,\d{3})+\.\d+)",
+    ".": _FIRST_DIGITS + r"((\.\d{3}){2,}|(\.\d{3})+,\d+)",
+    " \u00a0\u202f": _FIRST_DIGITS + "([ \u00a0\u202f]\\d{3})+([.,]\\d+)?",
+}
+# How `numpy.savetxt` writes every number, 0 and 1 included.
+_SAVETXT = re.compile(r"-?\d\.\d{6,}e\+[01]\d")
 
 
-@contextmanager
-def connection() -> Iterator[duckdb.DuckDBPyConnection]:
-    """One that fetches no extension and leaves no file behind."""
-    config: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "temp_directory": "",
-        "threads": workers(),
-        # It would keep all that it has read of a Parquet file.
-        "enable_external_file_cache": False,
-        # It would work out the rare branches of `number_terms` for every cell.
-        "disabled_optimizers": "common_subexpressions",
-    }
-    with duckdb.connect(config=config) as database:
-        database.execute("SET enable_progress_bar = false")
-        try:
-            yield database
-        except RuntimeError as error:
-            # This is how DuckDB reports Ctrl-C.
-            raise (KeyboardInterrupt if "interrupted" in str(error) else error) from None
-
-
-def literal_path(path: str) -> str:
-    """So that DuckDB takes it for neither a pattern nor an address."""
-    return glob.escape(os.path.realpath(path))
-
-
-def number_terms(cell: str) -> list[str]:
-    """SQL for a cell's value and for how it is written. Plain cells take only the first branch."""
-    # `|| ''` keeps DuckDB from moving the cast into its reader, where it fails on the first word.
-    plain = f"TRY_CAST({cell} || '' AS DOUBLE)"
-    trimmed = f"regexp_replace({cell}, '^[{SPACES}]+|[{SPACES}%]+$', '', 'g')"
-    bare = f"replace({trimmed}, '\u2212', '-')"
-    percent = f"contains({cell}, '%')"
-
-    def matches(pattern: str) -> str:
-        return f"regexp_full_match({bare}, '[-+]?[1-9][0-9]{{0,2}}{pattern}')"
-
-    by_commas = matches(r"((,\d{3}){2,}|(,\d{3})+\.\d+)")
-    by_points = matches(r"((\.\d{3}){2,}|(\.\d{3})+,\d+)")
-    by_spaces = matches("([ \u00a0\u202f]\\d{3})+([.,]\\d+)?")
-    maybe_point, maybe_comma = matches(r"\.\d{3}"), matches(r",\d{3}")
-    digits = (
-        f"CASE WHEN {by_commas} THEN replace({bare}, ',', '') "
-        f"WHEN {by_points} THEN replace(replace({bare}, '.', ''), ',', '.') "
-        f"WHEN {by_spaces} THEN replace(regexp_replace({bare}, '[^-0-9.,]', '', 'g'), ',', '.') "
-        f"ELSE replace({bare}, ',', '.') END"
+def parse_numbers(columns: list[pa.Array]) -> list[tuple[Array, Array]]:
+    """For each column of text, its cells' values and how each is written."""
+    if not columns:
+        return []
+    # As one long column, so that thousands of short ones take no longer.
+    cells = pa.concat_arrays(columns)
+    starts = range(0, max(len(cells), 1), _CELLS_AT_ONCE)
+    parts = each(lambda start: _parsed(cells.slice(start, _CELLS_AT_ONCE)), starts, len(cells))
+    values, styles = (
+        np.split(np.concatenate(part), len(columns)) for part in zip(*parts, strict=True)
     )
+    return list(zip(values, styles, strict=True))
+
+
+def _parsed(cells: pa.Array) -> tuple[Array, Array]:
+    text = pc.utf8_trim(cells, _SPACES)
+    values, plain = _plain_numbers(text)
+    point = to_numpy(pc.find_substring(text, "."))
+    style = np.where(point >= 0, np.uint8(POINT), np.uint8(WHOLE))
+    # Patterns are slow, so they see only the cells that need them.
+    short = (point > 0) & (to_numpy(pc.binary_length(text)) - point == 4) & (np.abs(values) >= 1)
+    doubtful = matches(text.filter(from_numpy(short)), _FIRST_DIGITS + r"\.\d{3}")
+    style[short] = np.where(doubtful, MAYBE_POINT, POINT)
+    if not plain.all():
+        values = values.copy()
+        values[~plain], style[~plain] = _marked_numbers(text.filter(from_numpy(~plain)))
+    return values, style
+
+
+def _plain_numbers(text: pa.Array) -> tuple[Array, Array]:
+    """The values, and which cells are numbers as a program writes them. The others are 0."""
+    with suppress(pa.ArrowInvalid):
+        # A cast that fails is slow, so a few cells try it first.
+        text[:100].cast(pa.float64())
+        values = to_numpy(text.cast(pa.float64()))
+        if not np.isnan(values).any():
+            return values, to_numpy(text.is_valid())
+    plain = matches(text, _PLAIN)
+    return to_numpy(where(plain, text).cast(pa.float64())), plain
+
+
+def _marked_numbers(text: pa.Array) -> tuple[Array, Array]:
+    """Cells with a comma, thousands or a percent sign, and those that are no number."""
+    percent = to_numpy(pc.ends_with(text, "%"))
+    bare = pc.replace_substring(pc.utf8_rtrim(text, _SPACES + "%"), "\u2212", "-")
+    digits = bare
+    grouped = {marks: matches(bare, pattern) for marks, pattern in _THOUSANDS.items()}
+    for marks, rows in grouped.items():
+        if rows.any():
+            digits = where(rows, pc.replace_substring_regex(bare, f"[{marks}]", ""), digits)
+    digits = pc.replace_substring(digits, ",", ".")
     # An exponent, since dividing by 100 would round a second time.
-    other = f"TRY_CAST({digits} || CASE WHEN {percent} THEN 'e-2' ELSE '' END AS DOUBLE)"
-    words = ", ".join(f"'{word}'" for word in ["", *MISSING_WORDS])
-    style = f"""CASE
-        WHEN contains({cell}, '_') THEN {BAD}
-        WHEN {cell} LIKE '0.%' AND {plain} IS NOT NULL THEN {POINT}
-        WHEN {cell} IS NULL OR lower(trim({cell}, '{SPACES}')) IN ({words}) THEN {EMPTY}
-        WHEN {plain} IS NOT NULL THEN CASE
-            WHEN NOT contains({cell}, '.') THEN {WHOLE}
-            WHEN ({cell} LIKE '%.___' OR {cell} LIKE '% ') AND {maybe_point} THEN {MAYBE_POINT}
-            ELSE {POINT} END
-        WHEN {other} IS NULL THEN {BAD}
-        ELSE {PERCENT} * {percent}::INT + CASE
-            WHEN {maybe_comma} AND NOT {percent} THEN {MAYBE_COMMA}
-            WHEN {by_commas} THEN {POINT}
-            WHEN {by_points} OR contains({cell}, ',') THEN {COMMA}
-            WHEN contains({cell}, '.') THEN {POINT}
-            ELSE {WHOLE} END
-        END::UTINYINT"""
-    return [f"coalesce({plain}, CASE WHEN {cell} <> '' THEN {other} END, 0)", style]
+    values, valid = _plain_numbers(where(percent, concatenated(digits, "e-2"), digits))
+    styles = {
+        MAYBE_COMMA: matches(bare, _FIRST_DIGITS + r",\d{3}") & ~percent,
+        COMMA: grouped["."] | (to_numpy(pc.match_substring(bare, ",")) & ~grouped[","]),
+        POINT: to_numpy(pc.match_substring(bare, ".")),
+    }
+    style = np.select(list(styles.values()), list(styles), WHOLE) + PERCENT * percent
+    invalid = text.filter(from_numpy(~valid))
+    style[~valid] = np.where(to_numpy(invalid.is_null()) | matches(invalid, _MISSING), EMPTY, BAD)
+    return values, style
 
 
 class Numbers:
@@ -100,7 +110,7 @@ class Numbers:
     A `typed` file stores numbers, so its points are decimal and say nothing of its text's commas.
     """
 
-    def __init__(self, *, typed: bool, semicolons: bool = False):
+    def __init__(self, *, typed: bool, semicolons: bool):
         self._typed, self._semicolons = typed, semicolons
         self._styles: dict[Any, set[int]] = {}
         self._file_marks: set[int] = set()
@@ -109,26 +119,27 @@ class Numbers:
     def see(self, name: Any, style: Array) -> None:
         # Most cells are written as the first is.
         others = np.append(style[:1], style[style != style[:1]])
-        found = np.flatnonzero(tally(others, None, 2 * PERCENT)).tolist()
-        self._styles.setdefault(name, set()).update(found)
-        self._file_marks.update(each % PERCENT for each in found)
+        styles = np.flatnonzero(tally(others, None, 2 * PERCENT))
+        self._styles.setdefault(name, set()).update(styles.tolist())
+        self._file_marks.update((styles % PERCENT).tolist())
 
-    def read(self, name: Any, values: Array, style: Array, origin: Origin, text: Any) -> Column:
-        """`text()` gives the column's cells, for when something is wrong with one."""
+    def read(
+        self, name: Any, values: Array, style: Array, origin: Origin, text: pa.Array
+    ) -> Column:
         styles = self._styles[name]
-        marks = {each % PERCENT for each in styles}
+        marks = {written % PERCENT for written in styles}
 
         def refuse(bad: Array, why: str, fix: str) -> None:
             if bad.any():
-                cell = text()[bad.argmax()].strip().lstrip("\ufeff")
+                cell = text[bad.argmax()].as_py().strip().lstrip("\ufeff")
                 if cell == str(name).strip():
                     why, fix = "a repeated header", "Delete that line."
                 raise origin.error(bad, f"holds {quoted(cell)}, {why},", fix)
 
         if BAD in styles:
             bad = style == BAD
-            cell = text()[bad.argmax()].strip()
-            refuse(bad, *not_a_number(name, cell, throughout=styles <= {BAD, EMPTY}))
+            cell = text[bad.argmax()].as_py().strip()
+            refuse(bad, *_not_a_number(name, cell, throughout=styles <= {BAD, EMPTY}))
 
         def keep_to_one(habit: str, sides: list[Array], why: str) -> None:
             """Refuse the side that earlier batches did not take, or else the rarer one."""
@@ -165,11 +176,11 @@ class Numbers:
             self._habits[name, "mark"] = 0
         missing = style == EMPTY if EMPTY in styles else None
         if styles <= {WHOLE, EMPTY} and np.abs(values).max(initial=0) >= EXACT_INTEGERS:
-            return _long_integers(text(), Column(values, missing), origin)
+            return _long_integers(text.to_pylist(), Column(values, missing), origin)
         return Column(values, missing)
 
 
-def _long_integers(cells: Sequence[Any], rounded: Column, origin: Origin) -> Column:
+def _long_integers(cells: list[Any], rounded: Column, origin: Origin) -> Column:
     """Integers that a float would round are read again, if the column holds nothing else."""
     gaps = np.zeros(len(cells), bool) if rounded.missing is None else rounded.missing
     try:
@@ -177,3 +188,88 @@ def _long_integers(cells: Sequence[Any], rounded: Column, origin: Origin) -> Col
     except ValueError:
         return rounded
     return as_numbers(exact, origin)
+
+
+def _nested(cell: Any) -> Any:
+    """The list or dict that a cell spells, as JSON or as Python prints it; or else None."""
+    if isinstance(cell, str) and cell.startswith(("[", "{")):
+        for parse in json.loads, ast.literal_eval:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return value if isinstance(value := parse(cell), list | dict) else None
+    return None
+
+
+def _part(name: Any, value: Any, number: bool) -> str:
+    """How to name the likeliest part of a nested value."""
+    if isinstance(value, list):
+        last = int(len(value) > 1)
+        return _part(f"{name}[{last}]", value[last] if value else None, number)
+    if isinstance(value, dict) and value:
+        fitting = [key for key in value if isinstance(value[key], str) != number] or list(value)
+        key = fitting[-1 if number else 0]
+        return _part(f"{name}.{key}", value[key], number)
+    return str(name)
+
+
+def _not_a_number(name: Any, cell: str, throughout: bool) -> tuple[str, str]:
+    """What is wrong with a cell, and the fix. `throughout` if no cell near it is a number."""
+    value = _nested(cell) or ([0, 0] if re.match(r"(array\(|tensor\()?\[.*\d[, ]", cell) else None)
+    if value:
+        kind = "a list" if isinstance(value, list) else "an object"
+        part = quoted(_part(name, value, True))
+        return f"which is {kind} and not a number", f"Name one part of it, as in {part}."
+    if limit := re.fullmatch(r"([<>≤≥])=?\s*([-+.,\d]+\s*%?)", cell):
+        side = "below" if limit[1] in "<≤" else "above"
+        fix = f"Write one number {side} {limit[2]} in all such cells, so that they keep their rank."
+        return "which is a limit and not a number", fix
+    if wrapper := re.match(r"([\w.]+)\(\[?[-+.\d]", cell):
+        fix = "Save plain numbers, by calling .item() or .tolist() before writing the file."
+        return f"a number wrapped as {wrapper[1]}(...)", fix
+    if not throughout:
+        return "which is not a number", "Correct or empty those cells."
+    if re.search(r"\d", cell):
+        return "which is not a number", "Save the column as bare numbers, without units or words."
+    fix = "If the column holds ordered levels, code the levels as numbers, such as 1, 2 and 3."
+    return "which is not a number", f"{fix} If it holds predicted labels, pass it as a prediction."
+
+
+def readable(column: pa.Array) -> pa.Array:
+    """Any column as text, with a missing cell empty and a time on its own zone's clock."""
+    if pa.types.is_temporal(column.type):
+        # Dates are slow to write, so only the distinct ones are.
+        local = pc.local_timestamp(column) if pa.types.is_timestamp(column.type) else column
+        column = local.dictionary_encode()
+    return as_text(column).fill_null(scalar(""))
+
+
+def text_labels(name: Any, column: pa.Array, origin: Origin, role: Role) -> Labels:
+    """A column's labels. An object or a list is never one."""
+    encoded = readable(column).dictionary_encode()
+    texts = encoded.dictionary
+    check_count(len(texts), origin, MOST_LABELS.get(role))
+    codes = to_numpy(encoded.indices).astype(np.uint8 if len(texts) < 256 else np.int32)
+    codes, values = labels = cleaned_labels(tidy(codes, texts.to_pylist()), origin, role)
+    if role == "groups":
+        return labels
+    words = [value for value in values if isinstance(value, str) and not is_missing_word(value)]
+    nested = {word: value for word in words if (value := _nested(word)) is not None}
+    # One such as [0, 5] may be a band, beside (5, 10].
+    lists = role == "classes" and len(nested) == len(words)
+    if bad := {word for word, value in nested.items() if lists or isinstance(value, dict)}:
+        rows = labels.where(bad)
+        word = values[codes[rows.argmax()]]
+        part = quoted(_part(name, nested[word], False))
+        fix = f"Name one part of it, as in {part}."
+        raise origin.error(rows, f"holds {quoted(word)}, which is not one label,", fix)
+    if words and all(map(_SAVETXT.fullmatch, words)):
+        plain = {word: repr(float(word)) for word in words}
+        return tidy(codes, [plain.get(value, value) for value in values])
+    return labels
+
+
+@contextmanager
+def connection() -> Iterator[Any]:
+    import duckdb
+
+    with duckdb.connect(config={"threads": workers()}) as database:
+        yield database

@@ -1,19 +1,21 @@
-"""JSON, as the CSV text of the same table, with a line for each row."""
+"""JSON, whose values are read as the text that a CSV file would have for them."""
 
-import csv
-import io
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
 from typing import Any
+
+import pyarrow as pa
 
 from cutline._columns.arrays import check_lengths
 from cutline._columns.limits import check_memory
 from cutline._columns.text import folded
 from cutline._errors import InputError, quoted
-from cutline._files.decoding import Block, Saved
-from cutline._files.delimited import Delimited
+from cutline._files.arrow import from_texts
+from cutline._files.batches import Cells, File, numbered
+from cutline._files.decoding import Saved
+from cutline._files.header import empty
 
 # Numbers stay as they were written, for the one reader of numbers; as bytes, to be told from text.
 _DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_constant=str.encode)
@@ -22,44 +24,59 @@ _ENCODER = json.JSONEncoder(default=json.loads, ensure_ascii=False)
 _LONGEST_ARRAY = 100_000_000
 
 
-def as_cell(value: Any) -> Any:
+def as_cell(value: Any) -> str | None:
+    """A value of JSON or of a workbook."""
     if isinstance(value, bytes):
         return value.decode()
-    if isinstance(value, list | dict):
+    if value is None or isinstance(value, str):
+        return value
+    if isinstance(value, list | dict | bool):
         return _ENCODER.encode(value)
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value
-    return value.replace("\n", " ").replace("\r", " ") if isinstance(value, str) else value
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def as_csv(rows: Iterable[Iterable[Any]]) -> str:
-    out = io.StringIO()
-    csv.writer(out, lineterminator="\n").writerows(map(as_cell, row) for row in rows)
-    return out.getvalue()
-
-
-def open_json(saved: Saved, asked: Sequence[str], whole: bool) -> Delimited:
+class Json(File):
     """JSON Lines, whose first 2 MB name the columns; or one `whole` array or object."""
-    title = saved.title
 
-    def blocks() -> Iterator[Block]:
-        names, seen = None, 0
-        for records, done in _whole(saved, asked) if whole else _lines(saved):
-            for k, record in enumerate(records, seen + 1):
+    saved: Saved
+
+    def __init__(self, saved: Saved, asked: Sequence[str], whole: bool):
+        self.title, self.saved = saved.title, saved
+        self.notes = saved.notes
+        self._whole = _whole(saved, asked) if whole else None
+        self._unit = "record" if whole else "line"
+        records, _ = next(self._parts())
+        self.names = list(dict.fromkeys(chain.from_iterable(records.values())))
+        if not any(self.names):
+            raise empty(self.title)
+
+    def _parts(self) -> Iterator[tuple[dict[int, Any], float]]:
+        """Records by their numbers, and the share of the file that has been read."""
+        parts = _lines(self.saved) if self._whole is None else [(self._whole, 1.0)]
+        for records, done in parts:
+            for number, record in records.items():
                 if not isinstance(record, dict):
                     raise InputError(
-                        f"{title} holds {quoted(as_cell(record))} at {unit} {k}. "
+                        f"{self.title} holds {quoted(as_cell(record))} at {self._unit} {number}. "
                         "Each must be an object."
                     )
-            header = [] if names else [names := list(dict.fromkeys(chain.from_iterable(records)))]
-            rows = (map(record.get, names or ()) if record else () for record in records)
-            seen += len(records)
-            yield Block(as_csv(chain(header, rows)), done)
+            yield records, done
 
-    unit = "record" if whole else "line"
-    file = Delimited(title, blocks, asked, typed=True, unit=unit, first=0, notes=saved.notes)
-    file.padded = False
-    return file
+    def schema(self, names: Sequence[str]) -> pa.Schema:
+        # A copy is not to lose a key that only later lines have.
+        keys = (key for records, _ in self._parts() for row in records.values() for key in row)
+        names = [self.find(name) for name in names] or list(dict.fromkeys(keys))
+        return pa.schema([(name, pa.string()) for name in names])
+
+    def cells(self, names: Sequence[str], verbatim: bool) -> Generator[Cells, None, None]:
+        for records, done in self._parts():
+            rows = list(records.values())
+            columns = {name: from_texts([as_cell(row.get(name)) for row in rows]) for name in names}
+            total = None
+            if done == 1 and rows:
+                last = [as_cell(rows[-1].get(name)) for name in self.names]
+                total = self.total_in(last, (row.values() for row in rows[:-1]))
+            yield Cells(columns, numbered(self._unit, list(records)), done, total)
 
 
 def _decode(text: str, title: str, lines: int) -> Any:
@@ -77,23 +94,15 @@ def _decode(text: str, title: str, lines: int) -> Any:
         ) from None
 
 
-def _lines(saved: Saved) -> Iterator[tuple[list[Any], float]]:
-    seen = 0
-    for text, done in saved.blocks(step=1 << 21):
-        lines = text.split("\n")[:-1]
-        yield (
-            [
-                _decode(line, saved.title, k) if line.strip() else {}
-                for k, line in enumerate(lines, seen)
-            ],
-            done,
-        )
-        seen += len(lines)
+def _lines(saved: Saved) -> Iterator[tuple[dict[int, Any], float]]:
+    for text, first, done in saved.blocks(step=1 << 21):
+        lines = enumerate(text.split("\n"), first)
+        yield {k: _decode(line, saved.title, k - 1) for k, line in lines if line.strip()}, done
 
 
-def _whole(saved: Saved, asked: Sequence[str]) -> Iterator[tuple[list[Any], float]]:
+def _whole(saved: Saved, asked: Sequence[str]) -> dict[int, Any]:
     pieces, size, title = [], 0, saved.title
-    for text, done in saved.blocks(_LONGEST_ARRAY):
+    for text, _, done in saved.blocks(_LONGEST_ARRAY):
         pieces.append(text)
         size += len(text)
         check_memory(
@@ -102,7 +111,7 @@ def _whole(saved: Saved, asked: Sequence[str]) -> Iterator[tuple[list[Any], floa
     value = _decode("".join(pieces), title, 0)
     if isinstance(value, dict):
         value = _records(value, title, asked)
-    yield value if isinstance(value, list) else [value], 1.0
+    return dict(enumerate(value if isinstance(value, list) else [value], 1))
 
 
 def _records(table: dict[str, Any], title: str, asked: Sequence[str]) -> list[Any]:

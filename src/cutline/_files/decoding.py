@@ -1,19 +1,24 @@
-"""A file's bytes as text, a block of whole lines at a time."""
+"""A file's bytes, unpacked if they are compressed, as text, a block of whole lines at a time."""
 
+import bz2
 import codecs
+import gzip
 import io
+import lzma
 import os
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+import zipfile
+import zlib
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from cutline._columns.limits import MAX_LINE
-from cutline._errors import InputError, option, quoted
-from cutline._files.packing import unpacked, unpacking
+from cutline._errors import InputError, listing, option, quoted
 
 BLOCK = 1 << 24
 _NARROW, _WIDE = ["cp1252", "gb18030"], ["utf_16", "utf_16_le", "utf_16_be", "utf_32"]
@@ -21,6 +26,8 @@ _NARROW, _WIDE = ["cp1252", "gb18030"], ["utf_16", "utf_16_le", "utf_16_be", "ut
 
 class Block(NamedTuple):
     text: str
+    line: int
+    """The number of its first line."""
     done: float
     """The share of the file that has been read."""
 
@@ -48,7 +55,8 @@ class Saved:
         self._path, self.title, self._encoding = path, title, encoding
         self._size = os.path.getsize(path)
         self.notes: list[str] = []
-        self._warned = False
+        self.guessed: str | None = None
+        """The encoding, if it is only a guess."""
 
     def _detect(self, data: bytes) -> str:
         from charset_normalizer import from_bytes
@@ -70,8 +78,8 @@ class Saved:
         ).best()
         if match is None:
             raise _not_text(self.title)
-        if not match.encoding.startswith("utf_16") and not self._warned:
-            self._warned = True
+        if not match.encoding.startswith("utf_16") and not self.guessed:
+            self.guessed = match.encoding
             self.notes += [
                 f"{self.title} is not valid UTF-8, and was read as {match.encoding}. If its "
                 "names or labels are garbled, name its encoding, as in "
@@ -79,14 +87,19 @@ class Saved:
             ]
         return match.encoding
 
-    def _decoded(self, stream: Any, size: int) -> Iterator[tuple[str, bool]]:
+    def _decoded(
+        self, stream: Any, size: int, verbatim: bool = False
+    ) -> Iterator[tuple[str, bool]]:
         """Pieces of the text, and whether each is the last."""
-        newlines, decoder = io.IncrementalNewlineDecoder(None, translate=True), None
+        decoder = newlines = None
         # Reading on to a line's end keeps its last character whole.
         while data := stream.read(size) + stream.readline(MAX_LINE):
             # Until there is more than ASCII, the encoding does not matter and cannot be told.
             if decoder is None and (self._encoding or not data.isascii() or b"\0" in data[:4096]):
                 decoder = codecs.getincrementaldecoder(self._encoding or self._detect(data))()
+            if newlines is None:
+                # Blocks are cut at line feeds, so a file that has none cannot keep its line ends.
+                newlines = io.IncrementalNewlineDecoder(None, not verbatim or b"\n" not in data)
             last = not stream.peek(1)
             text = decoder.decode(data, last) if decoder else data.decode()
             yield newlines.decode(text, last), last
@@ -100,12 +113,15 @@ class Saved:
                     text += piece
         return text.lstrip("\ufeff")
 
-    def blocks(self, longest: float = MAX_LINE, step: int | None = None) -> Iterator[Block]:
-        """Every line ends in a line feed. A quoted cell is not split across blocks."""
+    def blocks(
+        self, longest: float = MAX_LINE, step: int | None = None, verbatim: bool = False
+    ) -> Generator[Block, None, None]:
+        """A quoted cell is not split across blocks. Lines end in a line feed, unless `verbatim`."""
         pending, lines, title = "", 0, self.title
         with open(self._path, "rb") as raw, unpacking(title):
+            stream = unpacked(raw, title)
             try:
-                for piece, last in self._decoded(unpacked(raw, title), step or BLOCK):
+                for piece, last in self._decoded(stream, step or BLOCK, verbatim):
                     text = pending + piece if lines or pending else piece.lstrip("\ufeff")
                     if (at := text.find("\0")) >= 0:
                         line = lines + text.count("\n", 0, at) + 1
@@ -116,9 +132,9 @@ class Saved:
                         break
                     end = _last_break(text)
                     text, pending = text[:end], text[end:]
-                    lines += count_lines(text)
                     if text:
-                        yield Block(text, min(raw.tell(), self._size) / (self._size + 1))
+                        yield Block(text, lines + 1, min(raw.tell(), self._size) / (self._size + 1))
+                    lines += count_lines(text)
             except UnicodeError as error:
                 lines += getattr(error, "object", b"")[: getattr(error, "start", 0)].count(b"\n")
                 raise InputError(
@@ -128,7 +144,7 @@ class Saved:
                 ) from None
             if os.fstat(raw.fileno()).st_size < self._size:
                 raise shrank(title)
-        yield Block(pending if pending.endswith("\n") else pending + "\n", 1.0)
+        yield Block(pending if pending.endswith("\n") else pending + "\n", lines + 1, 1.0)
 
 
 def shrank(title: str) -> InputError:
@@ -167,3 +183,41 @@ def _check_lines(text: str, title: str, lines: int, longest: float) -> None:
                 "Is it a table, with a line for each row?"
             )
         start = found + 1
+
+
+@contextmanager
+def unpacking(title: str) -> Iterator[None]:
+    try:
+        yield
+    except (EOFError, OSError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        # gzip, bzip2 and zstd raise an OSError that has no number.
+        if getattr(error, "errno", None) is not None:
+            raise
+        raise InputError(f"{title} is truncated or damaged ({error}). Copy it again.") from None
+
+
+def members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
+    """Without the folders, and the hidden files that macOS adds."""
+    return [each for each in archive.infolist() if re.search(r"(^|/)[^./][^/]*$", each.filename)]
+
+
+def unpacked(raw: io.BufferedReader, title: str) -> Any:
+    top = raw.peek(10)
+    if top.startswith(b"\x1f\x8b"):
+        return gzip.open(raw)
+    if re.match(rb"BZh\d1AY&SY", top):
+        return bz2.open(raw)
+    if top.startswith(b"\xfd7zXZ"):
+        return lzma.open(raw)
+    if top.startswith(b"\x28\xb5\x2f\xfd"):
+        return io.BufferedReader(pa.CompressedInputStream(raw, "zstd"))
+    if not top.startswith(b"PK\x03\x04"):
+        return raw
+    if len(found := members(archive := zipfile.ZipFile(raw))) != 1:
+        names = listing([each.filename for each in found])
+        raise InputError(f"{title} is a zip archive of {names}. Unpack it, and name a file.")
+    try:
+        return archive.open(found[0])
+    except RuntimeError:
+        why = "is a zip archive with a password, or of a kind that is not read"
+        raise InputError(f"{title} {why}. Unpack it first.") from None

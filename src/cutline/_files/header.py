@@ -7,14 +7,16 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, islice, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cutline._columns.limits import MAX_LINE
 from cutline._columns.text import folded
 from cutline._errors import InputError, listing, option
+from cutline._files.batches import File
 
 SEPARATORS = ",;\t| "
-_TOP = 100
+TOP_LINES = 200
+"""The lines that are looked at. The header is in the first half of them."""
 _FRACTION = re.compile(r"[-+]?\d+[.,]\d+(e[-+]?\d+| ?%)?", re.IGNORECASE)
 
 
@@ -29,6 +31,28 @@ class Header(NamedTuple):
     """Whether it could as well be a row of data."""
 
 
+class Headed(File):
+    """A table whose header row has to be found, and may have titles above it.
+
+    `asked` are the names that mark that row, or None if there is no such row.
+    """
+
+    def __init__(self, title: str, top: str, asked: Sequence[str] | None, separators: str):
+        self.title = title
+        self.header = _find_header(top, title, asked, separators)
+        self.names = self.header.names
+        if self.header.doubtful:
+            self.notes = [
+                f"The first row of {title} was taken as its header. If it is data, pass "
+                f"{option('header', False)}."
+            ]
+
+    def position(self, name: Any) -> int:
+        if self.header.doubtful and str(name).isdigit() and name not in self.names:
+            raise _no_header(self.title, self.names)
+        return super().position(name)
+
+
 def parsed(lines: Sequence[str], separator: str) -> Iterator[tuple[list[str], int]]:
     """Each record's cells, and how many lines have been used by its end."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
@@ -41,25 +65,20 @@ def parsed(lines: Sequence[str], separator: str) -> Iterator[tuple[list[str], in
         return
 
 
-def find_header(
-    text: str, title: str, asked: Sequence[str] | None, separators: str, named: bool
-) -> Header:
-    """The row that holds most of the names asked for; with none, the first that heads a table.
-
-    The text is `named` if its first line is known to be the header.
-    """
+def _find_header(text: str, title: str, asked: Sequence[str] | None, separators: str) -> Header:
+    """The row that holds most of the names asked for; with none, the first that heads a table."""
     # Wide rows are slow to try, and a few of them are enough.
-    lines = [line + "\n" for line in text.split("\n", 2 * _TOP)[: 2 * _TOP]]
+    lines = [line + "\n" for line in text.split("\n", TOP_LINES)[:TOP_LINES]]
     lines = lines[: 4 + bisect_left(list(accumulate(map(len, lines))), 250_000)]
     if not text.strip(',"\n') or text.isspace():
-        raise _empty(title)
+        raise empty(title)
     if asked is None:
         return _numbered(lines, separators)
     wanted, best = set(map(folded, asked)) - {""}, None
     for separator in separators:
         widths = Counter(len(cells) for cells, _ in parsed(lines, separator) if any(cells))
         usual, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
-        for start in range(1 if named else min(len(lines), _TOP)):
+        for start in range(min(len(lines), TOP_LINES // 2)):
             # Each line is tried afresh, so that a stray quote in a title cannot swallow the header.
             cells, used = next(parsed(lines[start : start + 10], separator), ([], 1))
             if cells and cells[0].startswith("#") and folded(cells[0]) not in wanted:
@@ -81,7 +100,7 @@ def find_header(
                 if best is None or rank > best[0]:
                     best = rank, Header(cells, separator, start + used, found), start
     if best is None:
-        raise _empty(title)
+        raise empty(title)
     _, header, start = best
     _check_below(lines[header.lines : header.lines + 2], header, title)
     body = [
@@ -89,7 +108,7 @@ def find_header(
         for cells, _ in islice(parsed(lines[header.lines :], header.separator), 20)
         if any(cells)
     ]
-    if not named and _like_data(header.names, body):
+    if _like_data(header.names, body):
         names = header.names
         above = [cells for cells, _ in parsed(lines[:start], header.separator)]
         above = [cells for cells in above if len(cells) == len(names) and _like_data(cells, body)]
@@ -99,7 +118,7 @@ def find_header(
         numbers = all(map(_is_number, names))
         unfit = numbers and (len(set(names)) < len(names) or not all(map(str.isdigit, names)))
         if above or unfit or not (header.found or counted):
-            raise no_header(title, [*above, names][0])
+            raise _no_header(title, [*above, names][0])
         header = header._replace(doubtful=not counted)
     _check_above(lines[:start], header, title)
     return header._replace(names=_fitted(header.names, body, header.separator))
@@ -129,11 +148,11 @@ def _check_below(lines: Sequence[str], header: Header, title: str) -> None:
         )
 
 
-def _empty(title: str) -> InputError:
+def empty(title: str) -> InputError:
     return InputError(f"{title} is empty. It needs a header row and then a row for each case.")
 
 
-def no_header(title: str, cells: Sequence[str]) -> InputError:
+def _no_header(title: str, cells: Sequence[str]) -> InputError:
     return InputError(
         f"{title} has no header: its first row, {listing(cells, 4)}, looks like data. Pass "
         f"{option('header', False)}, and name the columns by number, from '1'."

@@ -14,14 +14,13 @@ from pathlib import Path
 
 from cutline._columns.limits import check_memory
 from cutline._errors import InputError, option, quoted
-from cutline._files.arrays import Arrays
 from cutline._files.batches import File
-from cutline._files.converted import open_json
-from cutline._files.decoding import BLOCK, Saved, check_encoding
-from cutline._files.delimited import Delimited
+from cutline._files.converted import Json
+from cutline._files.decoding import BLOCK, Saved, check_encoding, members, unpacked, unpacking
+from cutline._files.header import Headed
 from cutline._files.output import is_open_as
-from cutline._files.packing import members, unpacked, unpacking
-from cutline._files.parquet import Parquet
+from cutline._files.parquet import Arrays, Parquet
+from cutline._files.piece import Delimited
 from cutline._files.workbook import open_workbook
 
 _CONVERT = "Save it as CSV or Parquet, as in {}.to_csv('predictions.csv')."
@@ -60,7 +59,7 @@ def open_file(
     title = "standard input" if path == "-" else quoted(path)
     check_encoding(encoding)
     file = _opened(path, title, asked if header else None, sheet, encoding)
-    if not header and not (isinstance(file, Delimited) and file.padded):
+    if not header and not isinstance(file, Headed):
         raise InputError(f"{title} names its own columns. Leave out {option('header', False)}.")
     return file
 
@@ -168,5 +167,5 @@ def _by_content(
     # Broken JSON is known only by its name.
     if re.match(r'\[\s*[\[{\]]|\{\s*["}]', text) or (text and path.endswith((".json", ".jsonl"))):
         lines = text[0] != "[" and re.search(r"\}[ \t]*\n\s*\{", text)
-        return open_json(saved, asked or (), whole=not lines)
-    return Delimited(title, saved.blocks, asked, notes=saved.notes)
+        return Json(saved, asked or (), whole=not lines)
+    return Delimited(saved, asked)

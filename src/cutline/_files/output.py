@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -88,12 +88,6 @@ def write_csv(columns: Mapping[str, Any], file: TextIO) -> None:
     for start in range(0, len(next(iter(columns.values()))), 65_536):
         block = [column[start : start + 65_536].tolist() for column in columns.values()]
         writer.writerows(zip(*(map(_cell, column) for column in block), strict=True))
-
-
-def csv_line(cells: Sequence[str], separator: str) -> str:
-    line = io.StringIO()
-    csv.writer(line, delimiter=separator, lineterminator="\n").writerow(map(_cell, cells))
-    return line.getvalue()
 
 
 def _cell(value: Any) -> Any:

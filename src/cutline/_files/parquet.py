@@ -1,215 +1,227 @@
-"""Parquet: a file, or a folder of them."""
+"""Files that store typed columns: Parquet, alone or in a folder, and NumPy's."""
 
-import base64
 import json
-import re
-import struct
+import os
+import zipfile
+from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import unquote
 
-import duckdb
+import numpy as np
+import pyarrow as pa
 
-from cutline._columns.arrays import Origin
-from cutline._columns.numbers import as_numbers
-from cutline._columns.sources import Wanted
+from cutline._columns.arrays import check_lengths
+from cutline._columns.limits import check_memory
 from cutline._columns.text import folded
 from cutline._errors import InputError, quoted
-from cutline._files import cells
-from cutline._files.advice import labels_of
-from cutline._files.batches import Batch, File
-from cutline._files.decoding import shrank
-from cutline._files.zones import zones
+from cutline._files.arrow import from_numpy, from_texts
+from cutline._files.batches import Cells, File, numbered
+from cutline._files.decoding import shrank, unpacking
+from cutline._kernels.threads import workers
+from cutline._types import Array
 
-_BATCH_CELLS, _ROW_GROUP = 1 << 21, 1 << 17
-_NATIVE = (
-    "BOOLEAN",
-    "FLOAT",
-    "DOUBLE",
-    *(u + t for u in ("", "U") for t in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT")),
-)
-_ZONED = re.compile("TIMESTAMP.*(TZ|WITH TIME ZONE)")
-# pandas stores a period as its number since 1970, and names the unit only in its own notes.
-_PERIODS = {
-    "period[D]": "(DATE '1970-01-01' + {0}::INTEGER)::VARCHAR",
-    "period[W-SUN]": "(DATE '1969-12-22' + 7 * {0}::INTEGER) || '/' || "
-    "(DATE '1969-12-28' + 7 * {0}::INTEGER)",
-    "period[M]": "strftime(DATE '1970-01-01' + to_months({0}::INTEGER), '%Y-%m')",
-    "period[Q-DEC]": "(1970 + ({0} >> 2)) || 'Q' || (1 + ({0} & 3))",
-    "period[Y-DEC]": "(1970 + {0})::VARCHAR",
-}
-# Otherwise a folder named label=x would overwrite that column.
-_FROM = "FROM read_parquet($path, hive_partitioning=false)"
-
-
-class _Stored(NamedTuple):
-    """A column as SQL, and the parameters that it needs."""
-
-    term: str
-    native: bool = False
-    given: tuple[tuple[str, Any], ...] = ()
+_BATCH_CELLS = 1 << 21
+_COPIED_ROWS, _COPIED_BYTES = 1 << 17, 1 << 25
 
 
 class Parquet(File):
-    """Files are read one by one: together, DuckDB would round them all to the first one's types."""
+    """Files are read one by one, so that none is rounded to the first one's types."""
+
+    binary = True
 
     def __init__(self, title: str, paths: Sequence[str], folder: str | None = None):
         self.title, self._paths, self._folder = title, paths, folder
-        with cells.connection() as database, self._reading(paths[0]):
-            self.names = [name for name, _ in self._columns(database, paths[0])]
-
-    @property
-    def whole(self) -> str | None:
-        """Its path, if it is a single file."""
-        return self._paths[0] if self._folder is None else None
-
-    def _columns(self, database: Any, path: str) -> list[tuple[str, _Stored]]:
-        """Those of the file, and then those that folders such as site=a give it."""
-        columns = _stored(database, path)
-        parts = Path(path).relative_to(self._folder).parts[:-1] if self._folder else ()
-        for k, (name, equals, value) in enumerate(part.partition("=") for part in parts):
-            if equals and folded(unquote(name)) not in (folded(each) for each, _ in columns):
-                text = "" if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
-                columns.append(
-                    (unquote(name), _Stored(f"$p{k}::VARCHAR", given=((f"p{k}", text),)))
-                )
-        return columns
+        with self._opened(paths[0]) as file:
+            stored = file.schema_arrow.names
+        self.names = [*stored, *self._partitions(paths[0], stored)]
 
     @contextmanager
-    def _reading(self, path: str) -> Iterator[None]:
+    def _opened(self, path: str) -> Iterator[Any]:
+        from pyarrow.parquet import ParquetFile
+
+        title = self.title if len(self._paths) == 1 else quoted(path)
         try:
-            yield
-        except duckdb.Error as error:
-            name = self.title if len(self._paths) == 1 else quoted(path)
-            reason = str(error).partition("\n")[0].partition(": ")[2]
-            raise InputError(f"Cannot read {name} as Parquet; is it truncated? {reason}") from None
+            # As bytes, which PyArrow takes for neither an address nor a home folder.
+            with pa.OSFile(os.fsencode(path)) as source:
+                # Otherwise it keeps all that it has read, and Spark's year 9999 overflows.
+                options = {"pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
+                yield ParquetFile(source, buffer_size=1 << 16, **options)
+                if os.fstat(source.fileno()).st_size < source.size():
+                    raise shrank(title)
+        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"Cannot read {title} as Parquet; is it truncated? {reason}") from None
 
-    def batches(self, wanted: Wanted) -> Generator[Batch, None, None]:
-        numbers, width = cells.Numbers(typed=True), len(wanted)
-        # Each batch reads its row groups whole, so those of a wide file are let grow.
-        step = max(_BATCH_CELLS // width, min(_ROW_GROUP, 8 * _BATCH_CELLS // width), 1 << 10)
-        with cells.connection() as database:
-            # Timestamps inside lists and objects would be written in the machine's zone.
-            database.execute("SET TimeZone = 'UTC'")
-            # A file's footer grows with its rows, and each batch would parse all of it again.
-            database.execute(f"SET parquet_metadata_cache = {len(self._paths) == 1}")
-            sizes = []
-            for path in self._paths:
-                with self._reading(path):
-                    sizes.append(int(_select(database, path, [_Stored("count(*)")])[0][0]))
-            before, total = 0, max(sum(sizes), 1)
-            for path, size in zip(self._paths, sizes, strict=True):
-                with self._reading(path):
-                    stored = dict(self._columns(database, path))
-                    for start in range(0, max(size, 1), step):
-                        rows = range(start, min(start + step, size))
-                        done = (before + rows.stop) / total or 1.0
-                        yield self._batch(database, path, stored, rows, wanted, numbers, done)
-                before += size
+    def _partitions(self, path: str, stored: Sequence[str]) -> dict[str, str | None]:
+        """The columns that folders such as site=a give a file, unless it has them itself."""
+        columns: dict[str, str | None] = {}
+        for folder in Path(path).relative_to(self._folder).parts[:-1] if self._folder else ():
+            name, equals, value = map(unquote, folder.partition("="))
+            if equals and folded(name) not in map(folded, [*stored, *columns]):
+                columns[name] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
+        return columns
 
-    def _batch(
-        self,
-        database: Any,
-        path: str,
-        stored: dict[str, _Stored],
-        rows: range,
-        wanted: Wanted,
-        numbers: cells.Numbers,
-        done: float,
-    ) -> Batch:
-        where = "" if len(self._paths) == 1 else f" of {quoted(path)}"
-        if lacking := [name for name, _ in wanted if name not in stored]:
-            raise InputError(
-                f"{quoted(path)} has no column {quoted(lacking[0])}, which "
-                f"{quoted(self._paths[0])} has."
-            )
-        terms = []
-        for name, role in wanted:
-            each = stored[name]
-            if each.native and role != "ids":
-                terms.append(each)
-            elif role == "numbers":
-                terms += (each._replace(term=term) for term in cells.number_terms(each.term))
-            else:
-                terms.append(_text(each))
-        # OFFSET reads all the rows before it, where this skips their row groups.
-        limit = f"WHERE file_row_number >= {rows.start} AND file_row_number < {rows.stop}"
-        if "file_row_number" in map(folded, stored):
-            limit = f"LIMIT {len(rows)} OFFSET {rows.start}"
-        selected = _select(database, path, terms, limit)
-        if len(selected[0]) < len(rows):
-            raise shrank(quoted(path))
-        found = iter(selected)
-        batch = Batch([], lambda at: f"row {rows.start + at + 1}{where}", done, {})
-        for name, role in wanted:
-            origin, column = Origin(self.title_of(name), batch.place, counted=False), next(found)
-            if role != "numbers":
-                batch.columns.append(
-                    column if role == "ids" else labels_of(name, column, origin, role)
+    def _learn_periods(self, path: str, names: Sequence[str]) -> int:
+        """Before a file is read for these columns. Gives its rows."""
+        with self._opened(path) as file:
+            schema, rows = file.schema_arrow, int(file.metadata.num_rows)
+        for field in schema:
+            if b"pandas.period" in (field.metadata or {}).values() and field.name in names:
+                try:
+                    # pandas teaches Arrow its periods when it first hands one over.
+                    pa.array(import_module("pandas").array([], "period[D]"))
+                except ImportError:
+                    problem = "holds periods of pandas. Install pandas, or save them as dates."
+                    raise InputError(f"{self.title_of(field.name)} {problem}") from None
+        return rows
+
+    def cells(self, names: Sequence[str], verbatim: bool) -> Generator[Cells, None, None]:
+        total = sum(self._learn_periods(path, names) for path in self._paths)
+        if not total:
+            yield Cells(dict.fromkeys(names, pa.nulls(0)), str, 1.0)
+        read = 0
+        for path in self._paths:
+            suffix = "" if len(self._paths) == 1 else f" of {quoted(path)}"
+            for columns, rows in self._parts(path, names, verbatim):
+                read += len(rows)
+                yield Cells(columns, numbered("row", rows, suffix), read / total)
+
+    def _parts(
+        self, path: str, names: Sequence[str], verbatim: bool
+    ) -> Iterator[tuple[dict[str, pa.Array], range]]:
+        """Columns of one file, and the numbers of their rows."""
+        with self._opened(path) as file:
+            schema, metadata = file.schema_arrow, file.metadata
+            partitions, index = self._partitions(path, schema.names), _range_index(schema)
+            if lacking := set(names).difference(schema.names, partitions, index):
+                raise InputError(
+                    f"{quoted(path)} has no column {quoted(min(lacking))}, which other files of "
+                    "its folder have."
                 )
-            elif stored[name].native:
-                batch.columns.append(as_numbers(column, origin))
+            step = max(_BATCH_CELLS // len(names), 1 << 10)
+            if verbatim and metadata.num_rows:
+                # A cell that is only copied may be a whole document.
+                groups = map(metadata.row_group, range(metadata.num_row_groups))
+                size = sum(group.total_byte_size for group in groups) + 1
+                step = min(step, _COPIED_ROWS, 1 + metadata.num_rows * _COPIED_BYTES // size)
+            stored = [name for name in names if name not in partitions | index]
+            start = 0
+            # Arrow's threads are the whole process's, so they are used all or not at all.
+            for batch in file.iter_batches(step, None, stored, workers() >= pa.cpu_count()):
+                batch.validate(full=True)
+                columns = {name: batch[name] for name in stored}
+                for name in partitions.keys() & names:
+                    columns[name] = pa.repeat(from_texts([partitions[name]])[0], len(batch))
+                for name in index.keys() & names:
+                    numbers = index[name][start : start + len(batch)]
+                    columns[name] = from_numpy(np.arange(numbers.start, numbers.stop, numbers.step))
+                yield columns, range(start + 1, start + len(batch) + 1)
+                start += len(batch)
+
+    def schema(self, names: Sequence[str]) -> pa.Schema:
+        """A column is text if the files of a folder differ in its type."""
+        fields = defaultdict(list)
+        for path in self._paths:
+            self._learn_periods(path, [self.find(name) for name in names] or self.names)
+            with self._opened(path) as file:
+                schema = file.schema_arrow
+            index = [pa.field(name, pa.int64()) for name in _range_index(schema)]
+            partitions = [
+                pa.field(name, pa.string()) for name in self._partitions(path, schema.names)
+            ]
+            for field in (*schema, *index, *partitions):
+                if field.name in self.names:
+                    self.position(field.name)
+                fields[field.name].append(field)
+        kept, alike = [], []
+        for name in [self.find(name) for name in names] or fields:
+            first, *others = fields[name]
+            if all(field.type == first.type for field in others):
+                kept.append(first.with_nullable(True) if others else first)
+                alike.append(name)
             else:
-                numbers.see(name, style := next(found))
-
-                def cell_texts(name: Any = name) -> Any:
-                    return _select(database, path, [_text(stored[name])], limit)[0]
-
-                batch.columns.append(numbers.read(name, column, style, origin, cell_texts))
-        return batch
+                kept.append(pa.field(name, pa.string()))
+        return pa.schema(kept, _pandas_notes(schema, alike))
 
 
-def _text(column: _Stored) -> _Stored:
-    return column._replace(term=f"coalesce({column.term}::VARCHAR, '')")
+def _range_index(schema: pa.Schema) -> dict[str, range]:
+    """pandas does not store an index that counts, but only notes its name and its ends."""
+    for index in (schema.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"] and str(index["name"]) not in schema.names:
+            return {str(index["name"]): range(index["start"], index["stop"], index["step"])}
+    return {}
 
 
-def _stored(database: Any, path: str) -> list[tuple[str, _Stored]]:
-    def ask(query: str) -> Any:
-        return database.execute(query, {"path": cells.literal_path(path)}).fetchall()
-
-    # The schema has the true names: DuckDB renames the second of `score` and `Score`.
-    names, inner = [], 0
-    for name, children in ask("SELECT name, num_children FROM parquet_schema($path)")[1:]:
-        names += [] if inner else [name]
-        inner += (children or 0) - bool(inner)
-    kinds, zone = [row[1] for row in ask(f"DESCRIBE SELECT * {_FROM}")], {}
-    if any(map(_ZONED.match, kinds)):
-        for (schema,) in ask(
-            "SELECT value FROM parquet_kv_metadata($path) WHERE key = 'ARROW:schema'"
-        ):
-            with suppress(ValueError, IndexError, struct.error):
-                zone = zones(base64.b64decode(schema))
-    written = {}
-    for (notes,) in ask("SELECT value FROM parquet_kv_metadata($path) WHERE key = 'pandas'"):
-        with suppress(ValueError, KeyError, TypeError):
-            columns = json.loads(notes)["columns"]
-            written = {each["field_name"]: _PERIODS.get(each["numpy_type"]) for each in columns}
-    return [
-        (name, _Stored(period.format(f"#{k + 1}")))
-        if (period := written.get(name))
-        else (name, _column(k + 1, kind, zone.get(k, "UTC")))
-        for k, (name, kind) in enumerate(zip(names, kinds, strict=True))
+def _pandas_notes(schema: pa.Schema, kept: Sequence[str]) -> dict[str, str] | None:
+    """What tells pandas the index and the dtypes. Other tools' notes would hide an added column."""
+    if (notes := schema.pandas_metadata) is None:
+        return None
+    for name in _range_index(schema):
+        types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
+        notes["columns"].append({"name": name, "field_name": name} | types)
+        notes["index_columns"] = [name]
+    notes["columns"] = [column for column in notes["columns"] if column.get("field_name") in kept]
+    indexes = notes["index_columns"]
+    notes["index_columns"] = [
+        index for index in indexes if isinstance(index, dict) or index in kept
     ]
+    # These could say that every name is a number, which that of an added column is not.
+    notes["column_indexes"] = []
+    return {"pandas": json.dumps(notes)}
 
 
-def _column(k: int, kind: str, zone: str) -> _Stored:
-    if kind in _NATIVE:
-        return _Stored(f"#{k}", native=True)
-    if kind.endswith("]") or kind.startswith(("STRUCT", "MAP")):
-        return _Stored(f"to_json(#{k})::VARCHAR")
-    if not _ZONED.match(kind):
-        return _Stored(f"#{k}::VARCHAR")
-    # The time on the clocks of its own zone. DuckDB knows no zone by an offset such as +05:30.
-    shift = ""
-    if offset := re.fullmatch(r"([-+])(\d\d):?(\d\d)", zone):
-        zone, shift = "UTC", f"{offset[1]} to_minutes({60 * int(offset[2]) + int(offset[3])})"
-    term = f"(timezone($z{k}::VARCHAR, #{k}::TIMESTAMPTZ) {shift})::VARCHAR"
-    return _Stored(term, given=((f"z{k}", zone),))
+class Arrays(File):
+    """An .npz has a column for each of its `members`, and an .npy is one column."""
+
+    binary = True
+
+    def __init__(self, title: str, path: str, members: list[zipfile.ZipInfo]):
+        self.title, self._path, self._zipped = title, path, bool(members)
+        self.names = [member.filename.removesuffix(".npy") for member in members] or [
+            Path(path).stem
+        ]
+        size = sum(member.file_size for member in members) or os.path.getsize(path)
+        check_memory(size, f"{title}, unpacked,", "Save it as Parquet.")
+
+    def _load(self, name: str) -> Array:
+        try:
+            with unpacking(self.title), open(self._path, "rb") as file:
+                loaded = np.load(file, allow_pickle=False)
+                array: Array = loaded[name] if self._zipped else loaded
+        except InputError:
+            raise
+        except (ValueError, MemoryError) as error:
+            why = "is truncated or damaged. Save it again."
+            if "pickle" in str(error):
+                why = "holds pickled objects, which could run code. Save it after .astype(str)."
+            raise InputError(f"{self.title_of(name)} {why}") from None
+        if not array.ndim or array.dtype.names:
+            raise InputError(
+                f"{self.title_of(name)} is not an array of values, one for each row. Save each "
+                "column as its own array, as in numpy.savez(path, y=y, score=score)."
+            )
+        return array[:, 0] if array.shape[1:] == (1,) else array
+
+    def cells(self, names: Sequence[str], verbatim: bool) -> Generator[Cells, None, None]:
+        arrays = {name: self._load(name) for name in names}
+        check_lengths({self.title_of(name): len(array) for name, array in arrays.items()})
+        rows, step = max(len(arrays[names[0]]), 1), _BATCH_CELLS // 2
+        for start in range(0, rows, step):
+            stop = min(start + step, rows)
+            columns = {name: _from_array(array[start:stop]) for name, array in arrays.items()}
+            yield Cells(columns, numbered("row", range(start + 1, stop + 1)), stop / rows)
 
 
-def _select(database: Any, path: str, terms: Sequence[_Stored], limit: str = "") -> list[Any]:
-    named = ", ".join(f"{each.term} AS t{k}" for k, each in enumerate(terms))
-    given = {"path": cells.literal_path(path), **dict(p for each in terms for p in each.given)}
-    return list(database.execute(f"SELECT {named} {_FROM} {limit}", given).fetchnumpy().values())
+def _from_array(values: Array) -> pa.Array:
+    """A row of a 2-D array is a list."""
+    if values.ndim > 1:
+        items = _from_array(values.reshape(len(values) * values.shape[1], *values.shape[2:]))
+        offsets = values.shape[1] * np.arange(len(values) + 1)
+        return pa.LargeListArray.from_arrays(from_numpy(offsets), items)
+    if values.dtype.kind in "biuf" and values.itemsize <= 8:
+        return from_numpy(values)
+    return from_texts(values.astype(str).tolist())

@@ -1,24 +1,49 @@
-"""Excel workbooks: choosing the sheet, which is then read as CSV."""
+"""Excel workbooks: choosing the sheet, and reading it."""
 
+import csv
 import io
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from itertools import islice
 from typing import Any
 
 from cutline._columns.limits import check_memory
 from cutline._columns.text import folded
 from cutline._errors import InputError, listing, option, quoted, suggestion
-from cutline._files.converted import as_cell, as_csv
-from cutline._files.decoding import Block
-from cutline._files.delimited import Delimited
+from cutline._files.arrow import from_texts
+from cutline._files.batches import Cells, numbered
+from cutline._files.converted import as_cell
+from cutline._files.header import TOP_LINES, Headed
 
 
-def open_workbook(
-    path: str, title: str, sheet: str | None, asked: Sequence[str] | None
-) -> Delimited:
+class Sheet(Headed):
+    def __init__(self, title: str, name: str, rows: list[list[Any]], asked: Sequence[str] | None):
+        self.sheet = name
+        self._rows = [[as_cell(value) or "" for value in row] for row in rows]
+        # The header is found as in a CSV file that has one line for each row.
+        flattened = (
+            [re.sub("[\r\n]", " ", cell) for cell in row] for row in self._rows[:TOP_LINES]
+        )
+        csv.writer(top := io.StringIO(), lineterminator="\n").writerows(flattened)
+        super().__init__(title, top.getvalue(), asked, ",")
+
+    def cells(self, names: Sequence[str], verbatim: bool) -> Generator[Cells, None, None]:
+        below = range(self.header.lines, len(self._rows))
+        # A row of empty cells is only padding, unless there is one column to write out again.
+        padded = not verbatim or len(self.names) > 1
+        numbers = [k + 1 for k in below if not padded or "".join(self._rows[k]).strip(" \t")]
+        rows = [self._rows[number - 1] for number in numbers]
+        positions = {name: self.position(name) for name in names}
+        columns = {
+            name: from_texts([row[k] or None for row in rows]) for name, k in positions.items()
+        }
+        total = self.total_in(rows[-1], rows[:-1]) if rows else None
+        yield Cells(columns, numbered("row", numbers), 1.0, total)
+
+
+def open_workbook(path: str, title: str, sheet: str | None, asked: Sequence[str] | None) -> Sheet:
     """The named sheet, or the only one that holds the columns asked for."""
     import python_calamine
 
@@ -57,15 +82,8 @@ def open_workbook(
             f"{title} has the sheets {listing([name, *others])}. Choose one, as in "
             f"{option('sheet', name)}."
         )
-    text = as_csv(sheets[name])
-
-    def blocks() -> Iterator[Block]:
-        yield Block(text, 1.0)
-
     title = f"{title}, sheet {quoted(name)}," if len(book.sheet_names) > 1 else title
-    table = Delimited(title, blocks, asked, typed=True, unit="row")
-    table.sheet = name
-    return table
+    return Sheet(title, name, sheets[name], asked)
 
 
 def _errors_as_gaps(path: str) -> io.BytesIO:
