@@ -71,7 +71,7 @@ def results():
 def keys(value, path):
     if isinstance(value, list):
         return {key for item in value for key in keys(item, f"{path}[]")}
-    if not isinstance(value, dict) or path.endswith(".options"):
+    if not isinstance(value, dict) or path.endswith((".options", ".findings[].value")):
         return {path}
     named = path.endswith(".expected") or re.search(
         rf"\.({'|'.join(NAMED)}|classes\.\*|models\.\*\.runs\.\*)$", path

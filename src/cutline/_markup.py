@@ -1,6 +1,5 @@
-"""Users' text stays text, on a terminal, in a notebook and in Markdown."""
+"""Users' text stays text, on a terminal and in a notebook."""
 
-import re
 import unicodedata
 from collections.abc import Sequence
 
@@ -20,25 +19,11 @@ def notebook_table(paragraphs: Sequence[str], *tables: Sequence[Sequence[object]
     def tag(name: str, content: object) -> str:
         return f"<{name}>{escape(printable(content))}</{name}>"
 
-    def row(cells: Sequence[object], first: bool) -> str:
-        return "".join(tag("th" if first or not k else "td", cell) for k, cell in enumerate(cells))
+    def table(header: Sequence[object], *body: Sequence[object]) -> str:
+        rows = ["".join(tag("th", cell) for cell in header)]
+        rows += [tag("th", name) + "".join(tag("td", x) for x in cells) for name, *cells in body]
+        return f"<table>{''.join(f'<tr>{row}</tr>' for row in rows)}</table>"
 
-    body = "".join(
-        f"<table>{''.join(f'<tr>{row(each, not k)}</tr>' for k, each in enumerate(rows))}</table>"
-        for rows in tables
-    )
-    text = "".join(tag("p", each) for each in paragraphs)
+    content = "".join([*(tag("p", text) for text in paragraphs), *(table(*t) for t in tables)])
     # The classes keep Jupyter from typesetting a name with dollar signs.
-    return f'<div class="tex2jax_ignore mathjax_ignore">{text}{body}</div>'
-
-
-def literal(text: str) -> str:
-    """Markdown that no name in it can turn into markup, a link or a mention."""
-    text = printable(text).replace("&", "&amp;").replace("<", "&lt;")
-    text = re.sub(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
-    return re.sub(r"@|\\#(?=\d)|:(?=/)|(?<=www)\.", r"\g<0>&#8203;", text)
-
-
-def markdown_table(rows: Sequence[Sequence[str]]) -> str:
-    header, *body = ([*map(literal, row)] for row in rows)
-    return "\n".join(f"| {' | '.join(line)} |" for line in [header, ["---"] * len(header), *body])
+    return f'<div class="tex2jax_ignore mathjax_ignore">{content}</div>'

@@ -10,12 +10,12 @@ from cutline._analysis.evaluation import Evaluation as _Evaluation
 from cutline._api.result import Result as _Result
 from cutline._columns.numbers import as_number as _as_number
 from cutline._errors import InputError as _InputError
-from cutline._report import axes as _axes
 from cutline._report import estimates as _estimates
 from cutline._report import scores as _scores
-from cutline._report import slices as _slices
-from cutline._report.curves import Extras as _Extras
+from cutline._report.charts import slices as _slices
 from cutline._report.curves import Gallery as _Gallery
+from cutline._report.rendering.axes import draw as _draw
+from cutline._report.rendering.axes import draw_means as _draw_means
 from cutline._types import Label as _Label
 
 if _TYPE_CHECKING:
@@ -46,10 +46,6 @@ def _checked(result: _Result) -> _Evaluation:
     return result._evaluation
 
 
-def _gallery(result: _Result, model: str | None, **extras: bool) -> _Gallery:
-    return _Gallery(_checked(result), model, extras=_Extras(**extras))
-
-
 def roc(
     result: _Result,
     *,
@@ -65,13 +61,12 @@ def roc(
     interval in the legend, and `thresholds` writes each threshold beside its dot.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.roc(result).get_xlabel()
     'false-positive rate'
     """
-    gallery = _gallery(result, model, bands=bands, intervals=intervals, thresholds=thresholds)
-    return _axes.draw(gallery.roc(), ax)
+    gallery = _Gallery(_checked(result), model, None, bands, intervals, thresholds)
+    return _draw(gallery.roc(), ax)
 
 
 def precision_recall(
@@ -86,37 +81,34 @@ def precision_recall(
     """Precision–recall curves as steps, with their bands, over lines of equal F1.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.precision_recall(result).get_ylabel()
     'precision'
     """
-    gallery = _gallery(result, model, bands=bands, intervals=intervals, thresholds=thresholds)
-    return _axes.draw(gallery.precision_recall(), ax)
+    gallery = _Gallery(_checked(result), model, None, bands, intervals, thresholds)
+    return _draw(gallery.precision_recall(), ax)
 
 
 def gain(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
     """Recall against the share of rows flagged.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.gain(result).get_title()
     'Gain'
     """
-    return _axes.draw(_gallery(result, model).gain(), ax)
+    return _draw(_Gallery(_checked(result), model).gain(), ax)
 
 
 def lift(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
     """Lift against the share of rows flagged.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.lift(result).get_title()
     'Lift'
     """
-    return _axes.draw(_gallery(result, model).lift(), ax)
+    return _draw(_Gallery(_checked(result), model).lift(), ax)
 
 
 def thresholds(
@@ -131,13 +123,12 @@ def thresholds(
     With several labels, those of one `label`; by default the weakest.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.thresholds(result).get_xlabel()
     'threshold'
     """
-    series = _Gallery(findings := _checked(result), model, label).one()
-    return _axes.draw(_scores.thresholds(findings, series), ax)
+    series = _Gallery(_checked(result), model, label).one()
+    return _draw(_scores.thresholds(result._evaluation, series), ax)
 
 
 def distributions(
@@ -150,13 +141,12 @@ def distributions(
     """One model's scores in each class; by default the best's, and of its weakest `label`.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.distributions(result).get_xlabel()
     'score'
     """
-    series = _Gallery(findings := _checked(result), model, label).one()
-    return _axes.draw(_scores.distributions(findings, series), ax)
+    series = _Gallery(_checked(result), model, label).one()
+    return _draw(_scores.distributions(result._evaluation, series), ax)
 
 
 def calibration(
@@ -165,12 +155,11 @@ def calibration(
     """The share of positives by probability: a smooth curve, ten groups, and where the rows lie.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.calibration(result).get_title()
     'Calibration'
     """
-    return _axes.draw(_gallery(result, model, bands=bands).calibration(), ax)
+    return _draw(_Gallery(_checked(result), model, bands=bands).calibration(), ax)
 
 
 def decision_curve(
@@ -179,36 +168,33 @@ def decision_curve(
     """Net benefit by risk threshold, beside treating all and treating none.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.decision_curve(result).get_ylabel()
     'net benefit'
     """
-    return _axes.draw(_gallery(result, model, bands=bands).decision_curve(), ax)
+    return _draw(_Gallery(_checked(result), model, bands=bands).decision_curve(), ax)
 
 
 def leaderboard(result: _Result, *, ax: "Axes | None" = None) -> "Axes":
     """The models from the best down, with their intervals and ranks.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores={"a": s, "b": [1, 2, 4, 3] * 2})
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"a": [1, 3, 2, 4], "b": [1, 2, 4, 3]})
     >>> cutline.plot.leaderboard(result).get_xlabel()
     'roc_auc'
     """
-    return _axes.draw(_estimates.leaderboard(_checked(result)), ax)
+    return _draw(_estimates.leaderboard(_checked(result)), ax)
 
 
 def differences(result: _Result, *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
     """A forest plot of the paired differences; by default in the verdict's metric.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores={"a": s, "b": [1, 2, 4, 3] * 2})
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"a": [1, 3, 2, 4], "b": [1, 2, 4, 3]})
     >>> cutline.plot.differences(result).get_xlabel()
     'difference in roc_auc'
     """
-    return _axes.draw(_estimates.differences(_checked(result), metric), ax)
+    return _draw(_estimates.differences(_checked(result), metric), ax)
 
 
 def slices(
@@ -224,7 +210,7 @@ def slices(
     >>> cutline.plot.slices(result).get_title()
     'roc_auc by site'
     """
-    return _axes.draw(_slices.slices(_checked(result), by, metric), ax)
+    return _draw(_slices.values(_checked(result), by, metric), ax)
 
 
 def gaps(
@@ -238,19 +224,18 @@ def gaps(
     >>> cutline.plot.gaps(result).get_title()
     'Gaps by site'
     """
-    return _axes.draw(_slices.gaps(_checked(result), by, metric), ax)
+    return _draw(_slices.gaps(_checked(result), by, metric), ax)
 
 
 def winners(result: _Result, *, along: str = "prevalence", ax: "Axes | None" = None) -> "Axes":
     """Where each model costs least, along "prevalence" or "cost_ratio".
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores={"a": s, "b": [1, 2, 4, 3] * 2})
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"a": [1, 3, 2, 4], "b": [1, 2, 4, 3]})
     >>> cutline.plot.winners(result).get_xlabel()
     'share of positives'
     """
-    return _axes.draw(_estimates.winners(_checked(result), along), ax)
+    return _draw(_estimates.winners(_checked(result), along), ax)
 
 
 def confusion(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -259,14 +244,13 @@ def confusion(result: _Result, *, model: str | None = None, ax: "Axes | None" = 
     With several labels, bars of each one's hits, misses and false alarms.
 
     >>> import cutline
-    >>> y, s = [0, 0, 1, 1] * 2, [0.1, 0.4, 0.3, 0.8] * 2
-    >>> result = cutline.evaluate(truth=y, scores=s)
+    >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.confusion(result).get_ylabel()
     'truth'
     """
-    if _checked(result).task == "multilabel":
-        return _axes.draw(_estimates.errors_by_label(_checked(result), model), ax)
-    return _axes.draw_heatmap(_estimates.confusion(_checked(result), model), ax)
+    several = _checked(result).task == "multilabel"
+    chart = _estimates.errors_by_label if several else _estimates.confusion
+    return _draw(chart(result._evaluation, model), ax)
 
 
 def f_surface(beta: float = 1.0, *, ax: "Axes | None" = None) -> "Axes":
@@ -279,4 +263,4 @@ def f_surface(beta: float = 1.0, *, ax: "Axes | None" = None) -> "Axes":
     """
     if not 0 < _as_number(beta, "beta") < 1e6:
         raise _InputError(f"beta is {beta}. Give how many times more recall matters, such as 2.")
-    return _axes.draw_means(beta, ax)
+    return _draw_means(beta, ax)

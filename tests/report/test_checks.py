@@ -12,7 +12,7 @@ from reports import A, Y
 from cutline import evaluate, gate
 from cutline._analysis.records import Check
 from cutline._inference.estimate import Estimate
-from cutline._report.decisions import checks_sentence
+from cutline._report.words.checks import confirmation_sentence
 
 TRUTH, SCORES = np.column_stack([Y, 1 - Y]), np.column_stack([A, 1 - A])
 
@@ -57,7 +57,7 @@ def test_a_table_of_checks_names_each_label_the_worst_first_and_stays_short():
 def test_a_confirmations_sentence_names_the_labels_that_fall_short():
     result = evaluate(truth=TRUTH, scores={"a": SCORES}, threshold=0.5)._evaluation
 
-    text = checks_sentence(replace(result, checks=tuple(label_checks())))
+    text = confirmation_sentence(replace(result, checks=tuple(label_checks())))
 
     assert_mentions(
         text,

@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from cutline import Ranking, evaluate
 from cutline._cli import cli
-from cutline._report import page as page_module
+from cutline._report.documents import page as page_module
 
 EVERY_POSITION = """() => {
   const slider = document.getElementById("threshold"), seen = [];

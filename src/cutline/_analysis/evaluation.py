@@ -1,29 +1,41 @@
 """What an evaluation and a gate found, with all else that their reports need."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field
+from dataclasses import field, replace
 from functools import cached_property
 
 from cutline._analysis.benefit import Benefit, benefit, usual_thresholds
 from cutline._analysis.mistakes import Mistakes
-from cutline._analysis.records import Findings, Judgement, ModelResult
+from cutline._analysis.records import Finding, Findings, Judgement, ModelResult, Slice
 from cutline._analysis.reported import OperatingPoint
 from cutline._analysis.weak import Search
 from cutline._data.inputs import Inputs
 from cutline._errors import InputError
 from cutline._inference.curve import Curves
 from cutline._inference.dominance import Dominance
+from cutline._inference.estimate import Estimate
 from cutline._inference.estimates import EstimateTable
 from cutline._inference.ranked import Ranked
 from cutline._metrics.levels import Counts
 from cutline._policy.notes import Note
 from cutline._policy.plan import Plan
+from cutline._records import Record
 from cutline._types import Array, Label
 
 _MOST_CURVES = 7
 
 
-class Evaluation(Findings):
+class Warned(Record):
+    """What the warnings were made of, and how they may be passed on."""
+
+    cautions: Sequence[Finding] = ()
+    """One for each model, slice and label. Their texts do not name those yet."""
+    forwarded_warnings: Sequence[str] = ()
+    """The warnings as the page and the Markdown may give them."""
+
+
+class Evaluation(Findings, Warned):
     """The findings, with all else that the report needs. Their words are still to be filled in."""
 
     order: Sequence[str]
@@ -46,6 +58,8 @@ class Evaluation(Findings):
     positive_rows: int
     certified: Mapping[str, Array]
     """With two classes and one guaranteed threshold: where else the guarantee holds, by cut."""
+    conclusions: Sequence[Finding] = ()
+    """Those that were drawn with the verdict. The rest are drawn when they are read."""
     remarks: Sequence[str] = ()
     """What the verdict had no room for."""
     weighted: bool
@@ -65,8 +79,50 @@ class Evaluation(Findings):
     curves: Curves
     risks: Mapping[str, Ranked]
     """With two classes: the runs that have a net benefit, from probabilities or labels."""
-    forwarded_warnings: Sequence[str] = ()
-    """The warnings as the page and the Markdown may give them."""
+
+    @property
+    def leader(self) -> str:
+        """Slices are reported for one model, so that drift can be read down a table's columns."""
+        return self.verdict.best or next(iter(self.models))
+
+    @property
+    def best_estimate(self) -> Estimate:
+        """The best model's deciding metric, with the interval that allows for having picked it."""
+        assert self.verdict.interval is not None
+        low, high = self.verdict.interval
+        return replace(self.models[self.leader].metrics[self.verdict.metric], low=low, high=high)
+
+    @cached_property
+    def columns(self) -> dict[str, list[Slice]]:
+        """The slices of each column."""
+        columns: dict[str, list[Slice]] = {}
+        for piece in self.slices or ():
+            columns.setdefault(piece.by, []).append(piece)
+        return columns
+
+    def merit(self, metrics: Mapping[str, Estimate], name: str) -> float:
+        """Sorts the worst value of a metric first, and an undefined one last."""
+        merit = self.plan.metric(name).merit(metrics[name].value) if name in metrics else math.nan
+        return math.inf if math.isnan(merit) else merit
+
+    def class_metric(self, model: ModelResult, preferred: str = "f1") -> str:
+        """What to order a model's classes by: the preferred metric, or else the first."""
+        names = [name for metrics in (model.classes or {}).values() for name in metrics]
+        return preferred if preferred in names else next(iter(names), self.verdict.metric)
+
+    def weakest_first(self, model: ModelResult, preferred: str = "f1") -> list[Label]:
+        """Labels that lack the metric, for want of a threshold, come before all others."""
+        name = self.class_metric(model, preferred)
+        merits = {
+            label: self.merit(metrics, name) if name in metrics else -math.inf
+            for label, metrics in (model.classes or {}).items()
+        }
+        return sorted(merits, key=merits.__getitem__)
+
+    @property
+    def wants_benefit(self) -> bool:
+        asked = any(metric.name.startswith("net_benefit@") for metric in self.plan.metrics)
+        return bool(self.risks) and (asked or self.plan.preset == "risk")
 
     @cached_property
     def sizes(self) -> dict[tuple[str, Label], int]:
@@ -94,7 +150,7 @@ class Evaluation(Findings):
         return {n: benefit(self.risks[n], at, self.level, share, self.plan.interval) for n in names}
 
 
-class Gated(Judgement):
+class Gated(Judgement, Warned):
     """The judgement, with all else that the report needs."""
 
     candidate: str
@@ -107,5 +163,3 @@ class Gated(Judgement):
     level: float
     sizes: Mapping[tuple[str, Label], int] = field(default_factory=dict)
     """Each slice's rows, by its column and value."""
-    forwarded_warnings: Sequence[str] = ()
-    """The warnings as the Markdown may give them."""

@@ -5,10 +5,7 @@ from typing import Any
 
 from cutline._inference.estimate import Estimate
 from cutline._policy.choice import Threshold
-from cutline._records import (
-    Frozen,
-    Record,
-)
+from cutline._records import Frozen, Record
 from cutline._types import Label
 from cutline._version import VERSION
 
@@ -42,6 +39,12 @@ class ReviewCounts(TableCounts):
 
     positives_reviewed: float
     negatives_reviewed: float
+
+    @property
+    def by_action(self) -> tuple[tuple[float, ...], tuple[float, ...]]:
+        """The positives and then the negatives that are ruled out, reviewed and ruled in."""
+        positives = self.fn, self.positives_reviewed, self.tp
+        return positives, (self.tn, self.negatives_reviewed, self.fp)
 
 
 class Review(Record):
@@ -134,6 +137,21 @@ class WeakSlice(Record):
     model: str
     metric: str
     gap: Estimate
+
+
+class Finding(Record):
+    """A conclusion or a warning. docs/findings.md says what each kind's keys hold."""
+
+    kind: str
+    text: str = ""
+    model: str | None = None
+    metric: str | None = None
+    by: str | None = None
+    value: Any = None
+    label: Label | None = None
+    estimate: Estimate | None = None
+    _limit: str = ""
+    """The requirement that a slice falls short of."""
 
 
 class Findings(Record):

@@ -1,18 +1,19 @@
 """What `evaluate` and `gate` return."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import field
+from functools import cached_property
 from typing import Any
 
 from cutline._analysis.evaluation import Evaluation, Gated
-from cutline._analysis.records import Findings, Judgement
+from cutline._analysis.records import Finding, Findings, Judgement
 from cutline._api import tables
 from cutline._api.decision import Decision
-from cutline._api.flat import flat
 from cutline._api.saving import decision_of, thresholds_of
-from cutline._errors import InputError, quoted, suggestion
+from cutline._api.worded import findings
+from cutline._errors import InputError
 from cutline._files.output import replacing
 from cutline._records import to_json
 from cutline._types import Array
@@ -24,6 +25,17 @@ class Result(Findings):
     _evaluation: Evaluation = field(compare=False)
     _files: Sequence[str] = field(compare=False)
     _saved: Decision | None = field(compare=False)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """Every conclusion and warning, as data and in words.
+
+        >>> import cutline
+        >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
+        >>> result.findings[0].kind, result.findings[0].model
+        ('verdict', 'm')
+        """
+        return tuple(findings(self._evaluation))
 
     @property
     def decision(self) -> Decision | None:
@@ -49,7 +61,7 @@ class Result(Findings):
         >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).flat()["m/roc_auc"]
         1.0
         """
-        return flat(self)
+        return tables.flat(self._evaluation)
 
     @property
     def thresholds(self) -> dict[str, Any]:
@@ -70,7 +82,7 @@ class Result(Findings):
         >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).to_dict()["rows"]
         3
         """
-        return to_json(self)  # type: ignore[no-any-return]
+        return {**to_json(self), "findings": to_json(self.findings)}
 
     def table(self, name: str, *, grid: Any = None) -> dict[str, Array]:
         """A dict of columns, ready for any data frame.
@@ -84,25 +96,7 @@ class Result(Findings):
         >>> result.table("thresholds", grid=0.25)["tp"].tolist()
         [0, 1, 2, 2]
         """
-        gridded = {"thresholds": tables.thresholds_table, "net_benefit": tables.net_benefit_table}
-        if name in gridded:
-            return gridded[name](self._evaluation, grid)
-        makers: dict[str, Callable[[Evaluation], dict[str, Array]]] = {
-            "metrics": tables.metrics_table,
-            "leaderboard": tables.leaderboard_table,
-            "comparisons": tables.comparisons_table,
-            "slices": tables.slices_table,
-            "gaps": tables.gaps_table,
-            "errors": tables.errors_table,
-            "bands": tables.bands_table,
-            "calibration": tables.calibration_table,
-        }
-        if name not in makers:
-            known = [*makers, *gridded]
-            raise InputError(f"There is no table {quoted(name)}. {suggestion(name, known)}")
-        if grid is not None:
-            raise InputError("grid applies only to the tables 'thresholds' and 'net_benefit'.")
-        return makers[name](self._evaluation)
+        return tables.table(self._evaluation, name, grid)
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one page that works offline. A failure leaves `path` as it was.
@@ -123,19 +117,19 @@ class Result(Findings):
         >>> "## Methods" in result.to_markdown()
         True
         """
-        from cutline._report.markdown import manuscript
+        from cutline._report.documents.full import manuscript
 
         return manuscript(self._evaluation)
 
     def _page(self) -> str:
-        from cutline._report.page import page
+        from cutline._report.documents.page import page
 
         return page(self._evaluation, self._files)
 
     def _repr_html_(self) -> str:
-        from cutline._report.summary import notebook
+        from cutline._report.documents.summary import notebook_summary
 
-        return notebook(self._evaluation)
+        return notebook_summary(self._evaluation)
 
     def summary(self, *, full: bool = False) -> str:
         """What `print` shows: the verdict, the models, and what would change a decision.
@@ -147,8 +141,8 @@ class Result(Findings):
         >>> "at 0.5" in result.summary(), "at 0.5" in result.summary(full=True)
         (False, True)
         """
-        from cutline._report.full import full_summary
-        from cutline._report.summary import summary
+        from cutline._report.documents.full import full_summary
+        from cutline._report.documents.summary import summary
 
         return (full_summary if full else summary)(self._evaluation)
 
@@ -160,6 +154,18 @@ class GateResult(Judgement):
     """An immutable outcome. Its attributes mirror the JSON, and `print` gives the summary."""
 
     _gated: Gated = field(compare=False)
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """The outcome, every check and every warning, as data and in words.
+
+        >>> import cutline
+        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
+        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
+        >>> [finding.kind for finding in result.findings]
+        ['verdict', 'check_pass']
+        """
+        return tuple(findings(self._gated))
 
     def __bool__(self) -> bool:
         """Only a pass is true, so that `assert cutline.gate(...)` stops any other outcome."""
@@ -174,7 +180,7 @@ class GateResult(Judgement):
         >>> result.to_dict()["outcome"]
         'pass'
         """
-        return to_json(self)  # type: ignore[no-any-return]
+        return {**to_json(self), "findings": to_json(self.findings)}
 
     def to_markdown(self) -> str:
         """The result as a comment for a pull request.
@@ -185,16 +191,16 @@ class GateResult(Judgement):
         >>> result.to_markdown().splitlines()[0]
         '### cutline gate: pass'
         """
-        from cutline._report.gate import gate_markdown
+        from cutline._report.documents.gate import gate_comment
 
-        return gate_markdown(self._gated)
+        return gate_comment(self._gated)
 
     def _repr_html_(self) -> str:
-        from cutline._report.gate import gate_notebook
+        from cutline._report.documents.gate import gate_summary
 
-        return gate_notebook(self._gated)
+        return gate_summary(self._gated, in_notebook=True)
 
     def __repr__(self) -> str:
-        from cutline._report.gate import gate_text
+        from cutline._report.documents.gate import gate_summary
 
-        return gate_text(self._gated)
+        return gate_summary(self._gated)

@@ -1,6 +1,8 @@
-"""A result as flat tables: dicts of equally long columns."""
+"""A result as flat tables, which are dicts of equally long columns, and as one dict of floats."""
 
 import math
+import re
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -8,125 +10,141 @@ import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._columns.numbers import as_number, as_share
-from cutline._errors import InputError, option, warn
+from cutline._errors import InputError, option, quoted, suggestion, warn
 from cutline._inference.calibration import smooth
 from cutline._inference.contrast import NONE
 from cutline._inference.curve import Curve
+from cutline._inference.estimate import Estimate
 from cutline._inference.estimates import EstimateTable
 from cutline._inference.gather import PREVALENCE
 from cutline._metrics import formulas
 from cutline._metrics.checks import counts_at, missed_in_float32
 from cutline._policy.notes import MissedInFloat32
-from cutline._report.clinical import NO_PROBABILITIES
-from cutline._report.warnings import sentence
-from cutline._report.words import NO_CURVE
-from cutline._types import Array
+from cutline._report.words import NO_CURVE, NO_PROBABILITIES
+from cutline._report.words.warnings import warning
+from cutline._types import Array, Label
 
+Columns = dict[str, Array]
+Entries = Iterator[tuple[tuple[Label, ...], float]]
+# MLflow takes keys of up to 250 characters.
+_LONGEST_KEY = 240
 MAX_GRID, MAX_RISKS = 1_000_000, 10_000
 _RATES = (formulas.fpr, formulas.recall, formulas.precision, formulas.f1)
 _ESTIMATE = ["value", "se", "low", "high", "method", "in_sample", "error_bound"]
 
 
-def _estimates(findings: Evaluation, rows: Array) -> tuple[EstimateTable, dict[str, Array]]:
+def _estimates(result: Evaluation, rows: Array) -> tuple[EstimateTable, Columns]:
     """Some estimates, and the public columns that any table of them has."""
-    table = findings.estimates.where(rows)
-    of_runs = ["se_runs", "se_rows"] * (len(findings.runs) > len(findings.models))
+    table = result.estimates.where(rows)
+    of_runs = ["se_runs", "se_rows"] if len(result.runs) > len(result.models) else []
     columns = {name: getattr(table, name) for name in ("metric", *_ESTIMATE, *of_runs)}
     return table, columns | {"method": table.method.astype(object)}
 
 
-def _of_models(findings: Evaluation, rows: Array) -> tuple[Array, dict[str, Array]]:
+def _of_models(result: Evaluation, rows: Array) -> tuple[Array, Columns]:
     """Each row's group, and its columns."""
-    table, columns = _estimates(findings, rows & (findings.estimates.other == NONE))
-    named = {"model": _column(list(findings.models))[table.model]}
-    if findings.per_class:
-        named["class"] = np.array([*findings.labels, None], object)[table.view]
+    table, columns = _estimates(result, rows & (result.estimates.other == NONE))
+    named = {"model": _column(list(result.models))[table.model]}
+    if result.per_class:
+        named["class"] = np.array([*result.labels, None], object)[table.view]
     return table.group, named | columns
 
 
-def metrics_table(findings: Evaluation) -> dict[str, Array]:
+def table(result: Evaluation, name: str, grid: Any) -> Columns:
+    if name in _GRIDDED:
+        return _GRIDDED[name](result, grid)
+    if name not in _TABLES:
+        known = [*_TABLES, *_GRIDDED]
+        raise InputError(f"There is no table {quoted(name)}. {suggestion(name, known)}")
+    if grid is not None:
+        raise InputError("grid applies only to the tables 'thresholds' and 'net_benefit'.")
+    return _TABLES[name](result)
+
+
+def metrics_table(result: Evaluation) -> Columns:
     """A row for each model and metric; with many classes, also for each class."""
-    return _of_models(findings, findings.estimates.group == 0)[1]
+    return _of_models(result, result.estimates.group == 0)[1]
 
 
-def leaderboard_table(findings: Evaluation) -> dict[str, Array]:
+def leaderboard_table(result: Evaluation) -> Columns:
     """A row for each model, from the best down. One that does not qualify has NaN for a rank."""
-    verdict, rows = findings.verdict, []
-    for name in findings.order:
-        rank, found = findings.models[name].rank, findings.models[name].metrics.get(verdict.metric)
+    verdict, rows = result.verdict, []
+    for name in result.order:
+        rank, estimate = result.models[name].rank, result.models[name].metrics.get(verdict.metric)
         alone = 1 if name == verdict.best else math.nan
         places = (rank.value, rank.low, rank.high) if rank else (alone,) * 3
-        figures = (found.value, found.se, found.low, found.high) if found else (math.nan,) * 4
+        figures = (getattr(estimate, column, math.nan) for column in _ESTIMATE[:4])
         rows.append((name, *places, name in verdict.contenders, verdict.metric, *figures))
     names = ["model", "rank", "rank_low", "rank_high", "contender", "metric", *_ESTIMATE[:4]]
     columns = zip(names, zip(*rows, strict=True), strict=True)
-    return {n: np.array(each, object if n in ("model", "metric") else None) for n, each in columns}
-
-
-def slices_table(findings: Evaluation) -> dict[str, Array]:
-    """The table of metrics for each slice."""
-    group, columns = _of_models(findings, findings.estimates.group > 0)
-    names = ["by", "value", "rows", *["prevalence"] * (not findings.per_class), "too_small"]
     return {
-        "slice" if name == "value" else name: _column(
-            [getattr(each, name) for each in findings.slices or ()]
-        )[group - 1]
-        for name in names
-    } | columns
-
-
-def gaps_table(findings: Evaluation) -> dict[str, Array]:
-    """A row for each slice, model and metric. A reference has none."""
-    every = findings.gaps or findings.estimates.where(np.empty(0, np.intp))
-    table, slices = every.where(every.metric != PREVALENCE.name), findings.slices or ()
-    named = {
-        "by": _column([each.by for each in slices])[table.group - 1],
-        "slice": _column([each.value for each in slices])[table.group - 1],
-        "model": _column(list(findings.models))[table.model],
+        n: np.array(cells, object if n in ("model", "metric") else None) for n, cells in columns
     }
+
+
+def slices_table(result: Evaluation) -> Columns:
+    """The table of metrics for each slice."""
+    group, columns = _of_models(result, result.estimates.group > 0)
+    shares = [] if result.per_class else ["prevalence"]
+    return _of_slices(result, group, "rows", *shares, "too_small") | columns
+
+
+def _of_slices(result: Evaluation, group: Array, *fields: str) -> Columns:
+    names = {"by": "by", "slice": "value", **{field: field for field in fields}}
+    return {
+        name: _column([getattr(piece, field) for piece in result.slices or ()])[group - 1]
+        for name, field in names.items()
+    }
+
+
+def gaps_table(result: Evaluation) -> Columns:
+    """A row for each slice, model and metric. A reference has none."""
+    every = result.gaps or result.estimates.where(np.empty(0, np.intp))
+    table = every.where(every.metric != PREVALENCE.name)
+    named = _of_slices(result, table.group) | {"model": _column(list(result.models))[table.model]}
     return named | {n: getattr(table, n) for n in ("metric", *_ESTIMATE[:4], "p", "p_adjusted")}
 
 
-def errors_table(findings: Evaluation) -> dict[str, Array]:
+def errors_table(result: Evaluation) -> Columns:
     """The rows that each model, or each of its runs, gets most confidently wrong."""
-    if findings.mistakes is None:
+    if result.mistakes is None:
         raise InputError("Under bins no row is kept. Evaluate in memory to list the errors.")
-    fields = {"row": "rows", **({"class": "label"} if findings.task == "multilabel" else {})}
+    fields = {"row": "rows", **({"class": "label"} if result.task == "multilabel" else {})}
     fields |= {name: name for name in ("truth", "prediction", "score")}
-    found = findings.mistakes
-    columns = {"model": [str(name) for name, each in found.items() for _ in each.rows]}
+    models = result.mistakes
+    columns = {"model": [str(name) for name, errors in models.items() for _ in errors.rows]}
     for name, field in fields.items():
-        columns[name] = [x for each in found.values() for x in getattr(each, field).tolist()]
+        columns[name] = [x for errors in models.values() for x in getattr(errors, field).tolist()]
     return {name: _column(values) for name, values in columns.items()}
 
 
-def comparisons_table(findings: Evaluation) -> dict[str, Array]:
+def comparisons_table(result: Evaluation) -> Columns:
     """A row for each pair of models and metric."""
-    every, names = findings.estimates, _column(list(findings.models))
-    table, columns = _estimates(findings, (every.group == 0) & (every.other != NONE))
+    every, names = result.estimates, _column(list(result.models))
+    table, columns = _estimates(result, (every.group == 0) & (every.other != NONE))
     pair = {"a": names[table.model], "b": names[table.other]}
     return pair | columns | {"p": table.p, "p_adjusted": table.p_adjusted}
 
 
-def bands_table(findings: Evaluation) -> dict[str, Array]:
+def bands_table(result: Evaluation) -> Columns:
     """A row for each point of each curve's simultaneous band."""
     rows = [
         {"model": name, "class": label, "curve": kind, "x": x, "low": low, "high": high}
-        for (name, label), curve in findings.curves.items()
-        for kind, band in curve.bands(findings.level, findings.assumed_prevalence).items()
+        for (name, label), curve in result.curves.items()
+        for kind, band in curve.bands(result.level, result.assumed_prevalence).items()
         for x, low, high in zip(*(column.tolist() for column in band), strict=True)
     ]
-    names = ["model", *["class"] * findings.per_class, "curve", "x", "low", "high"]
+    names = ["model", *(["class"] if result.per_class else []), "curve", "x", "low", "high"]
     return {name: _column([row[name] for row in rows]) for name in names}
 
 
-def calibration_table(findings: Evaluation) -> dict[str, Array]:
+def calibration_table(result: Evaluation) -> Columns:
     """A row for each point of each smooth curve, with its simultaneous band."""
-    share = findings.assumed_prevalence
+    share = result.assumed_prevalence
     with np.errstate(all="ignore"):
         parts = [
-            _keyed(findings, name, label, smooth(curve.ranked, findings.level, share)._asdict())
-            for (name, label), curve in findings.curves.items()
+            _keyed(result, name, label, smooth(curve.ranked, result.level, share)._asdict())
+            for (name, label), curve in result.curves.items()
             if curve.of_probabilities
         ]
     if not parts:
@@ -134,34 +152,29 @@ def calibration_table(findings: Evaluation) -> dict[str, Array]:
     return _stacked(parts)
 
 
-def net_benefit_table(findings: Evaluation, grid: Any) -> dict[str, Array]:
+def net_benefit_table(result: Evaluation, grid: Any) -> Columns:
     """A row for each model and risk threshold. Treating none has a net benefit of 0."""
     risks = None
     if grid is not None:
-        given = (
-            _steps(grid, 0, 1) if not np.ndim(grid) else [as_share(x, "Each of grid") for x in grid]
-        )
-        risks = np.unique([each for each in given if 0 < each < 1])
+        given = [as_share(x, "Each of grid") for x in grid] if np.ndim(grid) else _steps(grid, 0, 1)
+        risks = np.unique([risk for risk in given if 0 < risk < 1])
         if not 0 < len(risks) <= MAX_RISKS:
             raise InputError(f"grid gives {len(risks):,} risks. Give from 1 to {MAX_RISKS:,}.")
     columns = "threshold", "value", "low", "high", "treat_all"
-    return _stacked(
-        [
-            _keyed(findings, name, None, {column: getattr(each, column) for column in columns})
-            for name, each in findings.benefits(risks).items()
-        ]
-    )
+    parts = [
+        _keyed(result, name, None, {column: getattr(curve, column) for column in columns})
+        for name, curve in result.benefits(risks).items()
+    ]
+    return _stacked(parts)
 
 
-def _keyed(
-    findings: Evaluation, name: str, label: Any, columns: dict[str, Array]
-) -> dict[str, Array]:
-    keys = {"model": name} | ({"class": label} if findings.per_class else {})
+def _keyed(result: Evaluation, name: str, label: Any, columns: Columns) -> Columns:
+    keys = {"model": name} | ({"class": label} if result.per_class else {})
     rows = len(next(iter(columns.values())))
     return {key: np.full(rows, value, object) for key, value in keys.items()} | columns
 
 
-def _stacked(parts: list[dict[str, Array]]) -> dict[str, Array]:
+def _stacked(parts: list[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
@@ -169,20 +182,20 @@ def _column(values: list[Any]) -> Array:
     return np.array(values, None if set(map(type, values)) in ({float}, {int}, {bool}) else object)
 
 
-def thresholds_table(findings: Evaluation, grid: Any) -> dict[str, Array]:
+def thresholds_table(result: Evaluation, grid: Any) -> Columns:
     """A row for each model and threshold; with many classes, for each class against the rest."""
-    if not findings.curves:
+    if not result.curves:
         raise InputError(NO_CURVE)
     parts = []
-    for (name, label), curve in findings.curves.items():
+    for (name, label), curve in result.curves.items():
         levels, scale = curve.levels, curve.scale
         counts, thresholds = counts_at(levels, None if grid is None else _grid(grid, curve))
         if grid is not None:
             _check_exact(curve, thresholds)
         if grid is not None and (missed := missed_in_float32(levels, thresholds)) is not None:
-            warn(f"{name}: {sentence(MissedInFloat32(scale(missed)))}")
-        part = _keyed(findings, name, label, {"threshold": scale(thresholds), **counts._asdict()})
-        table = counts.at_prevalence(findings.assumed_prevalence)
+            warn(f"{name}: {warning(MissedInFloat32(scale(missed)))}")
+        part = _keyed(result, name, label, {"threshold": scale(thresholds), **counts._asdict()})
+        table = counts.at_prevalence(result.assumed_prevalence)
         parts.append(part | {metric.name: metric(*table) for metric in _RATES})
     columns = _stacked(parts)
     if all((columns[name] == np.floor(columns[name])).all() for name in counts._fields):
@@ -225,3 +238,62 @@ def _steps(grid: Any, low: float, high: float) -> list[float]:
             f"{option('grid', grid)} gives over {MAX_GRID:,} thresholds. Use a longer step."
         )
     return [float(k * step) for k in range(top, bottom - 1, -1)]
+
+
+_TABLES = {
+    "metrics": metrics_table,
+    "leaderboard": leaderboard_table,
+    "comparisons": comparisons_table,
+    "slices": slices_table,
+    "gaps": gaps_table,
+    "errors": errors_table,
+    "bands": bands_table,
+    "calibration": calibration_table,
+}
+_GRIDDED = {"thresholds": thresholds_table, "net_benefit": net_benefit_table}
+
+
+def flat(result: Evaluation) -> dict[str, float]:
+    """For experiment trackers."""
+    figures: dict[str, float] = {}
+    repeats: dict[str, int] = {}
+    for path, value in _entries(result):
+        key = first = "/".join(map(_key, path))[-_LONGEST_KEY:].lstrip("/.")
+        # Names that differ only in what a key cannot hold are numbered.
+        while key in figures:
+            repeats[first] = repeats.get(first, 1) + 1
+            key = f"{first}_{repeats[first]}"
+        figures[key] = float(value)
+    return figures
+
+
+def _key(name: Label) -> str:
+    text = str(name).replace("@", "_at_").replace("<", "lt").replace(">", "gt")
+    return re.sub(r"[^\w .-]|^\.|\.$", "_", text) or "_"
+
+
+def _entries(result: Evaluation) -> Entries:
+    for name, model in result.models.items():
+        yield from _of_metrics(model.metrics, name)
+        if model.rank is not None:
+            yield (name, "rank"), model.rank.value
+        if model.review is not None:
+            yield (name, "review_low"), model.review.low
+            yield (name, "review_high"), model.review.high
+        for label, metrics in (model.classes or {}).items():
+            yield from _of_metrics(metrics, name, label)
+        if model.threshold is not None and model.threshold.value is not None:
+            yield (name, "threshold"), model.threshold.value
+        for label, threshold in (model.thresholds or {}).items():
+            if threshold.value is not None:
+                yield (name, label, "threshold"), threshold.value
+    for piece in result.slices or ():
+        for name, model in piece.models.items():
+            yield from _of_metrics(model.metrics, name, piece.by, piece.value)
+
+
+def _of_metrics(metrics: Mapping[str, Estimate], *path: Label) -> Entries:
+    for name, estimate in metrics.items():
+        yield (*path, name), estimate.value
+        yield (*path, f"{name}_low"), estimate.low
+        yield (*path, f"{name}_high"), estimate.high

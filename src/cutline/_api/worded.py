@@ -1,32 +1,75 @@
 """Filling in the words of what was found."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from cutline._analysis.evaluation import Evaluation, Gated
+from cutline._analysis.findings import conclusions, models
+from cutline._analysis.records import Finding
 from cutline._analysis.verdict import Standing
 from cutline._policy.notes import Note
 from cutline._report.forwarding import forwardable_notes
-from cutline._report.verdict import verdict_sentences
-from cutline._report.warnings import warnings
+from cutline._report.words.checks import check_sentence, gate_sentences
+from cutline._report.words.findings import sentence
+from cutline._report.words.verdict import verdict_sentences
+from cutline._report.words.warnings import warning, warnings
 
-Found = TypeVar("Found", Evaluation, Gated)
+Judged = TypeVar("Judged", Evaluation, Gated)
 
 
-def worded(found: Evaluation, standing: Standing, notes: Sequence[Note]) -> Evaluation:
-    said, remarks = verdict_sentences(found, standing)
-    verdict = replace(found.verdict, text=" ".join(said))
-    return _warned(replace(found, verdict=verdict, remarks=remarks), notes)
+def worded(result: Evaluation, standing: Standing, notes: Sequence[Note]) -> Evaluation:
+    result = replace(result, conclusions=tuple(models.with_verdict(result, standing)))
+    said, remarks = verdict_sentences(result, standing)
+    verdict = replace(result.verdict, text=" ".join(said))
+    return _warned(replace(result, verdict=verdict, remarks=remarks), notes)
 
 
 def worded_gate(gated: Gated, notes: Sequence[Note]) -> Gated:
     return _warned(gated, notes)
 
 
-def _warned(result: Found, notes: Sequence[Note]) -> Found:
+def _warned(result: Judged, notes: Sequence[Note]) -> Judged:
+    """Notes hold formulas, which a result may not, so they get their words at once."""
+    cautions: list[Finding] = [_caution(note) for note in notes]
+    forwarded: list[str] = warnings(map(_caution, forwardable_notes(result, notes)))
     return replace(
         result,
-        warnings=(*result.warnings, *warnings(notes)),
-        forwarded_warnings=(*result.warnings, *warnings(forwardable_notes(result, notes))),
+        cautions=(*(Finding(kind="input", text=text) for text in result.warnings), *cautions),
+        warnings=(*result.warnings, *warnings(cautions)),
+        forwarded_warnings=(*result.warnings, *forwarded),
     )
+
+
+def _caution(note: Note) -> Finding:
+    metric = getattr(note.finding, "metric", None)
+    by, value = note.where or (None, None)
+    return Finding(
+        kind=re.sub("(?<!^)(?=[A-Z])", "_", type(note.finding).__name__).lower(),
+        text=warning(note.finding),
+        model=note.model,
+        metric=metric and metric.name,
+        by=by,
+        value=value,
+        label=note.label,
+    )
+
+
+def findings(result: Evaluation | Gated) -> Iterator[Finding]:
+    """The verdict, the other conclusions, the checks, and then the warnings."""
+    if isinstance(result, Gated):
+        checked: str | None = result.candidate
+        yield Finding(
+            kind="verdict", text=gate_sentences(result), model=checked, value=result.outcome
+        )
+    else:
+        verdict, checked = result.verdict, result.plan.confirming
+        best = Finding(kind="verdict", text=verdict.text, model=verdict.best, metric=verdict.metric)
+        yield best if verdict.best is None else replace(best, estimate=result.best_estimate)
+        for conclusion in conclusions(result):
+            yield replace(conclusion, text=sentence(result, conclusion))
+    for check in result.checks or ():
+        yield replace(models.of_check(check, checked), text=check_sentence(result, check))
+    for caution in result.cautions:
+        yield replace(caution, text=warnings([caution])[0])

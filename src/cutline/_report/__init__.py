@@ -1,1 +1,1 @@
-"""Results as text and tables. Nothing here computes a statistic."""
+"""Words and pictures for what `_analysis` found. Nothing here draws a conclusion."""

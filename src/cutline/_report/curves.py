@@ -1,30 +1,42 @@
 """Charts with a curve for each model or class: ROC, precision–recall, gain, lift, calibration."""
 
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.records import ModelResult
+from cutline._analysis.findings.models import crossings
 from cutline._errors import InputError, joined, quoted, suggestion
+from cutline._inference.calibration import grouped, smooth
 from cutline._inference.curve import Curve
-from cutline._metrics import formulas
+from cutline._inference.estimate import Estimate
+from cutline._metrics.formulas import flagged, fpr, lift, precision, recall
 from cutline._metrics.levels import Counts, Levels
-from cutline._metrics.metric import Metric, ThresholdMetric
+from cutline._metrics.metric import CountMetric, Metric, ThresholdMetric
 from cutline._policy.choice import Threshold
-from cutline._policy.plan import Requirement
 from cutline._records import count
-from cutline._report import clinical
-from cutline._report.chart import COLORS, FAINT, LIMIT, Axis, Chart, Mark, Style, between, steps
-from cutline._report.crossings import notable_crossing
-from cutline._report.estimates import check_model, style_number
-from cutline._report.picks import weakest_first
-from cutline._report.words import NO_CURVE, figure, percent, shown, term
+from cutline._report.charts import (
+    COLORS,
+    FAINT,
+    GUIDE,
+    LIMIT,
+    Axis,
+    Chart,
+    Mark,
+    Style,
+    bars,
+    between,
+    steps,
+)
+from cutline._report.estimates import runs_of, style_of
+from cutline._report.words import NO_CURVE, NO_PROBABILITIES, figure, percent, shown, term
 from cutline._types import Label
 
-MOST_CURVES, MOST_CLASS_CURVES = 20, 7
-_MOST_CROSSINGS = 4
+_CLASS_CURVES, _BANDS, _CROSSINGS, _BARS = 7, 4, 4, 50
 
 
 class Series(NamedTuple):
@@ -35,246 +47,258 @@ class Series(NamedTuple):
     curve: Curve | None
     thin: Levels | None
     point: Counts | None
-    metrics: Any
+    metrics: Mapping[str, Estimate]
     threshold: Threshold | None
     style: Style
 
 
-class Extras(NamedTuple):
-    """What is drawn with the curves."""
+@dataclass
+class Gallery:
+    """A result's curves. With many classes they are `model`'s, of all classes or of one `label`."""
 
+    result: Evaluation
+    model: str | None = None
+    label: Label | None = None
     bands: bool = True
     intervals: bool = False
     thresholds: bool = False
-    most: int = MOST_CURVES
+    most: int = 20
 
-
-_USUAL = Extras()
-
-
-class Gallery:
-    """A result's charts. With many classes, the curves are `model`'s, of all or one `label`."""
-
-    def __init__(
-        self,
-        findings: Evaluation,
-        model: str | None = None,
-        label: Label | None = None,
-        extras: Extras = _USUAL,
-    ):
-        self._extras = extras
-        self.findings, self._curves, self._label = findings, findings.curves, label
-        self.prevalence = findings.assumed_prevalence
-        if model is not None:
-            check_model(findings, model)
-        if label is not None and not (findings.per_class and label in findings.labels):
-            fix = suggestion(label, findings.labels) if findings.per_class else "Leave it out."
+    def __post_init__(self) -> None:
+        result, label = self.result, self.label
+        self._runs = runs_of(result, self.model)
+        if label is not None and not (result.per_class and label in result.labels):
+            fix = suggestion(label, result.labels) if result.per_class else "Leave it out."
             raise InputError(f"There are no curves by the label {quoted(label)}. {fix}")
-        models = findings.order if model is None else [model]
-        self._runs = [run for name in models for run in findings.entrants.get(name, [name])]
 
     @cached_property
-    def scored(self) -> str:
+    def _scored(self) -> str:
         """The run to draw when only one fits: the one asked for, or the best with scores."""
-        names = {name for name, _ in self._curves}
-        if (name := next((each for each in self._runs if each in names), None)) is None:
-            raise InputError(NO_CURVE)
-        return name
+        names = {name for name, _ in self.result.curves}
+        for run in self._runs:
+            if run in names:
+                return run
+        raise InputError(NO_CURVE)
 
     @cached_property
     def series(self) -> list[Series]:
-        findings, drawn = self.findings, {self.scored, *self._runs[: self._extras.most]}
-        if findings.per_class:
-            return self._classes()
-        return [
-            self._series(
-                name, k, (name, findings.positive), run, 0, Style.nth(style_number(findings, name))
-            )
-            for k, (name, run) in enumerate(findings.runs.items())
-            if name in drawn
-        ]
+        result, drawn = self.result, {self._scored, *self._runs[: self.most]}
+        if not result.per_class:
+            runs = enumerate(result.runs)
+            return [self._series(k, name, result.positive) for k, name in runs if name in drawn]
+        run = result.runs[self._scored]
+        present = {truth for truth, _, _ in run.cells} if run.cells else set(result.labels)
+        labels = [label for label in result.labels if label in present]
+        if self.label is not None:
+            labels = [self.label]
+        elif len(labels) > _CLASS_CURVES or run.cells is None:
+            labels = [label for label in result.weakest_first(run, "roc_auc") if label in present]
+        return [self._series(k, self._scored, x) for k, x in enumerate(labels[:_CLASS_CURVES])]
 
-    def _classes(self) -> list[Series]:
-        findings, run = self.findings, self.findings.runs[self.scored]
-        classes = dict(run.classes or ())
-        if run.cells is not None:
-            present = {truth for truth, _, _ in run.cells}
-            classes = {label: each for label, each in classes.items() if label in present}
-        drawn = list(classes) if self._label is None else [self._label]
-        if len(drawn) > MOST_CLASS_CURVES or (len(drawn) > 1 and run.cells is None):
-            drawn = weakest_first(findings, classes, "roc_auc")[:MOST_CLASS_CURVES]
-        views = enumerate(map(findings.labels.index, drawn))
-        return [
-            self._series(str(label), k, (self.scored, label), run, view, Style.nth(k))
-            for label, (k, view) in zip(drawn, views, strict=True)
-        ]
-
-    def _series(
-        self,
-        name: str,
-        number: int,
-        key: tuple[str, Any],
-        run: ModelResult,
-        view: int,
-        style: Style,
-    ) -> Series:
-        curve, tables = self._curves.get(key), self.findings.tables[key[0]]
-        cut = run.thresholds.get(key[1]) if run.thresholds else run.threshold
-        marked = [cut.value, *(cut.range or ())] if cut and cut.value is not None else []
-        marked += [run.review.low, run.review.high] if run.review else []
-        thin = curve and curve.thinned(self.prevalence, [curve.scale(x) for x in marked])
+    def _series(self, number: int, name: str, label: Any) -> Series:
+        result, run = self.result, self.result.runs[name]
+        curve, table = result.curves.get((name, label)), result.tables[name]
+        threshold = run.thresholds.get(label) if run.thresholds else run.threshold
+        marked = []
+        if threshold is not None and threshold.value is not None:
+            marked += [threshold.value, *(threshold.range or ())]
+        if run.review is not None:
+            marked += [run.review.low, run.review.high]
+        thin = curve and curve.thinned(result.assumed_prevalence, [curve.scale(x) for x in marked])
         point = None
-        if tables is not None and (marked or curve is None):
-            point = Counts(*(count(cell[view]) for cell in tables))
-        metrics = run.metrics if run.classes is None else run.classes[key[1]]
-        return Series(name, number, curve, thin, point, metrics, cut, style)
+        if table is not None and (marked or curve is None):
+            view = result.labels.index(label) if result.per_class else 0
+            point = Counts(*(count(cell[view]) for cell in table))
+        if run.classes is None:
+            style = style_of(result, name)
+            return Series(name, number, curve, thin, point, run.metrics, threshold, style)
+        metrics = run.classes[label]
+        return Series(str(label), number, curve, thin, point, metrics, threshold, Style.nth(number))
 
-    def _values(self, metric: Metric, counts: Counts) -> Any:
-        return metric(*counts.at_prevalence(self.prevalence))
-
-    def _lines(self, x: Metric, y: Metric, band: str = "", area: str = "") -> list[Mark]:
-        """Each series' band, curve and operating point."""
-        bands, marks = [], []
-        banded = self._extras.bands and not self.findings.per_class
-        banded &= len(self.series) <= clinical.MOST_BANDS
-        for name, k, curve, thin, point, metrics, cut, style in self.series:
-            if curve is not None and thin is not None:
-                if banded and band and (found := curve.bands(self.findings.level, self.prevalence)):
-                    bands.append(Mark("area", *between(*found[band]), style, role=f"{band}-band"))
-                xy = self._values(x, thin.counts()), self._values(y, thin.counts())
-                label = f"{name} ({figure(metrics[area].value)})" if area in metrics else name
-                if area in metrics and self._extras.intervals:
-                    label = f"{name}: {shown(metrics[area])}"
-                across, up = steps(*xy) if band == "pr" else xy
-                marks.append(Mark("line", across, up, style, label, f"{band}-{k}"))
-            if point is not None:
-                at = [self._values(x, point)], [self._values(y, point)]
-                marks.append(Mark("dots", *at, style, None if curve else name, f"{band}-point-{k}"))
-                if self._extras.thresholds and cut is not None and cut.value is not None:
-                    marks.append(Mark("note", at[0][0], at[1][0], style, f" {cut.value:.4g}"))
-        return bands + self._limits(x, y) + marks
-
-    def _limits(self, x: Metric, y: Metric) -> list[Mark]:
-        """A line for each requirement on either axis."""
-        return [
-            Mark(
-                "line",
-                ends if axis is x else [0, 1],
-                [0, 1] if axis is x else ends,
-                LIMIT,
-                f"required: {each}",
+    def one(self) -> Series:
+        """For a chart that has room for only one."""
+        if self.result.task == "multiclass" and self.label is None:
+            raise InputError(
+                "This chart is for two classes. Pass label=, for one against the rest."
             )
-            for each in self.findings.plan.limits
-            for axis in (x, y)
-            if (ends := limit_ends(each, axis))
-        ]
+        return next((one for one in self.series if one.name == self._scored), self.series[0])
 
-    def _caption(self, text: str, marks: list[Mark]) -> str:
-        kinds, level = {mark.kind for mark in marks}, percent(self.findings.level)
-        text += " Dots mark the thresholds." * ("dots" in kinds)
-        text += f" A band holds the whole true curve with {level} confidence." * ("area" in kinds)
-        left = 0 if self.findings.per_class else len(self._runs) - len(self.series)
-        return text + f" The best {len(self.series)} are drawn." * (left > 0)
+    def _lines(self, x: CountMetric, y: CountMetric, role: str = "", area: str = "") -> list[Mark]:
+        """Each series' band, curve and operating point, and the requirements on either axis."""
+        result, prevalence = self.result, self.result.assumed_prevalence
+        banded = role and self.bands and not result.per_class and len(self.series) <= _BANDS
+        bands, marks = [], []
+        for name, k, curve, thin, point, metrics, threshold, style in self.series:
+            if curve is not None and thin is not None:
+                if banded and (band := curve.bands(result.level, prevalence).get(role)):
+                    bands.append(Mark("area", *between(*band), style, role=f"{role}-band"))
+                label = name
+                if area in metrics:
+                    value = metrics[area]
+                    label += f": {shown(value)}" if self.intervals else f" ({figure(value.value)})"
+                counts = thin.counts().at_prevalence(prevalence)
+                across, up = x(*counts), y(*counts)
+                if role == "pr":
+                    across, up = steps(across, up)
+                marks.append(Mark("line", across, up, style, label, f"{role}-{k}"))
+            if point is not None:
+                across, up = (metric(*point.at_prevalence(prevalence)) for metric in (x, y))
+                entry = None if curve else name
+                marks.append(Mark("dots", [across], [up], style, entry, f"{role}-point-{k}"))
+                if self.thresholds and threshold is not None and threshold.value is not None:
+                    marks.append(Mark("note", across, up, style, f" {threshold.value:.4g}"))
+        limits = [
+            Mark("line", [at, at], [0, 1], LIMIT, text)
+            if axis is x
+            else Mark("line", [0, 1], [at, at], LIMIT, text)
+            for axis, at, text in required(result, x, y)
+        ]
+        return bands + limits + marks
+
+    def _caption(self, text: str, marks: list[Mark], area: str) -> str:
+        kinds = {mark.kind for mark in marks}
+        if "dots" in kinds:
+            text += " Dots mark the thresholds."
+        if "area" in kinds:
+            level = percent(self.result.level)
+            text += f" A band holds the whole true curve with {level} confidence."
+        if not self.result.per_class and len(self._runs) > len(self.series):
+            text += f" The best {len(self.series)} are drawn."
+        if any(area in series.metrics for series in self.series):
+            text += f" The legend gives {area}."
+        return text
 
     def _title(self, title: str) -> str:
-        if not self.findings.per_class:
+        if not self.result.per_class:
             return title
-        some = len(self.findings.labels) > len(self.series)
-        if self.findings.task == "multilabel":
+        some = len(self.result.labels) > len(self.series)
+        if self.result.task == "multilabel":
             return f"{title}, {f'the {len(self.series)} weakest labels' if some else 'by label'}"
         which = f"the {len(self.series)} weakest classes" if some else "each class"
         return f"{title}, {which} against the rest"
 
-    def _areas(self, metric: str) -> str:
-        return f" The legend gives {metric}." * any(metric in each.metrics for each in self.series)
-
     def roc(self) -> Chart:
-        marks = [Mark("line", [0, 1], [0, 1], FAINT)]
-        marks += self._lines(formulas.fpr, formulas.recall, "roc", "roc_auc")
-        thin = {each.name: each.thin for each in self.series if each.thin is not None}
-        for pair in self.findings.comparisons:
+        marks = [Mark("line", [0, 1], [0, 1], FAINT), *self._lines(fpr, recall, "roc", "roc_auc")]
+        thin = {series.name: series.thin for series in self.series if series.thin is not None}
+        for pair in self.result.comparisons:
             # Curves that cross again and again are within noise of each other all the way.
             if (
                 pair.crossings
-                and len(pair.crossings) <= _MOST_CROSSINGS
+                and len(pair.crossings) <= _CROSSINGS
                 and {pair.a, pair.b} <= set(thin)
-                and (len(thin) == 2 or notable_crossing(self.findings, pair))
+                and (len(thin) == 2 or any(crossings(self.result, [pair])))
             ):
                 counts = thin[pair.a].counts()
-                y = np.interp(pair.crossings, formulas.fpr(*counts), formulas.recall(*counts))
+                y = np.interp(pair.crossings, fpr(*counts), recall(*counts))
                 marks.append(Mark("rings", pair.crossings, y, Style(COLORS[-1]), "curves cross"))
-        x, y = (Axis.share(term(self.findings, each)) for each in ("false-positive rate", "recall"))
+        x, y = (Axis.share(term(self.result, word)) for word in ("false-positive rate", "recall"))
         text = f"{y.label.capitalize()} against {x.label}. Nearer the top left is better."
-        return Chart(
-            self._title("ROC curves"),
-            self._caption(text, marks) + self._areas("roc_auc"),
-            x,
-            y,
-            marks,
-        )
+        return Chart(self._title("ROC curves"), self._caption(text, marks, "roc_auc"), x, y, marks)
 
     def precision_recall(self) -> Chart:
-        marks = []
-        for f1 in () if self.findings.plan.preset else (0.2, 0.4, 0.6, 0.8):
-            recall = np.linspace(f1 / (2 - f1), 1, 60)
-            precision = f1 * recall / (2 * recall - f1)
-            marks += [
-                Mark("line", recall, precision, FAINT),
-                Mark("note", 1, precision[-1], FAINT, f"F1 {f1}"),
-            ]
-        marks += self._lines(formulas.recall, formulas.precision, "pr", "average_precision")
-        x, y = (Axis.share(term(self.findings, each)) for each in ("recall", "precision"))
-        title, text = f"PPV by {x.label}", f"PPV against {x.label}."
-        if not self.findings.plan.preset:
+        x, y = (Axis.share(term(self.result, word)) for word in ("recall", "precision"))
+        title, text, marks = f"PPV by {x.label}", f"PPV against {x.label}.", []
+        if not self.result.plan.preset:
             title = "Precision–recall curves"
             text = "Precision against recall, over lines of equal F1."
-        text = self._caption(f"{text} Nearer the top right is better.", marks)
-        text += self._areas("average_precision")
+            for f1 in (0.2, 0.4, 0.6, 0.8):
+                across = np.linspace(f1 / (2 - f1), 1, 60)
+                up = f1 * across / (2 * across - f1)
+                marks += [
+                    Mark("line", across, up, FAINT),
+                    Mark("note", 1, up[-1], FAINT, f"F1 {f1}"),
+                ]
+        marks += self._lines(recall, precision, "pr", "average_precision")
+        text = self._caption(f"{text} Nearer the top right is better.", marks, "average_precision")
         return Chart(self._title(title), text, x, y, marks)
 
     def gain(self) -> Chart:
-        marks = [
-            Mark("line", [0, 1], [0, 1], FAINT),
-            *self._lines(formulas.flagged, formulas.recall),
-        ]
+        marks = [Mark("line", [0, 1], [0, 1], FAINT), *self._lines(flagged, recall)]
         text = "The share of positives found against the share of rows flagged."
-        x, y = Axis.share("share flagged"), Axis.share(term(self.findings, "recall"))
+        x, y = Axis.share("share flagged"), Axis.share(term(self.result, "recall"))
         return Chart(self._title("Gain"), text, x, y, marks)
 
     def lift(self) -> Chart:
-        marks = self._lines(formulas.flagged, formulas.lift)
-        top = max(np.nanmax(np.append(mark.y, 1)) for mark in marks)
+        marks = [Mark("line", [0, 1], [1, 1], FAINT), *self._lines(flagged, lift)]
+        top = np.nanmax(np.concatenate([mark.y for mark in marks]))
         text = "How many times commoner positives are among the flagged rows than among all rows."
         x, y = Axis.share("share flagged"), Axis.over("lift", 0, 1.05 * top)
-        return Chart(self._title("Lift"), text, x, y, [Mark("line", [0, 1], [1, 1], FAINT), *marks])
-
-    def one(self) -> Series:
-        """For a chart that has room for only one."""
-        if self.findings.task == "multiclass" and self._label is None:
-            raise InputError(
-                "This chart is for two classes. Pass label=, for one against the rest."
-            )
-        return next((each for each in self.series if each.name == self.scored), self.series[0])
+        return Chart(self._title("Lift"), text, x, y, marks)
 
     def calibration(self) -> Chart:
-        curves = [
-            (s.name, s.curve, s.style) for s in self.series if s.curve and s.curve.of_probabilities
-        ]
-        chart = clinical.calibration(self.findings, curves, self._extras.bands)
-        return chart._replace(title=self._title(chart.title))
+        drawn = [(s, s.curve) for s in self.series if s.curve and s.curve.of_probabilities]
+        if not drawn:
+            raise InputError(NO_PROBABILITIES)
+        level, share = self.result.level, self.result.assumed_prevalence
+        with np.errstate(all="ignore"):
+            lines = [smooth(curve.ranked, level, share) for _, curve in drawn]
+            groups = [grouped(c.levels.at_prevalence(share), c.sizes, level) for _, c in drawn]
+        top = min(1.05 * max(np.nanmax([c.risk, c.observed]) for c in lines + groups), 1) or 1
+        marks, few = [Mark("line", [0, top], [0, top], Style(GUIDE, (), 1))], len(drawn) <= _BANDS
+        for (series, curve), line, dots in zip(drawn, lines, groups, strict=True):
+            style = series.style
+            if few and self.bands:
+                marks.append(Mark("area", *between(line.risk, line.low, line.high), style))
+            if few:
+                small = style._replace(width=1.1)
+                marks.append(Mark("dots", dots.risk[::-1], dots.observed[::-1], small))
+                marks.append(_spread(curve.levels, top, style))
+            marks.append(Mark("line", line.risk, line.observed, style, series.name))
+        x, y = (term(self.result, word) for word in ("probability", "share of positives"))
+        text = f"The {y} by {x}, smoothed. Honest probabilities lie on the diagonal."
+        if few:
+            text += " Dots are groups of rows, and the bars below show where the rows lie."
+        if few and self.bands:
+            text += f" A band holds the whole curve with {percent(level)} confidence."
+        y_axis = Axis.over(y, 0, top)._replace(low=-0.14 * top)
+        return Chart(self._title("Calibration"), text, Axis.over(x, 0, top), y_axis, marks)
 
     def decision_curve(self) -> Chart:
-        findings, some = self.findings, len(self._runs) < len(self.findings.runs)
-        if some and findings.risks and findings.risks.keys().isdisjoint(self._runs):
+        result, some = self.result, len(self._runs) < len(self.result.runs)
+        if some and result.risks and result.risks.keys().isdisjoint(self._runs):
             raise InputError(f"Net benefit needs probabilities, which {joined(self._runs)} lacks.")
-        benefits = findings.benefits(runs=self._runs) if some else findings.decision_curves
-        return clinical.decision_curve(findings, benefits, self._extras.bands)
+        curves = result.benefits(runs=self._runs) if some else result.decision_curves
+        first = next(iter(curves.values()))
+        highest = np.fmax.reduce([first.treat_all, *(curve.value for curve in curves.values())])
+        end = min(1.15 * first.threshold[highest > 0].max(initial=first.threshold[0]), 1)
+        top, kept = 1.08 * max(highest.max(), 1e-3), first.threshold <= end
+        risks, banded, marks = first.threshold[kept], self.bands and len(curves) <= _BANDS, []
+
+        def visible(values: Any) -> Any:
+            return np.maximum(values[kept], -0.6 * top)
+
+        for name, curve in curves.items():
+            style = style_of(result, name)
+            if banded:
+                band = between(risks, visible(curve.low), visible(curve.high))
+                marks.append(Mark("area", *band, style))
+            marks.append(Mark("line", risks, visible(curve.value), style, name))
+        marks.append(
+            Mark("line", risks, visible(first.treat_all), Style(GUIDE, (), 1.6), "treat all")
+        )
+        marks.append(Mark("line", [0, end], [0, 0], Style(COLORS[-1], (), 1), "treat none"))
+        text = (
+            "The net benefit of treating those whose risk is at or above each threshold. A model "
+            "is of use where it is above both treating all and treating none."
+        )
+        if banded:
+            text += f" Shading gives the {percent(result.level)} interval at each threshold."
+        x, y = Axis.over("risk threshold", 0, end), Axis.over("net benefit", -top / 5, top)
+        return Chart("Decision curve", text, x, y, marks)
 
 
-def limit_ends(requirement: Requirement, axis: Metric) -> list[float]:
-    """Twice its limit, on an axis of that rate or of the rest of it."""
-    assert isinstance(axis, ThresholdMetric)
-    rate = requirement.metric.rate if isinstance(requirement.metric, ThresholdMetric) else None
-    if rate is None or axis.rate not in (rate, rate[::-1]):
-        return []
-    return [requirement.limit if rate == axis.rate else 1 - requirement.limit] * 2
+def _spread(levels: Levels, top: float, style: Style) -> Mark:
+    """A histogram in the room under the axis's 0."""
+    edges = np.linspace(0, top, _BARS + 1)
+    cuts = np.array([len(levels.scores), *levels.cuts(edges[1:-1]), 0])
+    rows = -np.diff(levels.tp[cuts] + levels.fp[cuts])
+    x, heights = bars(edges, rows / rows.max())
+    return Mark("line", x, top * (0.12 * heights - 0.14), Style(style.color, (), 0.9))
+
+
+def required(result: Evaluation, *axes: CountMetric) -> Iterator[tuple[Metric, float, str]]:
+    """The axis, place and legend of each requirement on an axis's rate, or on the rest of it."""
+    for need, axis in product(result.plan.limits, axes):
+        rate = need.metric.rate if isinstance(need.metric, ThresholdMetric) else None
+        if rate is not None and axis.rate in (rate, rate[::-1]):
+            yield axis, need.limit if rate == axis.rate else 1 - need.limit, f"required: {need}"

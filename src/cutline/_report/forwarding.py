@@ -8,6 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
+from typing import NamedTuple
 
 from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._analysis.records import Check, ModelResult, Slice
@@ -20,21 +21,19 @@ from cutline._types import Label
 FEWEST_ROWS = 5
 
 
-class _Sizes:
+class _Sizes(NamedTuple):
     """Which slices are too small to show."""
 
-    def __init__(self, result: Evaluation | Gated):
-        self._result = result
-        self._small = [place for place, rows in result.sizes.items() if rows < FEWEST_ROWS]
+    result: Evaluation | Gated
 
     def hides(self, by: str, value: Label) -> bool:
-        return self._result.sizes.get((by, value), FEWEST_ROWS) < FEWEST_ROWS
+        return self.result.sizes.get((by, value), FEWEST_ROWS) < FEWEST_ROWS
 
     def hides_gap(self, by: str, value: Label) -> bool:
         """A gap gives away the figure of what it is measured from."""
-        if by in self._result.references:
-            return self.hides(by, self._result.references[by])
-        return self._result.rows - self._result.sizes.get((by, value), 0) < FEWEST_ROWS
+        if by in self.result.references:
+            return self.hides(by, self.result.references[by])
+        return self.result.rows - self.result.sizes.get((by, value), 0) < FEWEST_ROWS
 
     def hides_check(self, check: Check) -> bool:
         if check.slice is None:
@@ -43,8 +42,9 @@ class _Sizes:
         return self.hides(*place) or (check.kind == "gap" and self.hides_gap(*place))
 
     def warnings(self) -> Iterator[str]:
-        yield from self._result.forwarded_warnings
-        for by, slices in Counter(by for by, _ in self._small).items():
+        yield from self.result.forwarded_warnings
+        hidden = Counter(by for by, value in self.result.sizes if self.hides(by, value))
+        for by, slices in hidden.items():
             yield (
                 f"This report leaves out {plural(slices, 'slice')} of {quoted(by)} with under "
                 f"{FEWEST_ROWS} rows. The JSON has every slice."

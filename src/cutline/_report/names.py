@@ -24,13 +24,13 @@ def short(name: object, most: int = LONGEST) -> str:
 
 def namer(names: Iterable[object], most: int = LONGEST) -> Namer:
     """Shortens any name, and keeps what tells these apart."""
-    found = _abbreviations(list(dict.fromkeys(map(printable, names))), most)
-    repeated, seen = Counter(found.values()), Counter[str]()
-    for name, text in found.items():
+    shortened = _abbreviations(list(dict.fromkeys(map(printable, names))), most)
+    repeated, seen = Counter(shortened.values()), Counter[str]()
+    for name, text in shortened.items():
         if repeated[text] > 1:
             seen[text] += 1
-            found[name] = f"{text} #{seen[text]}"
-    return lambda name: found.get(printable(name)) or short(name, most)
+            shortened[name] = f"{text} #{seen[text]}"
+    return lambda name: shortened.get(printable(name)) or short(name, most)
 
 
 def abbreviated(names: Iterable[object], most: int = LONGEST) -> list[str]:
@@ -41,37 +41,31 @@ def _abbreviations(names: list[str], most: int) -> dict[str, str]:
     alike = defaultdict(list)
     for name in names:
         alike[short(name, most)].append(name)
-    found: dict[str, str] = {}
+    shortened: dict[str, str] = {}
     for text, group in alike.items():
-        found |= dict.fromkeys(group, text) if len(group) == 1 else _differences(group, most)
-    return found
+        shortened |= {group[0]: text} if len(group) == 1 else _differences(group, most)
+    return shortened
 
 
 def _shared(words: list[list[str]]) -> int:
     """How many words all the names start with."""
-    return len(list(takewhile(lambda each: len(set(each)) == 1, zip(*words, strict=False))))
+    return len(list(takewhile(lambda place: len(set(place)) == 1, zip(*words, strict=False))))
 
 
 def _differences(names: list[str], most: int) -> dict[str, str]:
     """The start of each, and then the words in which they differ."""
     words = [re.findall(r"[^\W_]{1,12}(?:\.\d{1,6})?|.", name) for name in names]
     first = _shared(words)
-    last = _shared([each[first:][::-1] for each in words])
+    last = _shared([parts[first:][::-1] for parts in words])
     head = set_cell_size(names[0], most // 4).rstrip() + "…" if first else ""
-    found = {}
-    for name, own in zip(names, words, strict=True):
-        middle = own[first : len(own) - last]
+    tail = "…" if last else ""
+    shortened = {}
+    for name, parts in zip(names, words, strict=True):
+        middle = parts[first : len(parts) - last]
         if cell_len("".join(middle)) > most - cell_len(head) - 1:
-            shared = [
-                len({tuple(w[k : k + 1]) for w in words}) == 1
-                for k in range(first, first + len(middle))
-            ]
-            middle = [
-                re.sub(
-                    "…+",
-                    "…",
-                    "".join("…" if same else w for w, same in zip(middle, shared, strict=True)),
-                )
-            ]
-        found[name] = head + short("".join(middle), most - cell_len(head) - 1) + "…" * bool(last)
-    return found
+            places = range(first, first + len(middle))
+            alike = [len({tuple(other[k : k + 1]) for other in words}) == 1 for k in places]
+            kept = ("…" if same else word for word, same in zip(middle, alike, strict=True))
+            middle = [re.sub("…+", "…", "".join(kept))]
+        shortened[name] = head + short("".join(middle), most - cell_len(head) - 1) + tail
+    return shortened

@@ -1,4 +1,4 @@
-"""Charts along one model's scores: its metrics by threshold, and each class's distribution."""
+"""Along one model's scores: its metrics by threshold, each class's scores, and the sliders."""
 
 import math
 from typing import Any
@@ -8,74 +8,107 @@ import numpy as np
 from cutline._analysis.evaluation import Evaluation
 from cutline._errors import joined
 from cutline._metrics import formulas
-from cutline._report.chart import COLORS, LIMIT, Axis, Chart, Mark, Style, between, steps
-from cutline._report.curves import Series, limit_ends
-from cutline._types import Array
+from cutline._records import count
+from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style, bars, between, steps
+from cutline._report.curves import Gallery, Series, required
+from cutline._report.estimates import runs_of
+from cutline._report.names import namer
 
 
-def thresholds(findings: Evaluation, series: Series) -> Chart:
+def thresholds(result: Evaluation, series: Series) -> Chart:
     curve, thin = series.curve, series.thin
     assert curve is not None
     assert thin is not None
-    marks, scores = _threshold_marks(findings, series, 1), curve.scale(thin.scores.astype(float))
-    drawn = [formulas.precision, formulas.recall, formulas.f1]
-    if findings.plan.preset:
-        drawn = [formulas.ALIASES["sensitivity"], formulas.specificity]
-    for k, metric in enumerate(drawn):
-        values = metric(*thin.counts(slice(1, None)).at_prevalence(findings.assumed_prevalence))
-        marks.append(Mark("line", *steps(scores, values), Style.nth(k), metric.name))
-    span = curve.scale.range(curve.span())
-    marks += [
-        Mark("line", span, ends, LIMIT, f"required: {each}")
-        for each in findings.plan.limits
-        for metric in drawn
-        if (ends := limit_ends(each, metric))
-    ]
-    text = f"The {joined(each.name for each in drawn)} of {series.name} at each threshold."
-    label = "threshold" + ", flagging scores at or below it" * curve.scale.negated
+    metrics = [formulas.precision, formulas.recall, formulas.f1]
+    if result.plan.preset:
+        metrics = [formulas.ALIASES["sensitivity"], formulas.specificity]
+    scores, span = curve.scale(thin.scores.astype(float)), curve.scale.range(curve.span())
+    counts = thin.counts(slice(1, None)).at_prevalence(result.assumed_prevalence)
+    marks = [*_ranges(result, series), *_threshold(series, 1)]
+    for k, metric in enumerate(metrics):
+        marks.append(Mark("line", *steps(scores, metric(*counts)), Style.nth(k), metric.name))
+    for _, at, legend in required(result, *metrics):
+        marks.append(Mark("line", span, [at, at], LIMIT, legend))
+    text = f"The {joined(metric.name for metric in metrics)} of {series.name} at each threshold."
+    label = "threshold, flagging scores at or below it" if curve.scale.negated else "threshold"
     x = Axis.over(label, *span)
     return Chart(f"{series.name}: metrics by threshold", text, x, Axis.share("value"), marks)
 
 
-def distributions(findings: Evaluation, series: Series) -> Chart:
+def distributions(result: Evaluation, series: Series) -> Chart:
     curve = series.curve
     assert curve is not None
-    edges, *shares = curve.histogram()
-    top, marks = 1.05 * float(np.max(shares)), list[Mark]()
-    for k, (label, share) in enumerate(zip(("negatives", "positives"), shares[::-1], strict=True)):
-        outline = curve.scale(edges).repeat(2), _closed(share)
-        marks += [
-            Mark("area", *outline, Style.nth(k)),
-            Mark("line", *outline, Style.nth(k), label),
-        ]
-    marks += [mark for mark in _threshold_marks(findings, series, top) if mark.kind == "line"]
+    edges, positives, negatives = curve.histogram()
+    top, marks = 1.05 * float(np.max([positives, negatives])), []
+    for k, (label, shares) in enumerate({"negatives": negatives, "positives": positives}.items()):
+        outline = bars(curve.scale(edges), shares)
+        marks += [Mark("area", *outline, Style.nth(k)), Mark("line", *outline, Style.nth(k), label)]
     text = f"The scores of {series.name} in each class. The less they overlap, the better."
     x = Axis.over("score", *curve.scale.range((edges[0], edges[-1])))
     y = Axis.over("share of the class", 0, top)
-    return Chart(f"{series.name}: scores by class", text, x, y, marks)
+    return Chart(f"{series.name}: scores by class", text, x, y, marks + _threshold(series, top))
 
 
-def _threshold_marks(findings: Evaluation, series: Series, top: float) -> list[Mark]:
-    cut, marks = series.threshold, []
-    ranges: dict[str, Any] = {"plausible range": cut and not cut.guaranteed and cut.range}
-    if (run := findings.runs.get(series.name)) and run.review:
+def _ranges(result: Evaluation, series: Series) -> list[Mark]:
+    ranges: dict[str, Any] = {}
+    if series.threshold and series.threshold.range and not series.threshold.guaranteed:
+        ranges["plausible range"] = series.threshold.range
+    if (run := result.runs.get(series.name)) and run.review:
         ranges["review band"] = run.review.low, run.review.high
-    if series.curve and (certified := findings.certified.get(series.name)) is not None:
-        levels, span, (sure,) = series.curve.levels, series.curve.span(), certified.nonzero()
+    if (curve := series.curve) and (certified := result.certified.get(series.name)) is not None:
+        (sure,) = certified.nonzero()
         if sure[-1] - sure[0] == len(sure) - 1:
-            ends = np.clip([float(levels.threshold(k)) for k in sure[[0, -1]]], *span)
-            ranges["guaranteed thresholds"] = tuple(series.curve.scale(ends))
-    for label, found in ranges.items():
-        if found:
-            outline = between(np.array(found, float), np.zeros(2), np.full(2, top))
-            marks.append(Mark("area", *outline, Style("#555555"), label))
-    if cut is not None and cut.value is not None and math.isfinite(cut.value):
-        style = Style(COLORS[-1], (), 1.2)
-        marks.append(
-            Mark("line", [cut.value] * 2, [0, top], style, "threshold", f"cut-{series.number}")
-        )
-    return marks
+            ends = [float(curve.levels.threshold(cut)) for cut in sure[[0, -1]]]
+            ranges["guaranteed thresholds"] = curve.scale(np.clip(ends, *curve.span()))
+    return [
+        Mark("area", *between(np.array(ends, float), [0, 0], [1, 1]), Style("#555555"), label)
+        for label, ends in ranges.items()
+    ]
 
 
-def _closed(heights: Array) -> Array:
-    return np.concatenate([[0], heights.repeat(2), [0]])
+def _threshold(series: Series, top: float) -> list[Mark]:
+    value = series.threshold.value if series.threshold else None
+    if value is None or not math.isfinite(value):
+        return []
+    style = Style(COLORS[-1], (), 1.2)
+    return [Mark("line", [value, value], [0, top], style, "threshold", f"cut-{series.number}")]
+
+
+def sliders(gallery: Gallery) -> dict[str, Any]:
+    """Exact counts at each position, for the models that have a threshold. Empty if none has."""
+    result, named = gallery.result, namer(gallery.result.runs, 36)
+    models = {
+        series.name: {"name": named(series.name), "index": series.number, **_stops(result, series)}
+        for series in gallery.series
+    }
+    ranked = (models[run] for run in runs_of(result) if run in models)
+    if not (offered := [(model["index"], model["name"]) for model in ranked if "span" in model]):
+        return {}
+    thin = next(series.thin for series in gallery.series if series.thin is not None)
+    return {
+        "models": list(models.values()),
+        "offered": offered,
+        "prevalence": result.assumed_prevalence or result.prevalence,
+        "assumed": result.assumed_prevalence is not None,
+        "positives": count(thin.positives),
+        "negatives": count(thin.negatives),
+        "guaranteed": joined(map(str, result.plan.limits)) if result.certified else None,
+    }
+
+
+def _stops(result: Evaluation, series: Series) -> dict[str, Any]:
+    curve, thin, point = series.curve, series.thin, series.point
+    if curve is None or thin is None:
+        return {"tp": [point.tp], "fp": [point.fp], "start": 0} if point else {"tp": [], "fp": []}
+    counts = thin.counts(slice(thin.first_cut, None))
+    tp, fp = ([*map(count, cell.round(6).tolist())] for cell in (counts.tp, counts.fp))
+    stops: dict[str, Any] = {"tp": tp, "fp": fp, "curve": True}
+    if series.threshold is None or (value := series.threshold.value) is None:
+        return stops
+    texts = list(map(repr, curve.scale(thin.thresholds()).tolist()))
+    start = max(thin.cut(curve.scale(value)) - thin.first_cut, 0)
+    texts[start] = repr(value)
+    if (certified := result.certified.get(series.name)) is not None:
+        stops["sure"] = "".join(np.where(certified[curve.levels.cuts(thin.thresholds())], "1", "0"))
+    span = curve.scale.range(curve.span())
+    return stops | {"thresholds": texts, "start": start, "span": span, "lower": curve.scale.negated}

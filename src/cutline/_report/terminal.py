@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from cutline._markup import printable
 
-_GAP, _MOST_WARNINGS = 2, 10
+_GAP = 2
 
 
 def width() -> int:
@@ -28,13 +28,6 @@ def paragraph(text: str, indent: str = "") -> str:
         break_long_words=False,
         break_on_hyphens=False,
     )
-
-
-def warning_lines(warnings: Sequence[str]) -> str:
-    lines = [paragraph(f"Warning: {text}", "  ") for text in warnings[:_MOST_WARNINGS]]
-    if len(warnings) > _MOST_WARNINGS:
-        lines.append(f"The JSON lists {len(warnings) - _MOST_WARNINGS:,} more warnings.")
-    return "\n".join(lines)
 
 
 def _widths(rows: Sequence[Sequence[str]]) -> list[int]:

@@ -7,7 +7,7 @@ import numpy as np
 from rich.cells import cell_len
 
 from cutline._metrics import formulas
-from cutline._report.chart import Chart, Heatmap, Mark
+from cutline._report.charts import Chart, Heatmap, Mark
 from cutline._report.names import abbreviated, short
 
 if TYPE_CHECKING:
@@ -21,9 +21,10 @@ _WIDE_FONTS = (
     "Hiragino Sans GB",
     "Microsoft YaHei",
 )
+_MUTED = "#545c64"
 
 
-def axes(ax: "Axes | None", width: float, height: float) -> "Axes":
+def _axes(ax: "Axes | None", width: float, height: float) -> "Axes":
     if ax is not None:
         return ax
     from matplotlib import pyplot
@@ -41,26 +42,18 @@ def _literal(texts: Iterable[Any]) -> None:
     from matplotlib.font_manager import fontManager
 
     installed = {font.name for font in fontManager.ttflist}
+    wide = [font for font in _WIDE_FONTS if font in installed]
     for text in texts:
         text.set(parse_math=False, usetex=False)
         if not text.get_text().isascii():
-            text.set_fontfamily(
-                [*text.get_fontfamily(), *(f for f in _WIDE_FONTS if f in installed)]
-            )
+            text.set_fontfamily([*text.get_fontfamily(), *wide])
 
 
 def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
     color, dashes, width = mark.style
     if mark.kind == "note":
-        place: dict[str, Any] = {
-            "xytext": (3, 0),
-            "textcoords": "offset points",
-            "ha": "left",
-            "va": "center",
-        }
-        return ax.annotate(
-            str(mark.label), (mark.x, mark.y), color="#545c64", size="x-small", **place
-        )
+        place: Any = {"xytext": (3, 0), "textcoords": "offset points", "va": "center"}
+        return ax.annotate(str(mark.label), (mark.x, mark.y), color=_MUTED, size="x-small", **place)
     # An infinite threshold lies off the edge.
     span = chart.x.high - chart.x.low
     x = np.clip(np.asarray(mark.x, float), chart.x.low - span, chart.x.high + span)
@@ -75,25 +68,24 @@ def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
     return dots
 
 
-def draw(chart: Chart, ax: "Axes | None") -> "Axes":
+def draw(chart: Chart | Heatmap, ax: "Axes | None") -> "Axes":
+    if isinstance(chart, Heatmap):
+        return _heatmap(chart, ax)
     names = abbreviated((text for _, text in chart.y.ticks), 48)
     beside = _inches(names) + _inches(short(mark.label, 40) for mark in chart.legend)
     rows = max(0.45 * len(names), 0.2 * len(chart.legend))
-    ax = axes(ax, 5.5 + beside, 1.4 + rows) if chart.has_rows else axes(ax, 6, 4.8)
+    ax = _axes(ax, 5.5 + beside, 1.4 + rows) if chart.has_rows else _axes(ax, 6, 4.8)
     artists = [(mark, _mark(ax, chart, mark)) for mark in chart.marks]
     ax.set_xticks(*zip(*chart.x.ticks, strict=True))
     ax.set_yticks([at for at, _ in chart.y.ticks], names)
     ax.set(xlim=chart.x[1:3], ylim=chart.y[1:3], title=short(chart.title, 60))
     ax.set(xlabel=short(chart.x.label, 60), ylabel=chart.y.label)
     texts = [ax.title, ax.xaxis.label, *ax.get_yticklabels()]
-    if handles := {
-        mark.label: artist for mark, artist in artists if mark.label and mark.kind != "note"
-    }:
+    handles = {mark.label: artist for mark, artist in artists if mark.label and mark.kind != "note"}
+    if handles:
         # Labelled afterwards, since a legend leaves out a label that starts with an underscore.
         outside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if chart.has_rows else {}
-        legend = ax.legend(
-            list(handles.values()), ["-"] * len(handles), fontsize="small", **outside
-        )
+        legend = ax.legend([*handles.values()], ["-"] * len(handles), fontsize="small", **outside)
         for text, label in zip(legend.get_texts(), abbreviated(handles, 60), strict=True):
             text.set_text(label)
         texts += legend.get_texts()
@@ -101,35 +93,25 @@ def draw(chart: Chart, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def draw_heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
+def _heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
     size = len(heatmap.labels)
     side = min(max(3 + 0.45 * size, 4.5), 8) if heatmap.numbered else max(8, 2 + 0.1 * size)
     side += _inches(heatmap.names(22))
-    ax = axes(ax, side, side)
+    ax = _axes(ax, side, side)
     ax.imshow(heatmap.colors(), interpolation="nearest")
     # Label as many classes as fit, at 5 points or more.
     room = 72 * min(ax.bbox.width, ax.bbox.height) / ax.figure.dpi / size
     every = int(np.ceil(5.5 / room))
-    places, names, font = (
-        range(0, size, every),
-        heatmap.names(22)[::every],
-        min(10, 0.9 * room * every),
-    )
+    places, names = range(0, size, every), heatmap.names(22)[::every]
+    font = min(10, 0.9 * room * every)
     ax.set_xticks(places, names, size=font, rotation=0 if size * max(map(len, names)) < 40 else 90)
     rows = range(0, len(heatmap.counts), every)
     ax.set_yticks(rows, names[: len(rows)], size=font)
     ax.set(title=short(heatmap.title, 40), xlabel="prediction", ylabel="truth")
+    centred: Any = {"ha": "center", "va": "center", "size": min(10, room / 3.5)}
     for (row, column), total in np.ndenumerate(heatmap.counts) if heatmap.numbered else ():
         color = "white" if heatmap.dark(row, column) else "black"
-        ax.text(
-            column,
-            row,
-            heatmap.text(total),
-            ha="center",
-            va="center",
-            color=color,
-            size=min(10, room / 3.5),
-        )
+        ax.text(column, row, heatmap.text(total), color=color, **centred)
     _literal([ax.title, *ax.get_xticklabels(), *ax.get_yticklabels()])
     return ax
 
@@ -142,7 +124,7 @@ def draw_means(beta: float, ax: "Axes | None") -> "Axes":
         return formulas.f1.formula(1.0, 1 / precision - 1, 1 / recall - 1, 0.0, beta)
 
     if ax is None:
-        ax = axes(None, 11, 4)
+        ax = _axes(None, 11, 4)
         ax.figure.set_layout_engine("tight")  # type: ignore[union-attr]
     # The other means lean towards recall as much as F-beta does.
     lean, divider = beta**2 / (1 + beta**2), make_axes_locatable(ax)
@@ -151,18 +133,15 @@ def draw_means(beta: float, ax: "Axes | None") -> "Axes":
         "geometric mean": lambda precision, recall: precision ** (1 - lean) * recall**lean,
         "arithmetic mean": lambda precision, recall: precision * (1 - lean) + recall * lean,
     }
-    fine, coarse = (
-        np.meshgrid(*[np.linspace(*ends)] * 2) for ends in ((1e-6, 1, 200), (0.1, 0.9, 5))
-    )
+    fine = np.meshgrid(*[np.linspace(1e-6, 1, 200)] * 2)
+    p, r = np.meshgrid(*[np.linspace(0.1, 0.9, 5)] * 2)
+    levels, step = [0.2, 0.4, 0.6, 0.8], 1e-6
     for k, (title, mean) in enumerate(means.items()):
         panel = divider.append_axes("right", "100%", pad=0.45) if k else ax
         panel.contourf(*fine, mean(*fine), np.linspace(0, 1, 11), cmap="Blues", vmax=1.5)
-        lines = panel.contour(
-            *fine, mean(*fine), [0.2, 0.4, 0.6, 0.8], colors="#1c2126", linewidths=0.6
-        )
+        lines = panel.contour(*fine, mean(*fine), levels, colors="#1c2126", linewidths=0.6)
         # Every mean of x and x is x, and no arrow is there.
-        panel.clabel(lines, fontsize="x-small", manual=[(x, x) for x in (0.2, 0.4, 0.6, 0.8)])
-        (p, r), step = coarse, 1e-6
+        panel.clabel(lines, fontsize="x-small", manual=[(x, x) for x in levels])
         slopes = (mean(p + step, r) - mean(p, r)) / step, (mean(p, r + step) - mean(p, r)) / step
         panel.quiver(p, r, *slopes, color="#d55e00", angles="xy", scale_units="xy", scale=11)
         panel.set(title=title, xlabel="precision", ylabel="" if k else "recall", aspect="equal")

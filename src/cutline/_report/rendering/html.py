@@ -1,19 +1,40 @@
-"""Charts as the pieces that the page's template lays out.
+"""The page: one HTML file that needs nothing else.
 
-Only the marks are SVG, stretched over a square of 10,000 units. Labels are HTML placed by
+Only a chart's marks are SVG, stretched over a square of 10,000 units. Labels are HTML placed by
 percentage, so that text keeps its size on a phone, wraps, and has every font of the browser.
 """
 
 from collections import defaultdict
 from typing import Any
 
+import jinja2
 import numpy as np
+from markupsafe import Markup
 from rich.cells import cell_len
 
-from cutline._report.chart import Axis, Chart, Heatmap, Mark
+from cutline._markup import printable
+from cutline._report.charts import Axis, Chart, Heatmap, Mark
+from cutline._report.names import abbreviated
 from cutline._types import Array
 
 SIDE = 10_000
+
+
+def html(**parts: Any) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("cutline._report.rendering"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["cells"] = cell_len
+    helpers = abbreviated, cell_paths, path, place, row_height
+    environment.globals |= {"SIDE": SIDE, **{helper.__name__: helper for helper in helpers}}
+    return environment.get_template("page.html").render(parts)
 
 
 def place(axis: Axis, values: Any) -> Array:
@@ -38,11 +59,6 @@ def path(chart: Chart, mark: Mark) -> str:
     return "".join(pieces)
 
 
-def text_width(texts: list[str]) -> int:
-    """Of the widest, in narrow characters."""
-    return max(map(cell_len, texts))
-
-
 def cell_paths(heatmap: Heatmap) -> dict[str, str]:
     """By colour, the outline of the cells that have it. A cell is one unit wide."""
     colors, paths = heatmap.colors(), defaultdict(list)
@@ -53,7 +69,5 @@ def cell_paths(heatmap: Heatmap) -> dict[str, str]:
 
 def row_height(chart: Chart) -> float:
     """In em: a line for the name, and room for each mark that lies under it."""
-    lanes = len(
-        {round(float(np.ravel(mark.y)[0]) % 1, 6) for mark in chart.marks if mark.kind == "dots"}
-    )
-    return 2 + 0.55 * max(lanes, 1)
+    lanes = {round(mark.y[0] % 1, 6) for mark in chart.marks if mark.kind == "dots"}
+    return float(2 + 0.55 * max(len(lanes), 1))

@@ -1,4 +1,4 @@
-"""Notes, in words."""
+"""Warnings, in words."""
 
 import math
 from collections import defaultdict
@@ -7,6 +7,7 @@ from typing import assert_never
 
 import numpy as np
 
+from cutline._analysis.records import Finding
 from cutline._analysis.review import FEW
 from cutline._errors import joined, listing, option, quoted
 from cutline._metrics.checks import hard_labels_warning
@@ -18,20 +19,23 @@ from cutline._report.words import figure, some_names
 from cutline._types import Label
 
 
-def warnings(found: Iterable[notes.Note]) -> list[str]:
-    """One warning for each distinct finding, naming its models and its slices."""
-    labels: dict[tuple[tuple[str, Label] | None, str | None, str], list[Label]] = defaultdict(list)
-    for finding, model, where, label in found:
-        labels[where, model, sentence(finding)] += [] if label is None else [label]
-    models: dict[tuple[tuple[str, Label] | None, str], list[str]] = defaultdict(list)
-    for (where, model, text), some in labels.items():
-        about = f"For {listing(some)}, {_continuing(text)}" if some else text
-        models[where, about] += [] if model is None else [model]
-    slices: dict[tuple[str | None, str], list[Label]] = defaultdict(list)
-    for (where, text), names in models.items():
-        alone = text if where is None else _continuing(text)
-        named = f"{some_names([*dict.fromkeys(names)], 12)}: {text}" if names else alone
-        slices[where and where[0], named] += where[1:] if where else []
+def warnings(cautions: Iterable[Finding]) -> list[str]:
+    """One warning for each distinct text, naming its labels, its models and its slices."""
+    labels = defaultdict[tuple[str | None, Label, str | None, str], list[Label]](list)
+    for caution in cautions:
+        named = labels[caution.by, caution.value, caution.model, caution.text]
+        if caution.label is not None:
+            named.append(caution.label)
+    models = defaultdict[tuple[str | None, Label, str], list[str | None]](list)
+    for (by, value, model, text), named in labels.items():
+        about = f"For {listing(named)}, {_continuing(text)}" if named else text
+        models[by, value, about].append(model)
+    slices = defaultdict[tuple[str | None, str], list[Label]](list)
+    for (by, value, text), names in models.items():
+        if who := some_names([name for name in names if name is not None], 12):
+            slices[by, f"{who}: {text}"].append(value)
+        else:
+            slices[by, text if by is None else _continuing(text)].append(value)
     return [
         text if by is None else f"Where {by} is {listing(values)}, {text}"
         for (by, text), values in slices.items()
@@ -42,7 +46,7 @@ def _continuing(text: str) -> str:
     return text[0].lower() + text[1:]
 
 
-def sentence(finding: notes.Finding) -> str:
+def warning(finding: notes.Finding) -> str:
     match finding:
         case notes.HardLabels():
             return hard_labels_warning("The score")
@@ -144,7 +148,7 @@ def _unmet(unmet: notes.Unmet) -> str:
         defined = f"a defined {unmet.objective.name}"
         return f"No threshold gives {joined(filter(None, [needs, defined]))}."
     pairs = zip(unmet.requirements, unmet.values, strict=True)
-    gives = joined(dict.fromkeys(f"{each.metric.name} {figure(value)}" for each, value in pairs))
+    gives = joined(dict.fromkeys(f"{need.metric.name} {figure(value)}" for need, value in pairs))
     if unmet.nearest is None:
         return f"The predictions give {gives}, not {needs}."
     return f"No threshold gives {needs}. The nearest, {unmet.nearest!r}, gives {gives}."
@@ -154,7 +158,7 @@ def _no_guarantee(finding: notes.NoGuarantee) -> str:
     requirements, level, offers, obstacle = finding
     text = f"These rows cannot guarantee {joined(map(str, requirements))} at {100 * level:g}%."
     if offers:
-        rest = " with the rest" * (len(requirements) > 1)
+        rest = " with the rest" if len(requirements) > 1 else ""
         text += f" They can guarantee {', or '.join(f'{offer}{rest}' for offer in offers)}."
     match obstacle:
         case notes.TooFewRows(requirement, math.inf):

@@ -1,14 +1,18 @@
-"""Numbers for reading."""
+"""Numbers and names for reading. The modules beside this one make sentences of them."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._errors import joined
 from cutline._inference.estimate import Estimate
 
 NO_CURVE = "Predicted labels have no thresholds, and so no curve. Pass scores."
+NO_PROBABILITIES = (
+    "Calibration needs probabilities, but no model's scores are within 0 to 1 and positive when "
+    "high."
+)
 _CLINICAL = {
     "recall": "sensitivity",
     "precision": "PPV",
@@ -33,9 +37,9 @@ def plural(number: int, noun: str) -> str:
     return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
-def answer(predicted: object) -> object:
+def answer(predicted: object) -> str:
     """A predicted label, or the words for the lack of one."""
-    return "no answer" if predicted is None else predicted
+    return "no answer" if predicted is None else str(predicted)
 
 
 def figure(value: float) -> str:
@@ -61,13 +65,6 @@ def shown(estimate: Estimate | None) -> str:
     return figure(estimate.value) + ("" if math.isnan(estimate.low) else f" ({interval(estimate)})")
 
 
-def given(estimate: Estimate) -> str:
-    """`0.800, from 0.710 to 0.867`, for use within brackets."""
-    return figure(estimate.value) + (
-        "" if math.isnan(estimate.low) else f", from {interval(estimate)}"
-    )
-
-
 def p_text(p: float | None) -> str:
     return "undefined" if p is None or math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.2g}"
 
@@ -86,11 +83,15 @@ def some_names(names: Sequence[str], most: int = 6) -> str:
     )
 
 
-def averaged(metric: str, macro: Collection[str]) -> str:
+def averaged(result: Evaluation | Gated, metric: str) -> str:
     """A metric's name, which says so where it is the plain mean over the classes."""
-    return f"macro {metric}" if metric in macro else metric
+    return f"macro {metric}" if metric in result.macro else metric
 
 
-def term(findings: Evaluation, word: str) -> str:
+def term(result: Evaluation, word: str) -> str:
     """In a clinician's words, under a preset."""
-    return _CLINICAL.get(word, word) if findings.plan.preset else word
+    return _CLINICAL.get(word, word) if result.plan.preset else word
+
+
+def reference_name(result: Evaluation, by: str) -> str:
+    return str(result.references.get(by, "the other rows"))

@@ -102,7 +102,7 @@ class Heatmap(NamedTuple):
     title: str
     description: str
     labels: Sequence[str]
-    """The columns'. The rows have the same ones, less any last column for no answer."""
+    """The columns'. The rows have the same ones, less any at the end that are no class."""
     counts: Array
     shares: Array
     """Of each true class's rows."""
@@ -122,18 +122,15 @@ class Heatmap(NamedTuple):
     def text(total: float) -> str:
         """A count in at most six characters."""
         if total >= 99_999.5:
-            scale, letter = next(
-                s for s in ((1e9, "G"), (1e6, "M"), (1e3, "k")) if total >= 0.9995 * s[0]
-            )
+            units = (1e9, "G"), (1e6, "M"), (1e3, "k")
+            scale, letter = next(unit for unit in units if total >= 0.9995 * unit[0])
             return f"{total / scale:.3g}{letter}"
         return f"{total:,.0f}" if total >= 100 else f"{total:.3g}"
 
     def colors(self) -> Array:
         """RGB: blue where right, orange where wrong. The root keeps rare errors visible."""
         right, wrong = np.array([0, 114, 178]), np.array([213, 94, 0])
-        ink = np.where(
-            np.eye(len(self.counts), len(self.labels), dtype=bool)[..., None], right, wrong
-        )
+        ink = np.where(np.eye(len(self.counts), len(self.labels))[..., None], right, wrong)
         depth = np.ceil(np.sqrt(self.shares) * 16)[..., None] / 16
         return np.asarray(np.round(255 + (ink - 255) * depth), np.uint8)
 
@@ -146,3 +143,8 @@ def steps(x: Array, y: Array) -> tuple[Array, Array]:
 def between(x: Any, low: Any, high: Any) -> tuple[Array, Array]:
     """The outline of a band."""
     return np.concatenate([x, x[::-1]]), np.concatenate([low, high[::-1]])
+
+
+def bars(edges: Array, heights: Array) -> tuple[Array, Array]:
+    """The outline of a histogram."""
+    return edges.repeat(2), np.concatenate([[0], heights.repeat(2), [0]])

@@ -1,0 +1,127 @@
+"""Conclusions about the models, on all the rows."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import islice, product
+
+from cutline._analysis.benefit import stretches
+from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.records import Check, Comparison, Finding
+from cutline._analysis.risks import miscalibrated
+from cutline._analysis.verdict import Standing
+from cutline._inference.estimate import Estimate
+from cutline._records import Frozen
+
+# F1 scores this close are nearly the same, if precision and recall each differ by the second.
+_SAME_F1, _OPPOSITE = 0.02, 0.05
+_MOST_TIED = 100
+
+
+def with_verdict(result: Evaluation, standing: Standing) -> Iterator[Finding]:
+    """Those that the verdict may tell of, the most telling first."""
+    if not standing.ranked:
+        return
+    best, *others = standing.ranked
+    deciding = result.verdict.metric
+    for rival, metric in standing.trade_offs.items():
+        pair = standing.against_best[rival]
+        lead = _from(best, pair, pair.differences[metric.name])
+        yield Finding(kind="trade_off", model=rival, metric=metric.name, estimate=lead)
+    for rival in result.verdict.contenders[1:]:
+        if rival not in standing.trade_offs:
+            lead = _from(best, standing.against_best[rival], standing.leads[rival])
+            yield Finding(kind="tie", model=rival, metric=deciding, estimate=lead)
+    yield from _miscalibrations(result)
+    doubtful = standing.leads[others[0]] if others else result.best_estimate
+    if doubtful.se_runs is not None and doubtful.se > 0:
+        kind = "variance_of_lead" if others else "variance_of_mean"
+        share = (doubtful.se_runs / doubtful.se) ** 2
+        yield Finding(kind=kind, model=best, metric=deciding, value=share)
+    model = result.models[best]
+    if result.task == "multilabel" and model.classes:
+        label, name = result.weakest_first(model)[0], result.class_metric(model)
+        if (value := model.classes[label].get(name)) is not None:
+            yield Finding(
+                kind="weakest_label", model=best, metric=name, label=label, estimate=value
+            )
+    if not result.plan.preset:
+        yield from islice(_f1_ties(result, standing.ranked), 2)
+
+
+def _from(first: str, pair: Comparison, difference: Estimate) -> Estimate:
+    """A pair's difference, turned so that it is this model's value less the other's."""
+    if pair.a == first:
+        return difference
+    low, high = -difference.high, -difference.low
+    return replace(difference, value=0 - difference.value, low=low, high=high)
+
+
+def _miscalibrations(result: Evaluation) -> Iterator[Finding]:
+    models, told = {name: result.models[name] for name in result.order}, set()
+    for model, metric, estimate in miscalibrated(models, result.plan):
+        assert metric.ideal is not None
+        of_slope = metric.name.startswith("calibration_slope")
+        over, under = ("moderate", "extreme") if of_slope else ("low", "high")
+        fault = over if estimate.value > metric.ideal else under
+        # O:E and the intercept tell of the same fault, so the first of them will do.
+        if (model, fault) not in told:
+            told.add((model, fault))
+            yield Finding(
+                kind="miscalibration",
+                model=model,
+                metric=metric.name,
+                value=fault,
+                estimate=estimate,
+            )
+
+
+def _f1_ties(result: Evaluation, ranked: Sequence[str]) -> Iterator[Finding]:
+    names = [name for name in ranked[:_MOST_TIED] if name in result.points]
+    for a, b in product(names, names):
+        if len(names) <= 3 or ranked[0] in (a, b):
+            first, second = result.points[a], result.points[b]
+            opposite = min(first.precision - second.precision, second.recall - first.recall)
+            if abs(first.f1 - second.f1) <= _SAME_F1 and opposite >= _OPPOSITE:
+                yield Finding(kind="f1_tie", model=a, metric="f1", value=b)
+
+
+def crossings(result: Evaluation, pairs: Iterable[Comparison]) -> Iterator[Finding]:
+    """Only those that are beyond noise, or that lie where the best model's threshold does."""
+    for pair in pairs:
+        if pair.crossings and pair.dominance_shown == "cross":
+            yield Finding(kind="crossing", model=pair.a, value=pair.b)
+        elif pair.crossings and result.verdict.best in (pair.a, pair.b):
+            threshold = result.models[result.leader].threshold
+            curve = result.curves.get((result.leader, result.positive))
+            if threshold is None or threshold.value is None or curve is None:
+                continue
+            levels = curve.levels
+            fpr = levels.fp[levels.cut(curve.scale(threshold.value))] / levels.negatives
+            if any(abs(place - fpr) <= min(fpr, 1 - fpr) / 10 for place in pair.crossings):
+                yield Finding(kind="crossing_at_threshold", model=pair.a, value=pair.b)
+
+
+def guarantees(result: Evaluation) -> Iterator[Finding]:
+    """The best model's, if it has one."""
+    model = result.models[result.leader]
+    thresholds = [model.threshold, *(model.thresholds or {}).values()]
+    kinds = {threshold.guaranteed for threshold in thresholds if threshold} - {None}
+    if kinds and result.verdict.best is not None:
+        kind = "guarantee" if kinds == {"exact"} else "asymptotic_guarantee"
+        yield Finding(kind=kind, model=result.leader, value=tuple(map(str, result.plan.limits)))
+
+
+def of_check(check: Check, model: str | None) -> Finding:
+    by, value = (check.slice.by, check.slice.value) if check.slice else (None, None)
+    about = Finding(kind=f"check_{check.outcome}", model=model, metric=check.metric)
+    return replace(about, by=by, value=value, label=check.label, estimate=check.estimate)
+
+
+def net_benefits(result: Evaluation) -> Iterator[Finding]:
+    """The ranges of risk thresholds at which a model beats both treating all and treating none."""
+    if result.wants_benefit:
+        for name, curve in result.decision_curves.items():
+            ahead, clear = (
+                tuple(stretches(curve.threshold, x)) for x in (curve.ahead, curve.clear)
+            )
+            yield Finding(kind="net_benefit", model=name, value=Frozen(ahead=ahead, clear=clear))

@@ -1,0 +1,190 @@
+"""The page, from what every reader needs to what only some do."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.findings.models import crossings, guarantees, net_benefits
+from cutline._analysis.findings.slices import in_column, shortfalls
+from cutline._errors import InputError
+from cutline._report import estimates, picks, scores
+from cutline._report.blocks import Charts, Document, Section, Sliders, Table, Text, filled
+from cutline._report.charts import Chart, Heatmap, slices
+from cutline._report.curves import Gallery
+from cutline._report.documents.gate import check_blocks
+from cutline._report.documents.tables import Tables, describe_rows
+from cutline._report.forwarding import forwardable
+from cutline._report.rendering.html import html
+from cutline._report.words import amount, answer, shown, some_names
+from cutline._report.words.findings import curves_sentence, search_text, sentences
+from cutline._report.words.methods import methods
+from cutline._report.words.outcomes import meanings, opening
+
+# Past these, the page says what it leaves out, and the JSON has the rest.
+_MODELS, _DETAILED, _CURVES, _SCORED, _SIDE_BY_SIDE, _PAIRS = 200, 32, 8, 2, 4, 30
+_SLICES, _CLASSES, _IN_HEATMAP, _CONFUSED = 300, 1000, 20, 15
+
+
+def page(result: Evaluation, files: Sequence[str]) -> str:
+    result = forwardable(result)
+    options = {"cutline": result.version, "data": list(files), **result.options}
+    failures = (short for by in result.columns for short in shortfalls(result, by))
+    guarantee = sentences(result, guarantees(result))
+    return html(
+        result=result,
+        opening=opening(result),
+        guarantee=guarantee and [*guarantee, *sentences(result, failures)],
+        meaning=meanings([result.verdict.metric]),
+        sections=filled(_sections(result)),
+        methods=methods(result),
+        options={name: _option(value) for name, value in options.items() if value != []},
+    )
+
+
+def _option(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(f"{key}: {_option(item)}" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return some_names(list(map(_option, value)), 30)
+    return "missing" if value is None else str(value)
+
+
+def _charts(*charts: Callable[[], Chart | Heatmap]) -> Charts:
+    """Those that apply to this result."""
+    drawn = []
+    for chart in charts:
+        with suppress(InputError):
+            drawn.append(chart())
+    return Charts(drawn)
+
+
+def _sections(result: Evaluation) -> Document:
+    tables, gallery = Tables(result), Gallery(result, most=_CURVES)
+    scored = bool(result.curves) and not result.per_class
+    band = Table(tables.band(), "What the band does with these rows", sortable=False)
+    yield Section("The review band", [band], "review")
+    checks = check_blocks(result, _SLICES, str, "Each requirement")
+    yield Section("Checks of the decision", checks, "checks")
+    yield Section("Leaderboard" if len(result.models) > 2 else "Models", _models(tables), "models")
+    if result.plan.preset == "risk":
+        yield from _risks(gallery, scored)
+    if scored:
+        yield Section("Curves and the threshold", _curves(gallery), "curves")
+    if result.per_class:
+        yield Section("Labels", [_charts(partial(estimates.by_label, result))], "labels")
+        what = "label by label" if result.task == "multilabel" else "class by class"
+        for k, name in enumerate(result.order[:_SIDE_BY_SIDE], 1):
+            yield Section(f"{name}, {what}", _classes(tables, name), f"classes-{k}")
+    else:
+        runs = _first_runs(result, _SIDE_BY_SIDE, scored=False)
+        matrices = _charts(*(partial(estimates.confusion, result, run) for run in runs))
+        yield Section("Predicted labels", [matrices], "matrices")
+    for k, by in enumerate(result.columns, 1):
+        yield Section(f"By {by}", _slices(tables, by), f"slices-{k}")
+    weak: Document = [Text(search_text(result)), Table(tables.weak_slices(), "Weak slices")]
+    yield Section("Weak slices", weak, "weak")
+    if result.plan.preset != "risk":
+        yield from _risks(gallery, scored)
+    if scored:
+        yield Section("Scores", _scores(gallery), "scores")
+    winners = (partial(estimates.winners, result, by) for by in ("prevalence", "cost_ratio"))
+    yield Section("Where each model wins", [_charts(*winners)], "winners")
+
+
+def _models(tables: Tables) -> Document:
+    result, count = tables.result, len(tables.result.models)
+    metrics = picks.main_metrics(result)
+    yield Text(describe_rows(result))
+    yield Table(tables.ranking(_MODELS, metrics), "The models, from the best down")
+    aside, charts = meanings(metrics), [partial(estimates.differences, result)]
+    if count > 2:
+        aside += " The ranks' intervals all hold at once."
+        charts.insert(0, partial(estimates.leaderboard, result))
+    if count > _MODELS:
+        aside += f" The JSON has all {count:,} models."
+    yield Text(aside.strip(), aside=True)
+    yield _charts(*charts)
+    starts = range(0, min(count, _DETAILED), _SIDE_BY_SIDE)
+    groups = (tables.models(result.order[start : start + _SIDE_BY_SIDE]) for start in starts)
+    details = (Table(rows, "Metrics of each model", sortable=False) for rows in groups)
+    some = f", for the best {_DETAILED}" if count > _DETAILED else ""
+    yield Section(f"Every figure of each model{some}", details)
+    tests = tables.differences(picks.main_pairs(result, _PAIRS), result.verdict.metric)
+    yield Section("Tests of the differences", [Table(tests, "Paired differences")])
+
+
+def _curves(gallery: Gallery) -> Document:
+    result = gallery.result
+    yield Sliders(scores.sliders(gallery))
+    yield Charts([gallery.roc(), gallery.precision_recall()])
+    pairs = picks.main_pairs(result, _PAIRS)
+    with_best = (pair for pair in pairs if result.verdict.best in (pair.a, pair.b))
+    yield Text(" ".join(sentences(result, crossings(result, with_best))[:2]))
+    texts = (Text(curves_sentence(result, pair), aside=True) for pair in pairs)
+    yield Section("Where the curves cross", texts)
+
+
+def _first_runs(result: Evaluation, most: int, scored: bool) -> list[str]:
+    """Of the best few models, those with scores or those without."""
+    runs = [result.entrants[name][0] for name in result.order[:most]]
+    return [run for run in runs if ((run, result.positive) in result.curves) == scored]
+
+
+def _scores(gallery: Gallery) -> Document:
+    result, drawn = gallery.result, {series.name: series for series in gallery.series}
+    runs = _first_runs(result, _CURVES, scored=True)
+    for run in runs if len(runs) == 3 else runs[:_SCORED]:
+        if series := drawn.get(run):
+            yield Charts([scores.thresholds(result, series), scores.distributions(result, series)])
+
+
+def _risks(gallery: Gallery, scored: bool) -> Document:
+    if scored:
+        yield Section("Calibration", [_charts(gallery.calibration)], "calibration")
+    if gallery.result.wants_benefit:
+        text = Text(" ".join(sentences(gallery.result, net_benefits(gallery.result))))
+        yield Section("Net benefit", [text, Charts([gallery.decision_curve()])], "benefit")
+
+
+def _classes(tables: Tables, name: str) -> Document:
+    result = tables.result
+    run, gallery = result.entrants[name][0], Gallery(result, name)
+    if run != name:
+        aside = f"The charts are of its first run, {run}, and the table of the mean over its runs."
+        yield Text(aside, aside=True)
+    if result.task == "multilabel":
+        yield _charts(partial(estimates.errors_by_label, result, name))
+    else:
+        yield Charts([estimates.confusion(result, name, _IN_HEATMAP)])
+        wrong = [cell for cell in result.runs[run].cells or () if cell[0] != cell[1]]
+        wrong.sort(key=lambda cell: -cell[2])
+        rows = [[str(truth), answer(said), amount(n)] for truth, said, n in wrong[:_CONFUSED]]
+        yield Table(rows and [["truth", "predicted", "rows"], *rows], "Most confused")
+    yield _charts(gallery.roc, gallery.precision_recall)
+    ordered = len(result.labels) > picks.IN_ORDER or result.task == "multilabel"
+    title = "The weakest first" if ordered else "Each class against the rest"
+    yield Table(tables.classes(name, _CLASSES), title)
+
+
+def _slices(tables: Tables, by: str) -> Document:
+    result, model = tables.result, tables.result.leader
+    column, metrics = result.columns[by], picks.slice_metrics(result)
+    ordered = picks.worst_first(result, column)
+    texts = sentences(result, in_column(result, by))
+    if metrics and (judged := sum(not piece.too_small for piece in column)) > 1:
+        among = "Of the slices large enough to judge, " if judged < len(column) else ""
+        value = f"{metrics[0]} {shown(ordered[0].models[model].metrics[metrics[0]])}"
+        texts.insert(0, f"{among}{model} does worst in {ordered[0].value}, with {value}.")
+    yield Text(" ".join(texts))
+    if by in result.times:
+        names = dict.fromkeys([*metrics[:2], "roc_auc", "precision"])
+        charts = [partial(slices.values, result, by, name) for name in names]
+        yield _charts(*charts, partial(slices.prevalence, result, by))
+    elif metrics:
+        yield _charts(*(partial(f, result, by, metrics[0]) for f in (slices.values, slices.gaps)))
+    listed = column if by in result.times else ordered
+    yield Table(tables.slices(listed[:_SLICES], metrics), f"{model} in each slice")
+    if len(column) > _SLICES:
+        yield Text(f"The JSON has all {len(column):,} slices.", aside=True)

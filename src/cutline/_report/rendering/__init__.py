@@ -1,0 +1,1 @@
+"""Documents and charts, laid out for a terminal, Markdown, a notebook, the page and Matplotlib."""

@@ -1,0 +1,73 @@
+"""A document for a terminal, as Markdown, or for a notebook. None of them has charts."""
+
+import re
+from collections.abc import Iterator
+
+from cutline._markup import notebook_table, printable
+from cutline._report.blocks import Document, Items, Section, Table, Text, filled
+from cutline._report.terminal import paragraph, table
+
+MOST_MARKDOWN_ROWS = 300
+
+
+def terminal(document: Document) -> str:
+    parts = []
+    for block in filled(document):
+        match block:
+            case Text(text):
+                parts.append(paragraph(text))
+            case Items(items):
+                parts.append("\n".join(paragraph(item, "  ") for item in items))
+            case Table(rows, title):
+                parts.append(f"{paragraph(title)}\n{table(rows)}" if title else table(rows))
+    return "\n\n".join(parts)
+
+
+def notebook(document: Document) -> str:
+    """The text comes first, and then the tables."""
+    texts, tables = list[str](), []
+    for block in filled(document):
+        match block:
+            case Text(text):
+                texts.append(text)
+            case Items(items):
+                texts += items
+            case Table(rows):
+                tables.append(rows)
+    return notebook_table(texts, *tables)
+
+
+def markdown(document: Document, level: int = 2) -> str:
+    """`level` is that of the outermost headings."""
+    return "\n\n".join(_markdown(filled(document), "#" * level)) + "\n"
+
+
+def _markdown(document: Document, heading: str) -> Iterator[str]:
+    for block in document:
+        match block:
+            case Section(title, blocks):
+                yield f"{heading} {_literal(title)}"
+                yield from _markdown(blocks, f"{heading}#")
+            case Text(text):
+                # At the start of a paragraph, a name could begin a list or a quotation.
+                text = re.sub(r"^\s*(\d*)([-+>]|(?<=\d)[.)])", r"\1\\\2", _literal(text))
+                # A citation keeps its brackets, unless they would make a link.
+                yield re.sub(r"\\\[(\d)\\\](?![(:])", r"[\1]", text)
+            case Items(items, numbered):
+                lines = enumerate(map(_literal, items), 1)
+                yield "\n".join(f"{k}. {line}" if numbered else f"- {line}" for k, line in lines)
+            case Table(rows, title):
+                if title:
+                    yield f"{heading} {_literal(title)}"
+                header, *body = ([*map(_literal, row)] for row in rows[: 1 + MOST_MARKDOWN_ROWS])
+                ruled = [header, ["---"] * len(header), *body]
+                yield "\n".join(f"| {' | '.join(row)} |" for row in ruled)
+                if len(rows) > 1 + len(body):
+                    yield f"These are the first {len(body)} of {len(rows) - 1:,} rows."
+
+
+def _literal(text: str) -> str:
+    """Markdown that no name in it can turn into markup, a link or a mention."""
+    text = printable(text).replace("&", "&amp;").replace("<", "&lt;")
+    text = re.sub(r"[\\`*\[\]|~$#!]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
+    return re.sub(r"@|\\#(?=\d)|:(?=/)|(?<=www)\.", r"\g<0>&#8203;", text)

@@ -1,0 +1,287 @@
+"""Conclusions, in words."""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import groupby
+
+from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.findings.slices import weak_slices
+from cutline._analysis.records import Comparison, Finding
+from cutline._analysis.weak import MISSABLE_SHARE
+from cutline._errors import joined
+from cutline._policy.notes import PooledReference
+from cutline._report import picks
+from cutline._report.words import (
+    averaged,
+    figure,
+    interval,
+    p_text,
+    percent,
+    reference_name,
+    shown,
+    some_names,
+)
+from cutline._report.words.warnings import warning
+
+_MOST_GAPS = 3
+_DOUBTS = {"shortfall": "", "possible_shortfall": ", though that could be noise"}
+
+
+def sentence(result: Evaluation, finding: Finding) -> str:
+    """The words for one conclusion by itself."""
+    model, by, value = finding.model or "", finding.by or "", finding.value
+    metric, estimate = averaged(result, finding.metric or ""), shown(finding.estimate)
+    match finding.kind:
+        case "tie":
+            return (
+                f"The data cannot rule out {model}: the {metric} of {result.leader} differs from "
+                f"its own by {estimate}."
+            )
+        case "trade_off":
+            return _trade_off(result, model, finding.metric or "")
+        case "miscalibration":
+            return _miscalibration(result, [finding])
+        case "variance_of_lead":
+            return f"Of the variance of that lead, {_variance(value)}."
+        case "variance_of_mean":
+            advice = f"more {'runs' if value > 0.5 else 'rows'} would narrow it most"
+            return f"Of the variance of that mean, {_variance(value)}, so {advice}."
+        case "weakest_label":
+            return f"Its weakest label is {finding.label}, with {finding.metric} {estimate}."
+        case "f1_tie":
+            a, b = result.points[model], result.points[value]
+            return (
+                f"F1 cannot choose between {model} and {value} ({figure(a.f1)} and "
+                f"{figure(b.f1)}): {model} has the better precision ({figure(a.precision)} against "
+                f"{figure(b.precision)}) and {value} the better recall ({figure(b.recall)} against "
+                f"{figure(a.recall)}), so decide which error costs more."
+            )
+        case "crossing" | "crossing_at_threshold":
+            cross = f"The ROC curves of {model} and {value} cross"
+            if finding.kind == "crossing":
+                return f"{cross}, beyond noise: {_leads(result, model, value, 1)}."
+            return f"{cross} near that threshold, so there neither has a lead."
+        case "guarantee" | "asymptotic_guarantee":
+            needs = joined(value).replace(">=", " of at least ").replace("<=", " of at most ")
+            where = "these thresholds" if result.per_class or result.plan.band else "this threshold"
+            when = "" if finding.kind == "guarantee" else " in large samples"
+            confidence = f"{percent(result.level)} confidence{when}"
+            return f"At {where}, {model} will give {needs} on future rows, with {confidence}."
+        case "net_benefit":
+            beats = f"{model} beats both treating all and treating none at"
+            if not value["ahead"]:
+                return f"{beats} no risk threshold."
+            sure = f"clearly at {_risks(value['clear'])}" if value["clear"] else "nowhere clearly"
+            return f"{beats} risk thresholds of {_risks(value['ahead'])}; {sure}."
+        case "gap":
+            against = reference_name(result, by)
+            return f"A clear gap by {by}, from {against}: {_gap(result, finding)}."
+        case "no_gap":
+            return (
+                f"No slice of {by} clearly differs from {reference_name(result, by)}, allowing for "
+                "the number of tests."
+            )
+        case "shortfall" | "possible_shortfall":
+            return _shortfalls(result, [finding])
+        case "pooled_reference":
+            return warning(PooledReference(by))
+        case "weak_slice":
+            gap = f"its gap in {metric} from the other rows is {estimate}"
+            return f"Where {rule_text(value.items())}, {model} is weak: {gap}."
+        case "no_weak_slice":
+            none = f"No weak slice was found in {_searched(result)}."
+            if value is None:
+                return f"{none} These rows are too few to rule out even a very weak one."
+            return (
+                f"{none} A gap of up to about {value:.2g} in {metric} could have been missed in "
+                f"{percent(MISSABLE_SHARE)} of the rows, and more in fewer."
+            )
+        case "ranking_better":
+            return f"The ranking got better: roc_auc is clearly higher in {_periods(value)}."
+        case "ranking_changed":
+            return f"The ranking changed: roc_auc is clearly higher in {_periods(value)}."
+        case "ranking_was_better":
+            return f"The ranking itself got worse: roc_auc was clearly higher in {_periods(value)}."
+        case "ranking_worse" | "ranking_was_worse":
+            return (
+                f"The ranking itself {'got' if finding.kind == 'ranking_worse' else 'was'} worse: "
+                f"roc_auc is clearly lower in {_periods(value)}, down to {_value(finding)}. No "
+                "threshold can make up for that."
+            )
+        case "prevalence_drift":
+            moved = " to ".join(f"{percent(x)} in {name}" for name, x in value["shares"].items())
+            return (
+                f"The share of positives moved, from {moved}{_held(value['auc_drop'])}. Precision "
+                "changes with that share, so the threshold may need moving."
+            )
+        case "score_drift":
+            return (
+                f"The scores shifted, which changed {joined(value['metrics'])}"
+                f"{_held(value['auc_drop'])}. The threshold may need moving."
+            )
+        case "no_drift":
+            what = "the ranking" if result.per_class else "the share of positives or the ranking"
+            return f"There is no clear drift in {what}: {_at_most(value)}."
+    raise ValueError(f"There are no words for a finding of kind {finding.kind!r}.")
+
+
+def sentences(result: Evaluation, findings: Iterable[Finding]) -> list[str]:
+    """For a reader. Neighbours on one topic share a sentence."""
+    shared = {"miscalibration": _miscalibration, "gap": _gaps} | dict.fromkeys(_DOUBTS, _shortfalls)
+    texts = []
+    for (words, *_), group in groupby(
+        findings, lambda f: (shared.get(f.kind), f.model, f.by, f._limit)
+    ):
+        alike = list(group)
+        texts += [words(result, alike)] if words else [sentence(result, one) for one in alike]
+    return texts
+
+
+def _value(finding: Finding) -> str:
+    assert finding.estimate is not None
+    return figure(finding.estimate.value)
+
+
+def _trade_off(result: Evaluation, rival: str, its_metric: str) -> str:
+    (pair,) = (pair for pair in result.comparisons if {pair.a, pair.b} == {rival, result.leader})
+
+    def lead(metric: str, first: str, second: str) -> str:
+        values = (figure(result.models[name].metrics[metric].value) for name in (first, second))
+        p = p_text(pair.differences[metric].p_adjusted)
+        return f"{first} has the higher {metric} ({' against '.join(values)}, p {p})"
+
+    others = (metric.name for metric in result.plan.together if metric.name != its_metric)
+    of_best = lead(next(others, result.verdict.metric), result.leader, rival)
+    of_rival = lead(its_metric, rival, result.leader)
+    return f"Choose by which error matters more: {of_best}, while {of_rival}."
+
+
+def _miscalibration(result: Evaluation, faults: Sequence[Finding]) -> str:
+    texts = (
+        f"too {fault.value} ({fault.metric} {_value(fault)}, from {interval(fault.estimate)})"
+        for fault in faults
+        if fault.estimate is not None
+    )
+    return f"{faults[0].model} is clearly miscalibrated: its risks are {' and '.join(texts)}."
+
+
+def _variance(share: float) -> str:
+    return (
+        f"{share:.0%} is scatter between the runs, and {1 - share:.0%} comes from the rows that "
+        "they share"
+    )
+
+
+def _gap(result: Evaluation, gap: Finding) -> str:
+    sign = "+" if gap.estimate is not None and gap.estimate.value > 0 else ""
+    return f"{averaged(result, gap.metric or '')} in {gap.value}, {sign}{shown(gap.estimate)}"
+
+
+def _gaps(result: Evaluation, gaps: Sequence[Finding]) -> str:
+    # Each metric's clearest comes before any second one, and those that are tabled before others.
+    clearest = {gap.metric: gap for gap in reversed(gaps)}
+    tabled, by = picks.slice_metrics(result), gaps[0].by or ""
+    gaps = sorted(gaps, key=lambda gap: (gap.metric not in tabled, gap is not clearest[gap.metric]))
+    texts = [_gap(result, gap) for gap in gaps[:_MOST_GAPS]]
+    if len(gaps) > _MOST_GAPS:
+        texts.append(f"and {len(gaps) - _MOST_GAPS:,} more")
+    return f"The clearest gaps by {by}, from {reference_name(result, by)}: {'; '.join(texts)}."
+
+
+def _shortfalls(result: Evaluation, shortfalls: Sequence[Finding]) -> str:
+    first, places = shortfalls[0], []
+    for kind, doubt in _DOUBTS.items():
+        values = {short.value: _value(short) for short in shortfalls if short.kind == kind}
+        if values and first.by in result.times:
+            places.append(f"in {_periods(values)}{doubt}")
+        elif values:
+            failing = [piece for piece in result.columns[first.by or ""] if piece.value in values]
+            worst = (piece.value for piece in picks.worst_first(result, failing, first.metric))
+            places.append(f"in {some_names([f'{name} ({values[name]})' for name in worst])}{doubt}")
+    text = f"By {first.by}, {first._limit} fails {'; and '.join(places)}."
+    if result.plan.guarantee:
+        text += " The guarantee is for all rows together, not for each slice."
+    return text
+
+
+def _periods(names: Iterable[object]) -> str:
+    return some_names(list(map(str, names)), 24)
+
+
+def _at_most(drop: float) -> str:
+    return f"a typical period's roc_auc is at most {figure(drop)} lower"
+
+
+def _held(drop: float | None) -> str:
+    return "" if drop is None else f", while the ROC curve held: {_at_most(drop)}"
+
+
+def _searched(result: Evaluation) -> str:
+    columns = result.search.columns if result.search else 0
+    return f"{columns} columns and their pairs" if columns > 1 else "one column"
+
+
+def search_text(result: Evaluation) -> str:
+    """What goes above the table of weak slices, or in its place."""
+    if result.search is None or not result.search.slices:
+        return " ".join(sentences(result, weak_slices(result)))
+    return (
+        f"Weak slices of {result.verdict.best}, in {_searched(result)}. Some rows found them, and "
+        f"{result.search.tested_rows:,} others measured their gaps from the rest."
+    )
+
+
+def rule_text(conditions: Iterable[tuple[str, str]]) -> str:
+    return " and ".join(
+        f"{column} {values}" if values.startswith(("<", ">=")) else f"{column} is {values}"
+        for column, values in conditions
+    )
+
+
+def curves_sentence(result: Evaluation, pair: Comparison) -> str:
+    """How two ROC curves lie in these rows, and how much of that is beyond noise."""
+    a, b, sure = pair.a, pair.b, pair.dominance_shown
+    if pair.crossings is None:
+        return ""
+    if pair.dominance == "equal":
+        return f"The ROC curves of {a} and {b} are the same."
+    if pair.dominance != "cross":
+        outer, inner = (a, b) if pair.dominance == "a" else (b, a)
+        doubt = "beyond noise" if sure == pair.dominance else "though that could be noise"
+        return f"The ROC curve of {outer} encloses that of {inner}, {doubt}."
+    often = {1: "once", 2: "twice"}.get(len(pair.crossings), f"{len(pair.crossings):,} times")
+    text = f"The ROC curves of {a} and {b} cross {often}"
+    if sure in ("a", "b"):
+        outer, inner, side = (a, b, -1) if sure == "a" else (b, a, 1)
+        rates = _rates(result.dominance[a, b].stretches(side), 2)
+        text += (
+            f". Where {inner} leads, at false-positive rates {rates}, it could be noise; "
+            f"{outer}'s lead is not."
+        )
+    else:
+        doubt = "beyond noise" if sure == "cross" else "which could be noise"
+        text += f", {doubt}: {_leads(result, a, b, 2)}."
+    if (auc := pair.differences.get("roc_auc")) is not None and auc.value:
+        text += f" By area, {a if auc.value > 0 else b} is ahead."
+    return text
+
+
+def _leads(result: Evaluation, a: str, b: str, most: int) -> str:
+    first, second = (_rates(result.dominance[a, b].stretches(side), most) for side in (1, -1))
+    return f"{a} leads at false-positive rates {first}, and {b} at {second}"
+
+
+def _widest(
+    ranges: Sequence[tuple[float, float]], most: int, number: Callable[[float], str]
+) -> list[str]:
+    widest = sorted(ranges, key=lambda ends: ends[0] - ends[1])[:most]
+    return [" to ".join(dict.fromkeys(map(number, ends))) for ends in sorted(widest)]
+
+
+def _rates(ranges: Sequence[tuple[float, float]], most: int) -> str:
+    text = " and ".join(_widest(ranges, most, "{:.3g}".format))
+    return f"{text} (plus {len(ranges) - most:,} narrower)" if len(ranges) > most > 1 else text
+
+
+def _risks(ranges: Sequence[tuple[float, float]]) -> str:
+    texts = _widest(ranges, 2, percent)
+    return joined([*texts, "some others"] if len(ranges) > 2 else texts)

@@ -1,0 +1,182 @@
+"""How this very evaluation was done, as a paragraph for a reader who must judge it."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from cutline._analysis.evaluation import Evaluation
+from cutline._errors import joined
+from cutline._metrics.metric import CountMetric, ScoreMetric
+from cutline._report.words import percent, some_names
+from cutline._version import VERSION
+
+Cite = Callable[[str], str]
+_PAPERS = {
+    "wilson": "Wilson EB. J Am Stat Assoc 1927;22:209–212.",
+    "delong": "DeLong ER, DeLong DM, Clarke-Pearson DL. Biometrics 1988;44:837–845.",
+    "holm": "Holm S. Scand J Stat 1979;6:65–70.",
+    "youden": "Youden WJ. Cancer 1950;3:32–35.",
+    "clopper": "Clopper CJ, Pearson ES. Biometrika 1934;26:404–413.",
+    "vickers": "Vickers AJ, Elkin EB. Med Decis Making 2006;26:565–574.",
+    "calster": "Van Calster B, et al. J Clin Epidemiol 2016;74:167–176.",
+    "newcombe": "Newcombe RG. Stat Med 1998;17:873–890.",
+    "hillis": "Hillis SL. Stat Med 2007;26:596–619.",
+}
+
+
+class Methods(NamedTuple):
+    text: str
+    references: list[str]
+    """The text cites them by their numbers, from 1."""
+
+
+def methods(result: Evaluation) -> Methods:
+    numbers: dict[str, int] = {}
+
+    def cite(paper: str) -> str:
+        return f"[{numbers.setdefault(paper, len(numbers) + 1)}]"
+
+    sentences = list(_rows(result))
+    for part in (_thresholds, _metrics, _intervals, _comparisons):
+        sentences += part(result, cite)
+    return Methods(" ".join(sentences), [_PAPERS[paper] for paper in numbers])
+
+
+def _rows(result: Evaluation) -> Iterator[str]:
+    yield f"We evaluated {result.rows:,} rows with cutline {VERSION}."
+    if result.dropped:
+        yield f"Another {result.dropped:,} had a missing value and were left out for all models."
+    if result.weighted:
+        yield "Estimates are weighted, and the weights are treated as sampling weights."
+    if result.assumed_prevalence is not None:
+        share = percent(result.assumed_prevalence)
+        yield f"The classes were reweighted to a prevalence of {share}."
+    if result.per_class and result.macro:
+        yield "A macro average is the plain mean over the classes, each against the rest."
+    if result.binned:
+        yield "Scores were counted in bins, and each interval includes the most that can add."
+
+
+def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
+    plan = result.plan
+    known = [
+        (name, threshold)
+        for name, run in result.runs.items()
+        for threshold in (run.threshold, *(run.thresholds or {}).values())
+        if threshold is not None and threshold.value is not None
+    ]
+    sources = {threshold.source for _, threshold in known}
+    if known:
+        lower = list(dict.fromkeys(name for name, threshold in known if threshold.side == "<="))
+        but = f", or at or below it for {some_names(lower)}" if lower else ""
+        yield f"A row counts as positive when its score is at or above the threshold{but}."
+    if "given" in sources:
+        yield "Thresholds that were given were fixed before the analysis."
+    if plan.objective is not None and "chosen" in sources:
+        aim = plan.objective.name
+        aim = f"Youden's index {cite('youden')}" if aim == "youden" else aim
+        limits = joined(map(str, plan.requirements))
+        yield (
+            f"Each threshold was chosen on these rows to {plan.objective.direction} {aim}"
+            f"{limits and f', subject to {limits}'}."
+        )
+        allowance = (
+            "so their intervals and tests, and the expected values, allow for that by "
+            f"{plan.resamples:,} resamples that chose it again"
+        )
+        if plan.interval == "wald":
+            allowance = "and the intervals do not allow for that"
+        yield f"Values at such a threshold are optimistic, {allowance}."
+    if plan.band is not None and plan.band.given is None:
+        yield (
+            "Two thresholds were chosen on these rows, to leave as few rows as possible "
+            f"between them, subject to {joined(map(str, plan.band.rule_out))} at the end that "
+            f"rules out and {joined(map(str, plan.band.rule_in))} at the end that rules in. "
+            f"Intervals and tests allow for that choice, by {plan.resamples:,} resamples."
+        )
+    if plan.costs is None:
+        yield "The cost is the mean, over all rows, of each error's own cost."
+    if plan.band is not None and any(metric.name == "cost" for metric in plan.metrics):
+        cost = result.options.get("cost_review", 0)
+        cost = f"its own amount, from {cost}" if isinstance(cost, str) else f"{cost:.12g}"
+        yield f"A row that is sent to review makes no error, and costs {cost}."
+    if plan.guarantee:
+        plain = not result.weighted and result.clusters is None
+        yield (
+            f"The requirements had to hold with {percent(plan.level)} confidence, for all "
+            "models at once, by one-sided Clopper–Pearson limits "
+            f"{cite('clopper')}{'' if plain else ' on the effective number of rows'}."
+        )
+
+
+def _metrics(result: Evaluation, cite: Cite) -> Iterator[str]:
+    names = [metric.name for metric in result.plan.metrics]
+    if any(name.startswith("calibration_") for name in names):
+        yield (
+            "The calibration slope and intercept come from logistic regression on the log odds "
+            f"of the risk, the intercept with the slope held at 1 {cite('calster')}."
+        )
+        yield "A risk of exactly 0 or 1 is taken as 2⁻⁵² from it."
+    if "oe_ratio" in names:
+        yield "O:E is the number of positives over the sum of the risks."
+    if "ece" in names:
+        top = " the predicted class's probability, in" if result.task == "multiclass" else ""
+        yield f"The expected calibration error uses{top} ten groups of about equal size."
+    if result.wants_benefit:
+        yield f"Net benefit is that of decision curve analysis {cite('vickers')}."
+        yield "Its intervals are for each risk threshold by itself."
+    if points := [name for name in names if "@" in name and ":" in name]:
+        yield (
+            f"For {some_names(points)}, nothing is interpolated between thresholds, and the "
+            "interval includes the error in finding the threshold."
+        )
+
+
+def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
+    plan = result.plan
+    used = set(result.estimates.method)
+    plain = not result.weighted and result.clusters is None
+    yield f"Intervals and tests are two-sided, at {percent(plan.level)}."
+    if any(metric.name == "roc_auc" for metric in plan.metrics) and not result.per_class:
+        extended = "" if plain else ", extended to this design"
+        yield f"The standard error of the AUC is DeLong's {cite('delong')}{extended}."
+    if plan.interval == "wald":
+        yield "Each interval is Wald's: the value, give or take so many standard errors."
+    else:
+        if "wilson" in used:
+            size = "" if plain else ", on the effective number of rows"
+            yield f"Rates have Wilson's score interval {cite('wilson')}{size}."
+        if any(isinstance(metric, CountMetric) for metric in plan.metrics) and "score" in used:
+            yield "Ratios, differences and other formulas of a table invert its score test."
+        if any(isinstance(metric, ScoreMetric) for metric in plan.metrics) or result.per_class:
+            yield (
+                "Other intervals come from each row's influence on the metric, the sandwich "
+                "variance, and are widened for skew and for errors too rare to have been seen."
+            )
+    if plan.interval == "bootstrap":
+        yield f"Each interval also holds the percentiles of {plan.resamples:,} bootstrap resamples."
+    if result.clusters is not None:
+        how = "" if plan.interval == "wald" else ", by a jackknife over them and Student's t"
+        yield f"The rows fall in {result.clusters:,} clusters, taken as the independent units{how}."
+    if len(result.runs) > len(result.models):
+        yield (
+            "A model with runs has their mean, and its intervals include the variation between "
+            "runs, as Obuchowski and Rockette's do, with Hillis's degrees of freedom "
+            f"{cite('hillis')}."
+        )
+    else:
+        yield "Models are taken as fixed, so the variation from training them is left out."
+
+
+def _comparisons(result: Evaluation, cite: Cite) -> Iterator[str]:
+    if result.comparisons:
+        yield f"Models were ranked by {result.verdict.metric}, and compared on the same rows."
+    if len(result.models) > 2:
+        yield f"For each metric, Holm's method {cite('holm')} adjusts for all their pairs."
+    if result.gaps is not None:
+        yield (
+            "The interval of a gap between slices combines those of its two sides "
+            f"{cite('newcombe')}, and Holm's method {cite('holm')} adjusts its "
+            "p-value for the slices of that column."
+        )
+    if result.search is not None:
+        yield "Weak slices were found on one part of the rows, and measured on another."

@@ -1,0 +1,154 @@
+"""The top of the page: the best model's result in counts of cases."""
+
+import math
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.findings.cases import Cases, band_cases, cases, prevalence, round_number
+from cutline._analysis.records import ModelResult
+from cutline._report.words import averaged, interval, percent, some_names
+
+_MEANINGS = {
+    "roc_auc": "the chance that a positive case scores above a negative one: 0.5 is a coin toss",
+    "average_precision": "precision averaged over all thresholds",
+    "precision": "the share of flagged cases that are positive",
+    "recall": "the share of positive cases that are flagged",
+    "specificity": "the share of negative cases that are left alone",
+    "npv": "the share of unflagged cases that are negative",
+    "fpr": "the share of negative cases that are flagged",
+    "fnr": "the share of positive cases that are missed",
+    "flagged": "the share of all cases that are flagged",
+    "reviewed": "the share of all cases that are sent to review",
+    "f1": "a mean of precision and recall that is high only when both are",
+    "accuracy": "the share of cases that get the right answer",
+    "youden": "sensitivity plus specificity, less 1",
+    "cost": "the mean cost of the errors, for each case",
+    "brier": "the mean squared error of the probabilities: lower is better",
+    "oe_ratio": "the positives observed over those expected: 1 is right",
+    "calibration_intercept": "above 0 if the risks are too low, and below if too high",
+    "calibration_slope": "under 1 if the risks are too extreme",
+    "lr_pos": "how many times a positive result raises the odds",
+    "lr_neg": "what a negative result multiplies the odds by",
+}
+_MEANINGS |= {"sensitivity": _MEANINGS["recall"], "ppv": _MEANINGS["precision"]}
+
+
+class Card(NamedTuple):
+    title: str
+    value: str
+    aside: str
+
+
+class Opening(NamedTuple):
+    headline: str
+    lead: str
+    cards: list[Card]
+
+
+def meanings(metrics: Iterable[str]) -> str:
+    return " ".join(f"{name} is {_MEANINGS[name]}." for name in metrics if name in _MEANINGS)
+
+
+def opening(result: Evaluation) -> Opening:
+    if result.verdict.best is None:
+        return Opening("No model qualifies", "", [])
+    model, counted = result.models[result.leader], cases(result)
+    lead, cards = _in_cases(result, model, counted)
+    headline = f"{result.leader} {_standing(result, model, counted)}"
+    return Opening(headline, lead, [*cards, *_threshold(model), _sureness(result)])
+
+
+def _standing(result: Evaluation, model: ModelResult, counted: Cases | None) -> str:
+    if len(result.verdict.contenders) > 1:
+        return "looks best, but it is not settled"
+    if (models := len(result.models)) > 1:
+        return f"is the {'better' if models == 2 else 'best'} of {models:,} models"
+    if counted is None:
+        return f"was checked on {result.rows:,} cases"
+    if model.review is not None:
+        return f"leaves {percent(model.review.share.value)} of the cases for review"
+    share = "none" if math.isnan(counted.recall) else percent(counted.recall)
+    if result.task == "multiclass":
+        return f"gets {share} of the cases right"
+    return f"finds {share} of the {'labels' if result.per_class else 'positives'}"
+
+
+def _in_cases(
+    result: Evaluation, model: ModelResult, counted: Cases | None
+) -> tuple[str, list[Card]]:
+    """A sentence, and the figures that stand out."""
+    total = round_number(result)
+    if counted is None:
+        ratio = model.metrics.get("oe_ratio")
+        if ratio is None or not ratio.value > 0 or result.per_class:
+            return "", []
+        observed = total * prevalence(result)
+        expects, has = f"{observed / ratio.value:,.0f}", f"{observed:,.0f}"
+        return (
+            f"Of {total:,} cases, its risks lead one to expect {expects} positives, and there are "
+            f"{has}.",
+            [
+                Card(
+                    "Positives expected",
+                    f"{expects} against {has}",
+                    f"observed, of {total:,} cases.",
+                )
+            ],
+        )
+    if model.review is not None:
+        (missed, held, found), (cleared, waiting, wrong) = band_cases(result, model.review)
+        return (
+            f"Of {total:,} cases, it rules out {missed + cleared:,}, sends {held + waiting:,} to "
+            f"review and rules in {found + wrong:,}. It wrongly rules out {missed:,} of the "
+            f"{missed + held + found:,} positives, and wrongly rules in {wrong:,} negatives.",
+            [Card("Sent to review", f"{held + waiting:,} of {total:,}", "cases.")],
+        )
+    tp, fp, positives, _, expected = counted
+    if result.task == "multiclass":
+        card = Card("Right", f"{tp:,} of {total:,}", "cases get their true class.")
+        return f"Of {total:,} cases, it gets {tp:,} right and {total - tp:,} wrong.", [card]
+    found_of = f"{tp:,} of the {positives:,} positives"
+    if result.per_class:
+        lead = (
+            f"For every {total:,} true labels here, it finds {tp:,} and adds {fp:,} that are wrong."
+        )
+    elif expected:
+        lead = f"Of {total:,} new cases, it should flag {tp + fp:,} and find {found_of}."
+    else:
+        lead = f"Of {total:,} cases here, it flags {tp + fp:,} and finds {found_of}."
+    return lead, [
+        Card("Found", f"{tp:,} of {positives:,}", f"The other {positives - tp:,} are missed."),
+        Card("False alarms", f"{fp:,}", f"of the {tp + fp:,} that it flags."),
+    ]
+
+
+def _threshold(model: ModelResult) -> Iterator[Card]:
+    threshold = model.threshold
+    if model.review is not None:
+        band = f"{model.review.low:.4g} to {model.review.high:.4g}"
+        yield Card("Review band", band, "Review the scores between.")
+    elif threshold is not None and threshold.value is not None:
+        aside = f"Flag a case at or {'below' if threshold.side == '<=' else 'above'} this score."
+        if threshold.range is not None and not threshold.guaranteed:
+            aside += " The best one plausibly lies from {:.4g} to {:.4g}.".format(*threshold.range)
+        exact = repr(threshold.value)
+        yield Card(
+            "Threshold", exact if len(exact) <= 10 else f"about {threshold.value:.4g}", aside
+        )
+
+
+def _sureness(result: Evaluation) -> Card:
+    verdict, confidence = result.verdict, f"{percent(result.level)} confidence"
+    if rivals := verdict.contenders[1:]:
+        aside = f"The data cannot rule out {some_names(rivals, 3)}."
+        if verdict.rows_needed:
+            aside += f" It would take about {verdict.rows_needed:,} rows."
+        return Card("How sure", "Undecided", aside)
+    if len(result.models) > 1:
+        return Card(
+            "How sure", "A clear lead", f"No other model is a contender, with {confidence}."
+        )
+    metric = averaged(result, verdict.metric)
+    aside = f"With {confidence}, {metric} lies from {interval(result.best_estimate)}."
+    return Card("Measured on", f"{result.rows:,} cases", aside)

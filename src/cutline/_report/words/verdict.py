@@ -1,0 +1,179 @@
+"""The verdict, in three or four plain sentences."""
+
+import math
+from collections.abc import Iterator
+
+from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.findings import models
+from cutline._analysis.records import Finding, ModelResult, Review
+from cutline._analysis.verdict import Standing
+from cutline._errors import joined, listing
+from cutline._policy.plan import Plan
+from cutline._policy.power import wants_bins
+from cutline._report.words import averaged, figure, interval, p_text, percent, some_names
+from cutline._report.words.checks import confirmation_sentence
+from cutline._report.words.findings import sentence, sentences
+
+_SENTENCES = 4
+
+
+def verdict_sentences(result: Evaluation, standing: Standing) -> tuple[list[str], list[str]]:
+    """Which model, at what threshold, what to expect and how sure; and what has no room."""
+    verdict, plan = result.verdict, result.plan
+    if verdict.best is None or verdict.expected is None:
+        if standing.qualified or not plan.limits:
+            return [f"No model is best: {verdict.metric} is undefined."], []
+        verb = "can guarantee" if plan.guarantee else "meets"
+        return [f"No model is best: none {verb} {joined(map(str, plan.limits))}."], []
+    best = result.models[verdict.best]
+    clauses = list(filter(None, [_threshold(result, best), _expectation(result, best)]))
+    rest = list(filter(None, [_how_sure(result, standing), *_extras(result, standing)]))
+    if clauses and len(clauses) + len(rest) >= _SENTENCES:
+        clauses = ["; ".join(clauses)]
+    middle = [f"{clause[0].upper()}{clause[1:]}." for clause in clauses]
+    texts = [_which(result, standing), *middle, *rest]
+    return texts[:_SENTENCES], texts[_SENTENCES:]
+
+
+def _which(result: Evaluation, standing: Standing) -> str:
+    best, *others = standing.ranked
+    metric, estimate = result.verdict.metric, result.best_estimate
+    score = f"{averaged(result, metric)} {figure(estimate.value)}"
+    if not math.isnan(estimate.low):
+        score += f" ({100 * result.level:g}% interval {interval(estimate)})"
+    if (runs := len(result.entrants[best])) > 1:
+        score += f", the mean of {runs} runs"
+    if len(result.models) == 1:
+        return f"{best} has {score}."
+    if not others:
+        why = "qualifies" if result.plan.limits else f"has a {metric}"
+        return f"{best} is best, as the only model that {why}, with {score}."
+    if standing.trade_offs:
+        return f"{best} comes first, with {score}, but it is not better in every way."
+    rivals = result.verdict.contenders[1:]
+    if tied := [name for name in rivals if standing.leads[name].value == 0]:
+        return f"{some_names([best, *tied])} tie at {score}."
+    return f"{best} {'looks' if rivals else 'is'} best, with {score}."
+
+
+def _rule(plan: Plan) -> str:
+    assert plan.objective is not None
+    rule = f"the {'best' if plan.objective.sign > 0 else 'least'} {plan.objective.name}"
+    return f"{rule} with {joined(map(str, plan.requirements))}" if plan.requirements else rule
+
+
+def _threshold(result: Evaluation, model: ModelResult) -> str:
+    plan, threshold = result.plan, model.threshold
+    lower = threshold is not None and threshold.side == "<="
+    if model.review is not None:
+        return _band(model.review, lower)
+    if model.thresholds:
+        sources = {label: threshold.source for label, threshold in model.thresholds.items()}
+        lacking = [label for label, source in sources.items() if source == "infeasible"]
+        clauses = []
+        if "chosen" in sources.values():
+            clauses.append(f"each label has its own threshold ({_rule(plan)})")
+        if lacking and (needs := joined(map(str, plan.requirements))):
+            verb = "guarantee" if plan.guarantee else "meet"
+            clauses.append(f"it cannot {verb} {needs} for {listing(lacking)}")
+        return ", but ".join(clauses)
+    if threshold is None or (threshold.value is None and not threshold.runs):
+        return ""
+    which = "each run's own threshold" if threshold.runs else f"threshold {threshold.value!r}"
+    side = ", flagging scores at or below it" if lower else ""
+    if threshold.source == "chosen":
+        counts = model.counts
+        if counts is not None and (left := counts.fn + counts.tn) <= (counts.tp + counts.fp) / 100:
+            side += ", which flags nearly every row" if left else ", which flags every row"
+        return f"use {which} ({_rule(plan)}){side}"
+    if (point := result.points.get(result.leader)) is None:
+        return ""
+    first, second = (point.recall, point.specificity) if plan.preset else point[:2]
+    names = _usual(plan)
+    return f"at {which}{side}, {names[0]} is {figure(first)} and {names[1]} {figure(second)}"
+
+
+def _band(review: Review, lower: bool) -> str:
+    low, high = repr(review.low), repr(review.high)
+    if review.low == review.high:
+        return (
+            "one threshold meets both requirements, so no row needs review: flag scores at or "
+            f"{'below' if lower else 'above'} {low}"
+        )
+    ruled_out = f"over {high}" if lower else f"under {low}"
+    ruled_in = f"up to {low}" if lower else f"from {high} on"
+    return (
+        f"rule out scores {ruled_out}, rule in those {ruled_in}, and review the "
+        f"{percent(review.share.value)} between"
+    )
+
+
+def _usual(plan: Plan) -> tuple[str, str]:
+    return ("sensitivity", "specificity") if plan.preset else ("precision", "recall")
+
+
+def _expectation(result: Evaluation, model: ModelResult) -> str:
+    verdict, plan = result.verdict, result.plan
+    expected = dict((model.threshold and model.threshold.expected) or ())
+    names = [*(() if plan.band else _usual(plan)), *(need.metric.name for need in plan.limits)]
+    figures = {name: figure(expected[name]) for name in names if name in expected}
+    if figure(verdict.expected or 0) != figure(model.metrics[verdict.metric].value):
+        figures[averaged(result, verdict.metric)] = figure(verdict.expected or 0)
+    values = joined(f"{name} {value}" for name, value in figures.items())
+    if (guarantee := next(models.guarantees(result), None)) is None:
+        if model.threshold is not None and model.threshold.source == "chosen":
+            return f"{values and f'expect {values}, but '}confirm it on new rows"
+        return values and f"on new rows, expect {values}"
+    scope = " for these runs" if model.runs else ""
+    if model.thresholds:
+        every = all(threshold.guaranteed for threshold in model.thresholds.values())
+        scope = f" for all the {'labels' if every else 'other labels'} at once"
+    sure = f"{joined(guarantee.value)} guaranteed{scope} with {percent(plan.level)} confidence"
+    if guarantee.kind == "asymptotic_guarantee":
+        sure += ", asymptotically (for weights or clusters)"
+    return f"on new rows, expect {values}, with {sure}" if values else f"on new rows, it has {sure}"
+
+
+def _how_sure(result: Evaluation, standing: Standing) -> str:
+    best, *others = standing.ranked
+    if not others:
+        return ""
+    if trade_offs := _drawn(result, "trade_off"):
+        return sentence(result, trade_offs[0])
+    verdict, second = result.verdict, others[0]
+    gap, rivals = standing.leads[second], verdict.contenders[1:]
+    if gap.value == 0:
+        rest = [name for name in rivals if standing.leads[name].value != 0]
+        return f"The data cannot rule out {some_names(rest)} either." if rest else ""
+    lead = f"{best} leads {second} by {figure(abs(gap.value))}"
+    if not math.isnan(p := gap.p_adjusted or 0):
+        lead += f" ({'adjusted p' if len(result.models) > 2 else 'p'} {p_text(p)})"
+    merits = [result.merit(result.models[name].metrics, verdict.metric) for name in (best, second)]
+    if merits[1] > merits[0]:
+        lead = f"{second} does better on these rows, but only as they chose its thresholds"
+    if not rivals:
+        return f"{lead}, which is more than chance."
+    needed = {"runs of each": standing.runs_needed, "rows": verdict.rows_needed}
+    if any(wants_bins(standing.leads[name]) for name in rivals):
+        lead += ", and the bins add to that doubt, so use more of them"
+    elif more := [f"{number:,} {what}" for what, number in needed.items() if number]:
+        lead += f", and about {' or '.join(more)} would show such a lead"
+    elif gap.se_runs is not None:
+        lead += ", and to show such a lead would take both more runs and more rows"
+    return f"The data cannot rule out {some_names(rivals)}: {lead}."
+
+
+def _extras(result: Evaluation, standing: Standing) -> Iterator[str]:
+    """The most telling first."""
+    yield confirmation_sentence(result)
+    if faults := sentences(result, _drawn(result, "miscalibration")):
+        yield "; ".join(fault.removesuffix(".") for fault in faults[:3]) + "."
+        yield from faults[3:]
+    extras = _drawn(result, "variance_of_lead", "variance_of_mean", "weakest_label")
+    runner_up = [standing.against_best[name] for name in standing.ranked[1:2]]
+    extras += [*models.crossings(result, runner_up), *_drawn(result, "f1_tie")]
+    yield from sentences(result, extras)
+
+
+def _drawn(result: Evaluation, *kinds: str) -> list[Finding]:
+    return [finding for finding in result.conclusions if finding.kind in kinds]
