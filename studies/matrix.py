@@ -191,6 +191,8 @@ def main():
     moved = Counter()
     for name, now in json.loads(json.dumps(found)).items():
         for path, old, new in differences(recorded[name], now):
+            if isinstance(recorded[name], str) and isinstance(now, str):
+                path = "/refusal"
             if re.search(given.ignore, path):
                 continue
             moved[path] += 1

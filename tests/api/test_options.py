@@ -46,11 +46,11 @@ def test_a_new_option_takes_one_line():
 
 
 @both
-def test_a_wrong_call_names_the_function(function):
-    with pytest.raises(TypeError, match=rf"^{function.__name__}\(\) .*unexpected.*'truht'"):
+def test_a_wrong_call_names_the_argument(function):
+    with pytest.raises(TypeError, match=r"unexpected.*'truht'"):
         function({}, truht="y")
-    with pytest.raises(TypeError, match=rf"^{function.__name__}\(\) .*missing.*'truth'"):
-        function({})
+    with pytest.raises(cutline.InputError, match=r"in (truth|candidate)"):
+        function({}, require="recall>=0.5")
 
 
 @both

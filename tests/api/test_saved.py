@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_mentions, counts, quiet, refused, strict_json, warned
+from helpers import assert_mentions, counts, quiet, refused, strict_json
 from scipy.special import expit, softmax
 from typer.testing import CliRunner
 
@@ -106,7 +106,19 @@ def test_a_file_of_format_1_keeps_its_answers(kind):
     answers = json.loads((STORED / "answers.json").read_text())[kind]
 
     assert decision.predict(table).tolist() == answers
-    assert json.loads(decision._text()) == json.loads((STORED / f"1-{kind}.json").read_text())
+    whole = json.loads((STORED / f"1-{kind}.json").read_text())
+    assert json.loads(decision._text()) == whole | {"format": 2, "cost_review": None}
+
+
+def test_a_file_of_format_2_keeps_its_answers():
+    decision = Decision.load(STORED / "2-band.json")
+
+    assert (
+        decision.predict(rows(12, seed=7)).tolist()
+        == (json.loads((STORED / "answers.json").read_text())["band"])
+    )
+    assert (decision.cost_fn, decision.cost_review) == (9, 0.5)
+    assert decision._text() == (STORED / "2-band.json").read_text()
 
 
 def test_from_choosing_to_the_gate_in_other_processes():
@@ -193,7 +205,7 @@ def test_a_missing_score_is_refused_or_left_empty_and_no_row_is_lost():
     [
         (lambda text: text[:100], "cut short"),
         (lambda text: "[1]", "no format number"),
-        (lambda text: text.replace('"format": 1', '"format": 2'), "format 2.*Upgrade"),
+        (lambda text: text.replace('"format": 1', '"format": 3'), "format 3.*Upgrade"),
         (lambda text: text.replace('"side"', '"slide"'), "lacks the key 'side'"),
         (lambda text: text.replace('">="', '"=="'), "side cannot be '=='"),
         (lambda text: text.replace('"threshold": 0', '"threshold": NaN, "rows": 0'), "threshold"),
@@ -238,8 +250,6 @@ def test_a_decision_is_confirmed_on_arrays_in_slices_and_against_a_baseline():
     ]
     with refused("has its threshold"):
         evaluate(new, decision=decision, threshold=0.5)
-    with pytest.raises(TypeError, match="truth"):
-        evaluate(new, scores="s")
 
 
 @pytest.mark.parametrize(
@@ -276,7 +286,6 @@ def test_confirming_never_pools_long_rows_or_forgets_weights():
 
     with refused("several models", "model_column='model'"):
         gate(long, decision=first.decision)
-    with warned("made with weights='w'"):
-        (check,) = gate(long, decision=first.decision, **shape).checks
+    (check,) = gate(long, decision=first.decision, **shape).checks
 
     assert check.estimate.value == first.models[first.verdict.best].metrics["recall"].value

@@ -1,22 +1,51 @@
-"""Which metric a name stands for."""
+"""Which metric a name stands for, and what an average makes of an undefined class."""
 
+import numpy as np
 import pytest
+from helpers import close, quiet, refused
+from sklearn.metrics import precision_score
 
 import cutline
-from cutline._metrics import registry
 
 
-@pytest.mark.parametrize("name", ["lift", "f1"])
-def test_a_users_metric_is_not_replaced_by_a_built_in_one_of_its_name(monkeypatch, name):
-    monkeypatch.setattr(registry, "_USERS", {})
-
-    def found(tp, fp, fn, tn):
+@pytest.mark.parametrize("name", ["lift", "F1", "f2", "ppv", "reviewed"])
+def test_a_users_metric_cannot_take_a_built_in_name(name):
+    def formula(tp, fp, fn, tn):
         return tp / 100
 
-    found.__name__ = name
-    cutline.metric(direction="maximize", bounds=(0, 1))(found)
-    given = {"truth": [1, 1, 0, 0, 1], "scores": {"m": [0.9, 0.8, 0.7, 0.2, 0.3]}, "threshold": 0.5}
+    formula.__name__ = name
 
-    assert cutline.Confusion.from_counts(tp=7, fp=1, fn=1, tn=1).metric(name) == 0.07
-    assert cutline.evaluate(**given, metrics=name).models["m"].metrics[name].value == 0.02
-    assert cutline.evaluate(**given).models["m"].metrics["f1"].value == pytest.approx(2 / 3)
+    with refused(f"{name} is a built-in metric"):
+        cutline.metric(direction="maximize", bounds=(0, 1))(formula)
+
+
+@pytest.mark.parametrize("average", ["macro", "weighted"])
+def test_a_class_that_is_never_predicted_counts_as_zero(average):
+    random = np.random.default_rng(0)
+    truth = random.integers(5, size=1000)
+    models = {
+        "shy": np.where(truth < 3, truth, 0),
+        "fair": np.where(random.random(1000) < 0.65, truth, random.integers(5, size=1000)),
+    }
+    name = f"precision_{average}"
+
+    with quiet():
+        result = cutline.evaluate(truth=truth, predictions=models, rank_by=name)
+        alone = cutline.Confusion.from_labels(truth, models["shy"]).metric(name)
+        tagged = cutline.evaluate(
+            truth=np.eye(5)[truth], predictions={"shy": np.eye(5)[models["shy"]]}, metrics=name
+        )
+
+    expected = precision_score(truth, models["shy"], average=average, zero_division=0)
+    shy = result.models["shy"].metrics[name]
+    assert [shy.value, alone, tagged.models["shy"].metrics[name].value] == close([expected] * 3)
+    assert result.decision.model == "fair"
+
+
+def test_a_label_that_no_row_has_is_still_left_out():
+    truth, said = np.array([[1, 0], [0, 0]] * 5), np.array([[1, 0], [0, 0]] * 5)
+
+    with quiet():
+        result = cutline.evaluate(truth=truth, predictions={"m": said})
+
+    assert [result.models["m"].metrics[name].value for name in ("precision", "recall")] == [1, 1]

@@ -3,111 +3,154 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Literal, NamedTuple
 
 import numpy as np
 
-from cutline._analysis.band import measure_any
 from cutline._analysis.evaluation import Gated
-from cutline._analysis.measure import Measured
+from cutline._analysis.measure import Measured, Policies, measure
 from cutline._analysis.records import Check, Where
 from cutline._analysis.review import pooled_references, review
 from cutline._analysis.risks import nearness, refuse
 from cutline._data.dataset import Dataset
+from cutline._errors import InputError, listing
 from cutline._inference.contrast import NONE, REFERENCE
 from cutline._inference.distributions import critical
 from cutline._inference.estimate import Estimate
 from cutline._inference.estimates import Claim
-from cutline._metrics.metric import RiskMetric
+from cutline._metrics.metric import RiskMetric, ThresholdMetric
 from cutline._policy.notes import Note
 from cutline._policy.plan import Plan, Requirement
 from cutline._policy.power import rows_needed
 from cutline._records import Frozen
+from cutline._tasks import task_of
+from cutline._tasks.task import Task
 
 OUTCOMES = "fail", "undecided", "pass"
+_UNDEFINED = Estimate(value=math.nan, se=math.nan, low=math.nan, high=math.nan, method="none")
 
 
 class Rule(NamedTuple):
     kind: Literal["margin", "require", "gap"]
     requirement: Requirement
 
+    @property
+    def other(self) -> int:
+        """What the model's value is compared with, as in a `Claim`."""
+        return {"margin": 1, "require": NONE, "gap": REFERENCE}[self.kind]
+
+    def views(self, task: Task) -> Sequence[int]:
+        """With several labels, a plain requirement is asked of each, as when it chose them."""
+        several = task.thresholded and task.per_class
+        if several and self.kind == "require" and task.of_each_view(self.requirement.metric):
+            return range(len(task.view_labels))
+        return [NONE]
+
 
 def check_levels(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[float, float]:
     """Passing takes every check, so their number cannot make a false pass likelier. One check is
     enough to fail, so failing takes an interval widened for their number."""
     slices = sum(len(column.values) for column in data.by.values())
-    count = sum(slices - len(plan.references) if r.kind == "gap" else 1 + slices for r in rules)
+    count = sum(
+        slices - len(plan.references)
+        if rule.kind == "gap"
+        else (1 + slices) * len(rule.views(task_of(data)))
+        for rule in rules
+    )
     return plan.level, 1 - (1 - plan.level) / max(count, 1)
 
 
-def judge(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[Gated, list[Note]]:
+@np.errstate(all="ignore")
+def judge(
+    data: Dataset, plan: Plan, policies: Policies, rules: Sequence[Rule]
+) -> tuple[Gated, list[Note]]:
     """Check the first model, against the second where a rule is a margin."""
-    with np.errstate(all="ignore"):
-        measured = measure_any(data, plan, check_levels(data, plan, rules), curves=False)
-        notes = [*review(measured, plan), *pooled_references(measured, plan)]
-        found = checks(measured, rules, 0)
+    measured = measure(data, plan, policies, check_levels(data, plan, rules))
+    checked = checks(measured, rules, 0)
     candidate, *baseline = data.entrants
     gated = Gated(
         task=measured.task.name,
-        outcome=worst(found),
-        checks=found,
+        outcome=min((check.outcome for check in checked), key=OUTCOMES.index),
+        checks=checked,
         warnings=tuple(measured.data.warnings),
         candidate=candidate,
         baseline=next(iter(baseline), None),
         macro=measured.task.macro(plan.metrics),
-        ideals={each.name: each.ideal for each in plan.metrics if each.ideal is not None},
+        ideals={metric.name: metric.ideal for metric in plan.metrics if metric.ideal is not None},
         references={by: data.by[by].values[k] for by, k in plan.references.items()},
         rows=measured.groups[0].rows,
         level=plan.level,
     )
-    return gated, notes
+    unset = _unset(measured, 0)
+    if unset and gated.outcome != "fail":
+        labels = [measured.task.view_labels[view] for view in unset]
+        raise InputError(
+            f"The decision has no threshold for {listing(labels)}, so it cannot pass. Choose it "
+            "again, and give those labels a threshold."
+        )
+    return gated, [*review(measured), *pooled_references(measured)]
 
 
-def worst(found: Sequence[Check]) -> str:
-    return min((check.outcome for check in found), key=OUTCOMES.index)
+def _unset(measured: Measured, model: int) -> list[int]:
+    """The labels that a saved decision never flags, for want of a threshold."""
+    choices = measured.policies[measured.models.runs[model][0]].choices
+    return [view for view, choice in enumerate(choices) if choice.infeasible]
+
+
+def _estimates(
+    measured: Measured, rules: Sequence[Rule], number: int
+) -> dict[Claim, Frozen[str, Estimate]]:
+    """Of models, margins and gaps, at that one of the levels."""
+    table = measured.tables[number]
+    estimates = table.records(measured.binned)
+    for rule in rules:
+        near = nearness(table, rule.requirement.metric, measured.request.levels[number])
+        for claim, by_metric in near.records(measured.binned).items():
+            estimates[claim] = Frozen(estimates[claim] | by_metric)
+    if measured.gaps:
+        estimates |= measured.gaps[number].records(measured.binned)
+    return estimates
 
 
 def checks(measured: Measured, rules: Sequence[Rule], model: int) -> tuple[Check, ...]:
     """On all the rows and in every slice, from estimates at the `check_levels`."""
     if not rules:
         return ()
-    binned, levels = measured.data.stream is not None, measured.request.levels
-    tables = [table.records(binned) for table in measured.tables]
     for kind, (metric, *_) in rules:
-        judged = measured.field.runs[model : model + 1 + (kind == "margin")]
+        judged = measured.models.runs[model : model + (2 if kind == "margin" else 1)]
         unfit = {n: x for n, x in measured.improbable.items() if any(n in runs for runs in judged)}
         if unfit and isinstance(metric, RiskMetric):
             refuse(metric, unfit)
-        for table, rows, level in zip(tables, measured.tables, levels, strict=True):
-            near = nearness(rows, metric, level).records(binned)
-            table |= {claim: Frozen(table[claim] | each) for claim, each in near.items()}
-    for table, gaps in zip(tables, measured.gaps, strict=False):
-        table |= gaps.records(binned)
-    found = []
-    for number, place in enumerate([None, *measured.slices]):
-        where, size = place and Where(by=place[0], value=place[1]), measured.groups[number].rows
-        for rule in rules:
-            claim = Claim(
-                number, model, {"margin": 1, "require": NONE, "gap": REFERENCE}[rule.kind]
-            )
-            if rule.kind == "gap" and claim not in tables[0]:
+    usual, widened = (_estimates(measured, rules, number) for number in (0, 1))
+    level, strict_level = measured.request.levels
+    unset, checked = _unset(measured, model), []
+    for (group, place), rule in product(enumerate([None, *measured.slices]), rules):
+        metric, rows = rule.requirement.metric, measured.groups[group].rows
+        made = _check_gap if rule.kind == "gap" else _check
+        for view in rule.views(measured.task):
+            claim = Claim(group, model, rule.other, view)
+            if rule.kind == "gap" and claim not in usual:
                 continue
-            name, made = rule.requirement.metric.name, _check_gap if rule.kind == "gap" else _check
-            check, strict = (
-                made(rule, where, table[claim][name], size, level)
-                for table, level in zip(tables, levels, strict=True)
-            )
-            failed = check.outcome == "fail"
-            found.append(replace(strict, estimate=check.estimate) if failed else check)
-    return tuple(found)
+            if view in unset and isinstance(metric, ThresholdMetric):
+                check = replace(_check(rule, _UNDEFINED, rows, level), outcome="fail")
+            else:
+                check = made(rule, usual[claim][metric.name], rows, level)
+                if check.outcome == "fail":
+                    strict = made(rule, widened[claim][metric.name], rows, strict_level)
+                    check = replace(strict, estimate=check.estimate)
+            where = place and Where(by=place[0], value=place[1])
+            label = None if view == NONE else measured.task.view_labels[view]
+            checked.append(replace(check, slice=where, label=label))
+    return tuple(checked)
 
 
-def _check_gap(rule: Rule, where: Where | None, gap: Estimate, rows: int, level: float) -> Check:
+def _check_gap(rule: Rule, gap: Estimate, rows: int, level: float) -> Check:
     """Both of its limits: the worse outcome counts, and then the one that needs more rows."""
     metric, _, limit = rule.requirement
     ends = (Rule("gap", Requirement(metric, side, -side * limit)) for side in (1, -1))
     worse = max(
-        (_check(end, where, gap, rows, level) for end in ends),
+        (_check(end, gap, rows, level) for end in ends),
         key=lambda each: (
             -OUTCOMES.index(each.outcome),
             each.limit * gap.value > 0 and abs(gap.value) >= limit,
@@ -117,16 +160,14 @@ def _check_gap(rule: Rule, where: Where | None, gap: Estimate, rows: int, level:
     return replace(worse, bound="within", limit=limit)
 
 
-def _check(rule: Rule, where: Where | None, estimate: Estimate, rows: int, level: float) -> Check:
+def _check(rule: Rule, estimate: Estimate, rows: int, level: float) -> Check:
     requirement = rule.requirement
     poorest, best = (estimate.low, estimate.high)[:: requirement.side]
-    outcome = (
-        "pass"
-        if requirement.met(poorest)
-        else "fail"
-        if requirement.slack(best) < 0
-        else "undecided"
-    )
+    outcome = "undecided"
+    if requirement.met(poorest):
+        outcome = "pass"
+    elif requirement.slack(best) < 0:
+        outcome = "fail"
     needed = None
     if outcome == "undecided" and not math.isnan(estimate.low):
         distance = requirement.slack(estimate.value)
@@ -140,7 +181,6 @@ def _check(rule: Rule, where: Where | None, estimate: Estimate, rows: int, level
     return Check(
         metric=requirement.metric.name,
         kind=rule.kind,
-        slice=where,
         bound=">=" if requirement.side > 0 else "<=",
         limit=requirement.limit,
         # Those p-values are about no difference at all, not about the margin.

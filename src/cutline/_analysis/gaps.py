@@ -8,14 +8,14 @@ import numpy as np
 
 from cutline._inference.bootstrap import without_each
 from cutline._inference.combined import Margins, difference
-from cutline._inference.contrast import NO_PAIRS, NONE, REFERENCE, Contrast, holm
+from cutline._inference.contrast import NO_PAIRS, NONE, REFERENCE, Contrast
 from cutline._inference.distributions import critical
 from cutline._inference.estimates import EstimateTable
 from cutline._inference.gather import PREVALENCE, Gathered, gather
-from cutline._inference.over_runs import gaps_over_runs
+from cutline._inference.infer import Estimator
 from cutline._inference.ranked import ClassWeighting
 from cutline._inference.request import Request
-from cutline._inference.runs import Panels
+from cutline._inference.runs import Models
 from cutline._inference.sources import Source, part
 from cutline._inference.statistic import Statistic, joined
 from cutline._metrics.metric import Metric
@@ -68,7 +68,10 @@ class Gaps:
             samples, codes = zip(*self._source.sliced(by), strict=True)
             totals = np.array([self._groups[k].strata.totals for k in own])
             totals = totals.sum(axis=1, keepdims=True) if self._task.per_class else totals
-            share, other = np.nan_to_num(totals / totals.sum(axis=0)).max(axis=1), 0 * own
+            share, other = (
+                np.nan_to_num(totals / totals.sum(axis=0)).max(axis=1),
+                np.zeros_like(own),
+            )
             views = len(self._task.view_labels)
             scores = sum(each.design.entries * len(each.models) * views for each in samples)
             few = len(own) <= _FEW_SLICES and len(own) * scores <= _FEW_SCORES
@@ -83,42 +86,36 @@ class Gaps:
                         self._rests.setdefault(metric, []).append(kept)
         return _Sides(own, other, share, np.full(len(own), column))
 
-    def table(self, table: EstimateTable, panels: Panels, level: float) -> EstimateTable | None:
+    def table(self, table: EstimateTable, models: Models, level: float) -> EstimateTable | None:
         """From the estimates of all the rows and of the slices. Prevalence is the first model's."""
         if (sides := self._sides) is None:
             return None
+        estimator = Estimator(self._task, self._request, level)
         if rests := self._groups[self._measured :]:
-            table = joined([table, EstimateTable.of(rests, self._task, self._request, level)])
+            table = joined([table, estimator.table(rests)])
         table = table.where((table.other == NONE) & (table.view == NONE))
         parts = list(self._of_prevalence(sides, level))
         for metric in self._request.metrics:
             if not (rows := table.metric == metric.name).any():
                 continue
             found = self._of(metric, table.where(rows), sides, level)
-            if len(panels.sizes) < len(panels.owner):
-                apart = np.zeros((self._measured, *[len(panels.owner)] * 2))
+            if len(models.sizes) < len(models.owner):
+                apart = np.zeros((self._measured, len(models.owner), len(models.owner)))
                 for own, other in zip(sides.own, sides.other, strict=True):
                     apart[own] = self._groups[own].apart[metric] + self._groups[other].apart[metric]
-                found = gaps_over_runs(
-                    found, apart, panels, metric, self._task, self._request, level
-                )
+                found = models.over_runs(found, {metric: apart}, estimator)
             parts.append(found)
         column = np.zeros(self._measured, np.intp)
         column[sides.own] = sides.column
-        adjusted = (
-            each._replace(
-                p_adjusted=holm(each.p, column[each.group] * len(panels.owner) + each.model)
-            )
-            for each in parts
-        )
-        return (
-            joined(list(adjusted)).ordered([PREVALENCE, *self._request.metrics]) if parts else None
-        )
+        if not parts:
+            return None
+        gaps = joined(parts).ordered([PREVALENCE, *self._request.metrics])
+        return gaps.readjusted(column[gaps.group] * len(models.owner) + gaps.model)
 
     def _of_prevalence(self, sides: _Sides, level: float) -> Iterator[EstimateTable]:
         if shares := [group.prevalence for group in self._groups if group.prevalence is not None]:
             observed = replace(self._request, weighting=ClassWeighting(), chosen=())
-            table = EstimateTable.inferred(PREVALENCE, joined(shares), self._task, observed, level)
+            table = Estimator(self._task, observed, level).infer(PREVALENCE, joined(shares))
             totals = np.array([group.strata.totals for group in self._groups[: self._measured]])
             left = totals[0] - totals
             self._rests[PREVALENCE] = [(np.arange(len(left)), 0, left[:, 0] / left.sum(axis=1))]
@@ -141,12 +138,12 @@ class Gaps:
         correlation, degrees = self._correlation(metric, sides, models)
         value, t = own.value - rest, critical(level, degrees)
         statistic = Statistic(
-            Contrast(own.group, own.model, own.other * 0 + REFERENCE, own.view),
+            Contrast(own.group, own.model, np.full(len(value), REFERENCE), own.view),
             difference(value, first, second, correlation, t),
             own.error_bound + other.error_bound / (1 - share) ** 2,
             optimism=own.optimism - other.optimism,
         )
-        return EstimateTable.inferred(metric, statistic, self._task, self._request, level)
+        return Estimator(self._task, self._request, level).infer(metric, statistic)
 
     def _correlation(
         self, metric: Metric, sides: _Sides, models: Array

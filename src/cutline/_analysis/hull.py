@@ -9,7 +9,6 @@ import numpy as np
 from cutline._analysis.measure import Measured
 from cutline._analysis.records import Lead
 from cutline._kernels import level_loops, threads
-from cutline._policy.plan import Plan
 from cutline._types import Array
 
 _STRETCH = 32
@@ -64,11 +63,14 @@ def _winners(points: Mapping[str, tuple[Array, Array]]) -> list[tuple[str, float
     return [(run[0][0], run[0][1], run[-1][2]) for run in runs]
 
 
-def ranges_won(measured: Measured, plan: Plan) -> dict[str, Any]:
+def ranges_won(measured: Measured) -> dict[str, Any]:
     """The verdict's fields for who costs least where, among the feasible models."""
-    points, (positives, negatives) = {}, measured.groups[0].strata.totals
-    for name, (choice,) in measured.choices.items():
-        if choice.value is not None:
+    if measured.task.per_class or measured.models.has_runs:
+        return {}
+    plan, points = measured.plan, {}
+    positives, negatives = measured.groups[0].strata.totals
+    for name, policy in measured.policies.items():
+        if policy.acts and not policy.reviews:
             levels = (sample := measured.overall.holding(name)).ranked(name).levels
             cuts = (
                 slice(levels.first_cut, None)

@@ -1,42 +1,42 @@
-"""From a dataset and a plan to thresholds and estimates: what `evaluate` and `gate` share."""
+"""From rows, a plan and policies to estimates: what `evaluate` and `gate` share."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import repeat, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._analysis.field import Field
 from cutline._analysis.gaps import Gaps
 from cutline._analysis.risks import Improbable, improbable
 from cutline._data.dataset import Dataset
 from cutline._inference.bootstrap import optimism
-from cutline._inference.contrast import NO_PAIRS, NONE
-from cutline._inference.curve import Scale
+from cutline._inference.contrast import NO_PAIRS, NONE, Pairs, pairs_of
 from cutline._inference.estimates import EstimateTable
-from cutline._inference.gather import Gathered, gather
-from cutline._inference.over_runs import over_runs
+from cutline._inference.gather import PREVALENCE, Gathered, gather
+from cutline._inference.infer import Estimator
 from cutline._inference.ranked import ClassWeighting
-from cutline._inference.request import Request
+from cutline._inference.request import Chooser, Request
+from cutline._inference.runs import Models
 from cutline._inference.sample import Group
 from cutline._inference.sources import InMemory, Source
 from cutline._inference.statistic import joined
 from cutline._inference.streams import Streamed
 from cutline._inference.unseen import OPTIMISM_FACTOR, POOLED_SLACK
 from cutline._kernels.threads import in_turn
-from cutline._metrics.levels import Ledger, Levels
+from cutline._metrics import formulas
 from cutline._metrics.metric import Metric, ThresholdMetric
-from cutline._policy.choice import Choice, choose
+from cutline._metrics.outcomes import OutcomeLevels
+from cutline._policy.choice import Choice, best_cut
 from cutline._policy.plan import Plan
-from cutline._policy.thresholds import best_cut
+from cutline._policy.policy import Policy
 from cutline._progress import tracked
-from cutline._tasks import task_of
 from cutline._tasks.task import Task
 from cutline._types import Array, Label
 
+Policies = Mapping[str, Policy]
+"""Each run's."""
 # Enough resampled thresholds to tell how much their choice adds to a slice's variance.
 _ALTERNATIVES = 100
 # On a scale of up to this many points, a resample sees every score, and so all of the optimism.
@@ -45,175 +45,188 @@ _SCALE_POINTS = 10
 
 class Measured(NamedTuple):
     data: Dataset
+    plan: Plan
     task: Task
     request: Request
     """As for the slices, if there are any."""
     overall: Group
-    choices: Mapping[str, Sequence[Choice]]
-    """By model and view, for the models that have thresholds to settle."""
-    field: Field
+    policies: Policies
+    models: Models
+    pairs: Pairs
+    """The models that are compared."""
     slices: Sequence[tuple[str, Label]]
     groups: Sequence[Gathered]
     """All the rows, and then each slice."""
-    weightings: Sequence[ClassWeighting]
-    """Each group's."""
-    optimism: Mapping[Metric, Array]
-    """As in `Request`."""
     by_run: EstimateTable
-    """With the models numbered as the dataset's are."""
     tables: Sequence[EstimateTable]
-    """With the field's, at each of the levels asked for."""
+    """By model, at each of the levels asked for."""
     gaps: Sequence[EstimateTable]
     """Likewise, if any column has several slices."""
     improbable: Improbable
-    low_end: "Measured | None" = None
-    """Of a review band. Thresholds and counts here are then those of its high end."""
 
-    def scale(self, name: str) -> Scale:
-        return Scale(name in self.data.negated)
-
-
-def measure(data: Dataset, plan: Plan, levels: Sequence[float], curves: bool) -> Measured:
-    """With `curves`, each pair's ROC curves are compared too."""
-    source: Source = InMemory(data) if data.stream is None else Streamed(data, plan.thresholds)
-    choices = _choices(source.overall, plan) if task_of(data).thresholded else {}
-    return measure_at(data, source, choices, plan, levels, curves)
+    @property
+    def binned(self) -> bool:
+        return self.data.stream is not None
 
 
-def measure_at(
-    data: Dataset,
-    source: Source,
-    choices: Mapping[str, Sequence[Choice]],
-    plan: Plan,
-    levels: Sequence[float],
-    curves: bool,
+def measure(
+    data: Dataset, plan: Plan, policies: Policies, levels: Sequence[float], curves: bool = False
 ) -> Measured:
-    overall, task = source.overall, source.overall.samples[0].task
+    """Choose the policies' thresholds, and estimate. `curves` compares the ROC curves too."""
+    source = _source(data, policies)
+    overall = source.overall
+    task = overall.samples[0].task
+    policies = _chosen(overall, policies) if task.thresholded else policies
     unfit = improbable(overall, data.negated, plan)
-    request = replace(_request(data, task, choices, plan, levels), improbable=frozenset(unfit))
-    field = Field.of(data, choices, plan, partial(_values, overall, request, plan.rank_by))
-    request = replace(request, pairs=field.pairs_of_runs(), all_pairs=field.all_pairs)
-    if data.runs or not field.all_pairs:
-        request = replace(request, covaried=plan.metrics if data.runs else [plan.rank_by])
-    if curves and not task.per_class and not data.runs:
-        pairs = max(math.comb(len(data.models), 2), 1)
-        request = replace(request, curve_level=1 - (1 - plan.level) / pairs)
-    stream = source.groups(request.thresholds)
-    groups = [gather(0, next(stream), request)]
+    alone = _request(data, plan, policies, levels, unfit)
+    models = Models(data.entrants)
+    pairs = pairs_of(len(models.names)) if models.all_pairs else NO_PAIRS
+    if not models.all_pairs:
+        # Too many for every pair, so each is compared with the best.
+        values = models.mean(_values(overall, alone, plan.rank_by))
+        for best in ranking(models, policies, plan, values)[:1]:
+            others = np.delete(np.arange(len(values)), best)
+            pairs = np.minimum(others, best), np.maximum(others, best)
+    request = _comparing(alone, models, pairs, plan, curves and not task.per_class)
+
+    each_group = source.groups(request.thresholds)
+    groups = [gather(0, next(each_group), request)]
     if request.chosen:
         request = replace(request, optimism=_optimism(overall, groups[0], request, plan))
-    tables = [EstimateTable.of(groups, task, request, level) for level in levels]
-    weightings = [request.weighting]
+    tables = [Estimator(task, request, level).table(groups) for level in levels]
     if slices := [(by, value) for by, column in data.by.items() for value in column.values]:
-        request = _for_slices(request, groups[0])
-        request = request if data.runs else replace(request, covaried=())
-        numbers = tracked(range(1, len(slices) + 1), "Slices")
-        typical = overall.samples[0].design.entries * len(data.by) // len(slices)
-        # Pairs from a stream are drawn slice by slice, and so must be used in their order.
-        groups += in_turn(
-            lambda pair: gather(*pair, request),
-            zip(numbers, stream, strict=False),
-            typical if data.stream is None else 0,
-        )
-        weightings += [request.weighting] * len(slices)
+        request = _for_slices(request, groups[0], models)
+        groups += _gather_slices(source, each_group, len(slices), request)
         tables = [
-            joined([table, EstimateTable.of(groups[1:], task, request, level)])
+            joined([table, Estimator(task, request, level).table(groups[1:])])
             for table, level in zip(tables, levels, strict=True)
         ]
-    if task.per_class and any(each.infeasible for views in choices.values() for each in views):
-        tables = [_at_thresholds_only(table, choices, request) for table in tables]
-    by_run, gaps = tables[0], []
-    if request.gaps:
-        against = Gaps(source, groups, request, plan.references)
-        at_levels = zip(tables, repeat(field.panels), levels, strict=False)
-        gaps = list(filter(None, starmap(against.table, at_levels)))
-    if data.runs:
-        tables = [
-            over_runs(table, groups, field.panels, task, request, level)
-            for table, level in zip(tables, levels, strict=True)
-        ]
-    found = slices, groups, weightings, request.optimism, by_run, tables, gaps, unfit
-    return Measured(source.data, task, request, overall, choices, field, *found)
+
+    against = Gaps(source, groups, request, plan.references) if request.gaps else None
+    by_run, by_model, gaps = [], [], []
+    for table, level in zip(tables, levels, strict=True):
+        table = _by_policies(table, policies, request, task, level)
+        if against is not None and (of_slices := against.table(table, models, level)):
+            gaps.append(_reported(of_slices, request, plan))
+        by_run.append(table := _reported(table, request, plan))
+        if models.has_runs:
+            apart = {m: np.array([group.apart[m] for group in groups]) for m in plan.metrics}
+            table = models.over_runs(table, apart, Estimator(task, request, level))
+            table = table.ordered(plan.metrics)
+            table = table.readjusted(table.group, models.all_pairs)
+        by_model.append(table)
+    return Measured(
+        data=source.data,
+        plan=plan,
+        task=task,
+        request=request,
+        overall=overall,
+        policies=policies,
+        models=models,
+        pairs=pairs,
+        slices=slices,
+        groups=groups,
+        by_run=by_run[0],
+        tables=by_model,
+        gaps=gaps,
+        improbable=unfit,
+    )
+
+
+def qualified(models: Models, policies: Policies, plan: Plan) -> list[int]:
+    """Those that meet the requirements; with several labels, for as many labels as any does."""
+    # Requirements exclude a model; an undefined objective leaves its ranking metrics good.
+    if not plan.limits or plan.confirming:
+        return list(range(len(models.names)))
+    lacking = (
+        [[c.infeasible for c in policies[run].choices] for run in runs] for runs in models.runs
+    )
+    met = [np.sum(~np.any(by_run, axis=0)) for by_run in lacking]
+    return [number for number, count in enumerate(met) if count == max(*met, 1)]
+
+
+def ranking(models: Models, policies: Policies, plan: Plan, values: Array) -> list[int]:
+    """Those that qualify and have a value, the best first."""
+    known = [k for k in qualified(models, policies, plan) if not math.isnan(values[k])]
+    # Names break ties, so that the order in which the models were given decides nothing.
+    return sorted(known, key=lambda k: (-plan.rank_by.merit(values[k]), models.names[k]))
+
+
+def _source(data: Dataset, policies: Policies) -> Source:
+    if data.stream is None:
+        return InMemory(data)
+    return Streamed(data, {name: each.thresholds for name, each in policies.items() if each.acts})
+
+
+def _chosen(overall: Group, policies: Policies) -> Policies:
+    def chosen(name: str) -> Policy:
+        sample = overall.holding(name)
+        return policies[name].choose(list(sample.rankings(name)), name in sample.scored)
+
+    names, first = list(policies), overall.samples[0]
+    # Ranked before the threads start, which would otherwise wait for the one that ranks them all.
+    first.ranked(next(iter(first.models)))
+    return dict(zip(names, in_turn(chosen, names, first.design.entries, fewest=2), strict=True))
 
 
 def _request(
-    data: Dataset,
-    task: Task,
-    choices: Mapping[str, Sequence[Choice]],
-    plan: Plan,
-    levels: Sequence[float],
+    data: Dataset, plan: Plan, policies: Policies, levels: Sequence[float], unfit: Improbable
 ) -> Request:
-    # A label that has no threshold is never flagged, so that the others can go on.
-    thresholds = {
-        name: [math.inf if each.value is None else each.value for each in views]
-        for name, views in choices.items()
-        if any(each.value is not None for each in views)
-    }
-    chosen = [k for k, n in enumerate(data.models) if any(c.chosen for c in choices.get(n, ()))]
-    choosers = {
-        name: [
-            partial(_choose_again, *each, plan, task.per_class)
-            for each in zip(choices[name], views, strict=True)
-        ]
-        for name, views in thresholds.items()
-    }
+    """Of each run by itself."""
+    acting = {name: policy for name, policy in policies.items() if policy.acts}
+    chosen = [k for k, name in enumerate(data.models) if policies[name].chosen]
     return Request(
         names=list(data.models),
         metrics=plan.metrics,
-        thresholds=thresholds,
+        policies=acting,
         chosen=chosen,
-        choosers=choosers if chosen else {},
+        choosers={name: _choosers(policy) for name, policy in acting.items()} if chosen else {},
         weighting=ClassWeighting(plan.prevalence),
         levels=levels,
         interval=plan.interval,
         resamples=plan.resamples,
         seed=plan.seed,
-        pairs=NO_PAIRS,
+        improbable=frozenset(unfit),
         gaps=plan.gaps and bool(data.by),
     )
 
 
+def _comparing(request: Request, models: Models, pairs: Pairs, plan: Plan, curves: bool) -> Request:
+    count = math.comb(len(request.names), 2)
+    auxiliary = next(iter(request.policies.values())).auxiliary if count and request.chosen else ()
+    covaried = plan.metrics if models.has_runs else () if models.all_pairs else (plan.rank_by,)
+    return replace(
+        request,
+        metrics=(*plan.metrics, *auxiliary),
+        pairs=models.matched(pairs),
+        all_pairs=models.all_pairs,
+        covaried=covaried,
+        curve_level=1 - (1 - plan.level) / max(count, 1)
+        if curves and not models.has_runs
+        else None,
+    )
+
+
 def _values(overall: Group, request: Request, metric: Metric) -> Array:
-    """Each model's, with no resampling and no pairs."""
+    """Each run's, with no resampling."""
     request = replace(request, metrics=[metric], choosers={}, interval="wald", gaps=False)
-    task, values = overall.samples[0].task, np.full(len(request.names), np.nan)
-    table = EstimateTable.of([gather(0, overall, request)], task, request, 0.5)
+    table = Estimator(overall.samples[0].task, request, 0.5).table([gather(0, overall, request)])
+    values = np.full(len(request.names), np.nan)
     values[table.model[table.view == NONE]] = table.value[table.view == NONE]
     return values
 
 
-def _at_thresholds_only(
-    table: EstimateTable, choices: Mapping[str, Sequence[Choice]], request: Request
-) -> EstimateTable:
-    """Without the counts of labels that have no threshold."""
-    lacking = np.array([[*(c.infeasible for c in choices[n]), False] for n in request.names])
-    counted = np.isin(table.metric, [metric.name for metric in request.count_metrics])
-    return table.where(~(counted & lacking[table.model, table.view]))
+def _choosers(policy: Policy) -> list[Chooser]:
+    def again(choice: Choice, threshold: Any, levels: OutcomeLevels) -> Array:
+        held = np.full(len(levels.rows.tp), levels.rows.cut(threshold))
+        if not choice.chosen or choice.goal is None:
+            return held
+        cuts: Array = best_cut(levels, choice.goal)
+        # Among many labels some would fail in every resample, and leave no average to learn from.
+        several_labels = len(policy.choices) > 1 and not policy.reviews
+        return np.where(cuts < 0, held, cuts) if several_labels else cuts
 
-
-def _choices(overall: Group, plan: Plan) -> dict[str, list[Choice]]:
-    def of_model(name: str) -> list[Choice]:
-        sample = overall.holding(name)
-        views, scored = list(sample.rankings(name)), sample.models[name].scores is not None
-        given = zip(views, plan.thresholds.get(name, repeat(None)), strict=False)
-        return [choose(*each, scored, plan, len(views) > 1) for each in given]
-
-    names = [name for sample in overall.samples for name in sample.models]
-    first = overall.samples[0]
-    # Ranked before the threads start, which would otherwise wait for the one that ranks them all.
-    first.ranked(names[0])
-    return dict(zip(names, in_turn(of_model, names, first.design.entries, fewest=2), strict=True))
-
-
-def _choose_again(
-    choice: Choice, threshold: Any, plan: Plan, one_of_many: bool, levels: Levels
-) -> Array:
-    if not choice.chosen:
-        return np.full(len(levels.tp), levels.cut(threshold))
-    assert plan.objective is not None
-    cuts = best_cut(levels, plan.objective, choice.rule, plan.prevalence)
-    # Among many labels some would fail in every resample, and leave no average to learn from.
-    return np.asarray(np.where(cuts < 0, levels.cut(threshold), cuts) if one_of_many else cuts)
+    return [partial(again, *each) for each in zip(policy.choices, policy.thresholds, strict=True)]
 
 
 def _optimism(
@@ -233,29 +246,29 @@ def _optimism(
         rows = [each.strata.effective_rows.min() for each in overall.holding(name).rankings(name)]
         return float(1 + np.average(2 / np.sqrt(np.maximum(rows, 1)), weights=np.abs(shown)))
 
-    def values(metric: ThresholdMetric, tables: Ledger) -> Array:
-        ledger = request.weighting.ledger(tables)
-        pooled = task.pooled(metric, ledger)
-        return np.column_stack([metric(*ledger.counts) if task.per_class else pooled, pooled])
+    def values(metric: ThresholdMetric, cells: Array) -> Array:
+        outcomes = request.weighting.outcomes(cells)
+        pooled = task.pooled(metric, outcomes)
+        return np.column_stack([metric(*outcomes.table()) if task.per_class else pooled, pooled])
 
-    found: dict[Metric, Array] = {}
+    by_metric: dict[Metric, Array] = {}
     for metric in (*request.count_metrics, *request.cost_metrics):
-        found[metric] = np.zeros((len(request.names), len(task.view_labels) + 1))
-        for number in request.chosen:
+        by_metric[metric] = np.zeros((len(request.names), len(task.view_labels) + 1))
+        for number in request.chosen if metric is not formulas.reviewed else ():
             name = request.names[number]
             shown = optimism(gathered.rechosen[name], partial(values, metric))
-            found[metric][number] = factor(name) * shown
+            by_metric[metric][number] = factor(name) * shown
             if task.per_class:
-                found[metric][number, NONE] *= POOLED_SLACK * scarcity(name, shown[:NONE])
-    return found
+                by_metric[metric][number, NONE] *= POOLED_SLACK * scarcity(name, shown[:NONE])
+    return by_metric
 
 
-def _for_slices(request: Request, overall: Gathered) -> Request:
+def _for_slices(request: Request, overall: Gathered, models: Models) -> Request:
     """Slices are measured at the thresholds of all the rows, and choose none of their own."""
     alternatives = {
         name: [
-            np.resize(again.thresholds if len(again.thresholds) else [own], _ALTERNATIVES)
-            for again, own in zip(overall.rechosen[name], request.thresholds[name], strict=True)
+            np.resize(again.thresholds if len(again.thresholds) else [held], _ALTERNATIVES)
+            for again, held in zip(overall.rechosen[name], request.thresholds[name], strict=True)
         ]
         for name in request.choosers
     }
@@ -263,4 +276,37 @@ def _for_slices(request: Request, overall: Gathered) -> Request:
     if weighting.prevalence is not None:
         # One pair of class weights for all slices, so that their own prevalences still show.
         weighting = ClassWeighting(fixed=weighting.weights(*overall.strata.totals))
-    return replace(request, choosers={}, alternatives=alternatives, weighting=weighting)
+    covaried = request.covaried if models.has_runs else ()
+    return replace(
+        request, choosers={}, alternatives=alternatives, weighting=weighting, covaried=covaried
+    )
+
+
+def _gather_slices(
+    source: Source, groups: Iterator[Group], count: int, request: Request
+) -> Iterator[Gathered]:
+    typical = source.overall.samples[0].design.entries * len(source.data.by) // count
+    numbered = zip(tracked(range(1, count + 1), "Slices"), groups, strict=False)
+    # Pairs from a stream are drawn slice by slice, and so must be used in their order.
+    size = typical if source.data.stream is None else 0
+    return in_turn(lambda pair: gather(*pair, request), numbered, size)
+
+
+def _by_policies(
+    table: EstimateTable, policies: Policies, request: Request, task: Task, level: float
+) -> EstimateTable:
+    """With their allowances, and without the counts of labels that have no threshold."""
+    ordered = [policies[name] for name in request.names]
+    if len(ordered) > 1 and request.chosen and request.interval != "wald":
+        table = ordered[0].compared(table, ordered, level)
+    lacking = np.array([[*(c.infeasible for c in policy.choices), False] for policy in ordered])
+    if not (task.per_class and lacking.any()):
+        return table
+    counted = np.isin(table.metric, [metric.name for metric in request.count_metrics])
+    return table.where(~(counted & lacking[table.model, table.view]))
+
+
+def _reported(table: EstimateTable, request: Request, plan: Plan) -> EstimateTable:
+    if not (auxiliary := [metric.name for metric in request.metrics[len(plan.metrics) :]]):
+        return table
+    return table.where(~np.isin(table.metric, auxiliary)).ordered([PREVALENCE, *plan.metrics])

@@ -30,9 +30,7 @@ class Mistakes(NamedTuple):
 
 def mistakes(measured: Measured) -> Iterator[tuple[str, Mistakes]]:
     data, find = measured.data, _beyond_thresholds if measured.task.thresholded else _most_probable
-    names = [
-        n for n in data.models if not measured.task.thresholded or n in measured.request.thresholds
-    ]
+    names = list(measured.request.policies)
     found = in_turn(partial(find, measured), names, len(data.truth))
     for name, (entries, *columns) in zip(names, found, strict=True):
         if data.ids is not None:
@@ -66,10 +64,11 @@ def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
     """By how far their scores are on the wrong side."""
     sample, data, parts = measured.overall.holding(name), measured.data, []
     scores = data.models[name].scores
-    for view, threshold in enumerate(measured.request.thresholds[name]):
-        ranked = sample.ranked(name, view)
+    policy = measured.policies[name]
+    for view, ranked in enumerate(sample.rankings(name)):
         # In a review band, a positive is missed only under the low end.
-        low = (measured.low_end or measured).request.thresholds[name][view]
+        cuts = policy.thresholds[view :: len(measured.task.view_labels)]
+        low, threshold = cuts[0], cuts[-1]
         wrong = _farthest_wrong(ranked, threshold, low)
         own = np.full(len(wrong), np.nan) if scores is None else np.atleast_2d(scores)[view, wrong]
         ends = np.where(ranked.side[wrong], np.float64(threshold), np.float64(low))
@@ -84,7 +83,7 @@ def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
     if data.positive is not None:
         sides = [data.positive, next((k for k in data.labels if k != data.positive), None)]
     named, labels = np.array(sides, object), np.array(measured.task.view_labels, object)
-    return entries, labels[views], named[side], named[1 - side], measured.scale(name)(score)
+    return entries, labels[views], named[side], named[1 - side], policy.orientation(score)
 
 
 def _most_probable(measured: Measured, name: str) -> tuple[Array, ...]:

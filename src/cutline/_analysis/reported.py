@@ -11,18 +11,18 @@ from cutline._analysis import records
 from cutline._analysis.measure import Measured
 from cutline._analysis.records import Comparison, ModelResult, Slice
 from cutline._inference.contrast import NONE, REFERENCE
-from cutline._inference.curve import Scale
+from cutline._inference.curve import Orientation
 from cutline._inference.estimate import Estimate
 from cutline._inference.estimates import Claim
 from cutline._inference.gather import PREVALENCE
-from cutline._inference.infer import mcnemar
+from cutline._inference.ranked import ClassWeighting
+from cutline._inference.score_test import mcnemar
 from cutline._inference.statistic import joined
 from cutline._metrics import formulas
 from cutline._metrics.levels import POSITIVE, Counts
-from cutline._metrics.metric import CountMetric
+from cutline._metrics.metric import CountMetric, ThresholdMetric
 from cutline._policy.choice import Threshold
 from cutline._policy.outlook import with_outlook
-from cutline._policy.plan import Plan
 from cutline._records import Frozen, count
 
 # A slice is too small to judge with fewer rows or clusters than this in a class, or, when there
@@ -40,7 +40,16 @@ class OperatingPoint(NamedTuple):
     specificity: float
 
 
-def rescaled(record: Threshold, scale: Scale) -> Threshold:
+_AT_POINT = (
+    formulas.precision,
+    formulas.recall,
+    formulas.f1,
+    formulas.fowlkes_mallows,
+    formulas.specificity,
+)
+
+
+def _rescaled(record: Threshold, scale: Orientation) -> Threshold:
     if record.value is None:
         return record
     at_range = record.at_range and Frozen((k, scale.order(v)) for k, v in record.at_range.items())
@@ -77,71 +86,86 @@ def _of_runs(runs: Mapping[str, Threshold | None]) -> Threshold | None:
     )
 
 
+def _review_counts(high: Counts, low: Counts) -> records.ReviewCounts:
+    cells = {"tp": high.tp, "fp": high.fp, "fn": low.fn, "tn": low.tn}
+    cells["positives_reviewed"] = np.maximum(low.tp - high.tp, 0)
+    cells["negatives_reviewed"] = np.maximum(low.fp - high.fp, 0)
+    return records.ReviewCounts(**{cell: count(total[0]) for cell, total in cells.items()})
+
+
 class Records:
     """Makes each group's."""
 
-    def __init__(self, measured: Measured, plan: Plan):
-        self._measured, self._task, self._field = measured, measured.task, measured.field
-        self._names, binned = list(measured.data.models), measured.data.stream is not None
-        self._estimates = self._by_run = measured.tables[0].records(binned)
-        if measured.data.runs:
-            self._by_run = measured.by_run.records(binned)
-        self._gaps = measured.gaps[0].records(binned) if measured.gaps else {}
-        self._preset, self._mcnemar = plan.preset, self._mcnemar_p()
+    def __init__(self, measured: Measured):
+        self._measured = measured
+        self._task = measured.task
+        self._models = measured.models
+        self._names = list(measured.data.models)
+        self._estimates = self._by_run = measured.tables[0].records(measured.binned)
+        if measured.models.has_runs:
+            self._by_run = measured.by_run.records(measured.binned)
+        self._gaps = measured.gaps[0].records(measured.binned) if measured.gaps else {}
+        self._mcnemar = self._mcnemar_p()
+        self._thresholds = {
+            name: measured.policies[name].by_view(list(self._settled(name, number)))
+            for number, name in enumerate(self._names)
+        }
         self._at_half: dict[str, list[Frozen[str, float]]] = {}
         self.points: dict[str, list[OperatingPoint]] = {}
-        of_views = replace(plan, metrics=tuple(filter(self._task.of_each_view, plan.metrics)))
-        self._thresholds = {
-            name: list(self._settled(name, k, of_views)) for k, name in enumerate(self._names)
-        }
-        counted = [metric for metric in plan.metrics if isinstance(metric, CountMetric)]
-        for name in () if self._task.per_class else self._names:
-            sample = measured.overall.holding(name)
-            tallied = [group.tallied[name] for group in measured.groups]
-            probable = sample.ranked(name).levels.are_probabilities
-            scored = sample.models[name].scores is not None
-            if scored and probable and not measured.scale(name).negated and counted:
-                rows = self._values(counted, [each.at_half for each in tallied])
-                keys = [metric.name for metric in counted]
-                self._at_half[name] = [Frozen(zip(keys, row, strict=True)) for row in rows]
-            if tallied[0].tables is not None:
-                shown = formulas.precision, formulas.recall, formulas.f1, formulas.fowlkes_mallows
-                rows = self._values(
-                    [*shown, formulas.specificity], [each.tables for each in tallied]
-                )
-                self.points[name] = list(map(OperatingPoint._make, rows))
+        for name, policy in measured.policies.items():
+            if not (self._task.per_class or policy.reviews):
+                self._add_points(name)
 
-    def _settled(self, name: str, number: int, plan: Plan) -> Iterator[Threshold | None]:
-        """Each view's threshold."""
+    def _add_points(self, name: str) -> None:
+        """In each group: at the model's threshold and, for probabilities, at 0.5."""
         measured = self._measured
-        for view, choice in enumerate(measured.choices.get(name, ())):
+        sample = measured.overall.holding(name)
+        tallied = [group.tallied[name] for group in measured.groups]
+        counted = [metric for metric in measured.plan.metrics if isinstance(metric, CountMetric)]
+        probable = sample.ranked(name).levels.are_probabilities and name in sample.scored
+        if probable and counted and name not in measured.data.negated:
+            keys = [metric.name for metric in counted]
+            rows = self._values(counted, [each.at_half for each in tallied])
+            self._at_half[name] = [Frozen(zip(keys, row, strict=True)) for row in rows]
+        if tallied[0].tables is not None:
+            rows = self._values(_AT_POINT, [each.tables for each in tallied])
+            self.points[name] = list(map(OperatingPoint._make, rows))
+
+    def _settled(self, name: str, number: int) -> Iterator[Threshold | None]:
+        """Each of a run's thresholds."""
+        measured, task = self._measured, self._task
+        policy = measured.policies[name]
+        for k, choice in enumerate(policy.choices):
             record = choice.record
             if choice.chosen:
+                view = k if task.per_class else NONE
+                optimism = {
+                    metric: measured.request.optimism[metric][number, view]
+                    for metric in filter(task.of_each_view, measured.plan.metrics)
+                    if isinstance(metric, ThresholdMetric) and policy.depends_on(k, metric)
+                }
                 ranked = measured.overall.holding(name).ranked(name, view)
-                place = number, view if self._task.per_class else NONE
-                optimism = {metric: each[place] for metric, each in measured.optimism.items()}
-                again = measured.groups[0].rechosen[name][view]
-                record = with_outlook(choice, ranked, again, optimism, plan)
-            yield record and rescaled(record, measured.scale(name))
+                record = with_outlook(
+                    choice, ranked, measured.groups[0].rechosen[name][k], optimism
+                )
+            yield record and _rescaled(record, policy.orientation)
 
-    def _values(self, metrics: Sequence[CountMetric], tables: list[Any]) -> list[list[float]]:
+    def _values(self, metrics: Sequence[CountMetric], tables: list[Any]) -> Any:
         """For each group's table, each metric."""
-        cells, weightings = np.reshape(tables, (-1, 4)).T, self._measured.weightings
-        parts = (
-            weightings[0].counts(Counts(*cells[:, :1])),
-            weightings[-1].counts(Counts(*cells[:, 1:])),
-        )
-        return np.transpose([metric.binary(*np.hstack(parts)) for metric in metrics]).tolist()  # type: ignore[no-any-return]
+        cells = np.reshape(tables, (-1, 4)).T
+        overall = ClassWeighting(self._measured.plan.prevalence).counts(Counts(*cells[:, :1]))
+        slices = self._measured.request.weighting.counts(Counts(*cells[:, 1:]))
+        weighted = np.hstack([overall, slices])
+        return np.transpose([metric.binary(*weighted) for metric in metrics]).tolist()
 
     def _mcnemar_p(self) -> dict[tuple[int, ...], float]:
         """Left out at chosen thresholds, where the test calls equal models different too often."""
-        groups, choices = self._measured.groups, self._measured.choices
+        groups = self._measured.groups
         if not (parts := [each for group in groups for each in group.discordance]):
             return {}
-        contrast = (statistic := joined(parts)).contrast
-        p = mcnemar(statistic, np.array([group.simple for group in groups])[contrast.group])
-        chosen = [k for k, n in enumerate(self._names) if any(c.chosen for c in choices.get(n, ()))]
-        fixed = ~contrast.involves(chosen)
+        contrast, tables = (joined(column) for column in zip(*parts, strict=True))
+        p = mcnemar(tables, np.array([group.simple for group in groups])[contrast.group])
+        fixed = ~contrast.involves(self._measured.request.chosen)
         claims = np.transpose(contrast)[fixed].tolist()
         return dict(zip(map(tuple, claims), p[fixed].tolist(), strict=True))
 
@@ -160,7 +184,7 @@ class Records:
             (name, self._panel(group, k, {run: runs[model] for run, model in panels[name].items()}))
             if name in panels
             else (name, runs[name])
-            for k, name in enumerate(self._field.names)
+            for k, name in enumerate(self._models.names)
         )
 
     def _fields(
@@ -195,8 +219,16 @@ class Records:
             counts = {cell: count(n[0]) for cell, n in tallied.tables._asdict().items()}
             by_precision, by_recall = formulas.f1_gradient(*self.points[name][group][:2])
             fields["counts"] = records.TableCounts(**counts)
-            if self._preset is None:
+            if self._measured.plan.preset is None:
                 fields["f1_gradient"] = records.Gradient(precision=by_precision, recall=by_recall)
+        if tallied.with_review is not None and tallied.tables is not None:
+            low, high = self._measured.policies[name].saved
+            fields["review"] = records.Review(
+                low=low,
+                high=high,
+                share=fields["metrics"][formulas.reviewed.name],
+                counts=_review_counts(tallied.tables, tallied.with_review),
+            )
         if not group and (share := self._measured.data.answered.get(name, 1)) < 1:
             fields["answered"] = float(share)
         at_half = self._at_half[name][group] if name in self._at_half else None
@@ -209,7 +241,7 @@ class Records:
         )
         if len(runs) == 1:
             return replace(*runs.values(), runs=values)
-        models = self._measured.data.runs[self._field.names[number]].values()
+        models = self._measured.data.runs[self._models.names[number]].values()
         views = zip(*(self._thresholds[model] for model in models), strict=True)
         thresholds = [_of_runs(dict(zip(runs, view, strict=True))) for view in views]
         answered = fmean(1 if run.answered is None else run.answered for run in runs.values())
@@ -217,9 +249,9 @@ class Records:
         return ModelResult(runs=values, answered=answered if answered < 1 else None, **fields)
 
     def comparisons(self, group: int) -> tuple[Comparison, ...]:
-        names, panels = self._field.names, self._field.panels
+        names, models = self._models.names, self._models
         # McNemar's test is between two models, and so between no means over runs.
-        only_run = np.where(panels.sizes == 1, panels.starts, NONE).tolist()
+        only_run = np.where(models.sizes == 1, models.starts, NONE).tolist()
 
         def comparison(a: int, b: int) -> Comparison:
             curves = self._measured.groups[group].dominance.get((names[a], names[b]))
@@ -233,7 +265,7 @@ class Records:
                 differences=self._estimates[Claim(group, a, b)],
             )
 
-        return tuple(map(comparison, *(each.tolist() for each in self._field.pairs)))
+        return tuple(map(comparison, *(each.tolist() for each in self._measured.pairs)))
 
     def slice(self, number: int) -> Slice:
         (by, value), group = self._measured.slices[number - 1], self._measured.groups[number]

@@ -9,7 +9,7 @@ import numpy as np
 
 from cutline._analysis.measure import Measured
 from cutline._inference.contrast import NONE
-from cutline._inference.curve import Scale
+from cutline._inference.curve import Orientation
 from cutline._inference.gather import Gathered
 from cutline._kernels.counting import tally
 from cutline._metrics import areas, risks
@@ -18,18 +18,17 @@ from cutline._metrics.levels import POSITIVE, Cell, Counts
 from cutline._metrics.metric import CountMetric, RiskMetric
 from cutline._policy import notes
 from cutline._policy.notes import Finding, Note
-from cutline._policy.plan import Plan
 from cutline._types import Array, Label
 
 # Under this many clusters or rows, nothing can be said of those that were not drawn.
 FEW = 30
 
 
-def review(measured: Measured, plan: Plan) -> list[Note]:
+def review(measured: Measured) -> list[Note]:
     """Those about the input come first, and then each group's."""
     names, table, places = list(measured.data.models), measured.by_run, [None, *measured.slices]
-    found = [Note(notes.IdleCosts())] * plan.idle_costs
-    found += [each for name in names for each in _model(measured, name, plan)]
+    found = [Note(notes.IdleCosts())] if measured.plan.idle_costs else []
+    found += [each for name in names for each in _model(measured, name)]
     for group, place in zip(measured.groups, places, strict=True):
         found += [Note(each, where=place) for each in _few_units(measured, group, place is None)]
     own = table.where((table.other == NONE) & (table.view == NONE))
@@ -43,33 +42,35 @@ def review(measured: Measured, plan: Plan) -> list[Note]:
         kind = undefined if np.isnan(own.value[k]) else lacking
         kind[own.group[k], names[own.model[k]]].append(own.metric[k])
     for (number, group), name in product(enumerate(measured.groups), names):
-        findings = list(_undefined(measured, group, name, plan, undefined[number, name], strays))
+        findings = list(_undefined(measured, group, name, undefined[number, name], strays))
         if metrics := lacking[number, name]:
             findings.append(notes.NoInterval(metrics, measured.data.clusters is not None))
         found += [Note(each, name, places[number]) for each in findings]
     return found
 
 
-def pooled_references(measured: Measured, plan: Plan) -> Iterator[Note]:
+def pooled_references(measured: Measured) -> Iterator[Note]:
     """Where pooling the other slices' rows makes a clear gap in AUC what it is."""
     if not measured.gaps:
         return
     table, gaps = (t.where(t.metric == "roc_auc") for t in (measured.tables[0], measured.gaps[0]))
     table = table.where((table.other == NONE) & (table.view == NONE))
-    own = np.full((len(measured.groups), len(measured.field.names)), np.nan)
+    own = np.full((len(measured.groups), len(measured.models.names)), np.nan)
     own[table.group, table.model] = table.value
     rows = np.array([[group.rows] for group in measured.groups]) * ~np.isnan(own)
     columns = np.array([None, *(by for by, _ in measured.slices)])
-    for by in (by for by in measured.data.by if by not in plan.references):
+    for by in (by for by in measured.data.by if by not in measured.plan.references):
         mine = gaps.where(columns[gaps.group] == by)
         sums, sizes = (
             each[columns == by].sum(axis=0)[mine.model] - each[mine.group, mine.model]
             for each in (np.nan_to_num(own) * rows, rows)
         )
         unpooled = own[mine.group, mine.model] - sums / sizes
-        misleading = (np.abs(mine.value - unpooled) > mine.se) & (mine.p_adjusted < 1 - plan.level)
+        misleading = (np.abs(mine.value - unpooled) > mine.se) & (
+            mine.p_adjusted < 1 - measured.plan.level
+        )
         for model in np.unique(mine.model[misleading]):
-            yield Note(notes.PooledReference(by), measured.field.names[model])
+            yield Note(notes.PooledReference(by), measured.models.names[model])
 
 
 def _few_units(measured: Measured, group: Gathered, counted: bool) -> Iterator[Finding]:
@@ -83,55 +84,61 @@ def _few_units(measured: Measured, group: Gathered, counted: bool) -> Iterator[F
         yield notes.FewUnits(clustered, float(effective[few].min()) if counted else None)
 
 
-def degenerate(measured: Measured, name: str, plan: Plan) -> Iterator[Note]:
+def degenerate(measured: Measured, name: str) -> Iterator[Note]:
     """Chosen thresholds with few rows on one side, and under a tenth as many as belong there."""
     # Where positives are common, flagging all is a sound optimum of F1, and the verdict says so.
-    rate = None if plan.objective is None else plan.objective.rate
-    suspect = [True, rate is not None and Cell.FP not in rate.hits + rate.misses]
-    for view, choice in enumerate(measured.choices.get(name, ())):
-        if choice.chosen:
-            ranked = measured.overall.holding(name).ranked(name, view)
-            passed = (~ranked.flagged(choice.value)).view(np.uint8)
-            rows, sides = (tally(each, ranked.design.count, 2) for each in (ranked.side, passed))
-            if ((sides < np.minimum(FEW, rows / 10)) & (rows >= FEW) & suspect).any():
-                finding = notes.Degenerate(int(sides[POSITIVE]), ranked.design.rows)
-                yield Note(finding, name, label=_label(measured, view))
+    policy, sample = measured.policies[name], measured.overall.holding(name)
+    if policy.reviews or not policy.chosen:
+        return
+    for view, (choice, flagged) in enumerate(
+        zip(policy.choices, policy.act(sample.models[name]), strict=True)
+    ):
+        if not choice.chosen or choice.goal is None:
+            continue
+        rate, ranked = choice.goal.objective.rate, sample.ranked(name, view)
+        suspect = [True, rate is not None and Cell.FP not in rate.hits + rate.misses]
+        rows = tally(ranked.side, ranked.design.count, 2)
+        sides = tally((~flagged).view(np.uint8), ranked.design.count, 2)
+        if ((sides < np.minimum(FEW, rows / 10)) & (rows >= FEW) & suspect).any():
+            finding = notes.Degenerate(int(sides[POSITIVE]), ranked.design.rows)
+            yield Note(finding, name, label=_label(measured, view))
 
 
-def _model(measured: Measured, name: str, plan: Plan) -> Iterator[Note]:
-    sample, scale, task = measured.overall.holding(name), measured.scale(name), measured.task
-    choices, hard = measured.choices.get(name, ()), list[bool]()
+def _model(measured: Measured, name: str) -> Iterator[Note]:
+    sample, policy = measured.overall.holding(name), measured.policies[name]
+    labels, metrics = measured.task.view_labels, measured.plan.metrics
     if name in measured.improbable:
-        left_out = [each.name for each in plan.metrics if isinstance(each, RiskMetric)]
+        left_out = [metric.name for metric in metrics if isinstance(metric, RiskMetric)]
         yield Note(notes.NotProbabilities(left_out), name)
-    fitted = {risks.calibration_slope, risks.calibration_intercept} & {*plan.metrics}
-    sloped = fitted and name not in measured.improbable
-    for view, choice in enumerate(choices):
+    fitted = {risks.calibration_slope, risks.calibration_intercept} & {*metrics}
+    sloped = fitted and name not in measured.improbable and not sample.tops
+    hard = []
+    for view in range(len(labels)) if policy.choices else ():
         levels, label = sample.ranked(name, view).levels, _label(measured, view)
-        if sample.models[name].scores is not None:
-            hard += [len(levels.scores) == 2 and set(scale(levels.scores).tolist()) in HARD_LABELS]
-            given = np.array([] if choice.chosen or choice.value is None else [choice.value])
-            if (missed := missed_in_float32(levels, given)) is not None:
-                yield Note(notes.MissedInFloat32(scale(missed)), name, label=label)
-        (_, fp, _, _), (_, _, fn, _) = (levels.counts(levels.cut(x)) for x in (1, 5e-324))
-        if (fp or fn) and sloped and sample.models[name].scores is not None and not sample.tops:
-            yield Note(notes.CertainAndWrong(), name, label=label)
-        ends = [choice, *(measured.low_end.choices[name] if measured.low_end else ())]
-        for finding in (each.finding for each in ends if each.finding is not None):
-            yield Note(_rescaled(finding, scale), name, label=label)
+        choices = policy.choices[view :: len(labels)]
+        if name in sample.scored:
+            scores = policy.orientation(levels.scores[:3]).tolist()
+            hard.append(set(scores) in HARD_LABELS)
+            given = [c.value for c in choices if not c.chosen and c.value is not None]
+            if (missed := missed_in_float32(levels, np.array(given))) is not None:
+                yield Note(notes.MissedInFloat32(policy.orientation(missed)), name, label=label)
+            if sloped and (levels.counts(levels.cut(1)).fp or levels.counts(levels.cut(5e-324)).fn):
+                yield Note(notes.CertainAndWrong(), name, label=label)
+        for finding in (choice.finding for choice in choices if choice.finding is not None):
+            yield Note(_rescaled(finding, policy.orientation), name, label=label)
     if 2 * sum(hard) > len(hard):
         yield Note(notes.HardLabels(), name)
-    if 0 < sum(lacking := [each.infeasible for each in choices]) < len(choices):
-        yield Note(notes.NeverFlagged(list(compress(task.view_labels, lacking))), name)
-    if labels := list(compress(task.view_labels, _strays(measured, name))):
-        yield Note(notes.StrayLabels(labels), name)
+    if policy.acts and any(lacking := [choice.infeasible for choice in policy.choices]):
+        yield Note(notes.NeverFlagged(list(compress(labels, lacking))), name)
+    if strays := list(compress(labels, _strays(measured, name))):
+        yield Note(notes.StrayLabels(strays), name)
 
 
 def _label(measured: Measured, view: int) -> Label | None:
     return measured.task.view_labels[view] if measured.task.per_class else None
 
 
-def _rescaled(finding: Any, scale: Scale) -> Any:
+def _rescaled(finding: Any, scale: Orientation) -> Any:
     if isinstance(finding, notes.NoGuarantee):
         return finding._replace(obstacle=_rescaled(finding.obstacle, scale))
     if isinstance(finding, notes.Unmet) and finding.nearest is not None:
@@ -148,7 +155,7 @@ def _strays(measured: Measured, name: str) -> Array:
 
 
 def _undefined(
-    measured: Measured, group: Gathered, name: str, plan: Plan, undefined: list[str], strays: Array
+    measured: Measured, group: Gathered, name: str, undefined: list[str], strays: Array
 ) -> Iterator[Finding]:
     """Why values are NaN, and which classes averages leave out."""
     if (tables := group.tallied[name].tables) is None:
@@ -157,11 +164,12 @@ def _undefined(
             if measured.task.per_class
             else Counts(0, 0, *group.strata.totals)
         )
-    lacking = [each.infeasible for each in measured.choices.get(name, ())] or False
-    for metric in plan.metrics:
+    lacking = [choice.infeasible for choice in measured.policies[name].choices] or False
+    for metric in measured.plan.metrics:
         skipped = group.skipped.get((name, metric))
-        explained = strays | (lacking if isinstance(metric, CountMetric) else False)
-        if skipped is not None and (skipped := skipped & ~explained).any():
+        if skipped is not None:
+            skipped = skipped & ~(strays | (lacking if isinstance(metric, CountMetric) else False))
+        if skipped is not None and skipped.any():
             yield notes.SkippedClasses(metric, list(compress(measured.task.view_labels, skipped)))
         elif metric.name in undefined and measured.task.per_class:
             yield notes.PoolUndefined(metric, tables)

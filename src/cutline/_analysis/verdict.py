@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._analysis.measure import Measured
+from cutline._analysis.measure import Measured, qualified, ranking
 from cutline._analysis.records import Comparison, ModelResult, Rank, Verdict
 from cutline._analysis.risks import nearness
 from cutline._inference.combined import MANY_DEGREES
@@ -40,69 +40,72 @@ class Standing(NamedTuple):
 
 
 def standing(
-    models: Mapping[str, ModelResult],
-    comparisons: Sequence[Comparison],
-    measured: Measured,
-    plan: Plan,
+    results: Mapping[str, ModelResult], comparisons: Sequence[Comparison], measured: Measured
 ) -> Standing:
-    metric, field, rows = plan.rank_by, measured.field, measured.groups[0].rows
-    own = [each.metrics.get(metric.name) for each in models.values()]
-    values = np.array([math.nan if each is None else each.value for each in own])
-    fair = np.array([_fair(each, measured, k, plan) for k, each in enumerate(models.values())])
+    plan, models = measured.plan, measured.models
+    metric, risk = plan.rank_by, 1 - plan.level
+    estimates = [result.metrics.get(metric.name) for result in results.values()]
+    values = np.array([math.nan if each is None else each.value for each in estimates])
+    fair = np.array([_fair(result, measured, k) for k, result in enumerate(results.values())])
     # Over many labels, chosen thresholds are sure to flatter a model against one that chose none.
-    mixed = len({bool(each.in_sample) for each in own if each is not None}) > 1
-    merit = fair if mixed and measured.task.per_class and field.all_pairs else values
-    if not (order := field.ranked(merit, metric)):
+    mixed = len({bool(each.in_sample) for each in estimates if each is not None}) > 1
+    ranked_by = fair if mixed and measured.task.per_class and models.all_pairs else values
+    if not (order := ranking(models, measured.policies, plan, ranked_by)):
         verdict = Verdict(metric=metric.name, best=None, contenders=(), text="")
-        return Standing(
-            verdict, [], any(own[k] is not None for k in field.qualified), {}, {}, {}, {}
-        )
-    best, *others = ranked = [field.names[k] for k in order]
-    pairs = {c.b if c.a == best else c.a: c for c in comparisons if best in (c.a, c.b)}
+        allowed = qualified(models, measured.policies, plan)
+        return Standing(verdict, [], any(estimates[k] is not None for k in allowed), {}, {}, {}, {})
+    best, *others = ranked = [models.names[k] for k in order]
     table = measured.tables[0].where(measured.tables[0].group == 0)
     deciding = nearness(table, metric, plan.level)
     with_best = deciding.where((deciding.model == order[0]) | (deciding.other == order[0]))
-    records = with_best.records(measured.data.stream is not None)
-    gaps = {
-        field.names[k]: records[Claim(0, *sorted([order[0], k]))][metric.name] for k in order[1:]
+    records = with_best.records(measured.binned)
+    leads = {
+        models.names[k]: records[Claim(0, *sorted([order[0], k]))][metric.name] for k in order[1:]
     }
-    variance, apart = _differences(measured, deciding, values, plan)
-    better = {each: _clearly_better(table, each, len(values), plan) for each in plan.together}
-    trade_offs = {field.names[k]: m for m, b in better.items() for k in order if b[k, order[0]]}
-    for each in better.values():
-        upsets = each & (metric.merit(merit)[:, None] < metric.merit(merit))
+
+    variance, apart = _differences(measured, deciding, values)
+    merit = metric.merit(ranked_by)
+    trade_offs: dict[str, Metric] = {}
+    for other in plan.together:
+        better = _clearly_better(table, other, len(values), plan)
+        trade_offs |= {models.names[k]: other for k in order if better[k, order[0]]}
+        upsets = better & (merit[:, None] < merit)
         apart &= ~(upsets | upsets.T)
-    variance, apart = (each[np.ix_(order, order)] for each in (variance, apart))
     rivals = [
-        name
-        for name in others
-        if name in trade_offs or not (gaps[name].p_adjusted or 0) < 1 - plan.level
+        name for name in others if name in trade_offs or not (leads[name].p_adjusted or 0) < risk
     ]
-    level = 1 - (1 - plan.level) / max(math.comb(len(ranked), 2), 1)
-    lasting = dict(zip(field.names, _lasting(measured, plan, order[0]), strict=True))
+    among = np.ix_(order, order)
+    winner = results[best].metrics[metric.name]
+    expected, interval = expected_of_best(
+        winner, ranked_by[order], fair[order], variance[among], plan
+    )
+
+    strict = 1 - risk / max(math.comb(len(ranked), 2), 1)
+    lasting = dict(zip(models.names, _lasting(measured, order[0]), strict=True))
+    rows = measured.groups[0].rows
     needed = [
-        _rows_to_settle(gaps[name], lasting[name], rows, plan.level, level) for name in rivals
+        _rows_to_settle(leads[name], lasting[name], rows, plan.level, strict) for name in rivals
     ]
-    winner = models[best].metrics[metric.name]
-    expected, interval = expected_of_best(winner, merit[order], fair[order], variance, plan)
+    settled = None if None in needed or trade_offs else max(filter(None, needed), default=None)
+    runs = None
+    if rivals and leads[rivals[0]].se_runs:
+        runs = _runs_to_settle(leads[rivals[0]], [results[best], results[rivals[0]]], plan, strict)
     verdict = Verdict(
         metric=metric.name,
         best=best,
         contenders=(best, *rivals),
         expected=expected,
         interval=interval,
-        rows_needed=None
-        if None in needed or trade_offs
-        else max(filter(None, needed), default=None),
+        rows_needed=settled,
         text="",
     )
-    places = _ranks(metric.merit(merit[order]), apart) if len(models) > 1 else ()
-    runs = None
-    if rivals and gaps[rivals[0]].se_runs:
-        two = [models[name] for name in (best, rivals[0])]
-        runs = _runs_to_settle(gaps[rivals[0]], two, plan, level)
-    ranks = dict(zip(ranked, places, strict=False))
-    return Standing(verdict, ranked, True, pairs, ranks, gaps, trade_offs, runs)
+    ranks = (
+        dict(zip(ranked, _ranks(merit[order], apart[among]), strict=True))
+        if len(results) > 1
+        else {}
+    )
+    against_best = {c.b if c.a == best else c.a: c for c in comparisons if best in (c.a, c.b)}
+    return Standing(verdict, ranked, True, against_best, ranks, leads, trade_offs, runs)
 
 
 def _clearly_better(table: EstimateTable, metric: Metric, models: int, plan: Plan) -> Array:
@@ -113,66 +116,63 @@ def _clearly_better(table: EstimateTable, metric: Metric, models: int, plan: Pla
     return found
 
 
-def _fair(model: ModelResult, measured: Measured, number: int, plan: Plan) -> float:
+def _fair(model: ModelResult, measured: Measured, number: int) -> float:
     """The deciding metric, without what thresholds gain from the rows that chose them."""
-    metric = plan.rank_by
+    metric = measured.plan.rank_by
     expected = (model.threshold and model.threshold.expected) or dict[str, float]()
     if not math.isnan(expected.get(metric.name, math.nan)):
         return expected[metric.name]
     value = model.metrics[metric.name].value if metric.name in model.metrics else math.nan
-    if metric not in measured.optimism or not measured.task.per_class:
+    if metric not in measured.request.optimism:
         return value
-    start, size = measured.field.panels.starts[number], measured.field.panels.sizes[number]
-    return float(
-        value - measured.optimism[metric][start : start + size, NONE].mean() / POOLED_SLACK
-    )
+    optimism = measured.models.mean(measured.request.optimism[metric][:, NONE])[number]
+    return float(value - optimism / (POOLED_SLACK if measured.task.per_class else 1))
 
 
-def _differences(
-    measured: Measured, pairs: EstimateTable, values: Array, plan: Plan
-) -> tuple[Array, Array]:
+def _differences(measured: Measured, pairs: EstimateTable, values: Array) -> tuple[Array, Array]:
     """For each two models, by the deciding metric: their difference's variance, and whether the
     rows tell them apart."""
     variance, p = np.zeros((len(values),) * 2), np.ones((len(values),) * 2)
-    if not measured.field.all_pairs:
-        variance, p = _unreported(measured, values, pairs, plan)
+    if not measured.models.all_pairs:
+        variance, p = _unreported(measured, values, pairs)
     for a, b in ((pairs.model, pairs.other), (pairs.other, pairs.model)):
         variance[a, b], p[a, b] = pairs.held_se**2, pairs.p_adjusted
-    return np.nan_to_num(variance), p < 1 - plan.level
+    return np.nan_to_num(variance), p < 1 - measured.plan.level
 
 
-def _of_runs(measured: Measured, plan: Plan) -> Array:
+def _of_runs(measured: Measured) -> Array:
     """Every run's deciding metric, and its optimism."""
-    own, found = measured.by_run, np.full((2, len(measured.data.models)), np.nan)
-    own = own.where((own.group == 0) & (own.other == own.view) & (own.metric == plan.rank_by.name))
-    found[:, own.model] = own.value, own.optimism
-    return found
+    table = measured.by_run
+    pooled = (table.other == NONE) & (table.view == NONE)
+    table = table.where(pooled & (table.group == 0) & (table.metric == measured.plan.rank_by.name))
+    columns = np.full((2, len(measured.data.models)), np.nan)
+    columns[:, table.model] = table.value, table.optimism
+    return columns
 
 
-def _lasting(measured: Measured, plan: Plan, best: int) -> Array:
+def _lasting(measured: Measured, best: int) -> Array:
     """In each model's gap to the best: how much of the runs' scatter more rows would leave."""
-    others = np.arange(len(measured.field.names))
-    if not measured.data.runs:
+    others = np.arange(len(measured.models.names))
+    if not measured.models.has_runs:
         return np.zeros(len(others))
-    values, apart = _of_runs(measured, plan)[0], measured.groups[0].apart[plan.rank_by]
-    sources = measured.field.panels.differences(values, apart, others, 0 * others + best)
+    values, apart = _of_runs(measured)[0], measured.groups[0].apart[measured.plan.rank_by]
+    sources = measured.models.differences(values, apart, others, np.full(len(others), best))
     return np.asarray(np.fmax(1 - sources.own / sources.runs, 0))
 
 
-def _unreported(
-    measured: Measured, values: Array, pairs: EstimateTable, plan: Plan
-) -> tuple[Array, Array]:
+def _unreported(measured: Measured, values: Array, pairs: EstimateTable) -> tuple[Array, Array]:
     """The variances and Bonferroni's p-values of all pairs, too many for a full test of each.
 
     Their standard errors are stretched by as much as most of the full tests stretch theirs.
     """
-    metric, group, (runs, optimism) = plan.rank_by, measured.groups[0], _of_runs(measured, plan)
-    panels, (a, b) = measured.field.panels, np.indices((len(values),) * 2)
-    sources, optimism = panels.differences(runs, group.apart[metric], a, b), panels.mean(optimism)
+    plan, group = measured.plan, measured.groups[0]
+    runs, optimism = _of_runs(measured)
+    optimism = measured.models.mean(optimism)
+    a, b = np.indices((len(values), len(values)))
+    sources = measured.models.differences(runs, group.apart[plan.rank_by], a, b)
     variance = sources.rows + np.maximum(sources.runs, sources.own)
-    ratios = np.where(pairs.value > 0, pairs.down, pairs.up) / (
-        critical(plan.level) * pairs.held_se
-    )
+    reach = np.where(pairs.value > 0, pairs.down, pairs.up)
+    ratios = reach / (critical(plan.level) * pairs.held_se)
     stretch = max(np.quantile(np.append(ratios[np.isfinite(ratios)], 1), 0.9), 1)
     gap = values[a] - values[b]
     least = np.clip(np.sign(gap) * (gap - optimism[a] + optimism[b]), 0, np.abs(gap))

@@ -12,10 +12,11 @@ from cutline._analysis.records import WeakSlice
 from cutline._data.dataset import Dataset
 from cutline._data.slicing import Slices
 from cutline._inference.bootstrap import outputs
-from cutline._inference.contrast import NO_PAIRS, NONE, REFERENCE, holm
+from cutline._inference.contrast import NONE, REFERENCE, holm
 from cutline._inference.distributions import critical
 from cutline._inference.estimates import Claim, EstimateTable
 from cutline._inference.gather import entry_influences, gather
+from cutline._inference.infer import Estimator
 from cutline._inference.ranked import ClassWeighting
 from cutline._inference.request import Request
 from cutline._inference.resampling import canonical_order
@@ -49,7 +50,8 @@ class Search(NamedTuple):
     columns: int = 0
 
 
-def search(measured: Measured, best: str, plan: Plan) -> Search:
+def search(measured: Measured, best: str) -> Search:
+    plan = measured.plan
     data, metric = measured.data.keeping([best]), plan.rank_by
     sample = replace(measured.overall.samples[0], models=data.models)
     finding, testing = _parts(data, sample, plan.seed)
@@ -113,7 +115,7 @@ def _parts(data: Dataset, sample: Sample, seed: int) -> tuple[Dataset, Dataset]:
         each.codes if isinstance(each, Slices) else each.astype(np.float32).view(np.uint32)
         for _, each in sorted(data.search.items())
     )
-    order = canonical_order(design, [*np.atleast_2d(data.truth), *outputs(sample), *columns])
+    order = canonical_order(sample, [*np.atleast_2d(data.truth), *outputs(sample), *columns])
     if data.frequency is None:
         dealt = order[random.permutation(len(order))]
         first, second = (round(share * len(order)) for share in shares)
@@ -140,20 +142,12 @@ def _find(
         if plan.prevalence
         else None
     )
-    request = replace(
-        measured.request,
+    request = Request(
         names=[name],
         metrics=[metric],
-        pairs=NO_PAIRS,
-        chosen=(),
-        covaried=(),
-        gaps=False,
-        choosers={},
-        alternatives={},
-        optimism={},
-        curve_level=None,
-        interval="auto",
+        policies=measured.request.policies,
         weighting=ClassWeighting(fixed=weights),
+        improbable=measured.request.improbable,
     )
     codes = {column: facet.codes(data.search[column]) for column, facet in facets.items()}
     rules: list[Rule] = []
@@ -200,7 +194,7 @@ def _pulls(sample: Sample, request: Request, metric: Metric) -> Pulls:
 
 def _estimates(samples: Sequence[Sample], request: Request) -> EstimateTable:
     groups = [gather(k, Group([each]), request) for k, each in enumerate(samples)]
-    table = EstimateTable.of(groups, samples[0].task, request, 0.95)
+    table = Estimator(samples[0].task, request, 0.95).table(groups)
     return table.where(table.view == NONE)
 
 
@@ -208,20 +202,11 @@ def _gaps(data: Dataset, sides: Sequence[Array], measured: Measured, plan: Plan)
     """For each way to part the rows, the gap of those that are in, with its number as its group."""
     kept = [k for k, each in enumerate(sides) if tally(each, None, 3)[:_ASIDE].all()]
     by = {str(k): Slices(sides[k], tuple(range(sides[k].max() + 1))) for k in kept}
-    thresholds = {
-        n: list(t)
-        for n, t in measured.request.thresholds.items()
-        if n in data.models and data.models[n].scores is not None
-    }
+    policies = {name: measured.policies[name].fixed() for name in data.models}
     fixed = replace(
-        plan,
-        metrics=(plan.rank_by,),
-        thresholds=thresholds,
-        objective=None,
-        requirements=(),
-        references=dict.fromkeys(by, _OUT),
+        plan, metrics=(plan.rank_by,), requirements=(), references=dict.fromkeys(by, _OUT)
     )
-    found = measure(replace(data, by=by), fixed, [plan.level], curves=False)
+    found = measure(replace(data, by=by), fixed, policies, [plan.level])
     if not found.gaps:
         return found.tables[0].where(np.empty(0, np.intp))
     gaps, groups = found.gaps[0], [(NONE, NONE), *((int(k), side) for k, side in found.slices)]

@@ -1,6 +1,5 @@
 """A saved decision fills in the options that would otherwise be typed again."""
 
-import math
 import os
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,24 +7,26 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cutline._api.deciding import by_label, column_names, threshold_for
+from cutline._api.deciding import by_label, column_names
 from cutline._api.decision import Decision
-from cutline._api.make_plan import Confirming
 from cutline._api.options import GateOptions, Options
+from cutline._api.resolved import ARRAY
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
 from cutline._data.dataset import Dataset
 from cutline._data.patterns import LABEL
 from cutline._data.read import read
 from cutline._errors import InputError, listing, option, quoted
-from cutline._inference.curve import Scale
+from cutline._inference.curve import Orientation
 from cutline._tasks import task_of
 
 Given = TypeVar("Given", bound=Options)
 
 
-def read_confirming(given: Given) -> tuple[Given, Dataset, Confirming | None]:
-    """The options with the decision's, the rows, and what else there is to check."""
+def read_confirming(given: Given) -> tuple[Given, Dataset, str | None]:
+    """The options with the decision's, the rows, and what its model is called among them."""
     if given.decision is None:
+        if given.truth is None:
+            raise InputError(f"Name the true labels in {option('truth')}.")
         return given, read(given.data, given), None
     decision = given.decision
     if isinstance(decision, str | os.PathLike):
@@ -33,45 +34,60 @@ def read_confirming(given: Given) -> tuple[Given, Dataset, Confirming | None]:
     if not isinstance(decision, Decision):
         raise InputError(f"decision is a {type(decision).__name__}. Pass a Decision, or its path.")
     options = replace(given, **_filled(given, decision), decision=decision)
-    data = read(options.data, options)
+    # Whether it is a band settles which costs are read.
+    reading = replace(options, threshold=decision.threshold)
+    saved = _saved_columns(reading, decision)
+    try:
+        data = read(options.data, replace(reading, **saved))
+    except InputError as error:
+        for name, column in saved.items():
+            if isinstance(column, str) and quoted(column) in str(error):
+                raise InputError(f"{error} {_made_with(name, column)}") from None
+        raise
     names = [name.removesuffix(LABEL) for name in options.compared][:1]
     names = names or [name for name in data.entrants if name == decision.model]
-    names = names or list(data.entrants)
-    if len(names) > 1 or names[0] not in data.models:
+    name, *more = names or data.entrants
+    if more or name not in data.models:
         raise InputError(
             f"The decision is for the model {quoted(decision.model)}, which is not among "
             f"{listing(data.models)}. Give it under that name, or alone."
         )
-    name, cut = names[0], threshold_for(decision, data.inputs[names[0]].float32)
-    data = replace(data, warnings=[*data.warnings, *_unsampled(options, decision)])
-    data, band = _as_decided(data, name, decision), None
-    others = (
-        options.threshold if isinstance(options.threshold, Mapping) else {None: options.threshold}
-    )
-    others = {} if options.threshold is None else dict(others)
-    if name in others or (others and len(data.models) == 1):
+    thresholds: dict[Any, Any] = {} if given.threshold is None else {None: given.threshold}
+    thresholds = dict(given.threshold) if isinstance(given.threshold, Mapping) else thresholds
+    if name in thresholds or (thresholds and len(data.models) == 1):
         raise InputError(f"The decision has its threshold. Leave {option('threshold')} out.")
-    if isinstance(cut, tuple):
-        if len(data.models) > 1:
-            raise InputError("A saved review band is checked by itself. Give no other model.")
-        band = Scale(decision.side == "<=").range(cut)
-    elif isinstance(cut, Mapping):
-        never = Scale(decision.side == "<=")(math.inf)
-        others[name] = {label: never if x is None else x for label, x in cut.items()}
-    elif cut is not None:
-        others[name] = cut
-    limits = [*decision.require, *decision.rule_out, *decision.rule_in]
-    return replace(options, threshold=others or None), data, Confirming(name, limits, band)
+    if decision.threshold is not None:
+        thresholds |= {name: decision._threshold_for(data.inputs[name].float32)}
+    options = replace(options, **saved, threshold=thresholds or None)
+    return options, _as_decided(data, name, decision), name
 
 
-def _unsampled(options: Options, decision: Decision) -> list[str]:
-    """New rows may well be drawn in another way, so the old way is never assumed."""
-    return [
-        f"The decision was made with {option(name, column)}, and these rows are checked without. "
-        "If they were drawn in the same way, pass it again."
-        for name, column in decision.sampling.items()
-        if getattr(options, name, True) is None
-    ]
+def _made_with(name: str, column: str) -> str:
+    made = f"The decision was made with {option(name, column)}. Give {option(name)} for these rows"
+    if name.startswith("cost"):
+        return f"{made}."
+    return f"{made} or, if they were drawn in a way that needs none, {option(name, '')}."
+
+
+def _saved_columns(given: Options, decision: Decision) -> dict[str, Any]:
+    """How the rows were drawn and what errors cost: as saved, unless the user says otherwise."""
+    saved: dict[str, Any] = dict(decision.sampling)
+    measured = decision._limits if isinstance(given, GateOptions) else decision.expected
+    costed = given.names_cost or any(name.startswith("cost") for name in measured)
+    for name in given.costs if costed else ():
+        cost = getattr(decision, name)
+        if cost is not None or name != "cost_review" or "cost" in decision.expected:
+            saved[name] = ARRAY if cost is None else cost
+    filled: dict[str, Any] = {}
+    for name, value in saved.items():
+        told = getattr(given, name)
+        if name in decision.sampling and (told is False or (isinstance(told, str) and not told)):
+            filled[name] = None
+        elif told is None:
+            if value == ARRAY or (isinstance(value, str) and given.data is None):
+                raise InputError(_made_with(name, value))
+            filled[name] = value
+    return filled
 
 
 def _filled(given: Options, decision: Decision) -> dict[str, Any]:
@@ -122,14 +138,6 @@ def _filled(given: Options, decision: Decision) -> dict[str, Any]:
     found = {k: v for k, v in found.items() if k in MODEL_ARGUMENTS or getattr(given, k) is None}
     if own and decision.side == "<=":
         found["lower_is_positive"] = [*as_list(given.lower_is_positive), decision.model]
-    if any("cost" in text for text in (decision.optimize or "", *decision.require)):
-        for name in ("cost_fp", "cost_fn"):
-            if isinstance(cost := getattr(given, name), int | float) and cost == 1:
-                found[name] = getattr(decision, name)
-            if found.get(name, cost) is None:
-                raise InputError(
-                    f"The decision does not name its column of costs. Give {option(name)}."
-                )
     return found
 
 
@@ -158,7 +166,7 @@ def _as_decided(data: Dataset, name: str, decision: Decision) -> Dataset:
             f"Under bins, give the scores {how} as the decision had them. Or leave bins out."
         )
     scores = scores.astype(np.float32) if rounded else scores
-    model = data.models[name]._replace(scores=Scale(turned)(scores))
+    model = data.models[name]._replace(scores=Orientation(turned)(scores))
     return replace(
         data,
         models=data.models | {name: model},

@@ -7,8 +7,9 @@ from cutline._analysis.assess import assess
 from cutline._analysis.records import Findings
 from cutline._api.confirm import read_confirming
 from cutline._api.lookup import find_metric
-from cutline._api.make_plan import make_plan
+from cutline._api.make_plan import checked_thresholds, evaluation_plan
 from cutline._api.options import EvaluateOptions, taking
+from cutline._api.policies import policies_of
 from cutline._api.resolved import file_names, resolved
 from cutline._api.result import Result
 from cutline._api.worded import worded
@@ -28,16 +29,16 @@ def evaluate(options: EvaluateOptions) -> Result:
     >>> result.verdict.best, result.thresholds["new"]
     ('new', 3.0)
     """
-    options, dataset, saved = read_confirming(options)
+    options, dataset, confirming = read_confirming(options)
+    thresholds = checked_thresholds(options, dataset)
     asked = options
-    if saved is not None:
-        saved = saved._replace(requirements=[*saved.requirements, *as_list(options.require)])
-        asked = replace(options, require=None, rank_by=options.rank_by or _aim(options, dataset))
-    plan = make_plan(asked, dataset, saved=saved)
-    found, standing, notes = assess(dataset, plan)
-    found = replace(
-        found, options=resolved(options, dataset, plan, bool(found.estimates.in_sample.any()))
-    )
+    if confirming is not None:
+        require = [*options.decision._limits, *as_list(options.require)]
+        asked = replace(options, require=require, rank_by=options.rank_by or _aim(options, dataset))
+    plan = evaluation_plan(asked, dataset, confirming)
+    found, standing, notes = assess(dataset, plan, policies_of(dataset, plan, thresholds))
+    chose = bool(found.estimates.in_sample.any())
+    found = replace(found, options=resolved(options, dataset, plan, chose))
     found = worded(found, standing, notes)
     for text in found.warnings:
         warn(text)
@@ -50,8 +51,7 @@ def evaluate(options: EvaluateOptions) -> Result:
 
 
 def _aim(options: EvaluateOptions, dataset: Dataset) -> str | None:
-    """What a decision was optimised for, unless that is a user's metric that is not defined
-    here."""
+    """What a decision was optimised for, unless that is a user metric that is not defined here."""
     aim = options.decision.optimize
     with suppress(InputError):
         return aim and find_metric(aim, options, dataset).name

@@ -1,16 +1,18 @@
 """`cutline.gate`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from cutline._analysis.checks import Rule, judge
+from cutline._analysis.measure import Policies
 from cutline._analysis.records import Judgement
 from cutline._api.confirm import read_confirming
 from cutline._api.lookup import find_metric, parse_requirement
-from cutline._api.make_plan import make_plan
-from cutline._api.options import EvaluateOptions, GateOptions, Options, taking
+from cutline._api.make_plan import checked_thresholds, plan_of
+from cutline._api.options import GateOptions, taking
+from cutline._api.policies import policies_of
 from cutline._api.resolved import resolved
 from cutline._api.result import GateResult
 from cutline._api.worded import worded_gate
@@ -21,7 +23,7 @@ from cutline._data.patterns import LABEL
 from cutline._errors import InputError, option, quoted, suggestion, warn
 from cutline._metrics.metric import Metric, ScoreMetric, ThresholdMetric
 from cutline._policy.notes import IdleBaseline, Note
-from cutline._policy.plan import Plan, Requirement
+from cutline._policy.plan import Requirement
 from cutline._records import public_fields
 from cutline._tasks import task_of
 
@@ -52,11 +54,15 @@ def gate(given: GateOptions) -> GateResult:
             raise InputError(
                 f"{name} is {quoted(sizes)}. Give a dict, such as {{'roc_auc': 0.01}}."
             )
-    given, dataset, saved = read_confirming(given)
+    if given.candidate is None and given.decision is None:
+        raise InputError(f"The gate judges one model. Name it in {option('candidate')}.")
+    given, dataset, confirming = read_confirming(given)
     names = [name.removesuffix(LABEL) for name in given.compared]
     if baseline is not None and len(names) == 1:
         raise InputError(f"The candidate and the baseline are both {quoted(names[0])}. Name two.")
-    require = list(dict.fromkeys([*(saved.requirements if saved else ()), *as_list(require)]))
+    require = list(
+        dict.fromkeys([*(given.decision._limits if confirming else ()), *as_list(require)])
+    )
     if not (margins or require or given.max_gap):
         raise InputError(f"The decision has no requirement. {_NO_CHECKS}")
     for role, name in zip(("candidate", "baseline"), names, strict=False):
@@ -64,8 +70,8 @@ def gate(given: GateOptions) -> GateResult:
             raise InputError(
                 f"The {role} {quoted(name)} is not a model. {suggestion(name, dataset.entrants)}"
             )
-    options = EvaluateOptions(**{each.name: getattr(given, each.name) for each in fields(Options)})
-    find = partial(find_metric, options=options, data=dataset)
+    thresholds = checked_thresholds(given, dataset)
+    find = partial(find_metric, options=given, data=dataset)
     rules = [Rule("margin", _margin(find(name), size)) for name, size in (margins or {}).items()]
     rules += [Rule("require", parse_requirement(text, find)) for text in require]
     rules += [Rule("gap", _gap(find(n), x, dataset)) for n, x in (given.max_gap or {}).items()]
@@ -73,19 +79,11 @@ def gate(given: GateOptions) -> GateResult:
     _check_outputs(rules, names, dataset)
     # With nothing to compare, a baseline has no part in the outcome.
     judged = names if margins else names[:1]
-    options = replace(options, metrics=metrics, rank_by=metrics[0], threshold=given.threshold)
-    others = {*dataset.models, *dataset.entrants}
     dataset = dataset.keeping(judged)
-    if isinstance(given.threshold, Mapping):
-        others -= {*dataset.models, *judged}
-        kept = {name: x for name, x in given.threshold.items() if name not in others}
-        options = replace(options, threshold=kept if _scored(dataset, judged) else given.threshold)
-    plan = make_plan(
-        options, dataset, drifting=False, saved=saved and saved._replace(requirements=())
-    )
-    plan = replace(plan, objective=None, gaps=bool(given.max_gap))
-    _check_thresholds(plan, dataset, rules)
-    gated, notes = judge(dataset, plan, rules)
+    plan = replace(plan_of(given, dataset, metrics, metrics[0]), gaps=bool(given.max_gap))
+    policies = policies_of(dataset, plan, thresholds)
+    _check_thresholds(policies, dataset, rules)
+    gated, notes = judge(dataset, plan, policies, rules)
     notes = [Note(IdleBaseline(name)) for name in names[len(judged) :]] + notes
     described = resolved(replace(given, require=require or None), dataset, plan, False)
     gated = worded_gate(replace(gated, options=described), notes)
@@ -140,14 +138,17 @@ def _scored(dataset: Dataset, names: Sequence[str]) -> list[str]:
     return [run for run in runs if dataset.models[run].scores is not None]
 
 
-def _check_thresholds(plan: Plan, dataset: Dataset, rules: Sequence[Rule]) -> None:
-    for rule in rules if task_of(dataset).thresholded and plan.band is None else ():
+def _check_thresholds(policies: Policies, dataset: Dataset, rules: Sequence[Rule]) -> None:
+    for rule in rules:
         metric = rule.requirement.metric
         for name in _scored(dataset, _involved(rule, list(dataset.entrants))):
-            if isinstance(metric, ThresholdMetric) and None in plan.thresholds.get(name, [None]):
-                every = "every label of " * task_of(dataset).per_class
+            unset = any(choice.record is None for choice in policies[name].choices)
+            if unset and isinstance(metric, ThresholdMetric):
+                whose = (
+                    f"every label of {quoted(name)}" if task_of(dataset).per_class else quoted(name)
+                )
                 raise InputError(
-                    f"{metric.name} needs a threshold for {every}{quoted(name)}, and the gate "
-                    "never chooses one from the rows that it judges. Choose it on other rows, and "
-                    "pass it as threshold."
+                    f"{metric.name} needs a threshold for {whose}, and the gate never chooses one "
+                    "from the rows that it judges. Choose it on other rows, and pass it as "
+                    "threshold."
                 )

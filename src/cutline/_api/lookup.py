@@ -4,27 +4,28 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from cutline._analysis.band import REVIEWED
 from cutline._api.options import Options, varies_by_row
 from cutline._data.dataset import Dataset
 from cutline._errors import InputError, quoted
 from cutline._metrics import formulas
 from cutline._metrics.metric import Metric
 from cutline._metrics.registry import resolve
+from cutline._policy.band import Band
 from cutline._policy.plan import Requirement
 from cutline._tasks import task_of
 
 
 def find_metric(name: Any, options: Options, data: Dataset) -> Metric:
     """A metric as it applies to these data."""
-    if name == REVIEWED.name and (options.decision or getattr(options, "rule_in", None)):
-        return REVIEWED
-    found = resolve(name, *constant_costs(options))
-    if options.priced and function_of(found) is formulas.cost.formula and not found.average:
+    metric = resolve(name, *constant_costs(options))
+    if metric is formulas.reviewed and not options.banded:
+        raise InputError("reviewed is the share of rows in a review band, but there is none.")
+    if options.priced and function_of(metric) is formulas.cost.formula and not metric.average:
         return formulas.cost_by_row
-    if options.priced and found.name.startswith(("cost@", "cost_")):
-        raise InputError(f"{found.name} cannot be used with columns of costs. Use 'cost' itself.")
-    return task_of(data).adapted(found)
+    if options.priced and metric.name.startswith(("cost@", "cost_")):
+        raise InputError(f"{metric.name} cannot be used with columns of costs. Use 'cost' itself.")
+    metric = task_of(data).adapted(metric)
+    return Band.adapted(metric) if options.banded else metric
 
 
 def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
@@ -47,8 +48,8 @@ def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
 
 def constant_costs(options: Options) -> tuple[Any, Any]:
     """A column counts as 1 here."""
-    first, second = (1.0 if varies_by_row(x) else x for x in (options.cost_fp, options.cost_fn))
-    return first, second
+    costs = {name: 1.0 if varies_by_row(cost) else cost for name, cost in options.costs.items()}
+    return costs["cost_fp"], costs["cost_fn"]
 
 
 def function_of(metric: Metric) -> object:

@@ -1,17 +1,15 @@
 """The options, checked and combined into a `Plan`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from cutline._analysis.band import REVIEWED
-from cutline._api.band import asks_for_band, check_band, fits_band, read_band
+from cutline._api.conflicts import check_conflicts
 from cutline._api.lookup import constant_costs, find_metric, function_of, parse_requirement
-from cutline._api.options import EvaluateOptions, Options
-from cutline._api.presets import find_preset
-from cutline._api.thresholds import given_thresholds
+from cutline._api.options import EvaluateOptions, Options, varies_by_row
+from cutline._api.policies import given_thresholds
 from cutline._columns.labels import plain
 from cutline._columns.limits import (
     ALL_PAIRS,
@@ -29,128 +27,207 @@ from cutline._data.columns import as_list
 from cutline._data.dataset import Dataset
 from cutline._data.slicing import MISSING
 from cutline._errors import InputError, joined, listing, option, quoted, suggestion
+from cutline._metrics import formulas
 from cutline._metrics.metric import CountMetric, Metric, ScoreMetric, ThresholdMetric
-from cutline._metrics.registry import METRICS, built_in, resolve
-from cutline._policy.plan import Band, Plan
+from cutline._metrics.registry import METRICS, resolve
+from cutline._policy.band import RULING_IN, RULING_OUT, Band
+from cutline._policy.plan import BandLimits, Plan, Requirement
 from cutline._tasks import task_of
+from cutline._tasks.task import Task
 
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv", "flagged")
 
 
-class Confirming(NamedTuple):
-    """What a saved decision adds to the options."""
+class Preset(NamedTuple):
+    metrics: tuple[str, ...]
+    objective: str = "f1"
+    rank_by: str | None = None
+    """Without it: the AUC if all models have scores, and else the objective."""
+    together: tuple[str, ...] = ()
+    """As in `Plan`."""
+    at_threshold: tuple[str, ...] = ()
+    """Metrics that are added once a threshold is asked for. Until then, none is chosen."""
 
-    model: str
-    requirements: Sequence[str]
-    band: tuple[Any, Any] | None
+
+_RATES = "sensitivity", "specificity", "ppv", "npv"
+_PRESETS = {
+    "diagnostic": Preset((*_RATES, "lr_pos", "lr_neg", "roc_auc"), "youden", together=_RATES[:2]),
+    "risk": Preset(
+        ("roc_auc", "brier", "oe_ratio", "calibration_intercept", "calibration_slope"),
+        "youden",
+        "brier",
+        at_threshold=_RATES,
+    ),
+}
 
 
-def make_plan(
-    options: EvaluateOptions, data: Dataset, drifting: bool = True, saved: Confirming | None = None
-) -> Plan:
-    """Apply the rules for how the options combine. `drifting` adds what shows drift."""
-    find = partial(find_metric, options=options, data=data)
+def _preset(name: object, task: Task) -> Preset:
+    if name is None:
+        return Preset(task.defaults)
+    if not isinstance(name, str) or name not in _PRESETS:
+        raise InputError(f"{option('preset')} is {quoted(name)}. {suggestion(name, _PRESETS)}")
+    return _PRESETS[name]
+
+
+def checked_thresholds(options: Options, data: Dataset) -> dict[str, Any]:
+    """Those that are given, once the options are known to fit each other and the data."""
+    thresholds = given_thresholds(options.threshold, data)
+    partly = [isinstance(x, dict) and len(x) < len(data.labels) for x in thresholds.values()]
+    check_conflicts(options, data, fixed=not all(partly))
     # The ranges by cost use the costs, so they are checked whether or not that metric is reported.
-    built_in("cost", *constant_costs(options))
-    labelled = [name for name, model in data.models.items() if model.scores is None]
+    resolve("cost", *constant_costs(options))
+    return thresholds
+
+
+def plan_of(options: Options, data: Dataset, metrics: Sequence[Metric], rank_by: Metric) -> Plan:
+    """What `evaluate` and `gate` share: to measure these, and choose nothing."""
+    if options.interval not in ("auto", "bootstrap", "wald"):
+        raise InputError(
+            f"interval is {quoted(options.interval)}. Use 'auto', 'bootstrap' or 'wald'."
+        )
+    by_name: dict[str, Metric] = {}
+    for metric in metrics:
+        _check_applies(metric, data)
+        if function_of(by_name.setdefault(metric.name, metric)) is not function_of(metric):
+            raise InputError(f"Two different metrics are named {metric.name}. Rename your own.")
+    resamples = as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES)
+    _check_size(data, len(by_name), resamples, options.interval == "bootstrap")
+    return Plan(
+        metrics=tuple(by_name.values()),
+        rank_by=by_name[rank_by.name],
+        costs=None if any(map(varies_by_row, options.costs.values())) else constant_costs(options),
+        band=BandLimits() if options.banded else None,
+        prevalence=None
+        if options.prevalence is None
+        else as_share(options.prevalence, "prevalence"),
+        level=as_share(options.level, "level"),
+        interval=options.interval,
+        resamples=resamples,
+        seed=as_whole(options.seed, "seed", 0, 2**64),
+        references=_references(options.reference, data),
+    )
+
+
+def evaluation_plan(options: EvaluateOptions, data: Dataset, confirming: str | None) -> Plan:
+    """With the model of a saved decision, the requirements are checked and choose nothing."""
+    task = task_of(data)
+    preset = _preset(options.preset, task)
+    find = partial(find_metric, options=options, data=data)
+    limits = tuple(parse_requirement(text, find) for text in as_list(options.require))
+    requirements = () if confirming else limits
+    band = _band_limits(options, find)
+    choosing = options.optimize is not None or bool(requirements)
+    objective = (
+        METRICS[preset.objective] if options.banded else find(options.optimize or preset.objective)
+    )
+    chooser = _chooser(objective, requirements, task)
+    for requirement in (*requirements, *band.rule_out, *band.rule_in) if options.guarantee else ():
+        if not requirement.metric.is_among(map(resolve, GUARANTEED)):
+            name = requirement.metric.name
+            raise InputError(f"guarantee covers {joined(GUARANTEED)}, but not {name}.")
+
+    labelled = [name for name, output in data.models.items() if output.scores is None]
     scored = len(labelled) < len(data.models)
-    choosing = options.optimize is not None or bool(as_list(options.require))
-    parse = partial(parse_requirement, find=find)
-    band = read_band(options, parse) if asks_for_band(options) else None
-    band = Band((), (), saved.band) if saved and saved.band else band
-    checked = tuple(map(parse, saved.requirements if saved else ()))
-    _check_combination(options, data, choosing, scored)
-    preset = find_preset(options.preset, task := task_of(data))
-    objective = find(METRICS[preset.objective] if options.optimize is None else options.optimize)
-    chooser = objective
-    requirements = tuple(map(parse, as_list(options.require)))
-    if task.per_class and choosing:
-        chooser = _per_label(objective)
-        for each in requirements:
-            if not task.of_each_view(each.metric):
-                raise InputError(
-                    f"A requirement holds for each label, so it cannot be on {each.metric.name}. "
-                    "Write it as 'recall>=0.9', or check the average with gate."
-                )
-    deciding = [objective, *(each.metric for each in requirements)] if choosing else []
-    for metric in deciding:
-        if isinstance(metric, ScoreMetric):
-            raise InputError(
-                f"{metric.name} does not depend on the threshold, so it cannot choose one. Use a "
-                "metric of counts in optimize and require; rank_by picks the model."
-            )
-    ends = () if band is None else band.rule_out + band.rule_in
-    deciding += [each.metric for each in ends + checked] + [REVIEWED] * bool(band)
-    for each in requirements + ends if options.guarantee else ():
-        if not any(_is(each.metric, name) for name in GUARANTEED):
-            raise InputError(f"guarantee covers {joined(GUARANTEED)}, but not {each.metric.name}.")
     if options.rank_by is not None:
         rank_by = find(options.rank_by)
-    elif band is not None:
-        rank_by = REVIEWED
+    elif options.banded:
+        rank_by = formulas.reviewed
     elif preset.rank_by is not None and not choosing:
-        rank_by = task.adapted(METRICS[preset.rank_by])
+        rank_by = find(preset.rank_by)
     else:
         rank_by = objective if labelled or choosing else METRICS["roc_auc"]
     # A metric of probabilities leaves out the models that have none, and ranks the rest.
     if type(rank_by) is ScoreMetric and labelled:
         raise InputError(f"{rank_by.name} needs scores, so it cannot rank {listing(labelled)}.")
-
-    asked = [find(name) for name in as_list(options.metrics)]
-    cutting = choosing or options.threshold is not None or bool(labelled)
-    usual = [*preset.metrics, *preset.at_threshold * cutting]
-    defaults = [task.adapted(resolve(name, own=False)) for name in usual]
-    defaults = [each for each in defaults if scored or isinstance(each, CountMetric)]
-    if band is not None:
-        defaults = [*filter(fits_band, defaults), METRICS["npv"]]
-        check_band(data, [*asked, rank_by, *deciding])
-    elif REVIEWED in [*asked, rank_by, *deciding]:
-        raise InputError("reviewed is the share of rows in a review band, but there is none.")
-    metrics: dict[str, Metric] = {}
-    # Over time, the ranking is what tells a worse model from a shifted population.
-    drift = [METRICS["roc_auc"]] * (scored and drifting and any(c.times for c in data.by.values()))
-    for metric in [*(asked or defaults), rank_by, *deciding, *drift]:
-        _check_applies(metric, data, scored)
-        first = metrics.setdefault(metric.name, metric)
-        if function_of(first) is not function_of(metric):
-            raise InputError(f"Two different metrics are named {metric.name}. Rename your own.")
-    _check_size(data, len(metrics), options)
     _check_ideal(rank_by, options, data)
-    share = options.prevalence
-    counted = any(isinstance(each, ThresholdMetric) for each in metrics.values())
-    together = preset.together if options.rank_by is None and not (choosing or band) else ()
-    idle_costs = (
-        bool(options.priced or options.cost_fp != options.cost_fn) and "cost" not in metrics
-    )
-    assert isinstance(chooser, ThresholdMetric)
-    return Plan(
-        metrics=tuple(metrics.values()),
-        rank_by=metrics[rank_by.name],
-        thresholds=given_thresholds(options.threshold, data),
+
+    usual = preset.metrics
+    if choosing or labelled or (options.threshold is not None and not options.banded):
+        usual += preset.at_threshold
+    if options.banded:
+        usual = (*(name for name in usual if Band.fits(resolve(name))), "npv")
+    defaults = [m for m in map(find, usual) if scored or isinstance(m, CountMetric)]
+    asked = [find(name) for name in as_list(options.metrics)]
+    metrics = [*(asked or defaults), rank_by, *([objective] if choosing else [])]
+    metrics += [each.metric for each in (*band.rule_out, *band.rule_in, *limits)]
+    if options.banded:
+        metrics.append(formulas.reviewed)
+    if options.gives("cost_review") or (confirming and "cost" in options.decision.expected):
+        metrics.append(find("cost"))
+    if scored and any(column.times for column in data.by.values()):
+        # Over time, the ranking is what tells a worse model from a shifted population.
+        metrics.append(METRICS["roc_auc"])
+
+    plan = plan_of(options, data, metrics, rank_by)
+    counted = any(isinstance(metric, ThresholdMetric) for metric in metrics)
+    together = () if options.rank_by or choosing or options.banded else preset.together
+    unequal = plan.costs is None or plan.costs[0] != plan.costs[1]
+    costed = any(metric.name == "cost" for metric in metrics)
+    return replace(
+        plan,
         objective=chooser if counted or not preset.at_threshold else None,
-        preset=options.preset,
-        together=tuple(m for m in metrics.values() if any(_is(m, name) for name in together)),
         requirements=requirements,
+        band=band if options.banded else None,
         guarantee=bool(options.guarantee),
-        guarantees=len(data.models) * len(task.view_labels),
-        costs=None if options.priced else (options.cost_fp, options.cost_fn),
-        band=band,
-        asked=tuple(each.name for each in asked or defaults * bool(options.preset)),
-        checked=checked,
-        confirming=saved and saved.model,
-        prevalence=None if share is None else as_share(share, "prevalence"),
-        level=as_share(options.level, "level"),
-        interval=options.interval,
-        resamples=_resamples(options),
-        seed=as_whole(options.seed, "seed", 0, 2**64),
-        references=_references(options.reference, data),
-        idle_costs=idle_costs and options.threshold is None,
+        checked=limits if confirming else (),
+        confirming=confirming,
+        preset=options.preset,
+        asked=tuple(metric.name for metric in asked or (defaults if options.preset else ())),
+        together=tuple(m for m in plan.metrics if m.is_among(map(resolve, together))),
+        idle_costs=unequal and not costed and options.threshold is None,
     )
 
 
-def _is(metric: Metric, name: str) -> bool:
-    """Under whichever of its names."""
-    return metric.formula is resolve(name, own=False).formula and metric.average is None
+def _band_limits(options: EvaluateOptions, find: Callable[[Any], Metric]) -> BandLimits:
+    if not (options.gives("rule_out") or options.gives("rule_in")):
+        return BandLimits()
+    ends = []
+    for name, allowed, example in (
+        ("rule_out", RULING_OUT, "npv>=0.98"),
+        ("rule_in", RULING_IN, "precision>=0.9"),
+    ):
+        ends.append(
+            tuple(parse_requirement(text, find) for text in as_list(getattr(options, name)))
+        )
+        if not ends[-1]:
+            raise InputError(
+                f"A review band has two ends. Add {option(name, example)} or, for one threshold, "
+                f"use {option('require')}."
+            )
+        for requirement in ends[-1]:
+            metric, side, _ = requirement
+            if not metric.is_among(allowed) or metric is formulas.reviewed or side != metric.sign:
+                raise InputError(
+                    f"{option(name)} cannot be {requirement}. Ask for "
+                    f"{joined(m.name for m in allowed).replace(' and ', ' or ')} to be good "
+                    f"enough, as in {example!r}."
+                )
+    return BandLimits(*ends)
+
+
+def _chooser(objective: Metric, requirements: Sequence[Requirement], task: Task) -> ThresholdMetric:
+    """What chooses one threshold. An average of labels is best when each one is."""
+    for metric in (objective, *(requirement.metric for requirement in requirements)):
+        if not isinstance(metric, ThresholdMetric):
+            raise InputError(
+                f"{metric.name} does not depend on the threshold, so it cannot choose one. Use a "
+                "metric of counts in optimize and require; rank_by picks the model."
+            )
+    assert isinstance(objective, ThresholdMetric)
+    if not task.of_each_view(objective) and objective.average in (None, "micro"):
+        raise InputError(
+            f"{objective.name} mixes the labels, but each label's threshold is chosen by itself. "
+            f"Use a metric such as 'f1' to choose them, and {option('rank_by', objective.name)}."
+        )
+    for requirement in requirements:
+        if not task.of_each_view(requirement.metric):
+            raise InputError(
+                f"A requirement holds for each label, so it cannot be on {requirement.metric.name}."
+                " Write it as 'recall>=0.9', or check the average with gate."
+            )
+    if task.of_each_view(objective):
+        return objective
+    return replace(objective, name=objective.name.rpartition("_")[0], average=None)
 
 
 def _check_ideal(rank_by: Metric, options: EvaluateOptions, data: Dataset) -> None:
@@ -188,7 +265,7 @@ def _references(given: Any, data: Dataset) -> dict[str, int]:
     return found
 
 
-def _check_size(data: Dataset, metrics: int, options: Options) -> None:
+def _check_size(data: Dataset, metrics: int, resamples: int, bootstrap: bool) -> None:
     slices, models = sum(len(column.values) for column in data.by.values()), len(data.models)
     check_limit(slices, MAX_SLICES, "by makes {} slices", "Group the values more coarsely.")
     entrants = len(data.entrants)
@@ -201,72 +278,19 @@ def _check_size(data: Dataset, metrics: int, options: Options) -> None:
     if data.runs:
         what = "Slices, metrics and pairs of runs multiply to {}"
         check_limit((1 + slices) * metrics * models**2, MAX_PAIRS_OF_RUNS, what, fix)
-    if options.interval == "bootstrap" or (task.thresholded and task.per_class):
+    if bootstrap or (task.thresholded and task.per_class):
         what = "Classes, models and resamples multiply to {}"
-        other = f", or {option('interval', 'auto')}" * (options.interval == "bootstrap")
-        draws = classes * models * _resamples(options)
+        other = f", or {option('interval', 'auto')}" if bootstrap else ""
+        draws = classes * models * resamples
         check_limit(draws, MAX_CLASS_RESAMPLES, what, f"Use fewer resamples{other}.")
 
 
-def _resamples(options: Options) -> int:
-    return as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES)
-
-
-def _check_applies(metric: Metric, data: Dataset, scored: bool) -> None:
+def _check_applies(metric: Metric, data: Dataset) -> None:
     if not isinstance(metric, ScoreMetric):
         return
+    scored = any(output.scores is not None for output in data.models.values())
     if not scored and not (metric.takes_labels and task_of(data).thresholded):
         raise InputError(f"{metric.name} needs scores, but every model has only predicted labels.")
     if metric.average is not None and not task_of(data).per_class:
         base = metric.name.rpartition("_")[0]
         raise InputError(f"{metric.name} is for more than two classes. Use {base!r}.")
-
-
-def _check_combination(
-    options: EvaluateOptions, data: Dataset, choosing: bool, scored: bool
-) -> None:
-    if options.interval not in ("auto", "bootstrap", "wald"):
-        raise InputError(
-            f"interval is {quoted(options.interval)}. Use 'auto', 'bootstrap' or 'wald'."
-        )
-    if not task_of(data).thresholded:
-        for name in ("threshold", "optimize", "require", "prevalence"):
-            if as_list(getattr(options, name)):
-                raise InputError(
-                    f"{name} is for two classes, but there are {len(data.labels):,}: "
-                    f"{listing(data.labels)}. Leave it out."
-                )
-    if task_of(data).per_class and options.prevalence is not None:
-        raise InputError(
-            "prevalence is for two classes, but each label has its own. Leave it out, or weight "
-            "the rows."
-        )
-    if options.threshold is not None and (choosing or options.guarantee):
-        raise InputError(
-            "threshold fixes the threshold, while optimize, require and guarantee choose one: "
-            "give one or the other. To check requirements at a fixed threshold, use gate."
-        )
-    if options.guarantee and not (as_list(options.require) or asks_for_band(options)):
-        raise InputError(
-            "guarantee needs something to guarantee. Add require, such as 'recall>=0.9'; or, for "
-            "a fixed threshold, use gate."
-        )
-    if not scored and (options.threshold is not None or options.optimize is not None):
-        raise InputError(
-            "Predicted labels have no threshold to set or choose. Pass scores, or leave out "
-            "threshold and optimize; rank_by picks the model."
-        )
-
-
-def _per_label(metric: Metric) -> Metric:
-    """What chooses one label's threshold. An average of labels is best when each one is."""
-    if metric.average == "micro" or (isinstance(metric, CountMetric) and metric.whole):
-        raise InputError(
-            f"{metric.name} mixes the labels, but each label's threshold is chosen by itself. Use "
-            f"a metric such as 'f1' to choose them, and {option('rank_by', metric.name)}."
-        )
-    return (
-        replace(metric, name=metric.name.rpartition("_")[0], average=None)
-        if metric.average
-        else metric
-    )

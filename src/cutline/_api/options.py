@@ -4,6 +4,7 @@ Those that say what the data are come from `Arguments`.
 """
 
 import inspect
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import wraps
@@ -11,15 +12,15 @@ from typing import Annotated, Any, Literal, ParamSpec, TypeVar, get_args
 
 import numpy as np
 
-from cutline._data.columns import Arguments
+from cutline._data.columns import Arguments, as_list
 from cutline._data.flag import CHOICE, GATE, PANELS, UNCERTAINTY, Flag
 from cutline._metrics.metric import Metric
 
 P = ParamSpec("P")
 Given = TypeVar("Given")
 Returned = TypeVar("Returned")
-# These are required, but a saved decision has them.
-_UNLESS_SAVED = "truth", "candidate"
+_NAMING_METRICS = "metrics", "rank_by", "optimize", "require", "margins", "max_gap"
+_COST = re.compile(r"\s*cost", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,19 +35,29 @@ class Options(Arguments):
         ),
     ] = field(default=None, kw_only=False)
     threshold: Annotated[
-        float | Mapping[Any, Any] | None,
+        float | tuple[float, float] | Mapping[Any, Any] | None,
         Flag(
-            "A fixed threshold, or one for each model or label. A row is positive at or above it.",
+            "A fixed threshold or review band, or one for each model or label. A row is positive "
+            "at or above it.",
             "X",
             CHOICE,
             many=True,
-            cli="A fixed threshold: 0.5 for all, forest=0.3, or for one label forest:cat=0.3.",
+            cli="A fixed threshold: 0.5 for all, forest=0.3, for one label forest:cat=0.3, or for "
+            "a review band 0.3:0.7.",
         ),
     ] = None
     cost_fp: Annotated[
-        Any, Flag("What a false positive adds to 'cost': a number, or a column.", "X", CHOICE)
-    ] = 1.0
-    cost_fn: Annotated[Any, Flag("Likewise, a false negative.", "X", CHOICE)] = 1.0
+        Any,
+        Flag(
+            "What a false positive adds to 'cost': a number, or a column. 1 by default.",
+            "X",
+            CHOICE,
+        ),
+    ] = None
+    cost_fn: Annotated[Any, Flag("Likewise, a false negative.", "X", CHOICE)] = None
+    cost_review: Annotated[
+        Any, Flag("Likewise, a row in a review band. 0 by default.", "X", CHOICE)
+    ] = None
     decision: Annotated[
         Any, Flag("A saved decision, or its path, to check on these rows.", "PATH", CHOICE)
     ] = None
@@ -69,10 +80,36 @@ class Options(Arguments):
     ] = "auto"
     resamples: Annotated[int, Flag("How many resamples to draw.", "N", UNCERTAINTY)] = 1000
 
+    def gives(self, name: str) -> bool:
+        """Whether this option is given. None, False and an empty list say nothing."""
+        value = getattr(self, name, None)
+        return value is not False and bool(as_list(value))
+
+    @property
+    def banded(self) -> bool:
+        """Whether a review band is sought or given."""
+        given = self.threshold.values() if isinstance(self.threshold, Mapping) else [self.threshold]
+        pairs = any(isinstance(value, list | tuple) for value in given)
+        return pairs or self.gives("rule_out") or self.gives("rule_in")
+
+    @property
+    def names_cost(self) -> bool:
+        """Whether any option asks for the metric `cost`."""
+        values = [getattr(self, name, None) for name in _NAMING_METRICS]
+        texts = [x for v in values for x in (v if isinstance(v, Mapping) else as_list(v))]
+        return self.gives("cost_review") or any(_COST.match(str(text)) for text in texts)
+
+    @property
+    def costs(self) -> dict[str, Any]:
+        """With their defaults. Only a band has a cost of review."""
+        costs = {"cost_fp": 1.0, "cost_fn": 1.0} | ({"cost_review": 0.0} if self.banded else {})
+        return costs | {name: getattr(self, name) for name in costs if self.gives(name)}
+
     @property
     def priced(self) -> Mapping[str, Any]:
-        costs = {"cost_fp": self.cost_fp, "cost_fn": self.cost_fn}
-        return costs if any(map(varies_by_row, costs.values())) else {}
+        # A band has three actions, so its cost is never a formula of one table of counts.
+        by_row = any(map(varies_by_row, self.costs.values())) or (self.banded and self.names_cost)
+        return self.costs if by_row else {}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -174,13 +211,6 @@ def taking(
 
         @wraps(run)
         def entry(*args: P.args, **kwargs: P.kwargs) -> Returned:
-            try:
-                given = signature.bind(*args, **kwargs).arguments
-                for name in _UNLESS_SAVED if given.get("decision") is None else ():
-                    if name in signature.parameters and name not in given:
-                        raise TypeError(f"missing a required argument: {name!r}")
-            except TypeError as error:
-                raise TypeError(f"{run.__name__}() {error}") from None
             return run(options(*args, **kwargs))
 
         text, prompt, example = inspect.cleandoc(run.__doc__ or "").partition(">>>")

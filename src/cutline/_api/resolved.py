@@ -23,7 +23,10 @@ _LISTS = "metrics", "require", "rule_out", "rule_in", "lower_is_positive"
 
 def resolved(options: Options, data: Dataset, plan: Plan, chose: bool) -> Frozen[str, Any]:
     """Any that is None is left out. `chose` says whether a threshold was chosen."""
-    given = {k: v for k, v in vars(options).items() if v is not None and k not in _LEFT_OUT}
+    given = vars(options) | options.costs
+    if not options.priced:
+        given["cost_review"] = None
+    given = {k: v for k, v in given.items() if v is not None and k not in _LEFT_OUT}
     # Only beside data can a list hold the names of columns. Any other is itself a column.
     lists = ["scores", "predictions", "by", "search", *["truth"] * (data.truth.ndim > 1)]
     lists = [*lists * (options.data is not None), "probabilities"]
@@ -40,7 +43,7 @@ def resolved(options: Options, data: Dataset, plan: Plan, chose: bool) -> Frozen
         }
         if chose and plan.objective is not None and plan.band is None:
             found.setdefault("optimize", plan.objective.name)
-    found |= {k: float(found[k]) for k in ("cost_fp", "cost_fn") if isinstance(found[k], int)}
+    found |= {k: float(found[k]) for k in options.costs if isinstance(found.get(k), int)}
     found |= {} if data.positive is None else {"positive": data.positive}
     return Frozen(found)
 

@@ -1,21 +1,22 @@
 """From an evaluation to its decision."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult
-from cutline._api.band import REVIEW
 from cutline._api.decision import Decision
 from cutline._api.resolved import ARRAY
-from cutline._errors import InputError, option, quoted
+from cutline._errors import InputError, listing, option, quoted
 from cutline._inference.distributions import critical
 from cutline._inference.unseen import POOLED_SLACK
 from cutline._metrics import formulas
 from cutline._metrics.levels import Counts
 from cutline._metrics.noise import wilson
+from cutline._policy.band import REVIEW
+from cutline._policy.saved import SAMPLING
 from cutline._records import json_key
 from cutline._types import Label
 
@@ -36,21 +37,26 @@ def decision_of(findings: Evaluation) -> Decision:
         raise InputError(
             f"{quoted(name)} has no threshold. Give {option('threshold')} or {option('optimize')}."
         )
-    if len(findings.labels) < 2:
+    if isinstance(threshold, dict) and (unset := [k for k, x in threshold.items() if x is None]):
+        example = option("threshold", dict.fromkeys(unset[:3], 0.5))
+        raise InputError(
+            f"There is no decision to save: {listing(unset)} would never be flagged, for want of a "
+            f"threshold. Give each one, as in {example}, or ask for less."
+        )
+    labels = _classes(findings, name)
+    if len(labels) < 2:
         raise InputError("The rows have only one class, so a decision could not name the other.")
     columns: Any = inputs.columns and inputs.columns.get(None, inputs.columns)
-    costs: dict[str, Any] = {
-        key: None if options[key] == ARRAY else options[key] for key in ("cost_fp", "cost_fn")
-    }
+    sampling = {k: str(options[k]) for k in SAMPLING if k in options}
+    costs = {key: options.get(key) for key in ("cost_fp", "cost_fn", "cost_review")}
+    fields: dict[str, Any] = {key: None if cost == ARRAY else cost for key, cost in costs.items()}
+    fields |= {"task": findings.task, "side": side, "reads": inputs.argument, "sampling": sampling}
     return Decision(
         version=findings.version,
-        task=findings.task,
         model=str(name),
         threshold=threshold,
-        side=side,
-        labels=findings.labels,
+        labels=labels,
         positive=options.get("positive") if findings.task == "multilabel" else findings.positive,
-        reads=inputs.argument,
         columns=columns,
         float32=inputs.float32,
         probability_of=inputs.probability_of,
@@ -64,13 +70,21 @@ def decision_of(findings: Evaluation) -> Decision:
         rule_in=options.get("rule_in", ()),
         guarantee=plan.guarantee,
         level=plan.level,
-        **costs,
         prevalence=plan.prevalence,
-        sampling={k: str(options[k]) for k in ("weights", "frequency", "clusters") if k in options},
         expected=_expected(findings, model),
-        shares=_shares(findings, name),
+        shares=_shares(findings, name, labels),
         rows=findings.rows,
+        **fields,
     )
+
+
+def _classes(findings: Evaluation, name: str) -> tuple[Label, ...]:
+    """Without any label that only predictions have, since that may be a model's free text."""
+    cells, declared = findings.models[name].cells, "labels" in findings.options
+    if cells is None or declared or findings.inputs[name].argument != "predictions":
+        return findings.labels
+    true = {truth for truth, _, _ in cells}
+    return tuple(label for label in findings.labels if label in true)
 
 
 def _threshold(model: ModelResult) -> tuple[Any, str | None]:
@@ -86,7 +100,7 @@ def _threshold(model: ModelResult) -> tuple[Any, str | None]:
     return {label: exact(each.value) for label, each in model.thresholds.items()}, side
 
 
-def _expected(findings: Evaluation, model: ModelResult) -> dict[str, dict[str, float]]:
+def _expected(findings: Evaluation, model: ModelResult) -> dict[str, Any]:
     verdict, fair = findings.verdict, dict((model.threshold and model.threshold.expected) or ())
     if findings.task == "multilabel":
         table, number = findings.estimates, list(findings.models).index(verdict.best or "")
@@ -105,7 +119,7 @@ def _expected(findings: Evaluation, model: ModelResult) -> dict[str, dict[str, f
     return found | {verdict.metric: {"value": verdict.expected, "low": low, "high": high}}
 
 
-def _shares(findings: Evaluation, name: str) -> dict[str, Mapping[str, float]]:
+def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[str, Any]:
     """How often it should give each label, but for a negative one."""
     model, tables, prevalence = (
         findings.models[name],
@@ -117,8 +131,10 @@ def _shares(findings: Evaluation, name: str) -> dict[str, Mapping[str, float]]:
     flagged = formulas.flagged(*Counts(*np.array(tables, float)).at_prevalence(prevalence))
     shares: dict[Label, float] = dict(zip(labels, flagged.tolist(), strict=True))
     shares |= {REVIEW: model.review.share.value} if model.review else {}
-    found: dict[str, Mapping[str, float]] = {}
+    found = {}
     for label, share in shares.items():
+        if label not in classes and not model.review:
+            continue
         low, high = wilson(share, findings.effective_rows, critical(findings.level))
         found[json_key(label)] = {
             "value": share,
@@ -129,11 +145,11 @@ def _shares(findings: Evaluation, name: str) -> dict[str, Mapping[str, float]]:
 
 
 def thresholds_of(evaluation: Evaluation) -> dict[str, Any]:
-    found: dict[str, Any] = {}
+    given = {}
     for name, run in evaluation.runs.items():
-        if run.threshold is not None and run.threshold.value is not None:
-            found[str(name)] = run.threshold.value
-        for label, each in (run.thresholds or dict[Any, Any]()).items():
-            if each.value is not None:
-                found.setdefault(str(name), {})[label] = each.value
-    return found
+        threshold = _threshold(run)[0]
+        if isinstance(threshold, dict):
+            threshold = {label: value for label, value in threshold.items() if value is not None}
+        if threshold is not None:
+            given[str(name)] = threshold
+    return given

@@ -47,12 +47,10 @@ def scorer(metric: str | Metric, **options: Any) -> "Scorer":
     return Scorer(metric if _is_built_in(metric) else resolve(metric), options)
 
 
-def _is_built_in(name: str | Metric) -> bool:
-    try:
-        resolve(name, own=False)
-    except InputError:
-        return False
-    return resolve(name).formula.__module__.startswith(("cutline.", "functools"))
+def _is_built_in(metric: str | Metric) -> bool:
+    # In `mine@recall:0.9`, the user's part is before the @.
+    base = metric.partition("@")[0] if isinstance(metric, str) and ":" in metric else metric
+    return resolve(base).formula.__module__.startswith(("cutline.", "functools"))
 
 
 class Scorer:

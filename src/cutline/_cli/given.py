@@ -19,8 +19,8 @@ def arguments(
         "truth": _truth(flags["truth"]),
         "threshold": _thresholds(flags["threshold"]),
     }
-    for name in ("cost_fp", "cost_fn"):
-        with suppress(ValueError):
+    for name in ("cost_fp", "cost_fn", "cost_review"):
+        with suppress(TypeError, ValueError):
             given[name] = float(given[name])
     form = "metric=number, such as roc_auc=0.01"
     for name in given.keys() & {"margins", "max_gap"}:
@@ -36,17 +36,18 @@ def arguments(
     return given
 
 
-def _numbers(texts: list[str] | None, flag: str, form: str) -> dict[str | None, float]:
+def _numbers(texts: list[str] | None, flag: str, form: str) -> dict[str | None, Any]:
     """A repeated flag's `name=number` values. A bare number has the name None."""
-    given: dict[str | None, float] = {}
+    given: dict[str | None, Any] = {}
     for text in texts or []:
         name, equals, number = text.rpartition("=")
         if (key := name if equals else None) in given:
             raise InputError(f"{flag} {quoted(text)} repeats an earlier one. Give each once.")
         try:
-            given[key] = int(number) if number.lstrip("-").isdigit() else float(number)
+            ends = [int(x) if x.lstrip("-").isdigit() else float(x) for x in number.split(":")]
         except ValueError:
             raise InputError(f"{flag} is {quoted(text)}. Give {form}.") from None
+        given[key] = tuple(ends) if len(ends) > 1 else ends[0]
     return given
 
 

@@ -246,7 +246,7 @@ def det_curve(
     if classes != 2:
         raise InputError(f"A DET curve needs two classes, but y_true holds {classes:,}.")
     levels = sides.levels()
-    scores, tp, fp, _ = levels.coarsened(_ends_of_runs(levels.tp)) if drop_intermediate else levels
+    scores, tp, fp = levels.coarsened(_ends_of_runs(levels.tp)) if drop_intermediate else levels
     span = slice(max(int(fp.searchsorted(0, "right")) - 1, 0), tp.searchsorted(tp[-1]) + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         fpr = fp[span][::-1] / fp[-1]

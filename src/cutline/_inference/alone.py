@@ -1,8 +1,8 @@
 """Estimates from counts or scores that no evaluation surrounds."""
 
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from cutline._inference.design import Design
 from cutline._inference.estimate import Estimate
 from cutline._inference.estimates import Claim, EstimateTable
 from cutline._inference.gather import gather
+from cutline._inference.infer import Estimator
 from cutline._inference.ranked import ClassWeighting
 from cutline._inference.request import Request
 from cutline._inference.sample import Group, Sample
@@ -24,6 +25,21 @@ from cutline._tasks.binary import Binary
 from cutline._tasks.multiclass import Multiclass
 from cutline._tasks.task import Task
 from cutline._types import Array
+
+
+@dataclass
+class _AsPredicted:
+    task: Task
+    reviews: ClassVar[bool] = False
+    auxiliary: ClassVar[Sequence[Metric]] = ()
+    thresholds: Sequence[Any] = ()
+
+    def act(self, output: Model) -> Array:
+        return (
+            np.asarray(output.predicted)
+            if self.task.per_class
+            else np.array([output.predicted], bool)
+        )
 
 
 def estimated(
@@ -38,14 +54,15 @@ def estimated(
     request = Request(
         names=list(sample.models),
         metrics=metrics,
-        thresholds={name: [1.0] for name in sample.models if name not in sample.scored},
+        policies={
+            name: _AsPredicted(sample.task) for name in sample.models if name not in sample.scored
+        },
         weighting=ClassWeighting(prevalence),
-        levels=[level],
         interval=interval,
         pairs=pairs,
     )
     with np.errstate(all="ignore"):
-        return EstimateTable.of([gather(0, Group([sample]), request)], sample.task, request, level)
+        return Estimator(sample.task, request, level).table([gather(0, Group([sample]), request)])
 
 
 def two_classes(truth: Array) -> Task:

@@ -1,20 +1,22 @@
 """Resampling a sample's models together, so that one draw serves every model, pair and metric."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.ranked import Ranked
+from cutline._inference.of_costs import row_costs
 from cutline._inference.request import Request
 from cutline._inference.resampling import Bundles, Draws, Omissions, Totals, coarse_cuts
 from cutline._inference.sample import Sample
 from cutline._inference.tables import view_counts
 from cutline._kernels.threads import in_turn
-from cutline._metrics.levels import Counts, Ledger, Levels
+from cutline._metrics.levels import Counts, Levels
 from cutline._metrics.metric import Metric, RowMetric, ScoreMetric, mean_terms
+from cutline._metrics.outcomes import Flagging, OutcomeLevels
 from cutline._progress import tracked
 from cutline._types import Array
 
@@ -23,7 +25,7 @@ _TALLY_ROWS = 100_000
 
 
 class Rechosen(NamedTuple):
-    """One view's threshold, chosen again in each resample."""
+    """One threshold, chosen again in each resample."""
 
     tables: Array
     """By cell and resample. NaN where no threshold was allowed."""
@@ -33,19 +35,18 @@ class Rechosen(NamedTuple):
     """Of the resamples in which one was allowed."""
 
     @classmethod
-    def of(cls, levels: Levels, tables: Array, cuts: Array) -> "Rechosen":
-        originals = np.where(cuts >= 0, levels.ledger(cuts).cells, np.nan)
+    def of(cls, outcomes: OutcomeLevels, tables: Array, cuts: Array) -> "Rechosen":
+        levels = outcomes.rows
+        originals = np.where(cuts >= 0, outcomes.at(cuts).cells, np.nan)
         return cls(tables, originals, levels.thresholds()[cuts[cuts >= 0] - levels.first_cut])
 
 
-def optimism(views: Sequence[Rechosen], formula: Callable[[Ledger], Array]) -> Array:
-    """How much better a formula of the views' tables is in the resamples that chose them."""
-    there, here = (
-        formula(Ledger.of(np.stack(each, axis=-1))) for each in list(zip(*views, strict=True))[:2]
-    )
+def optimism(rechosen: Sequence[Rechosen], formula: Callable[[Array], Array]) -> Array:
+    """How much better a formula of the thresholds' cells is in the resamples that chose them."""
+    there = formula(np.stack([each.tables for each in rechosen], axis=-1))
+    here = formula(np.stack([each.originals for each in rechosen], axis=-1))
     known = np.isfinite(more := there - here)
-    mean = np.sum(more, axis=0, where=known) / np.maximum(known.sum(axis=0), 1)
-    return np.asarray(mean)
+    return np.asarray(np.sum(more, axis=0, where=known) / np.maximum(known.sum(axis=0), 1))
 
 
 class Resampled(NamedTuple):
@@ -56,42 +57,31 @@ class Resampled(NamedTuple):
     rechosen: list[Rechosen]
 
 
-class _Coarse(NamedTuple):
-    """A ranking on few levels, which is what gets resampled."""
-
-    ranked: Ranked
-    cuts: Array
-
-    @classmethod
-    def near(cls, ranked: Ranked, threshold: Any) -> "_Coarse":
-        focus = None if threshold is None else ranked.levels.cut(threshold)
-        return cls(ranked, coarse_cuts(ranked.levels, focus))
-
-    def cells(self) -> Array:
-        """Made afresh, since keeping every model's would take more memory than this takes time."""
-        return self.ranked.coarse_cells(self.cuts)
-
-
-def resample(
-    sample: Sample, request: Request, predictions: Mapping[str, Array]
-) -> dict[str, Resampled]:
+def resample(sample: Sample, request: Request) -> dict[str, Resampled]:
     """With `request.bootstrap`, every metric; with `request.choosers`, every threshold."""
-    kept: dict[str, list[_Coarse]] = {}
+    # Each view is resampled on few levels, which lie closest together near its thresholds.
+    cuts: dict[str, list[Array]] = {}
     for name in sorted(sample.models) if sample.task.thresholded else ():
-        thresholds = request.thresholds.get(name) or [None] * len(sample.task.view_labels)
-        kept[name] = list(map(_Coarse.near, sample.rankings(name), thresholds))
-    keys = (view.cells() for views in kept.values() for view in views) if kept else outputs(sample)
-    bundles = Bundles(sample.design, keys, request.seed)
+        views = list(sample.rankings(name))
+        thresholds = request.thresholds.get(name, ())
+        cuts[name] = [
+            coarse_cuts(view.levels, *map(view.levels.cut, thresholds[k :: len(views)]))
+            for k, view in enumerate(views)
+        ]
+    # Made one at a time, since keeping every model's would take more memory than this takes time.
+    cells = (
+        sample.ranked(name, k).coarse_cells(kept)
+        for name in cuts
+        for k, kept in enumerate(cuts[name])
+    )
+    bundles = Bundles(sample, cells if cuts else outputs(sample), request.seed)
     names = list(sample.models)
     drawn = Draws(bundles.count, request.resamples, request.seed)
     # Several models share the draws, which one alone need not hold.
     blocks = list(drawn) if len(names) > 1 else tracked(drawn, "Resampling")
 
     def of_model(name: str) -> Resampled:
-        model = _Model(sample, name, request, bundles, kept.pop(name, []), predictions.get(name))
-        for block in blocks:
-            model.add(block)
-        return model.finished()
+        return _Model(sample, name, request, bundles, cuts.get(name, ())).resampled(blocks)
 
     # A few models at a time, so that only their tallies are held.
     size = max(sample.design.entries, _TALLY_ROWS) * len(sample.task.view_labels)
@@ -105,17 +95,12 @@ def without_each(
 ) -> dict[str, Resampled]:
     """Every model's values with one slice at a time left out, in the place of resamples."""
     request = replace(request, interval="bootstrap", choosers={})
-    omissions, found = (
-        Omissions(sample.design, slices, count, len(sample.models) * len(sample.task.view_labels)),
-        {},
-    )
-    predictions = sample.predictions(request.thresholds)
-    for name in sample.models:
-        model = _Model(sample, name, request, omissions, [], predictions.get(name))
-        for block in omissions.blocks():
-            model.add(block)
-        found[name] = model.finished()
-    return found
+    rankings = len(sample.models) * len(sample.task.view_labels)
+    omissions = Omissions(sample.design, slices, count, rankings)
+    return {
+        name: _Model(sample, name, request, omissions).resampled(omissions.blocks())
+        for name in sample.models
+    }
 
 
 def outputs(sample: Sample) -> Iterator[Array]:
@@ -128,11 +113,12 @@ def outputs(sample: Sample) -> Iterator[Array]:
 
 
 class _View(NamedTuple):
-    levels: Levels
-    tally: Totals
+    outcomes: OutcomeLevels
+    """Of all the rows, on the coarse levels."""
+    tallies: Sequence[Totals]
+    """Of the rows, and then of each amount."""
     shifts: dict[ScoreMetric, float]
     """Coarse levels move a metric a little, and every resample of it by as much."""
-    costs: Totals | None
 
 
 class _Model:
@@ -144,106 +130,121 @@ class _Model:
         name: str,
         request: Request,
         bundles: Bundles | Omissions,
-        kept: list[_Coarse],
-        predicted: Array | None,
+        cuts: Sequence[Array] = (),
     ):
-        self._task, self._weighting = sample.task, request.weighting
-        self._found: dict[Any, list[Array]] = defaultdict(list)
+        self._sample = sample
+        self._task = sample.task
+        self._name = name
+        self._request = request
+        self._bundles = bundles
         self._choosers = request.choosers.get(name, ())
-        self._counted = request.count_metrics if request.bootstrap and predicted is not None else ()
-        self._losses: dict[Metric, Totals] = {}
+        self._blocks: dict[Any, list[Array]] = defaultdict(list)
+        self._tables: dict[Flagging, Totals] = {}
+        # The metrics that are means over the rows, totalled by side.
+        self._means: dict[Metric, Totals] = {}
         self._ranked: dict[str | None, list[ScoreMetric]] = defaultdict(list)
-        one = np.zeros(sample.design.entries if request.bootstrap else 0, np.int32)
-        for metric in request.score_metrics if request.bootstrap else ():
-            if name not in request.having(metric, sample):
+        if request.bootstrap:
+            self._tally_metrics()
+        averages = {*self._ranked, None} if self._choosers else set(self._ranked)
+        self._views = {average: list(self._tally_views(average, cuts)) for average in averages}
+
+    def _tally_metrics(self) -> None:
+        sample, request, tally = self._sample, self._request, self._bundles.tally
+        output = sample.models[self._name]
+        side = np.zeros(sample.design.entries, np.int32)
+        if not self._task.per_class:
+            side += self._task.classes[0]
+        self._rows = tally(side, 2)
+        for metric in request.score_metrics:
+            if self._name not in request.having(metric, sample):
                 continue
             if isinstance(metric, RowMetric) and self._task.own_losses:
-                losses = self._task.losses(metric, sample.models[name])
-                self._losses[metric] = bundles.tally(one, 1, losses)
+                self._means[metric] = tally(side, 2, self._task.losses(metric, output))
             else:
                 self._ranked[metric.own_ranking].append(metric)
-        self._priced = request.cost_metrics if request.bootstrap and predicted is not None else []
-        if self._priced and predicted is not None:
-            outcomes = self._task.outcomes(predicted)
-            self._ledger = [bundles.tally(outcomes, 4, x) for x in (None, sample.design.costs)]
-        if self._counted or self._losses:
-            self._whole = bundles.tally(one, 1)
-        if self._counted and predicted is not None:
+        if (policy := request.policies.get(self._name)) is None:
+            return
+        actions = policy.act(output)
+        for priced in request.cost_metrics:
+            self._means[priced] = tally(side, 2, row_costs(sample, actions))
+        for flagging in {counted.flagging for counted in request.count_metrics}:
+            flags = actions if self._task.per_class else flagging.of(actions)
             size = 4 * len(self._task.view_labels) + 1
-            self._outcomes = bundles.tally(self._task.outcomes(predicted), size)
+            self._tables[flagging] = tally(self._task.cells(flags), size)
             if self._task.per_class:
-                self._correct = bundles.tally(one, 1, 1.0 * self._task.correct(predicted))
+                self._correct = tally(side, 1, 1.0 * self._task.correct(flags))
 
-        def views(average: str | None) -> Iterator[_View]:
-            factor = sample.class_balance if average == "ovo" else None
-            for k, ranked in enumerate(sample.rankings(name, average)):
-                cuts = kept[k].cuts if kept and average is None else bundles.cuts(ranked.levels)
-                levels, cell = ranked.levels.coarsened(cuts), ranked.coarse_cells(cuts)
-                tally = bundles.tally(
-                    cell.reshape(-1, sample.design.entries), 2 * len(levels.scores), factor
-                )
-                metrics, weigh = self._ranked.get(average, ()), self._weighting.levels
-                shifts = {m: m(weigh(ranked.levels)) - m(weigh(levels)) for m in metrics}
-                costs = levels.costs and bundles.tally(
-                    cell, 2 * len(levels.scores), sample.design.costs
-                )
-                yield _View(levels, tally, shifts, costs)
+    def _tally_views(self, average: str | None, kept: Sequence[Array]) -> Iterator[_View]:
+        sample, weigh = self._sample, self._request.weighting.levels
+        factors = [sample.class_balance if average == "ovo" else None, *sample.amounts]
+        for k, ranked in enumerate(sample.rankings(self._name, average)):
+            cuts = kept[k] if kept and average is None else self._bundles.cuts(ranked.levels)
+            coarse = ranked.outcomes.coarsened(cuts)
+            cells = ranked.coarse_cells(cuts).reshape(-1, sample.design.entries)
+            size = 2 * len(coarse.rows.scores)
+            shifts = {
+                metric: metric(weigh(ranked.levels)) - metric(weigh(coarse.rows))
+                for metric in self._ranked.get(average, ())
+            }
+            yield _View(coarse, [self._bundles.tally(cells, size, x) for x in factors], shifts)
 
-        self._views = {
-            each: list(views(each)) for each in {*self._ranked, *[None] * bool(self._choosers)}
+    def resampled(self, blocks: Iterable[Array]) -> Resampled:
+        for drawn in blocks:
+            if self._tables or self._means:
+                self._add_totals(drawn)
+            for average, views in self._views.items():
+                self._add_rankings(drawn, average, views)
+        whole = {key: np.concatenate(parts, axis=-1) for key, parts in self._blocks.items()}
+        values = {key: draws for key, draws in whole.items() if isinstance(key, Metric)}
+        by_view = {m: whole[m, "by view"] for m in values if (m, "by view") in whole}
+        rechosen = [
+            Rechosen.of(view.outcomes, whole[k, "tables"], whole[k, "cuts"])
+            for k, view in zip(range(len(self._choosers)), cycle(self._views.get(None, ())))
+        ]
+        return Resampled(values, by_view, rechosen)
+
+    def _add_totals(self, drawn: Array) -> None:
+        weighting = self._request.weighting
+        sides = self._rows(drawn)
+        rows = sides.sum(axis=1)
+        tables = {
+            flagging: weighting.counts(view_counts(tally(drawn), rows[:, None]))
+            for flagging, tally in self._tables.items()
         }
+        for metric in self._request.count_metrics if tables else ():
+            if (one := self._task.one_table(metric)) is not None and one.of_correct:
+                right = self._correct(drawn)[:, 0]
+                pooled = one.metric(right, 0, np.maximum(rows - right, 0), 0)
+            else:
+                pooled = self._task.pool(metric)(tables[metric.flagging])
+            self._keep(metric, pooled, metric(*tables[metric.flagging]))
+        weights = np.transpose(weighting.weights(*sides.T))
+        for mean, tally in self._means.items():
+            self._blocks[mean].append((tally(drawn) * weights).sum(1) / (sides * weights).sum(1))
 
-    def add(self, drawn: Array) -> None:
-        found = self._found
-        if self._counted:
-            tables = self._weighting.counts(view_counts(self._outcomes(drawn), self._whole(drawn)))
-            for counted in self._counted:
-                if (one := self._task.one_table(counted)) is not None and one.of_correct:
-                    right, whole = self._correct(drawn)[:, 0], self._whole(drawn)[:, 0]
-                    pooled = one.metric(right, 0, np.maximum(whole - right, 0), 0)
-                else:
-                    pooled = self._task.pool(counted)(tables)
-                self._keep(counted, pooled, counted(*tables))
-        for priced in self._priced:
-            ledger = Ledger(*(Counts(*each(drawn).T) for each in self._ledger))
-            found[priced].append(priced.at(self._weighting.ledger(ledger)))
-        for metric, tally in self._losses.items():
-            found[metric].append((tally(drawn) / self._whole(drawn))[:, 0])
-        for average, views in self._views.items():
-            metrics = self._ranked.get(average, ())
-            values, support = np.empty((len(metrics), drawn.shape[1], len(views))), []
-            for k, view in enumerate(views):
-                levels = view.tally.levels(view.levels.scores, drawn)
-                support.append(levels.positives)
-                for row, metric in zip(values, metrics, strict=True):
-                    row[:, k] = metric(self._weighting.levels(levels)) + view.shifts[metric]
-                if average is None and self._choosers:
-                    costs = None if view.costs is None else view.costs.levels(levels.scores, drawn)
-                    self._choose_again(k, levels._replace(costs=costs))
+    def _add_rankings(self, drawn: Array, average: str | None, views: Sequence[_View]) -> None:
+        metrics = self._ranked.get(average, ())
+        values = np.empty((len(metrics), drawn.shape[1], len(views)))
+        support = []
+        for k, view in enumerate(views):
+            levels, *amounts = (x.levels(view.outcomes.rows.scores, drawn) for x in view.tallies)
+            support.append(levels.positives)
             for row, metric in zip(values, metrics, strict=True):
-                shares = np.transpose(support) if metric.average == "weighted" else 1.0
-                top, bottom = (terms.sum(axis=1) for terms in mean_terms(row, shares))
-                self._keep(metric, top / bottom, row)
+                row[:, k] = metric(self._request.weighting.levels(levels)) + view.shifts[metric]
+            for number in range(k, len(self._choosers), len(views)) if average is None else ():
+                cuts = self._choosers[number](OutcomeLevels(levels, amounts))
+                tables = np.vstack([_tables(totals, cuts) for totals in (levels, *amounts)])
+                self._blocks[number, "tables"].append(tables)
+                self._blocks[number, "cuts"].append(cuts)
+        for row, metric in zip(values, metrics, strict=True):
+            shares = np.transpose(support) if metric.average == "weighted" else 1.0
+            top, bottom = (terms.sum(axis=1) for terms in mean_terms(row, shares))
+            self._keep(metric, top / bottom, row)
 
     def _keep(self, metric: Metric, pooled: Array, by_view: Array) -> None:
-        self._found[metric].append(pooled)
+        self._blocks[metric].append(pooled)
         if self._task.per_class:
-            self._found[metric, "by view"].append(by_view.T)
-
-    def _choose_again(self, k: int, levels: Levels) -> None:
-        cuts = self._choosers[k](levels)
-        self._found[k, "tables"].append(_tables(levels, cuts))
-        self._found[k, "cuts"].append(cuts)
-
-    def finished(self) -> Resampled:
-        whole = {key: np.concatenate(blocks, axis=-1) for key, blocks in self._found.items()}
-        values = {key: each for key, each in whole.items() if isinstance(key, Metric)}
-        rechosen = [
-            Rechosen.of(view.levels, whole[k, "tables"], whole[k, "cuts"])
-            for k, view in enumerate(self._views[None] if self._choosers else ())
-        ]
-        by_view = {m: whole[m, "by view"] for m in values if (m, "by view") in whole}
-        return Resampled(values, by_view, rechosen)
+            self._blocks[metric, "by view"].append(by_view.T)
 
 
 def _tables(levels: Levels, cuts: Array) -> Array:
@@ -251,8 +252,7 @@ def _tables(levels: Levels, cuts: Array) -> Array:
     rows = np.arange(len(cuts))
     tp, fp = levels.tp[rows, cuts], levels.fp[rows, cuts]
     counts = Counts(tp, fp, levels.positives - tp, levels.negatives - fp)
-    found = np.where(cuts >= 0, counts, np.nan)
-    return found if levels.costs is None else np.vstack([found, _tables(levels.costs, cuts)])
+    return np.where(cuts >= 0, counts, np.nan)
 
 
 def deviation(draws: Array) -> Any:

@@ -63,7 +63,7 @@ def smooth(ranked: Ranked, level: float, prevalence: float | None) -> Calibratio
     With ten scores or fewer, or no overlap to fit, it is the groups, whose intervals hold at once.
     """
     levels, sizes = ranked.levels, ranked.effective_sizes()
-    (scores, tp, fp, _), cuts = levels, coarse_cuts(levels)
+    (scores, tp, fp), cuts = levels, coarse_cuts(levels)
 
     def knots(count: int, tail: float) -> Array:
         places = np.empty(count, np.int64)

@@ -51,10 +51,10 @@ class Contrast(NamedTuple):
         marked[list(models)] = True
         return np.asarray(marked[self.model] | marked[self.other])
 
-    def terms(self, singles: "Contrast", values: Array) -> tuple[Array, Array]:
-        """From a value for each claim about one model: those of each pair's two models."""
-        table = np.empty((singles.group[-1] + 1, singles.model.max() + 1), values.dtype)
-        table[singles.group, singles.model] = values
+    def terms(self, group: Array, model: Array, values: Array) -> tuple[Array, Array]:
+        """From a value for each group and model: those of each pair's two models."""
+        table = np.empty((group[-1] + 1, model.max() + 1), values.dtype)
+        table[group, model] = values
         return table[self.group, self.model], table[self.group, self.other]
 
 

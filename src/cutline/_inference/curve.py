@@ -20,7 +20,7 @@ THINNING = 0.0009
 _FARTHEST = 1e305
 
 
-class Scale(NamedTuple):
+class Orientation(NamedTuple):
     """Between the user's scores and those that are ranked, which are always positive when high."""
 
     negated: bool = False
@@ -47,12 +47,12 @@ class Curve(NamedTuple):
 
     ranked: Ranked
     sizes: tuple[float, float]
-    scale: Scale = Scale()
+    scale: Orientation = Orientation()
     """Every score and threshold that a curve takes or gives is on the ranked scale."""
 
     @classmethod
     def of(cls, ranked: Ranked, negated: bool = False) -> "Curve":
-        return cls(ranked, ranked.effective_sizes(), Scale(negated))
+        return cls(ranked, ranked.effective_sizes(), Orientation(negated))
 
     @property
     def levels(self) -> Levels:
@@ -86,7 +86,7 @@ class Curve(NamedTuple):
 
     def span(self) -> tuple[float, float]:
         """The scores worth drawing: the finite ones, less a far tail of one in 500 of a class."""
-        scores, tp, fp, _ = levels = self.levels
+        scores, tp, fp = levels = self.levels
         tails = np.array([0.002, 0.998])
         inner = [levels.quantile_cuts(side, tails) - 1 for side, t in enumerate((tp, fp)) if t[-1]]
         ends = scores[np.clip([0, len(scores), *np.ravel(inner)], 0, len(scores) - 1)].astype(float)

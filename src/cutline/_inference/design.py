@@ -82,8 +82,6 @@ class Design:
     """Numbered from 0, with no gaps."""
     deletion: Any = 1.0
     """The factor on each cluster's influence that its leverage calls for. 1 for equal ones."""
-    costs: Array | None = None
-    """What an error on one of each entry's rows costs, where that varies."""
 
     @classmethod
     def of(
@@ -109,7 +107,6 @@ class Design:
             None if self.count is None else self.count[entries],
             self.weights and Weights(*(each[entries] for each in self.weights)),
             None if cluster is None else np.unique(cluster[entries], return_inverse=True)[1],
-            costs=None if self.costs is None else self.costs[entries],
         )
 
     def reweighted(self, factor: Array) -> "Design":

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,19 +14,20 @@ from cutline._inference.bootstrap import Rechosen, resample
 from cutline._inference.contrast import Contrast, Pairs
 from cutline._inference.design import Influences, Strata
 from cutline._inference.dominance import Dominance, compare_curves
-from cutline._inference.infer import score_test
 from cutline._inference.moments import Linearised, Moments, moments
 from cutline._inference.of_costs import of_costs
 from cutline._inference.of_counts import Pooled
 from cutline._inference.of_scores import of_scores
 from cutline._inference.request import Request
 from cutline._inference.sample import Group, Sample
+from cutline._inference.score_test import score_test
 from cutline._inference.statistic import ChoiceNoise, Percentiles, Statistic
 from cutline._inference.tables import Tables, model_tables, view_tables
 from cutline._kernels.counting import count_pairs
 from cutline._metrics import formulas
 from cutline._metrics.levels import POSITIVE, Counts
 from cutline._metrics.metric import CountMetric, Metric, ScoreMetric
+from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneTable
 from cutline._types import Array
 
@@ -48,6 +50,8 @@ class Tallied(NamedTuple):
     """The table at the threshold 0.5, if its scores are probabilities."""
     matrix: tuple[Array, Array, Array] | None = None
     """With many classes: the truth, the prediction and the total of each cell that has any."""
+    with_review: Counts | None = None
+    """If its policy reviews rows: the table in which those are flagged too."""
 
 
 @dataclass
@@ -63,7 +67,7 @@ class Gathered:
     statistics: dict[tuple[Metric, Claims], list[Statistic]] = field(
         default_factory=lambda: defaultdict(list)
     )
-    discordance: list[Statistic] = field(default_factory=list)
+    discordance: list[tuple[Contrast, Tables]] = field(default_factory=list)
     """Each pair's table of right and wrong answers, for McNemar's test."""
     choice_noise: list[ChoiceNoise] = field(default_factory=list)
     tallied: dict[str, Tallied] = field(default_factory=dict)
@@ -139,44 +143,44 @@ class _Gathering:
     def __init__(self, number: int, sample: Sample, request: Request, found: Gathered):
         self._number, self._sample, self._request, self._found = number, sample, request, found
         task, design = sample.task, sample.design
-        self._counted = self._among(sample.predicting(request.thresholds))
+        self._counted = self._among(request.acting(sample))
         self._view_tables: dict[str, Tables] = {}
         self.skipped: dict[tuple[str, Metric], Array] = {}
-        self._one_table: dict[bool, tuple[Tables, Tables]] = {}
+        self._one_table: dict[Flagging | None, tuple[Tables, Tables]] = {}
         if task.per_class:
-            self._outcomes = {name: task.outcomes(p) for name, p in self._predictions.items()}
-            for name, outcomes in self._outcomes.items():
-                self._view_tables[name] = view_tables(design, outcomes, len(task.view_labels))
-        self.resampled = {}
-        if request.bootstrap or request.choosers:
-            self.resampled = resample(
-                sample, request, self._predictions if request.bootstrap else {}
-            )
+            self._cells = {name: task.cells(actions) for name, actions in self._actions.items()}
+            for name, cells in self._cells.items():
+                self._view_tables[name] = view_tables(design, cells, len(task.view_labels))
+        self.resampled = resample(sample, request) if request.bootstrap or request.choosers else {}
 
     @cached_property
-    def _predictions(self) -> dict[str, Array]:
-        return self._sample.predictions(self._request.thresholds)
+    def _actions(self) -> dict[str, Array]:
+        policies, outputs = self._request.policies, self._sample.models
+        return {name: policies[name].act(outputs[name]) for name in self._counted.names}
 
     def _among(self, names: Sequence[str]) -> _Models:
         numbers, pairs = self._request.among(names)
         paired = Contrast.of(self._number, *(numbers[each] for each in pairs))
         return _Models(names, pairs, Contrast.of(self._number, numbers), paired)
 
-    def _flags(self, of_correct: bool) -> tuple[Array, list[Array]]:
-        """Each entry's side, and what each model flags, in the task's one table."""
-        task, predictions = self._sample.task, self._predictions.values()
-        side = np.zeros(self._sample.design.entries, np.uint8) if of_correct else task.classes[0]
-        return side, [task.correct(each) if of_correct else each[0] for each in predictions]
+    def _flags(self, flagging: Flagging | None) -> tuple[Array, list[Array]]:
+        """Each entry's side, and what each model flags. With None, its right answers."""
+        task = self._sample.task
+        if flagging is None:
+            right = list(map(task.correct, self._actions.values()))
+            return np.zeros(self._sample.design.entries, np.uint8), right
+        return task.classes[0], [flagging.of(actions)[0] for actions in self._actions.values()]
 
-    def _tables(self, of_correct: bool) -> tuple[Tables, Tables]:
-        if of_correct not in self._one_table:
+    def _tables(self, flagging: Flagging | None) -> tuple[Tables, Tables]:
+        if flagging not in self._one_table:
             design, pairs = self._sample.design, self._counted.pairs
-            self._one_table[of_correct] = model_tables(design, *self._flags(of_correct), pairs)
-        return self._one_table[of_correct]
+            self._one_table[flagging] = model_tables(design, *self._flags(flagging), pairs)
+        return self._one_table[flagging]
 
     def _table_influences(self, one: OneTable) -> Iterator[Array]:
-        (side, flags), own = self._flags(one.of_correct), self._tables(one.of_correct)[0]
-        slopes = score_test(one.metric, own, self._request.weighting).slopes
+        side, flags = self._flags(one.flagging)
+        tables = self._tables(one.flagging)[0]
+        slopes = score_test(one.metric, tables, self._request.weighting).slopes
         for slope, flagged in zip(slopes.T, flags, strict=True):
             yield (slope * self._sample.design.sample_correction)[side + 2 * ~flagged]
 
@@ -205,7 +209,7 @@ class _Gathering:
         for metric in request.count_metrics if counted.names else ():
             if (one := sample.task.one_table(metric)) is not None:
                 self._covary(metric, counted, self._table_influences(one))
-                yield from self._models_and_pairs(metric, counted, *self._tables(one.of_correct))
+                yield from self._models_and_pairs(metric, counted, *self._tables(one.flagging))
             else:
                 found = [self._pooled(metric, name) for name in counted.names]
                 yield from self._linearised(metric, counted, found)
@@ -214,9 +218,7 @@ class _Gathering:
             if sample.task.of_each_view(metric):
                 yield from self._views(metric, self._view_tables)
         for priced in request.cost_metrics if counted.names else ():
-            found = [
-                of_costs(sample, each, request.weighting) for each in self._predictions.values()
-            ]
+            found = [of_costs(sample, each, request.weighting) for each in self._actions.values()]
             yield from self._linearised(priced, counted, found)
 
     def influences(self, metric: Metric) -> Array:
@@ -224,14 +226,14 @@ class _Gathering:
             (found,) = next(of_scores(self._sample, self._request))[1].values()
             return found.influence[:]
         if not isinstance(metric, CountMetric):
-            (predicted,) = self._predictions.values()
+            (predicted,) = self._actions.values()
             return of_costs(self._sample, predicted, self._request.weighting).influence[:]
         if (one := self._sample.task.one_table(metric)) is not None:
             return next(self._table_influences(one))
         return self._pooled(metric, self._counted.names[0]).influence[:]
 
     def _pooled(self, metric: CountMetric, name: str) -> Linearised:
-        pooled = Pooled(self._sample, metric, self._outcomes[name], self._view_tables[name])
+        pooled = Pooled(self._sample, metric, self._cells[name], self._view_tables[name])
         return pooled.linearised(
             [each == np.inf for each in self._request.thresholds.get(name, [0])]
         )
@@ -281,28 +283,32 @@ class _Gathering:
         def tables(name: str) -> list[Any]:
             if request.choosers:
                 return [view.tables for view in self.resampled[name].rechosen]
-            views = zip(sample.rankings(name), request.alternatives[name], strict=True)
-            return [view.levels.ledger(view.levels.cuts(each)).cells for view, each in views]
+            views = zip(request.alternatives[name], cycle(sample.rankings(name)))
+            return [view.outcomes.at(view.levels.cuts(others)).cells for others, view in views]
 
         cells = np.array([tables(name) for name in names]).transpose(2, 0, 1, 3)
         return [ChoiceNoise(cells, np.array([sample.design.units]), np.array(pairs))]
 
-    def discordance(self) -> list[Statistic]:
+    def discordance(self) -> list[tuple[Contrast, Tables]]:
         """McNemar's test is of no use where all but one model had its threshold chosen."""
         paired = self._counted.paired
         useful = len(paired.model) and not paired.involves(self._request.chosen).all()
-        return [Statistic(paired, self._tables(True)[1])] if useful else []
+        useful = useful and not self._request.reviewing
+        return [(paired, self._tables(None)[1])] if useful else []
 
     def tallied(self, name: str) -> Tallied:
         sample, task = self._sample, self._sample.task
         found = Tallied()
         if name in self._view_tables:
             found = Tallied(Counts(*self._view_tables[name].total))
-        elif name in self._predictions:
+        elif name in self._actions:
             place = self._counted.names.index(name)
-            found = Tallied(Counts(*self._tables(False)[0].total[:, place : place + 1]))
+            found = Tallied(Counts(*self._tables(Flagging.POSITIVE)[0].total[:, place, None]))
+            if self._request.reviewing:
+                cells = self._tables(Flagging.NOT_NEGATIVE)[0].total[:, place, None]
+                found = found._replace(with_review=Counts(*cells))
         if not task.thresholded:
-            predicted, size = self._predictions[name], len(task.labels)
+            predicted, size = self._actions[name], len(task.labels)
             matrix = count_pairs(task.truth, predicted, sample.design.total, size, size + 1)
             return found._replace(matrix=matrix)
         if task.per_class:

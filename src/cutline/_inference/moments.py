@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._inference.contrast import NO_PAIRS, Pairs
-from cutline._inference.design import Design, Influences, Spread, Strata, design_effect
+from cutline._inference.design import Design, Influences, Strata, design_effect
 from cutline._inference.unseen import Steps
 from cutline._types import Array
 
@@ -77,39 +77,32 @@ def moments(
             [f.influence if f.jackknife is None else f.jackknife for f in found], pairs
         )
     rows = [(each.value, each.optimism, *each.steps, *each.support, each.luck**2) for each in found]
-    (value, optimism, down, up, degrees, worst, luck), (a, b) = (
-        np.array(rows).T,
-        pairs,
-    )
-    own = value, optimism, down, up, degrees, worst, luck
-    lower, higher = np.maximum(down[a], up[b]), np.maximum(up[a], down[b])
-    apart = (
-        value[a] - value[b],
-        optimism[a] - optimism[b],
-        lower,
-        higher,
-        degrees[a],
-        worst[a],
-        luck[a] + luck[b],
-    )
+    value, optimism, down, up, degrees, worst, luck = np.array(rows).T
 
-    def made(columns: Sequence[Array], linear: Spread, spread: Spread) -> Moments:
-        value, optimism, down, up, degrees, worst, luck = columns
-        inflation = np.ones(len(value))
+    def made(kind: int, worst: Array, luck: Array, **columns: Array) -> Moments:
+        spread, inflation = spreads[kind], np.ones(len(worst))
         if design.cluster is not None:
             inflation = design_effect(spread.jackknife / spread.variance, spread.influential, worst)
-        se, simple = np.sqrt(linear.clustered), np.full(len(value), float(design.simple))
         return Moments(
-            value,
-            se,
-            spread.variance + luck,
-            spread.skew,
-            inflation,
-            degrees,
-            optimism,
-            down,
-            up,
-            simple,
+            se=np.sqrt(plain[kind].clustered),
+            variance=spread.variance + luck,
+            skew=spread.skew,
+            inflation=inflation,
+            simple=np.full(len(worst), float(design.simple)),
+            **columns,
         )
 
-    return made(own, plain[0], spreads[0]), made(apart, plain[1], spreads[1])
+    a, b = pairs
+    singles = made(
+        0, worst, luck, value=value, degrees=degrees, optimism=optimism, down=down, up=up
+    )
+    return singles, made(
+        1,
+        worst[a],
+        luck[a] + luck[b],
+        value=value[a] - value[b],
+        degrees=degrees[a],
+        optimism=optimism[a] - optimism[b],
+        down=np.maximum(down[a], up[b]),
+        up=np.maximum(up[a], down[b]),
+    )

@@ -1,6 +1,6 @@
 """Entries in order of one view's scores: where influences on metrics of scores come from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import product
@@ -21,12 +21,12 @@ from cutline._metrics.levels import (
     NEGATIVE,
     POSITIVE,
     Counts,
-    Ledger,
     Levels,
     class_weights,
     running,
 )
 from cutline._metrics.metric import RowMetric, ScoreMetric
+from cutline._metrics.outcomes import OutcomeLevels, Outcomes
 from cutline._tasks.task import View
 from cutline._types import Array
 
@@ -43,8 +43,8 @@ class ClassWeighting(NamedTuple):
     def counts(self, counts: Counts) -> Counts:
         return counts.scaled(*self.fixed) if self.fixed else counts.at_prevalence(self.prevalence)
 
-    def ledger(self, ledger: Ledger) -> Ledger:
-        return ledger.scaled(*self.fixed) if self.fixed else ledger.at_prevalence(self.prevalence)
+    def outcomes(self, cells: Array) -> Outcomes:
+        return Outcomes.of(cells).reweighted(self.prevalence, self.fixed)
 
     def levels(self, levels: Levels) -> Levels:
         return levels.scaled(*self.weights(levels.positives, levels.negatives))
@@ -73,28 +73,28 @@ class Ranked:
     cell: Array
     tops: Array | None = None
     """Where each level is a bin: its highest score."""
+    amounts: Sequence[Array] = ()
 
     @classmethod
-    def of(cls, design: Design, view: View, tops: Array | None = None) -> "Ranked":
+    def of(
+        cls, design: Design, view: View, tops: Array | None = None, amounts: Sequence[Array] = ()
+    ) -> "Ranked":
         if view.scores.dtype == np.uint8:
             scores, cell = np.array([1.0, 0.0]), 1 - view.scores.astype(np.int32)
-        elif design.total is None and design.costs is None:
+        elif design.total is None:
             scores, tp, fp, cell = counted_levels(view.scores, view.side)
-            return cls(design, view.side, Levels(scores, tp, fp), cell, tops)
+            return cls(design, view.side, Levels(scores, tp, fp), cell, tops, amounts)
         else:
             scores, cell = distinct(view.scores)
         cell *= 2
         cell += view.side
+        return cls(design, view.side, _summed(scores, cell, design.total), cell, tops, amounts)
 
-        def summed(weights: Array | None) -> Levels:
-            tp, fp = np.empty((2, len(scores) + 1))
-            level_loops.accumulate(tally(cell, weights, 2 * len(scores)), tp, fp)
-            return Levels(scores, tp, fp)
-
-        levels = summed(design.total)
-        if design.costs is not None:
-            levels = levels._replace(costs=summed(combined_weights(design.total, design.costs)))
-        return cls(design, view.side, levels, cell, tops)
+    @cached_property
+    def outcomes(self) -> OutcomeLevels:
+        weighted = (combined_weights(self.design.total, amount) for amount in self.amounts)
+        amounts = [_summed(self.levels.scores, self.cell, amount) for amount in weighted]
+        return OutcomeLevels(self.levels, amounts)
 
     @cached_property
     def strata(self) -> Strata:
@@ -103,9 +103,6 @@ class Ranked:
     @property
     def binned(self) -> Binned | None:
         return None if self.tops is None else Binned(self.levels, self.tops)
-
-    def flagged(self, threshold: Any) -> Array:
-        return self.cell < 2 * self.levels.cut(threshold)
 
     def coarse_cells(self, cuts: Array) -> Array:
         """Each entry's cell among the coarser levels that lie between these ascending cuts."""
@@ -256,3 +253,9 @@ class Ranked:
                     if (variance := self.design.spreads([influence])[0].jackknife[0]) > 1e-20:
                         sizes[side] = min(sizes[side], float(rate * (1 - rate) / variance))
         return sizes[POSITIVE], sizes[NEGATIVE]
+
+
+def _summed(scores: Array, cell: Array, weights: Array | None) -> Levels:
+    tp, fp = np.empty((2, len(scores) + 1))
+    level_loops.accumulate(tally(cell, weights, 2 * len(scores)), tp, fp)
+    return Levels(scores, tp, fp)

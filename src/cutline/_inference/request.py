@@ -3,19 +3,32 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
-from cutline._inference.contrast import NONE, Pairs
+from cutline._data.dataset import Model
+from cutline._inference.contrast import NO_PAIRS, NONE, Pairs
 from cutline._inference.ranked import ClassWeighting
 from cutline._inference.sample import Sample, Thresholds
-from cutline._metrics.levels import Levels
-from cutline._metrics.metric import CostMetric, CountMetric, Metric, RiskMetric, ScoreMetric
+from cutline._metrics.metric import CountMetric, Metric, RiskMetric, ScoreMetric, ThresholdMetric
+from cutline._metrics.outcomes import OutcomeLevels
 from cutline._types import Array
 
-Chooser: TypeAlias = Callable[[Levels], Array]
+Chooser: TypeAlias = Callable[[OutcomeLevels], Array]
 """From a stack of resampled levels to the cut that each chooses, or -1 if none is allowed."""
+
+
+class Acting(Protocol):
+    """What the engine needs of a policy."""
+
+    reviews: ClassVar[bool]
+    auxiliary: ClassVar[Sequence[Metric]]
+
+    @property
+    def thresholds(self) -> Sequence[Any]: ...
+
+    def act(self, output: Model) -> Array: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,18 +36,19 @@ class Request:
     names: Sequence[str]
     """All the models, in the order that numbers them."""
     metrics: Sequence[Metric]
-    thresholds: Thresholds
+    policies: Mapping[str, Acting]
+    """Of the models that act on rows. The others have only their metrics of scores."""
     chosen: Sequence[int] = ()
     """The numbers of the models whose thresholds were chosen from the data."""
     weighting: ClassWeighting
-    levels: Sequence[float]
-    """The confidence levels at which intervals will be wanted."""
-    interval: str
+    levels: Sequence[float] = ()
+    """The confidence levels at which a bootstrap's intervals will be wanted."""
+    interval: str = "auto"
     resamples: int = 0
     seed: int = 0
     curve_level: float | None = None
     """The level at which each pair's ROC curves are compared, if they are."""
-    pairs: Pairs
+    pairs: Pairs = NO_PAIRS
     """The models to compare."""
     all_pairs: bool = True
     """False where only the pairs with the best model are reported."""
@@ -45,15 +59,26 @@ class Request:
     gaps: bool = False
     """Whether the groups will be compared with each other."""
     choosers: Mapping[str, Sequence[Chooser]] = field(default_factory=dict)
-    """By model and view: how a resample of these very rows would set each threshold."""
+    """By model and threshold: how a resample of these very rows would set each threshold."""
     alternatives: Mapping[str, Sequence[Array]] = field(default_factory=dict)
-    """By model and view: thresholds that other rows, which chose these, might have chosen."""
+    """By model and threshold: thresholds that other rows, which chose these, might have chosen."""
     optimism: Mapping[Metric, Array] = field(default_factory=dict)
     """By model: how much its chosen thresholds flatter each view's value and, last, their pool."""
 
     @property
     def bootstrap(self) -> bool:
         return self.interval == "bootstrap"
+
+    @cached_property
+    def thresholds(self) -> Thresholds:
+        return {name: each.thresholds for name, each in self.policies.items() if each.thresholds}
+
+    @property
+    def reviewing(self) -> bool:
+        return any(policy.reviews for policy in self.policies.values())
+
+    def acting(self, sample: Sample) -> list[str]:
+        return [name for name in sample.models if name in self.policies]
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -80,8 +105,9 @@ class Request:
         return [metric for metric in self.metrics if isinstance(metric, CountMetric)]
 
     @cached_property
-    def cost_metrics(self) -> list[CostMetric]:
-        return [metric for metric in self.metrics if isinstance(metric, CostMetric)]
+    def cost_metrics(self) -> list[ThresholdMetric]:
+        """Those of the amounts that rows carry."""
+        return [metric for metric in self.metrics if type(metric) is ThresholdMetric]
 
     @cached_property
     def score_metrics(self) -> list[ScoreMetric]:

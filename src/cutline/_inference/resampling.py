@@ -12,6 +12,7 @@ import numpy as np
 
 from cutline._data.dataset import combined_weights
 from cutline._inference.design import Design
+from cutline._inference.sample import Sample
 from cutline._kernels import label_loops, level_loops
 from cutline._kernels.counting import count_pairs, dense_table
 from cutline._kernels.sorting import in_order_of, sort_with_order
@@ -77,8 +78,9 @@ class _Tally(Totals):
 class Bundles:
     """A design's entries, dealt into bundles."""
 
-    def __init__(self, design: Design, keys: Iterable[Array], seed: int):
+    def __init__(self, sample: Sample, keys: Iterable[Array], seed: int):
         """`keys` are integer columns that tell apart all entries that any tally will."""
+        design = sample.design
         random = np.random.default_rng([seed, 0])
         self.count = min(design.units, BUNDLES)
         self._entry, self._weight, self._steady = None, design.total, None
@@ -86,9 +88,9 @@ class Bundles:
             self._bundle = _deal(design.units, random)[design.cluster]
             return
         if design.count is None:
-            self._bundle = in_order_of(_hashes(design, keys), _deal(design.entries, random))
+            self._bundle = in_order_of(_hashes(sample, keys), _deal(design.entries, random))
             return
-        order = canonical_order(design, keys)
+        order = canonical_order(sample, keys)
         assert design.total is not None
         assert design.square is not None
         # An entry whose rows differ in weight is worth fewer equal ones.
@@ -192,12 +194,13 @@ def _deal(units: int, random: np.random.Generator) -> Array:
     return random.integers(BUNDLES, size=units, dtype=np.int32)
 
 
-def canonical_order(design: Design, keys: Iterable[Array]) -> Array:
+def canonical_order(sample: Sample, keys: Iterable[Array]) -> Array:
     """An order of the entries that does not depend on the order in which they came."""
-    return sort_with_order(_hashes(design, keys))[1]
+    return sort_with_order(_hashes(sample, keys))[1]
 
 
-def _hashes(design: Design, keys: Iterable[Array]) -> Array:
+def _hashes(sample: Sample, keys: Iterable[Array]) -> Array:
+    design = sample.design
     mixed = np.zeros(design.entries, np.uint64)
 
     def mix_part(column: Array, mixed: Array) -> None:
@@ -217,18 +220,18 @@ def _hashes(design: Design, keys: Iterable[Array]) -> Array:
         weights = design.total if design.count is None else design.total / design.count
         # Rounded, so that dividing by a frequency cannot move a row.
         mix((weights / weights.max()).astype(np.float32).view(np.uint32))
-    if design.costs is not None:
-        mix(design.costs.view(np.uint64))
+    for amount in sample.amounts:
+        mix(amount.view(np.uint64))
     if design.count is not None and design.rows > _PIECES:
         mix(design.count.view(np.uint64))
     return mixed
 
 
-def coarse_cuts(levels: Levels, focus: int | None = None) -> Array:
+def coarse_cuts(levels: Levels, *focuses: int) -> Array:
     """A few hundred cuts that keep a curve's shape: all of them, if there are no more.
 
     They lie at each class's quantiles, and ever closer together towards the two ends and towards
-    the cut in focus, where single rows decide a metric.
+    any cuts in focus, where single rows decide a metric.
     """
     last = len(levels.scores)
     if last <= _ALL_LEVELS:
@@ -237,6 +240,6 @@ def coarse_cuts(levels: Levels, focus: int | None = None) -> Array:
     after = [levels.quantile_cuts(side, shares) for side in (POSITIVE, NEGATIVE)]
     near = np.geomspace(1, last, int(np.log(last) * 8)).round()
     parts = [*after, after[0] - 1, [0, last], near[::2], last - near[::4]]
-    if focus is not None:
+    for focus in focuses:
         parts += [[focus], focus + near, focus - near]
     return np.unique(np.clip(np.concatenate(parts), 0, last).astype(np.intp))

@@ -5,14 +5,19 @@ That scatter gives the variance of their mean, all but the part that they share 
 same rows. The rows' influences give that part. The degrees of freedom are Hillis's.
 """
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._columns.limits import ALL_PAIRS
 from cutline._inference.combined import MANY_DEGREES, Combined, Margins
+from cutline._inference.contrast import NONE, REFERENCE, Contrast, Pairs
 from cutline._inference.distributions import critical
+from cutline._inference.estimates import EstimateTable
+from cutline._inference.infer import Estimator
+from cutline._inference.statistic import Statistic, joined
+from cutline._metrics.metric import Metric
 from cutline._types import Array
 
 
@@ -58,52 +63,121 @@ class Sources(NamedTuple):
         return Combined(value, se, reach(margins.down), reach(margins.up), self.degrees)
 
 
-class Panels:
-    """Which of the models are runs of one. Each panel's are next to each other."""
+class Models:
+    """What is ranked: each model is a name and its runs. Most have just the one.
 
-    def __init__(self, sizes: Sequence[int]):
-        self.sizes = np.array(sizes)
+    Runs are numbered model by model, so that each model's are next to each other.
+    """
+
+    def __init__(self, runs: Mapping[str, Sequence[str]]):
+        self.names = list(runs)
+        self.runs = list(runs.values())
+        self.sizes = np.array(list(map(len, self.runs)))
         self.starts = self.sizes.cumsum() - self.sizes
-
-    @cached_property
-    def owner(self) -> Array:
-        """Each run's panel."""
-        return np.arange(len(self.sizes)).repeat(self.sizes)
+        self.owner = np.arange(len(self.sizes)).repeat(self.sizes)
+        self.has_runs = any(list(runs[name]) != [name] for name in runs)
+        self.all_pairs = len(runs) <= ALL_PAIRS
 
     def mean(self, values: Array, axis: int = -1) -> Array:
-        """Over each panel's runs."""
+        """Over each model's runs."""
         sums = np.add.reduceat(np.moveaxis(values, axis, -1), self.starts, axis=-1)
         return np.asarray(np.moveaxis(sums / self.sizes, -1, axis))
 
     def _blocks(self, apart: Array) -> tuple[Array, Array]:
-        """From the variance of each two runs' difference: its mean for each two panels, and the
-        variance that a panel's runs do not share."""
+        """From the variance of each two runs' difference: its mean for each two models, and the
+        variance that a model's runs do not share."""
         means = self.mean(self.mean(apart), -2)
         within = means.diagonal(axis1=-2, axis2=-1) / 2 * self.sizes / np.maximum(self.sizes - 1, 1)
         return means, within
 
     def sources(self, values: Array, variances: Array, apart: Array | None) -> Sources:
-        """Of each panel's mean. Without `apart`, the runs are taken to share all of the rows'."""
+        """Of each model's mean. Without `apart`, the runs are taken to share all of the rows'."""
         spare = np.maximum(self.sizes - 1, 1)
         runs = self.mean((values - self.mean(values)[..., self.owner]) ** 2) / spare
         within = 0 * runs if apart is None else self._blocks(apart)[1]
         return Sources(runs, self.mean(variances) - within, within / self.sizes, runs**2 / spare)
 
     def differences(self, values: Array, apart: Array, a: Array, b: Array) -> Sources:
-        """Of the differences between these panels' means."""
+        """Of the differences between these models' means."""
         each, (means, within) = self.sources(values, 0 * values, apart), self._blocks(apart)
         summed = Sources(*(part[..., a] + part[..., b] for part in each))
         return summed._replace(shared=means[..., a, b] - within[..., a] - within[..., b])
 
-    def matched(self, a: Array, b: Array, order: Array) -> tuple[Array, Array]:
-        """For each of these pairs of panels, enough pairs of their runs to use every run.
-
-        `order` lists all the runs, panel by panel.
-        """
-        counts = np.maximum(self.sizes[a], self.sizes[b])
+    def matched(self, pairs: Pairs) -> Pairs:
+        """For each of these pairs of models, enough pairs of their runs to use every run."""
+        # By name, so that the order in which the runs were given decides nothing.
+        order = np.concatenate(list(map(np.argsort, self.runs))) + self.starts[self.owner]
+        counts = np.maximum(self.sizes[pairs[0]], self.sizes[pairs[1]])
         turn = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
         first, second = (
-            order[self.starts[each].repeat(counts) + turn % self.sizes[each].repeat(counts)]
-            for each in (a, b)
+            order[self.starts[side].repeat(counts) + turn % self.sizes[side].repeat(counts)]
+            for side in pairs
         )
         return first, second
+
+    def over_runs(
+        self, table: EstimateTable, apart: Mapping[Metric, Array], estimator: Estimator
+    ) -> EstimateTable:
+        """From the runs' estimates to the models'. Those of models with one run stay as they are.
+
+        `apart` has, by metric and group, the variance of each two runs' difference.
+        """
+        # The last two places serve `REFERENCE` and `NONE`.
+        owner = np.append(self.owner, [REFERENCE, NONE])
+        single = np.append(self.sizes == 1, [True, True])
+        owned = table._replace(model=owner[table.model], other=owner[table.other])
+        plain = single[owned.model] & single[owned.other]
+        parts = [owned.where(plain)]
+        of_views, paired = table.view != NONE, table.other > NONE
+        for metric, variances in apart.items():
+            of_metric = table.metric == metric.name
+            alone = table.where(of_metric & ~paired)
+            for kind in (of_views, paired, ~(of_views | paired)):
+                if (rows := kind & of_metric & ~plain).any():
+                    parts += self._means(metric, owned.where(rows), alone, variances, estimator)
+        return joined(parts)
+
+    def _means(
+        self,
+        metric: Metric,
+        runs: EstimateTable,
+        alone: EstimateTable,
+        apart: Array,
+        estimator: Estimator,
+    ) -> Iterator[EstimateTable]:
+        """For claims of one kind. A model has a claim only if all of its runs have."""
+        claims, index, counts = np.unique(runs[:4], axis=1, return_inverse=True, return_counts=True)
+        _, model, other, _ = claims
+        paired = other[0] > NONE
+        whole = counts == np.maximum(self.sizes[model], self.sizes[other] if paired else 0)
+        if not whole.any():
+            return
+
+        def mean(column: Array) -> Array:
+            return np.asarray((np.bincount(index.ravel(), column) / counts)[whole])
+
+        # By group, view and run. The last view is the pool.
+        values, variances = np.full((2, len(apart), alone.view.max() + 2, len(self.owner)), np.nan)
+        values[alone.group, alone.view, alone.model] = alone.value
+        variances[alone.group, alone.view, alone.model] = alone.held_se**2
+        group, model, other, view = contrast = Contrast(*claims[:, whole])
+        means = self.mean(values)
+        value = means[group, view, model] - (means[group, view, other] if paired else 0)
+        if paired:
+            pairs, place = np.unique([model, other], axis=1, return_inverse=True)
+            every = self.differences(values[:, NONE], apart, *pairs)
+            at: tuple[Any, ...] = group, place.ravel()
+        else:
+            every = self.sources(values, variances, apart[:, None] if view[0] == NONE else None)
+            at = group, view, model
+        sources = Sources(*(np.broadcast_to(part, every.runs.shape)[at] for part in every))
+        margins = Margins(np.sqrt(mean(runs.held_se**2)), mean(runs.down), mean(runs.up))
+        evidence = sources.combined(value, margins, estimator.level)
+        statistic = Statistic(
+            contrast, evidence, mean(runs.error_bound), optimism=mean(runs.optimism)
+        )
+        yield estimator.infer(metric, statistic)._replace(
+            in_sample=mean(runs.in_sample) > 0,
+            se_runs=np.sqrt(sources.runs),
+            se_rows=np.sqrt(sources.rows),
+        )

@@ -16,7 +16,7 @@ from cutline._tasks.task import Task, View
 from cutline._types import Array
 
 Thresholds = Mapping[str, Sequence[Any]]
-"""By model, the threshold of each view. Predicted labels have the threshold 1."""
+"""By model: each view's, or a band's two. Predicted labels have the threshold 1."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,8 @@ class Sample:
     models: Mapping[str, Model]
     tops: Mapping[str, Array] = field(default_factory=dict)
     """For a model whose scores are the lowest of their bins: the highest, from the top down."""
+    amounts: Sequence[Array] = ()
+    """What an error on one of each entry's rows costs, and what its review does."""
 
     @classmethod
     def of(cls, task: Task, design: Design, models: Mapping[str, Model]) -> "Sample":
@@ -37,9 +39,8 @@ class Sample:
             name: each[np.isin(self.ranked(name).levels.scores, np.asarray(models[name].scores))]
             for name, each in self.tops.items()
         }
-        return replace(
-            Sample.of(self.task.take(entries), self.design.take(entries), models), tops=tops
-        )
+        part = Sample.of(self.task.take(entries), self.design.take(entries), models)
+        return replace(part, tops=tops, amounts=[amount[entries] for amount in self.amounts])
 
     @cached_property
     def strata(self) -> Strata:
@@ -54,7 +55,8 @@ class Sample:
         return self._kept[name][view] if self.task.thresholded else self._rank(name, view)
 
     def _rank(self, name: str, view: int) -> Ranked:
-        return Ranked.of(self.design, self.task.view(self.models[name], view), self.tops.get(name))
+        scores = self.task.view(self.models[name], view)
+        return Ranked.of(self.design, scores, self.tops.get(name), self.amounts)
 
     @cached_property
     def _kept(self) -> dict[str, list[Ranked]]:
@@ -91,20 +93,6 @@ class Sample:
     def class_balance(self) -> Array:
         """The factor on each entry's weight that makes all classes weigh 1."""
         return np.asarray(1 / self.strata.totals[self.task.classes[0]])
-
-    def predicting(self, thresholds: Thresholds) -> list[str]:
-        """The models that make predictions."""
-        return [name for name in self.models if name in thresholds or not self.task.thresholded]
-
-    def predictions(self, thresholds: Thresholds) -> dict[str, Array]:
-        if not self.task.thresholded:
-            return {name: np.asarray(model.predicted) for name, model in self.models.items()}
-        return {
-            name: np.array(
-                [self.ranked(name, k).flagged(t) for k, t in enumerate(thresholds[name])]
-            )
-            for name in self.predicting(thresholds)
-        }
 
 
 class Group(NamedTuple):

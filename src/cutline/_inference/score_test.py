@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from cutline._inference.design import design_effect
-from cutline._inference.distributions import Outcome, Scale
+from cutline._inference.distributions import Outcome, Scale, sign_test
+from cutline._inference.ranked import ClassWeighting
 from cutline._inference.tables import Tables, by_side
-from cutline._metrics.levels import Cell
-from cutline._metrics.metric import Rate
+from cutline._metrics import formulas
+from cutline._metrics.levels import Cell, Counts
+from cutline._metrics.metric import CountMetric, Rate
 from cutline._metrics.noise import Formula, gradient, wilson
 from cutline._types import Array
 
@@ -176,3 +178,33 @@ class ScoreTest:
 def _moved(seen: Array, move: Array) -> Array:
     """Solves end = seen + move * sqrt(end), which cannot go below zero."""
     return np.asarray((move + np.sqrt(move**2 + 4 * seen)) ** 2 / 4)
+
+
+def score_test(
+    metric: CountMetric, tables: Tables, weighting: ClassWeighting, paired: bool = False
+) -> ScoreTest:
+    rate = metric.rate if metric.average is None and not paired else None
+    if rate is not None and weighting != ClassWeighting() and not rate.within_class:
+        rate = None
+
+    def formula(cells: Array) -> Any:
+        return metric.binary(*weighting.counts(Counts(*cells)))
+
+    return ScoreTest(formula, tables, paired, rate)
+
+
+def mcnemar(discordance: Tables, simple: Array) -> Array:
+    """Exact where rows are independent and equal; otherwise the score test that it stands for."""
+    total = discordance.total
+    # By whether the first model is wrong, whether the second is, and side, of which there is one.
+    rows = np.round(total * total.sum(axis=0) / discordance.square.sum(axis=0)).reshape(2, 2, 2, -1)
+    exact = sign_test(rows[0, 1, 0], rows[1, 0, 0])
+    if simple.all():
+        return np.asarray(exact)
+    test = ScoreTest(lambda cells: formulas.recall(*cells), discordance, paired=True)
+    p = np.where(
+        np.abs(test.value) < 1e-14,
+        np.where(np.isnan(test.se), np.nan, 1),
+        test.run(0.95, np.zeros(len(exact))).p,
+    )
+    return np.asarray(np.where(simple, exact, p))

@@ -27,8 +27,10 @@ class Source(Protocol):
 class InMemory:
     def __init__(self, data: Dataset):
         design = Design.of(data.truth.shape[-1], data.weights, data.frequency, data.clusters)
-        design = replace(design, costs=data.costs)
-        self.data, self.overall = data, Group([Sample.of(task_of(data), design, data.models)])
+        amounts = [costs for costs in (data.costs, data.review_costs) if costs is not None]
+        sample = replace(Sample.of(task_of(data), design, data.models), amounts=amounts)
+        self.data = data
+        self.overall = Group([sample])
 
     def groups(self, thresholds: Thresholds) -> Iterator[Group]:
         yield self.overall

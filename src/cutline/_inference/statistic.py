@@ -38,7 +38,7 @@ class ChoiceNoise(NamedTuple):
     """The models' tables at thresholds chosen again."""
 
     tables: Array
-    """By cell, model, view and resample. Those of one sample follow those of another."""
+    """By cell, model, threshold and resample. Those of one sample follow those of another."""
     units: Array
     """Of each sample."""
     pairs: Array

@@ -6,16 +6,17 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cutline._metrics.levels import Cell, Ledger
+from cutline._metrics.levels import Cell
 from cutline._metrics.metric import (
-    CostMetric,
     CountMetric,
     Direction,
     Metric,
     Pool,
     Rate,
+    ThresholdMetric,
     mean_terms,
 )
+from cutline._metrics.outcomes import ERROR_COSTS, REVIEW_COSTS, Flagging, Outcomes
 from cutline._types import Array
 
 METRICS: dict[str, Metric] = {}
@@ -179,12 +180,17 @@ def cost(
     return (cost_fp * fp + cost_fn * fn) / (fp + fn + tp + tn)
 
 
-def _mean_cost(ledger: Ledger) -> Any:
-    assert ledger.costs is not None
-    return (ledger.costs.fp + ledger.costs.fn) / sum(ledger.counts)
+def _mean_cost(outcomes: Outcomes) -> Any:
+    paid = outcomes.table(Flagging.POSITIVE, ERROR_COSTS).fp
+    paid = paid + outcomes.table(Flagging.NOT_NEGATIVE, ERROR_COSTS).fn
+    if outcomes.with_review is not None:
+        reviews = outcomes.table(Flagging.REVIEW, REVIEW_COSTS)
+        paid = paid + reviews.tp + reviews.fp
+    return paid / sum(outcomes.table())
 
 
-cost_by_row = CostMetric(cost.name, _mean_cost, "minimize", (0.0, np.inf))
+cost_by_row = ThresholdMetric(cost.name, _mean_cost, "minimize", (0.0, np.inf))
+reviewed = replace(flagged, name="reviewed", flagging=Flagging.REVIEW)
 ALIASES = {
     name: replace(metric, name=name)
     for name, metric in (

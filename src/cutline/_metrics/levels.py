@@ -56,33 +56,6 @@ class Counts(NamedTuple):
         return self.scaled(*class_weights(self.tp + self.fn, self.fp + self.tn, prevalence))
 
 
-class Ledger(NamedTuple):
-    """Tables of rows and, where each row's error has its own cost, tables of those costs."""
-
-    counts: Counts
-    costs: Counts | None = None
-
-    @classmethod
-    def of(cls, cells: Any) -> "Ledger":
-        return cls(Counts(*cells[:4]), Counts(*cells[4:]) if len(cells) > 4 else None)
-
-    @property
-    def cells(self) -> list[Any]:
-        return [*self.counts, *(self.costs or ())]
-
-    def scaled(self, positive: Any, negative: Any) -> "Ledger":
-        return Ledger(
-            self.counts.scaled(positive, negative),
-            self.costs and self.costs.scaled(positive, negative),
-        )
-
-    def at_prevalence(self, prevalence: float | None) -> "Ledger":
-        if prevalence is None:
-            return self
-        tp, fp, fn, tn = self.counts
-        return self.scaled(*class_weights(tp + fn, fp + tn, prevalence))
-
-
 def class_weights(positives: Any, negatives: Any, prevalence: float | None) -> tuple[Any, Any]:
     """The pair of weights that gives positives this share. An absent class stays absent."""
     if prevalence is None:
@@ -105,8 +78,6 @@ class Levels(NamedTuple):
     scores: Array
     tp: Array
     fp: Array
-    costs: "Levels | None" = None
-    """Where each row's error has its own cost: the same totals, of those."""
 
     @classmethod
     def of(cls, scores: Array, pos: Array, neg: Array) -> "Levels":
@@ -159,9 +130,6 @@ class Levels(NamedTuple):
         last = -1 if tp.ndim < self.tp.ndim else slice(-1, None)
         return Counts(tp, fp, self.tp[..., last] - tp, self.fp[..., last] - fp)
 
-    def ledger(self, cuts: Any = slice(None)) -> Ledger:
-        return Ledger(self.counts(cuts), self.costs and self.costs.counts(cuts))
-
     def cut(self, threshold: Any) -> int:
         """The cut that flags `score >= threshold`."""
         return len(self.scores) - count_below(self.scores[::-1], threshold)
@@ -203,21 +171,11 @@ class Levels(NamedTuple):
         if np.ndim(positive) == 0 and positive == negative == 1:
             return self
         on, off = np.expand_dims(positive, -1), np.expand_dims(negative, -1)
-        return Levels(
-            self.scores,
-            self.tp * on,
-            self.fp * off,
-            self.costs and self.costs.scaled(positive, negative),
-        )
+        return Levels(self.scores, self.tp * on, self.fp * off)
 
     def coarsened(self, cuts: Array) -> "Levels":
         """With only these ascending cuts, which include the first and the last."""
-        return Levels(
-            self.scores[cuts[1:] - 1],
-            _floats(self.tp[cuts]),
-            _floats(self.fp[cuts]),
-            self.costs and self.costs.coarsened(cuts),
-        )
+        return Levels(self.scores[cuts[1:] - 1], _floats(self.tp[cuts]), _floats(self.fp[cuts]))
 
     def at_prevalence(self, prevalence: float | None) -> "Levels":
         """With the classes reweighted so that positives make up this share."""

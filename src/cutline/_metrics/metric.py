@@ -1,13 +1,14 @@
 """What a metric is, and how one spreads over many classes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
 from cutline._errors import joined, listing
-from cutline._metrics.levels import Cell, Counts, Ledger, Levels
+from cutline._metrics.levels import Cell, Counts, Levels
+from cutline._metrics.outcomes import Flagging, Outcomes
 from cutline._types import Array, Label
 
 Direction = Literal["maximize", "minimize"]
@@ -87,6 +88,10 @@ class Metric:
         formulas: dict[str, Any] = {k: None for k, each in vars(self).items() if callable(each)}
         return replace(self, **formulas)
 
+    def is_among(self, metrics: "Iterable[Metric]") -> bool:
+        """Whether it is one of these, under whichever name, and no average of it."""
+        return self.average is None and any(self.formula is other.formula for other in metrics)
+
     def range(self, paired: bool) -> tuple[float, float]:
         """The bounds of a value, or of a difference between two."""
         low, high = self.bounds
@@ -95,18 +100,14 @@ class Metric:
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ThresholdMetric(Metric):
-    """One that has a value at each threshold, and so can choose one."""
+    """A formula of `Outcomes`. It has a value at each threshold, and so can choose one."""
 
     rate: Rate | None = None
+    flagging: Flagging = Flagging.POSITIVE
 
-    def at(self, ledger: Ledger) -> Any:
+    def at(self, outcomes: Outcomes) -> Any:
         """Of two classes."""
-        return self(ledger)
-
-
-@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
-class CostMetric(ThresholdMetric):
-    """The mean cost of errors that each have their own: a formula of a `Ledger`."""
+        return self(outcomes)
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
@@ -116,8 +117,8 @@ class CountMetric(ThresholdMetric):
     whole: Pool | None = None
     """Its own definition for many classes, where it has one. It then needs no positive class."""
 
-    def at(self, ledger: Ledger) -> Any:
-        return self.binary(*ledger.counts)
+    def at(self, outcomes: Outcomes) -> Any:
+        return self.binary(*outcomes.table(self.flagging))
 
     def __call__(self, *counts: Any) -> Any:
         return super().__call__(*(np.asarray(count, np.float64) for count in counts))
@@ -132,16 +133,33 @@ class CountMetric(ThresholdMetric):
         def terms(tp: Array, fp: Array, fn: Array, tn: Array) -> tuple[Array, Array]:
             equally = 1.0 * (tp + fn > 0) if true_classes_only else 1.0
             weights = tp + fn if self.average == "weighted" else equally
-            return mean_terms(self(tp, fp, fn, tn), weights)
+            return mean_terms(self._term(Counts(tp, fp, fn, tn)), weights)
 
         return Pool(terms, np.divide)
+
+    def _term(self, tables: Counts) -> Array:
+        """Each class's part in an average.
+
+        A value that only the predictions leave undefined, as the precision of a class that is never
+        predicted, counts as 0. Were it skipped, giving up on a hard class would raise the average.
+        """
+        values: Array = self(*tables)
+        undefined = np.isnan(values)
+        if self.direction == "minimize" or not undefined.any():
+            return values
+        positives = tables.tp + tables.fn
+        negatives = tables.fp + tables.tn
+        definable = ~np.isnan(self(positives, negatives, positives, negatives))
+        return np.where(undefined & definable & (positives > 0), max(self.bounds[0], 0), values)
 
     def undefined_classes(self, tables: Counts) -> Array:
         """Which classes its average leaves out, as their own values are undefined."""
         if self.average is None and self.name == "balanced_accuracy":
             return np.asarray(tables.tp + tables.fn == 0)
         averaged = self.average != "micro" and (self.average is not None or self.whole is None)
-        return np.asarray(np.isnan(self(*tables)) & averaged)
+        return np.asarray(
+            np.isnan(self(*tables) if self.average == "none" else self._term(tables)) & averaged
+        )
 
     def binary(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
         """For a two-class table: of the positive class, or averaged over both."""

@@ -47,7 +47,7 @@ def metric(
 
     `direction` is "maximize" or "minimize", and `bounds` is the lowest and highest value. The
     formula gets NumPy arrays of any shape, and must work on them elementwise. The function's
-    name works too, as in `require="markedness>=0.5"`, even if a built-in metric has that name.
+    name works too, as in `require="markedness>=0.5"`, and so it cannot be a built-in metric's.
 
     >>> import cutline
     >>> @cutline.metric(direction="maximize", bounds=(-1, 1))
@@ -64,6 +64,8 @@ def metric(
 
     def wrap(formula: Callable[..., Any]) -> Metric:
         name = getattr(formula, "__name__", "formula")
+        if built_in(name.lower(), 1, 1) is not None:
+            raise InputError(f"{name} is a built-in metric. Give your function another name.")
         made = CountMetric(name, formula, direction, (ends[0], ends[1]))
         problem = f"{name} must take arrays tp, fp, fn, tn and work elementwise, as np.where does"
         try:
@@ -78,29 +80,22 @@ def metric(
     return wrap
 
 
-def resolve(
-    name: str | Metric, cost_fp: float = 1.0, cost_fn: float = 1.0, own: bool = True
-) -> Metric:
-    """The metric that a name such as `f2`, `partial_auc@0.1` or `recall_weighted` stands for.
-
-    Without `own`, the user's metrics are passed over.
-    """
-    users = _USERS if own else {}
+def resolve(name: str | Metric, cost_fp: float = 1.0, cost_fn: float = 1.0) -> Metric:
+    """The metric that a name such as `f2`, `partial_auc@0.1` or `recall_weighted` stands for."""
     if isinstance(name, Metric):
         return name
     if not isinstance(name, str):
         raise InputError(
             f"{quoted(name)} is not a metric. Give a name, or wrap a formula with cutline.metric."
         )
-    # The user's own come first, so that no built-in metric, old or new, can take their place.
-    if (found := users.get(name) or built_in(name.strip().lower(), cost_fp, cost_fn)) is not None:
+    if (found := _USERS.get(name) or built_in(name.strip().lower(), cost_fp, cost_fn)) is not None:
         return found
     base, _, average = name.strip().rpartition("_")
-    found = users.get(base) or built_in(base.lower(), cost_fp, cost_fn)
+    found = _USERS.get(base) or built_in(base.lower(), cost_fp, cost_fn)
     if found is not None and average in _AVERAGES:
         return _averaged(found, average)
     if match := re.fullmatch(r"([^@]+)@([^:]*):(.*)", name.strip()):
-        return _at_limit(resolve(match[1], cost_fp, cost_fn, own), match[2].lower(), match[3])
+        return _at_limit(resolve(match[1], cost_fp, cost_fn), match[2].lower(), match[3])
     letters = re.sub(r"[\W_]", "", name.lower().replace("lr-", "nlr"))
     for ours, others in _OTHER_NAMES.items():
         if letters in others:
@@ -128,7 +123,7 @@ def _at_limit(measured: Metric, held: str, number: str) -> Metric:
 
 def _averaged(metric: Metric, average: str) -> Metric:
     known = average in _AVERAGES and (average != "ovo" or metric is areas.roc_auc)
-    if isinstance(metric, RowMetric) or not known:
+    if (isinstance(metric, RowMetric) and average != "macro") or not known:
         raise InputError(f"{metric.name} has no {average} average. Use {metric.name!r} itself.")
     return replace(metric, name=f"{metric.name}_{average}", average=average)
 
@@ -141,6 +136,8 @@ def built_in(name: str, cost_fp: float, cost_fn: float) -> Metric | None:
                 raise InputError(f"{key} is {value}, but a cost is a finite number, 0 or more.")
         formula = partial(formulas.cost.formula, **costs)
         return replace(formulas.cost, formula=formula, bounds=(0.0, max(costs.values()) or 1.0))
+    if name == formulas.reviewed.name:
+        return formulas.reviewed
     if name in METRICS or name in ALIASES:
         return METRICS.get(name) or ALIASES[name]
     if match := re.fullmatch(f"net_benefit@{_NUMBER}", name):

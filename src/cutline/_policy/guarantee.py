@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._inference.distributions import critical
-from cutline._inference.infer import score_test
 from cutline._inference.ranked import ClassWeighting, Ranked
+from cutline._inference.score_test import score_test
 from cutline._inference.tables import model_tables
 from cutline._metrics.levels import Cell, Levels
 from cutline._metrics.metric import CountMetric, Metric
@@ -168,7 +168,7 @@ def _inflation(
     # A pure top has too few errors to show a design effect, and says nothing of precision's limit.
     shares = np.array([0.25, 0.5, 0.75] if rate.within_class else [])
     cuts = levels.quantile_cuts(rate.hits[0].side, shares).tolist()
-    off = np.abs(requirement.slack(requirement.of(levels.ledger().at_prevalence(prevalence))))
+    off = np.abs(requirement.slack(requirement.of(ranked.outcomes.at(prevalence=prevalence))))
     cuts.append(int(np.nan_to_num(off, nan=np.inf).argmin()))
     tables = model_tables(ranked.design, ranked.side, [ranked.cell < 2 * cut for cut in cuts])[0]
     scale, level = (

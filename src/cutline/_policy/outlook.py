@@ -14,12 +14,12 @@ from cutline._inference.ranked import Ranked
 from cutline._inference.resampling import coarse_cuts
 from cutline._inference.unseen import typical_move
 from cutline._kernels.counting import tally
-from cutline._metrics.levels import Cell, Counts, Ledger, Levels
+from cutline._metrics.levels import Cell, Counts
 from cutline._metrics.metric import Metric, ThresholdMetric
 from cutline._metrics.noise import gradient
-from cutline._policy.choice import Choice, Threshold
-from cutline._policy.plan import Plan
-from cutline._policy.thresholds import merit
+from cutline._metrics.outcomes import OutcomeLevels, Outcomes
+from cutline._policy.choice import Choice, Threshold, merit
+from cutline._policy.plan import Goal, Plan
 from cutline._records import Frozen
 from cutline._types import Array
 
@@ -27,105 +27,103 @@ _DRAWS = 2000
 
 
 def with_outlook(
-    choice: Choice, ranked: Ranked, again: Rechosen, optimism: Mapping[Metric, float], plan: Plan
+    choice: Choice, ranked: Ranked, again: Rechosen, optimism: Mapping[ThresholdMetric, float]
 ) -> Threshold | None:
-    """A chosen threshold with its range, and what it should score."""
-    record, levels, binned = choice.record, ranked.levels, ranked.binned
-    if record is None or not len(again.thresholds):
+    """A chosen threshold with its range, and what it should score by each of these metrics."""
+    record, goal = choice.record, choice.goal
+    if record is None or goal is None or not len(again.thresholds):
         return record
-    found = [choice.value, *(end.item() for end in percentile_ends(again.thresholds, plan.level))]
-    found += [] if plan.guarantee else _unseen_best(ranked, choice, plan)
-    ends = (min(found), max(found)) if binned is None else binned.widened(min(found), max(found))
-    cuts = [levels.cut(each) for each in (choice.value, choice.value, *ends)]
+    near = [choice.value, *(end.item() for end in percentile_ends(again.thresholds, goal.level))]
+    if goal.risk is None:
+        near += _unseen_best(ranked, choice.value, goal)
+    ends = min(near), max(near)
+    if ranked.binned is not None:
+        ends = ranked.binned.widened(*ends)
+    cuts = [ranked.levels.cut(each) for each in (choice.value, choice.value, *ends)]
     tables, unit = ranked.tables(cuts)
     # No resample shows an error of a kind that the rows lack, so half a one stands in.
     for cell, beside in ((Cell.FP, Cell.TP), (Cell.FN, Cell.TN)):
         tables[cell, 1] += unit[cell, 1] / 2 * (tables[cell, 1] == 0 < tables[beside, 1])
-    values = _values(_ledger(levels, cuts, tables, plan), plan)
-
-    def expected(metric: Metric, seen: float, smoothed: float) -> float:
-        value = seen - optimism[metric]
+    outcomes = _outcomes(ranked.outcomes, cuts, tables).reweighted(goal.prevalence)
+    expected, at_range = {}, {}
+    for metric, flattery in optimism.items():
+        seen, smoothed, at_low, at_high = metric.at(outcomes).tolist()
+        value = seen - flattery
         hurts = metric.sign * smoothed < min(metric.sign * seen, metric.sign * value)
-        return _within(metric, smoothed if hurts else value)
-
-    return replace(
-        record,
-        range=ends,
-        at_range=Frozen((metric.name, tuple(each[2:])) for metric, each in values.items()),
-        expected=Frozen((m.name, expected(m, *each[:2])) for m, each in values.items()),
-    )
+        expected[metric.name] = _within(metric, smoothed if hurts else value)
+        at_range[metric.name] = at_low, at_high
+    return replace(record, range=ends, at_range=Frozen(at_range), expected=Frozen(expected))
 
 
 def _within(metric: Metric, value: float) -> float:
     return float(np.clip(value, *metric.bounds))
 
 
-def _ledger(levels: Levels, cuts: Any, tables: Array, plan: Plan, each: Any = None) -> Ledger:
-    """Of tables that differ from those at these cuts by a few rows. By side, those cost `each`, or
-    else the mean."""
-    costs = None
-    if levels.costs is not None:
-        means = levels.costs.positives / levels.positives, levels.costs.negatives / levels.negatives
-        added = Counts(*(tables - np.array(levels.counts(cuts)))).scaled(
-            *np.nan_to_num(means if each is None else each)
-        )
-        costs = Counts(*np.maximum(np.add(levels.costs.counts(cuts), added), 0))
-    return Ledger(Counts(*tables), costs).at_prevalence(plan.prevalence)
+def _outcomes(levels: OutcomeLevels, cuts: Any, tables: Array, costs: Any = None) -> Outcomes:
+    """Of tables that differ from those at these cuts by a few rows. By side, an error on one of
+    those has these `costs`, or else the mean."""
+    if not levels.amounts:
+        return Outcomes([Counts(*tables)])
+    rows, errors = levels.rows, levels.amounts[0]
+    if costs is None:
+        costs = errors.positives / rows.positives, errors.negatives / rows.negatives
+    added = Counts(*(tables - np.array(rows.counts(cuts)))).scaled(*np.nan_to_num(costs))
+    return Outcomes([Counts(*tables), Counts(*np.maximum(np.add(errors.counts(cuts), added), 0))])
 
 
-def _values(ledger: Ledger, plan: Plan) -> dict[Metric, Any]:
-    return {m: m.at(ledger).tolist() for m in plan.metrics if isinstance(m, ThresholdMetric)}
-
-
-def _unseen_best(ranked: Ranked, choice: Choice, plan: Plan) -> list[Any]:
+def _unseen_best(ranked: Ranked, threshold: Any, goal: Goal) -> list[Any]:
     """The lowest threshold that z² more positives, lying at it, would make better than all above;
     and the highest that z² more negatives, just under it, would make better than all below.
 
     A resample has only the scores that were seen, so it never goes below the lowest positive.
     """
-    assert plan.objective is not None
-    levels, chosen = ranked.levels, ranked.levels.cut(choice.value)
+    levels = ranked.levels
+    chosen = levels.cut(threshold)
     cuts = coarse_cuts(levels, chosen)[levels.first_cut :]
-    (total, unit), ends, costs = ranked.tables(cuts), [], ranked.design.costs
-    if costs is not None:
-        costs = typical_move(*(tally(ranked.side, costs**k, 2) for k in (1, 2)))
+    total, unit = ranked.tables(cuts)
+    costs, ends = None, []
+    if ranked.amounts:
+        costs = typical_move(*(tally(ranked.side, ranked.amounts[0] ** k, 2) for k in (1, 2)))
     for wrong, order in ((Cell.FN, slice(None)), (Cell.FP, slice(None, None, -1))):
-        rows, merits = critical(plan.level) ** 2 * unit[wrong, cuts.searchsorted(chosen)], []
+        rows = critical(goal.level) ** 2 * unit[wrong, cuts.searchsorted(chosen)]
+        merits = []
         for cell in (wrong, wrong.complement):
             tables = total[:, order] + rows * (np.arange(4) == cell)[:, None]
-            ledger = _ledger(levels, cuts[order], tables, plan, costs)
-            merits.append(merit(ledger, plan.objective, choice.rule))
+            outcomes = _outcomes(ranked.outcomes, cuts[order], tables, costs)
+            merits.append(merit(outcomes.reweighted(goal.prevalence), goal))
         best = (merits[1] >= np.maximum.accumulate(merits[0])) & (merits[1] > -np.inf)
         ends += [levels.threshold(cut) for cut in cuts[order][best][-1:]]
     return ends
 
 
-def as_winner(record: Threshold, ranked: Ranked, expected: float, plan: Plan) -> Threshold:
-    """With the luck of winning taken out of every expected value, so that they tell one story.
+def as_winner(
+    expected: Mapping[str, float], ranked: Ranked, threshold: Any, fair: float, plan: Plan
+) -> dict[str, float]:
+    """Expected values with the luck of winning taken out of each, so that they tell one story.
 
-    Each cell gives up luck in proportion to its variance and to its part in the deciding metric.
+    `fair` is the deciding metric's. Each cell gives up luck in proportion to its variance and to
+    its part in that metric.
     """
-    metric = plan.rank_by
-    if not isinstance(metric, ThresholdMetric) or record.expected is None:
-        return record
-    table, unit = ranked.tables(cut := ranked.levels.cut(record.value))
-    ledger = partial(_ledger, ranked.levels, cut, plan=plan)
-    before = _values(ledger(table), plan)
-    target = before[metric] + expected - record.expected[metric.name]
+    cut = ranked.levels.cut(threshold)
+    observed, unit = ranked.tables(cut)
 
-    def formula(cells: Array) -> Any:
-        return metric.at(_ledger(ranked.levels, np.full(cells.shape[1:], cut), cells, plan))
+    def value(metric: Metric, cells: Array) -> Any:
+        assert isinstance(metric, ThresholdMetric)
+        outcomes = _outcomes(ranked.outcomes, np.full(cells.shape[1:], cut), cells)
+        return metric.at(outcomes.reweighted(plan.prevalence))
 
+    deciding, table = partial(value, plan.rank_by), observed
+    target = deciding(observed) + fair - expected[plan.rank_by.name]
     for _ in range(8):
-        slope = gradient(formula, table, unit)
+        slope = gradient(deciding, table, unit)
         pull = (table + unit / 2) * unit * slope
-        moved = np.maximum(table + pull * (target - formula(table)) / (pull @ slope), 0)
-        table = moved if np.isfinite(formula(moved)) else table
-    shifted = {
-        m.name: _within(m, record.expected[m.name] + np.nan_to_num(value - before[m]))
-        for m, value in _values(ledger(table), plan).items()
-    }
-    return replace(record, expected=Frozen(shifted | {metric.name: expected}))
+        moved = np.maximum(table + pull * (target - deciding(table)) / (pull @ slope), 0)
+        table = moved if np.isfinite(deciding(moved)) else table
+    shifted = {}
+    for metric in map(plan.metric, expected):
+        shift = np.nan_to_num(value(metric, table) - value(metric, observed))
+        shifted[metric.name] = _within(metric, expected[metric.name] + shift)
+    return shifted
 
 
 def expected_of_best(

@@ -1,11 +1,11 @@
-"""What to measure and how to choose."""
+"""What to measure, and what is asked of a policy."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from cutline._metrics.levels import Ledger
 from cutline._metrics.metric import Metric, Rate, ThresholdMetric
+from cutline._metrics.outcomes import Outcomes
 
 
 class Requirement(NamedTuple):
@@ -22,10 +22,10 @@ class Requirement(NamedTuple):
         assert self.metric.rate is not None
         return self.metric.rate
 
-    def of(self, ledger: Ledger) -> Any:
+    def of(self, outcomes: Outcomes) -> Any:
         """The metric, for a requirement that can choose a threshold."""
         assert isinstance(self.metric, ThresholdMetric)
-        return self.metric.at(ledger)
+        return self.metric.at(outcomes)
 
     def slack(self, values: Any) -> Any:
         """How far the values are on the right side of the limit."""
@@ -39,13 +39,26 @@ class Requirement(NamedTuple):
         return f"{self.metric.name}{'>=' if self.side > 0 else '<='}{self.limit:.12g}"
 
 
-class Band(NamedTuple):
-    """Two thresholds, with the rows between them sent to review."""
+class Goal(NamedTuple):
+    """What chooses one threshold: the best objective that the requirements allow."""
 
-    rule_out: tuple[Requirement, ...]
-    rule_in: tuple[Requirement, ...]
-    given: tuple[Any, Any] | None = None
-    """The low and the high one, on the scale that is ranked, unless they are to be chosen."""
+    objective: ThresholdMetric
+    requirements: tuple[Requirement, ...]
+    prevalence: float | None
+    level: float
+    risk: float | None
+    """Under a guarantee: each requirement's share of the chance of being wrong."""
+
+
+class BandLimits(NamedTuple):
+    """What is asked of a review band's two ends."""
+
+    rule_out: tuple[Requirement, ...] = ()
+    rule_in: tuple[Requirement, ...] = ()
+
+    @property
+    def given(self) -> bool | None:
+        return None if self.rule_in else True
 
 
 def _described(requirements: tuple[Requirement, ...]) -> tuple[Requirement, ...]:
@@ -58,14 +71,6 @@ class Plan:
 
     metrics: tuple[Metric, ...]
     rank_by: Metric
-    thresholds: dict[str, list[Any]]
-    """By model and view, those that are given, on the scale that is ranked. Others are None."""
-    objective: ThresholdMetric | None
-    """What chooses a threshold for any other model with scores. Without it, none is chosen."""
-    requirements: tuple[Requirement, ...]
-    guarantee: bool
-    guarantees: float
-    """How many thresholds share the chance that any guarantee is wrong."""
     costs: tuple[float, float] | None
     """Of a false positive and of a false negative, unless each row has its own."""
     prevalence: float | None
@@ -73,16 +78,20 @@ class Plan:
     interval: str
     resamples: int
     seed: int
-    idle_costs: bool
     references: Mapping[str, int]
     """By column: the slice that gaps are measured from, where it is not all the other rows."""
+    objective: ThresholdMetric | None = None
+    """What chooses the thresholds that are not given. Without it, none is chosen."""
+    requirements: tuple[Requirement, ...] = ()
+    band: BandLimits | None = None
+    guarantee: bool = False
+    idle_costs: bool = False
     asked: tuple[str, ...] = ()
     """The metrics that were asked for, by name or by a preset."""
     gaps: bool = True
     preset: str | None = None
     together: tuple[Metric, ...] = ()
     """A model that is clearly better by one of these stays a contender, whatever its rank."""
-    band: Band | None = None
     checked: tuple[Requirement, ...] = ()
     confirming: str | None = None
     """The model of a saved decision, for which those are checked."""
@@ -93,10 +102,12 @@ class Plan:
         ends = () if self.band is None else self.band.rule_out + self.band.rule_in
         return self.requirements + ends + self.checked
 
-    @property
-    def risk(self) -> float:
-        """Of being wrong, for each guaranteed requirement."""
-        return (1 - self.level) / (self.guarantees * len(self.requirements))
+    def goal(
+        self, objective: ThresholdMetric, requirements: tuple[Requirement, ...], rankings: int
+    ) -> Goal:
+        """Every limit on each of this many rankings has an equal share of a guarantee's risk."""
+        risk = (1 - self.level) / (rankings * len(self.limits)) if self.guarantee else None
+        return Goal(objective, requirements, self.prevalence, self.level, risk)
 
     def described(self) -> "Plan":
         """Without formulas, for a result, which must pickle."""
@@ -107,8 +118,7 @@ class Plan:
             objective=self.objective and self.objective.described(),
             requirements=_described(self.requirements),
             checked=_described(self.checked),
-            band=self.band
-            and Band(_described(self.band[0]), _described(self.band[1]), self.band.given),
+            band=self.band and BandLimits(*map(_described, self.band)),
             together=tuple(each.described() for each in self.together),
         )
 

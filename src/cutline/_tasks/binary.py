@@ -1,11 +1,13 @@
 """Two classes: a single view."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from cutline._data.dataset import Model
-from cutline._metrics.metric import CountMetric, Pool
+from cutline._metrics.metric import CountMetric, Pool, ThresholdMetric
+from cutline._metrics.outcomes import Outcomes
 from cutline._tasks.task import OneTable, Task, View
 from cutline._types import Array, Label
 
@@ -29,7 +31,7 @@ class Binary(Task):
         assert scores is not None
         return View(self.classes[0], scores)
 
-    def outcomes(self, predicted: Array) -> Array:
+    def cells(self, predicted: Array) -> Array:
         return np.asarray(self.classes[0] + 2 * (predicted == 0).view(np.uint8))
 
     def correct(self, predicted: Array) -> Array:
@@ -37,6 +39,12 @@ class Binary(Task):
 
     def pool(self, metric: CountMetric) -> Pool:
         return Pool(lambda *table: table, metric.binary)
+
+    def pooled(self, metric: ThresholdMetric, outcomes: Outcomes) -> Any:
+        """Two thresholds are the ends of a review band."""
+        cells = outcomes.cells
+        low = Outcomes.of(cells[..., 0]) if cells.shape[-1] > 1 else None
+        return metric.at(Outcomes.of(cells[..., -1])._replace(with_review=low))
 
     def one_table(self, metric: CountMetric) -> OneTable:
         return OneTable(metric)

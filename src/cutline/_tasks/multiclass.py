@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from cutline._data.dataset import Model
+from cutline._errors import InputError
 from cutline._metrics import areas, formulas, risks
 from cutline._metrics.levels import Cell
 from cutline._metrics.metric import CountMetric, Metric, Pool, RowMetric
@@ -40,7 +41,7 @@ class Multiclass(Task):
         assert model.scores is not None
         return View((self.truth != number).view(np.uint8), model.scores[number])
 
-    def outcomes(self, predicted: Array) -> Array:
+    def cells(self, predicted: Array) -> Array:
         right, views = self.correct(predicted), len(self.labels)
         own, named = (4 * each.astype(np.int32) for each in (self.truth, predicted))
         rows = [
@@ -78,6 +79,9 @@ class Multiclass(Task):
         return metric.losses(given, model.scores)
 
     def adapted(self, metric: Metric) -> Metric:
+        if isinstance(metric, RowMetric) and metric.average:
+            base = metric.name.rpartition("_")[0]
+            raise InputError(f"{base} has no {metric.average} average. Use {base!r} itself.")
         if metric is risks.ece:
             return replace(metric, average="top")
         # Summed over the classes, Brier's score reaches 2.

@@ -45,7 +45,7 @@ class Multilabel(Task):
         assert scores is not None
         return View(self._sides[number], scores[number])
 
-    def outcomes(self, predicted: Array) -> Array:
+    def cells(self, predicted: Array) -> Array:
         cells, views = self._sides + 2 * (predicted == 0).view(np.uint8), len(self.labels)
         named = cells != Cell.TN
         # Most labels of most rows are true negatives, which need no place.

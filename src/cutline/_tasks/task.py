@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
 from cutline._data.dataset import Model
-from cutline._metrics.levels import Ledger
 from cutline._metrics.metric import CountMetric, Metric, Pool, RowMetric, ThresholdMetric
+from cutline._metrics.outcomes import Flagging, Outcomes
 from cutline._types import Array, Label
 
 
@@ -25,6 +25,10 @@ class OneTable(NamedTuple):
     metric: CountMetric
     of_correct: bool = False
     """Whether the table is that of right and wrong answers, with every row as a positive."""
+
+    @property
+    def flagging(self) -> Flagging | None:
+        return None if self.of_correct else self.metric.flagging
 
 
 @dataclass(frozen=True)
@@ -66,7 +70,7 @@ class Task(ABC):
     def view(self, model: Model, number: int) -> View: ...
 
     @abstractmethod
-    def outcomes(self, predicted: Array) -> Array:
+    def cells(self, predicted: Array) -> Array:
         """Where entries fall, as 4 × view + `Cell`, with a column for each entry.
 
         An entry is a true negative in the views that its column does not name, so that many
@@ -85,11 +89,10 @@ class Task(ABC):
     def one_table(self, metric: CountMetric) -> OneTable | None:
         """The same value from a single table, where there is such a table."""
 
-    def pooled(self, metric: ThresholdMetric, ledger: Ledger) -> Any:
-        """The value of tables whose last axis runs over the views."""
-        if isinstance(metric, CountMetric):
-            return self.pool(metric)(ledger.counts)
-        return metric.at(ledger)[..., 0]
+    def pooled(self, metric: ThresholdMetric, outcomes: Outcomes) -> Any:
+        """The value of outcomes whose last axis runs over a policy's thresholds."""
+        assert isinstance(metric, CountMetric)
+        return self.pool(metric)(outcomes.table())
 
     def macro(self, metrics: Iterable[Metric]) -> frozenset[str]:
         """Those that are plain means over the views, though their names do not say so."""

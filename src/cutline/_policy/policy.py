@@ -1,0 +1,125 @@
+"""A policy turns a model's output into an action on each row.
+
+The evaluation counts its actions; `predict`, `apply`, a confirmation and the gate call the same
+object. So what is measured is what ships.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from cutline._data.dataset import Model
+from cutline._inference.curve import Orientation
+from cutline._inference.estimates import EstimateTable
+from cutline._inference.ranked import Ranked
+from cutline._metrics.metric import Metric, ThresholdMetric
+from cutline._policy.choice import Choice, Threshold, choose
+from cutline._policy.notes import NoPositives
+from cutline._types import Array, Label
+
+
+@dataclass(frozen=True)
+class Policy:
+    """By itself, it takes the model's own answer among many classes: the most probable one."""
+
+    choices: Sequence[Choice] = ()
+    """One for each of its thresholds."""
+    orientation: Orientation = field(default_factory=Orientation)
+
+    reviews: ClassVar[bool] = False
+    """Whether it sends some rows to review."""
+    auxiliary: ClassVar[Sequence[Metric]] = ()
+    """What `compared` needs to have measured. These are not reported."""
+
+    @classmethod
+    def compared(
+        cls, table: EstimateTable, policies: Sequence[Self], level: float
+    ) -> EstimateTable:
+        """With any allowance that differences between chosen policies of this kind need."""
+        return table
+
+    def choose(self, rankings: Sequence[Ranked], scored: bool) -> Self:
+        """With every threshold that has a goal settled, from each view's ranking."""
+        return self
+
+    def fixed(self) -> Self:
+        """At the same thresholds, to measure on other rows."""
+        return replace(self, choices=[Choice(value=choice.value) for choice in self.choices])
+
+    def act(self, output: Model) -> Array:
+        """Each row's place among the labels or, with thresholds, its `Action` in each view."""
+        return np.asarray(output.predicted)
+
+    @property
+    def acts(self) -> bool:
+        """False if it needs a threshold and has none."""
+        return not self.choices or any(choice.value is not None for choice in self.choices)
+
+    @property
+    def chosen(self) -> bool:
+        return any(choice.chosen for choice in self.choices)
+
+    @property
+    def thresholds(self) -> list[Any]:
+        """On the scale that is ranked."""
+        return [math.inf if choice.value is None else choice.value for choice in self.choices]
+
+    @property
+    def saved(self) -> Any:
+        """Its thresholds as the user gives them, on the scores' own scale."""
+        return None
+
+    def depends_on(self, number: int, metric: ThresholdMetric) -> bool:
+        """Whether that one of its thresholds settles the metric in its view."""
+        return True
+
+    def by_view(self, records: Sequence[Threshold | None]) -> Sequence[Threshold | None]:
+        """What is reported, from each threshold's record."""
+        return records
+
+
+@dataclass(frozen=True)
+class Thresholds(Policy):
+    """A threshold for two classes, or one for each of several labels."""
+
+    labels: Sequence[Label] | None = None
+    """If there are several, in the order of the views."""
+
+    def choose(self, rankings: Sequence[Ranked], scored: bool) -> Self:
+        def settled(choice: Choice, ranked: Ranked) -> Choice:
+            if choice.goal is None:
+                return choice
+            if len(rankings) > 1 and scored and not ranked.levels.positives:
+                # Any threshold would flag a negative for nothing, and put a 0 in the averages.
+                return Choice.lacking(NoPositives())
+            return choose(ranked, choice.goal, scored)
+
+        return replace(self, choices=list(map(settled, self.choices, rankings)))
+
+    def act(self, output: Model) -> Array:
+        scores = np.atleast_2d(
+            np.asarray(output.predicted) if output.scores is None else output.scores
+        )
+        views = zip(scores, self.choices, strict=True)
+        return np.array([at_least(view, choice.value) for view, choice in views])
+
+    @property
+    def saved(self) -> Any:
+        values = [choice.record and choice.record.value for choice in self.choices]
+        if all(value is None for value in values):
+            return None
+        values = [None if value is None else self.orientation(value) for value in values]
+        return values[0] if self.labels is None else dict(zip(self.labels, values, strict=True))
+
+
+def at_least(scores: Array, threshold: Any) -> Array:
+    """Exactly, whatever the two types. No score reaches a threshold of None."""
+    if threshold is None:
+        return np.zeros(len(scores), bool)
+    if scores.dtype.kind != "f" and math.isfinite(threshold):
+        return np.asarray(scores >= math.ceil(threshold))
+    near = np.float64(threshold)
+    return np.asarray(scores >= near if float(near) >= threshold else scores > near)
