@@ -121,5 +121,5 @@ def at_least(scores: Array, threshold: Any) -> Array:
         return np.zeros(len(scores), bool)
     if scores.dtype.kind != "f" and math.isfinite(threshold):
         return np.asarray(scores >= math.ceil(threshold))
-    near = np.float64(threshold)
-    return np.asarray(scores >= near if float(near) >= threshold else scores > near)
+    near = np.result_type(scores, np.float64).type(threshold)
+    return np.asarray(scores >= near if near.item() >= threshold else scores > near)
