@@ -42,13 +42,13 @@ class _Sizes(NamedTuple):
         return self.hides(*place) or (check.kind == "gap" and self.hides_gap(*place))
 
     def warnings(self) -> Iterator[str]:
-        yield from self.result.forwarded_warnings
         hidden = Counter(by for by, value in self.result.sizes if self.hides(by, value))
         for by, slices in hidden.items():
             yield (
                 f"This report leaves out {plural(slices, 'slice')} of {quoted(by)} with under "
                 f"{FEWEST_ROWS} rows. The JSON has every slice."
             )
+        yield from self.result.forwarded_warnings
 
 
 def forwardable_notes(result: Evaluation | Gated, notes: Sequence[Note]) -> Iterator[Note]:
@@ -99,15 +99,18 @@ def forwardable(result: Evaluation) -> Evaluation:
 
 def _strays(result: Evaluation | Gated, notes: Sequence[Note] = ()) -> set[Label]:
     """The labels that the truth does not have, and that the user did not declare."""
-    if "labels" in result.options or result.task == "multilabel":
-        return set()
+    untrue: set[Label] = set()
     if isinstance(result, Gated):
         strays = (note.finding for note in notes if isinstance(note.finding, StrayLabels))
-        return {label for finding in strays for label in finding.labels}
-    if result.task == "binary":
-        return set(result.labels) - {result.positive} if result.prevalence == 1 else set()
-    cells = next(run.cells for run in result.runs.values() if run.cells)
-    return set(result.labels) - {truth for truth, _, _ in cells}
+        untrue = {label for finding in strays for label in finding.labels}
+    elif result.task == "multiclass":
+        cells = next(run.cells for run in result.runs.values() if run.cells)
+        untrue = set(result.labels) - {truth for truth, _, _ in cells}
+    elif result.prevalence == 1:
+        untrue = set(result.labels) - {result.positive}
+    # The command gives them as text.
+    declared = set(map(str, result.options.get("labels", ())))
+    return {label for label in untrue if str(label) not in declared}
 
 
 def _without_strays(

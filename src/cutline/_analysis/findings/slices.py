@@ -29,8 +29,9 @@ def _gaps(result: Evaluation, by: str) -> list[Finding]:
     about, gaps = partial(Finding, kind="gap", model=result.leader, by=by), []
     for piece in slices:
         for metric, gap in (piece.models[result.leader].gaps or {}).items():
-            p, gain = gap.p_adjusted or 0, plan.metric(metric).sign * gap.value
-            if p * len(plan.metrics) < 1 - result.level and (gain < 0 or not mirrored):
+            if not (p := gap.p_adjusted or 0) * len(plan.metrics) < 1 - result.level:
+                continue
+            if (gain := plan.metric(metric).sign * gap.value) < 0 or not mirrored:
                 gaps.append(((p, gain), about(metric=metric, value=piece.value, estimate=gap)))
     return [finding for _, finding in sorted(gaps, key=lambda keyed: keyed[0])]
 
