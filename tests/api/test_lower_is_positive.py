@@ -49,9 +49,13 @@ def mirrored(found):
 
 
 def figures(found):
-    return json.dumps(
-        found | {"warnings": None, "verdict": found["verdict"] | {"text": None}}, sort_keys=True
-    )
+    """Without the words, which name each threshold on its own scale."""
+    wordless = {
+        "warnings": None,
+        "verdict": found["verdict"] | {"text": None},
+        "findings": [finding | {"text": None} for finding in found["findings"]],
+    }
+    return json.dumps(found | wordless, sort_keys=True)
 
 
 @settings(max_examples=25, deadline=None)

@@ -335,7 +335,7 @@ def test_a_list_as_long_as_the_data_is_still_the_labels():
         ({"require": "recall_micro>=0.5"}, "holds for each label"),
         ({"metrics": "roc_auc_ovo"}, "exclude each other"),
         ({"threshold": {"a_": {"cow": 0.5}}}, "'cow', which is not a label"),
-        ({"prevalence": 0.1}, "prevalence is for two classes"),
+        ({"prevalence": 0.1}, "prevalence cannot be used with several labels"),
         ({"bins": 64}, "Several labels cannot be used with bins"),
     ],
 )

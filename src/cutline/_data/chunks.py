@@ -2,17 +2,18 @@
 
 import math
 import pickle
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 from cutline._columns.arrays import Origin
 from cutline._columns.labels import in_order, plain
 from cutline._columns.limits import MAX_MODELS
-from cutline._columns.sources import TOP_ROWS, Source
-from cutline._data.columns import ID, MODEL, RUN, Chunk, Key
-from cutline._data.opening import as_chunk, requests
+from cutline._columns.sources import TOP_ROWS, Source, Wanted
+from cutline._data.columns import ID, MODEL, RUN, Chunk
+from cutline._data.opening import read_columns, requests
 from cutline._data.parts import is_name
 from cutline._data.reading import Reading
 from cutline._errors import InputError
@@ -41,20 +42,28 @@ def add_all(results: Iterable[Any]) -> Any:
     return reduce(add, results, None)
 
 
+@dataclass
+class _Partition(Source):
+    """A worker's table, which has a partition's rows from `start` on."""
+
+    table: Any
+    number: int
+    start: int
+
+    def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
+        def place(at: int) -> str:
+            return f"position {self.start + at} of partition {self.number}"
+
+        origins = [Origin(f"Column {name!r}", place) for name, _ in wanted]
+        return [self.table[name] for name, _ in wanted], origins
+
+
 def _run_partition(task: Task, reading: Reading, tables: Iterable[Any], number: int) -> Any:
     """On a worker. Bad input is returned, not raised: an engine would retry it, then bury it."""
     total, start = None, 0
     try:
         for table in tables:
-
-            def place(at: int, start: int = start) -> str:
-                return f"position {start + at} of partition {number}"
-
-            fetched = {
-                (name, role): (table[name], Origin(f"Column {name!r}", place))
-                for name, role in requests(reading.wanted)
-            }
-            chunk = reading.prepared(as_chunk(fetched, reading.wanted, False), False)
+            chunk = reading.read(_Partition(table, number, start))
             total = add_all([total, *map(task, _cut(chunk))])
             start += len(table)
     except InputError as error:
@@ -101,22 +110,10 @@ def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], An
         return lambda task: add_all(map(task, _cut(whole))), False
 
     def chunks() -> Iterator[Chunk]:
-        for chunk, _ in batched(file, wanted):
-            yield from _cut(reading.crossed(chunk, True))
+        for batch in tracked_shares(file.batches(requests(wanted)), attrgetter("done"), "Reading"):
+            yield from _cut(reading.crossed(read_columns(batch, wanted), textual=True))
 
     return lambda task: add_all(map(task, chunks())), True
-
-
-def batched(
-    file: Any, wanted: Mapping[Key, Any], texts: Sequence[Any] = ()
-) -> Iterator[tuple[Chunk, list[Any]]]:
-    """A file's rows as they are read, with the cells of some further columns as text."""
-    asked = requests(wanted)
-    batches = file.batches([*asked, *((name, "ids") for name in texts)])
-    for batch in tracked_shares(batches, lambda batch: batch.done, "Reading"):
-        columns = zip(asked, batch.columns, strict=False)
-        fetched = {key: (column, file.origin_in(batch, key[0])) for key, column in columns}
-        yield as_chunk(fetched, wanted, True), batch.columns[len(asked) :]
 
 
 def engine_for(data: Any) -> Source | None:
@@ -220,7 +217,7 @@ def _literal(name: str) -> str:
 
 
 def _arrow() -> Any:
-    # Spark's workers have it, though cutline itself does not need it.
+    # Only Spark's workers need it here.
     from importlib import import_module
 
     return import_module("pyarrow")

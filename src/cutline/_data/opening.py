@@ -18,7 +18,6 @@ from cutline._errors import InputError, listing, option
 from cutline._types import Label
 
 Request = tuple[Any, Role]
-Fetched = Mapping[Request, tuple[Any, Origin]]
 
 
 def open_source(data: Any, arguments: Arguments) -> Source | None:
@@ -86,16 +85,10 @@ def read_columns(
     source: Source | None, wanted: Mapping[Key, Any], declared: Sequence[Label] = ()
 ) -> Chunk:
     """Each column as `Labels` or a `Column` of numbers. Gaps are still there, and text is text."""
-    if source is None or not (asked := requests(wanted)):
-        return as_chunk({}, wanted, source is not None and source.textual, declared)
-    fetched = zip(*source.fetch(asked), strict=True)
-    return as_chunk(dict(zip(asked, fetched, strict=True)), wanted, source.textual, declared)
-
-
-def as_chunk(
-    fetched: Fetched, wanted: Mapping[Key, Any], textual: bool, declared: Sequence[Label] = ()
-) -> Chunk:
-    """As `read_columns`, once the `requests` have been fetched."""
+    asked, fetched = requests(wanted), {}
+    if source is not None and asked:
+        fetched = dict(zip(asked, zip(*source.fetch(asked), strict=True), strict=True))
+    textual = source is not None and source.textual
     chunk, given = Chunk({}, {}), {}
     # Parsed cells take much memory, so they are kept only for text that gives many parts.
     uses = Counter(name.column for name in wanted.values() if isinstance(name, Part))

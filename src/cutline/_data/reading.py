@@ -75,12 +75,8 @@ class Reading:
         return MODEL in self.wanted or RUN in self.wanted
 
     def read(self, source: Source | None) -> Chunk:
-        chunk = read_columns(source, self.wanted, self.declared)
-        return self.prepared(chunk, source is not None and source.textual)
-
-    def prepared(self, chunk: Chunk, textual: bool) -> Chunk:
-        """From the columns as they were fetched, to a row for each case."""
-        columns, origins = self.crossed(chunk, textual)
+        textual = source is not None and source.textual
+        columns, origins = self.crossed(read_columns(source, self.wanted, self.declared), textual)
         chunk = Chunk(self.meant(columns, textual), origins)
         return _widened(chunk, self.models, self.missing) if self.long else chunk
 
