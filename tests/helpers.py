@@ -98,4 +98,4 @@ def written(content, name="data"):
 
 def findings(result):
     """Its JSON without the options, which also say how the same data were spelled."""
-    return result.to_dict() | {"options": None}
+    return result.to_dict() | {"options": None, "findings": None}

@@ -10,10 +10,10 @@ from cutline._analysis.evaluation import Evaluation as _Evaluation
 from cutline._api.result import Result as _Result
 from cutline._columns.numbers import as_number as _as_number
 from cutline._errors import InputError as _InputError
-from cutline._report import estimates as _estimates
-from cutline._report import scores as _scores
+from cutline._report.charts import estimates as _estimates
+from cutline._report.charts import scores as _scores
 from cutline._report.charts import slices as _slices
-from cutline._report.curves import Gallery as _Gallery
+from cutline._report.charts.curves import Gallery as _Gallery
 from cutline._report.rendering.axes import draw as _draw
 from cutline._report.rendering.axes import draw_means as _draw_means
 from cutline._types import Label as _Label

@@ -6,7 +6,7 @@ import pytest
 from helpers import refused
 
 from cutline import evaluate, gate
-from cutline._report.estimates import confusion
+from cutline._report.charts.estimates import confusion
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 

@@ -63,6 +63,7 @@ def test_each_outcome_in_every_output(cli, tmp_path, candidate, outcome, code):
         "outcome",
         "checks",
         "warnings",
+        "findings",
     ]
     assert as_text.stdout.startswith(outcome.upper())
     assert (tmp_path / "gate.md").read_text(encoding="utf-8") == result.to_markdown()

@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cutline import evaluate, gate
-from cutline._report import scores
-from cutline._report.curves import Gallery
+from cutline._report.charts import scores
+from cutline._report.charts.curves import Gallery
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 

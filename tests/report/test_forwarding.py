@@ -140,6 +140,5 @@ def test_the_gate_leaves_out_checks_on_under_five_rows_and_gaps_from_them():
     assert f"Of {len(result.checks)} checks" in text
 
 
-@pytest.mark.xfail(strict=True, reason="`judge` does not yet give `Gated` its `sizes`")
 def test_the_gate_names_no_slice_under_five_rows():
     assert MARK not in sliced_gate(require="recall>=0.5").to_markdown()

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from reports import CASES, WEIGHTS, A, B, Y, result_of, sweep
 
 from cutline import evaluate
-from cutline._report import terminal
 from cutline._report.names import abbreviated
+from cutline._report.rendering import terminal
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -81,6 +81,10 @@ def judge(
         references={by: data.by[by].values[k] for by, k in plan.references.items()},
         rows=measured.groups[0].rows,
         level=plan.level,
+        sizes={
+            place: group.rows
+            for place, group in zip(measured.slices, measured.groups[1:], strict=True)
+        },
     )
     unset = _unset(measured, 0)
     if unset and gated.outcome != "fail":

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import field, replace
+from dataclasses import replace
 from functools import cached_property
 
 from cutline._analysis.benefit import Benefit, benefit, usual_thresholds
@@ -161,5 +161,5 @@ class Gated(Judgement, Warned):
     references: Mapping[str, Label]
     rows: int
     level: float
-    sizes: Mapping[tuple[str, Label], int] = field(default_factory=dict)
+    sizes: Mapping[tuple[str, Label], int]
     """Each slice's rows, by its column and value."""

@@ -169,7 +169,7 @@ def _apply(
     from cutline._api.decision import Decision
     from cutline._cli.apply import apply, drift_warnings
     from cutline._files.opening import open_file
-    from cutline._report.terminal import paragraph
+    from cutline._report.rendering.terminal import paragraph
 
     with _command(GateOptions) as outputs:
         saved, target = Decision.load(decision), _open(outputs, out, [file, decision])

@@ -153,13 +153,11 @@ class CountMetric(ThresholdMetric):
         return np.where(undefined & definable & (positives > 0), max(self.bounds[0], 0), values)
 
     def undefined_classes(self, tables: Counts) -> Array:
-        """Which classes its average leaves out, as their own values are undefined."""
+        """Which of the classes that it averages have no value of their own."""
         if self.average is None and self.name == "balanced_accuracy":
             return np.asarray(tables.tp + tables.fn == 0)
         averaged = self.average != "micro" and (self.average is not None or self.whole is None)
-        return np.asarray(
-            np.isnan(self(*tables) if self.average == "none" else self._term(tables)) & averaged
-        )
+        return np.asarray(np.isnan(self(*tables)) & averaged)
 
     def binary(self, tp: Any, fp: Any, fn: Any, tn: Any) -> Any:
         """For a two-class table: of the positive class, or averaged over both."""
@@ -228,8 +226,9 @@ def why_pool_undefined(metric: Metric, tables: Counts) -> str:
 
 
 def why_skipped(metric: Metric, skipped: Sequence[Label]) -> str:
-    """The warning for an average that leaves out these classes."""
+    """The warning for an average over these undefined classes."""
     return (
         f"{metric.name} is undefined for {'class' if len(skipped) == 1 else 'classes'} "
-        f"{listing(skipped)}, for lack of true or predicted rows; averages cover any others."
+        f"{listing(skipped)}, for lack of true or predicted rows. In an average, a true class that "
+        "is never predicted counts as 0, and any other is left out."
     )

@@ -51,14 +51,10 @@ class Goal(NamedTuple):
 
 
 class BandLimits(NamedTuple):
-    """What is asked of a review band's two ends."""
+    """What is asked of a review band's two ends. Nothing, of one that is given."""
 
     rule_out: tuple[Requirement, ...] = ()
     rule_in: tuple[Requirement, ...] = ()
-
-    @property
-    def given(self) -> bool | None:
-        return None if self.rule_in else True
 
 
 def _described(requirements: tuple[Requirement, ...]) -> tuple[Requirement, ...]:

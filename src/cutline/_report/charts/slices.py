@@ -8,7 +8,7 @@ from cutline._analysis.evaluation import Evaluation
 from cutline._errors import InputError, quoted, suggestion
 from cutline._inference.estimate import Estimate
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style
-from cutline._report.estimates import MOST_MODELS, by_row, known_metric, style_of
+from cutline._report.charts.estimates import MOST_MODELS, by_row, known_metric, style_of
 from cutline._report.picks import worst_first
 from cutline._report.words import averaged, percent, reference_name
 

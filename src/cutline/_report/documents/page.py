@@ -9,10 +9,10 @@ from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings.models import crossings, guarantees, net_benefits
 from cutline._analysis.findings.slices import in_column, shortfalls
 from cutline._errors import InputError
-from cutline._report import estimates, picks, scores
+from cutline._report import picks
 from cutline._report.blocks import Charts, Document, Section, Sliders, Table, Text, filled
-from cutline._report.charts import Chart, Heatmap, slices
-from cutline._report.curves import Gallery
+from cutline._report.charts import Chart, Heatmap, estimates, scores, slices
+from cutline._report.charts.curves import Gallery
 from cutline._report.documents.gate import check_blocks
 from cutline._report.documents.tables import Tables, describe_rows
 from cutline._report.forwarding import forwardable

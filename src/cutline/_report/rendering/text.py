@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from cutline._markup import notebook_table, printable
 from cutline._report.blocks import Document, Items, Section, Table, Text, filled
-from cutline._report.terminal import paragraph, table
+from cutline._report.rendering.terminal import paragraph, table
 
 MOST_MARKDOWN_ROWS = 300
 

@@ -9,6 +9,7 @@ from cutline._analysis.records import Comparison, Finding
 from cutline._analysis.weak import MISSABLE_SHARE
 from cutline._errors import joined
 from cutline._policy.notes import PooledReference
+from cutline._records import Frozen
 from cutline._report import picks
 from cutline._report.words import (
     averaged,
@@ -63,6 +64,9 @@ def sentence(result: Evaluation, finding: Finding) -> str:
         case "guarantee" | "asymptotic_guarantee":
             needs = joined(value).replace(">=", " of at least ").replace("<=", " of at most ")
             where = "these thresholds" if result.per_class or result.plan.band else "this threshold"
+            thresholds = (result.models[model].thresholds or Frozen()).values()
+            if not all(threshold.guaranteed for threshold in thresholds):
+                where = "the thresholds that were chosen, and for those labels only"
             when = "" if finding.kind == "guarantee" else " in large samples"
             confidence = f"{percent(result.level)} confidence{when}"
             return f"At {where}, {model} will give {needs} on future rows, with {confidence}."

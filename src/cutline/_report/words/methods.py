@@ -86,7 +86,7 @@ def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
         if plan.interval == "wald":
             allowance = "and the intervals do not allow for that"
         yield f"Values at such a threshold are optimistic, {allowance}."
-    if plan.band is not None and plan.band.given is None:
+    if plan.band is not None and plan.band.rule_in:
         yield (
             "Two thresholds were chosen on these rows, to leave as few rows as possible "
             f"between them, subject to {joined(map(str, plan.band.rule_out))} at the end that "

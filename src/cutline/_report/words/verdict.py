@@ -66,14 +66,17 @@ def _threshold(result: Evaluation, model: ModelResult) -> str:
     plan, threshold = result.plan, model.threshold
     lower = threshold is not None and threshold.side == "<="
     if model.review is not None:
-        return _band(model.review, lower)
+        return _band(model.review, lower, chosen=bool(plan.band and plan.band.rule_in))
     if model.thresholds:
         sources = {label: threshold.source for label, threshold in model.thresholds.items()}
         lacking = [label for label, source in sources.items() if source == "infeasible"]
         clauses = []
         if "chosen" in sources.values():
             clauses.append(f"each label has its own threshold ({_rule(plan)})")
-        if lacking and (needs := joined(map(str, plan.requirements))):
+        needs = joined(map(str, plan.requirements))
+        if needs and (given := [label for label, source in sources.items() if source == "given"]):
+            clauses.append(f"{needs} was not asked of the one given for {listing(given)}")
+        if lacking and needs:
             verb = "guarantee" if plan.guarantee else "meet"
             clauses.append(f"it cannot {verb} {needs} for {listing(lacking)}")
         return ", but ".join(clauses)
@@ -93,11 +96,12 @@ def _threshold(result: Evaluation, model: ModelResult) -> str:
     return f"at {which}{side}, {names[0]} is {figure(first)} and {names[1]} {figure(second)}"
 
 
-def _band(review: Review, lower: bool) -> str:
+def _band(review: Review, lower: bool, chosen: bool) -> str:
     low, high = repr(review.low), repr(review.high)
     if review.low == review.high:
         return (
-            "one threshold meets both requirements, so no row needs review: flag scores at or "
+            f"{'one threshold meets both requirements' if chosen else 'the two ends are one'}, so "
+            "no row needs review: flag scores at or "
             f"{'below' if lower else 'above'} {low}"
         )
     ruled_out = f"over {high}" if lower else f"under {low}"

@@ -113,7 +113,7 @@ def warning(finding: notes.Finding) -> str:
             return (
                 f"There is no threshold for {listing(labels)}, so there is no decision to save "
                 f"until you give {them} one, as in {option('threshold', {labels[0]: 0.5})}. The "
-                f"averages take {them} as never flagged, so that of precision covers only the rest."
+                f"averages take {them} as never flagged, with a precision of 0."
             )
         case notes.PooledReference(by):
             return (

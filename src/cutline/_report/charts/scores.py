@@ -10,8 +10,8 @@ from cutline._errors import joined
 from cutline._metrics import formulas
 from cutline._records import count
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style, bars, between, steps
-from cutline._report.curves import Gallery, Series, required
-from cutline._report.estimates import runs_of
+from cutline._report.charts.curves import Gallery, Series, required
+from cutline._report.charts.estimates import runs_of
 from cutline._report.names import namer
 
 

@@ -32,7 +32,7 @@ from cutline._report.charts import (
     between,
     steps,
 )
-from cutline._report.estimates import runs_of, style_of
+from cutline._report.charts.estimates import runs_of, style_of
 from cutline._report.words import NO_CURVE, NO_PROBABILITIES, figure, percent, shown, term
 from cutline._types import Label
 
