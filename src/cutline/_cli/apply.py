@@ -48,7 +48,6 @@ def apply(
     file: File,
     out: IO[bytes],
     suffix: str,
-    *,
     score: str | None,
     ids: Sequence[str],
     missing: str,
@@ -68,9 +67,7 @@ def apply(
             rows += len(answered.missing)
             undecided += int(answered.missing.sum())
             codes = answered.codes[..., ~answered.missing]
-            counts += (
-                codes.sum(1, np.int64) if codes.ndim > 1 else np.bincount(codes, None, len(labels))
-            )
+            counts += codes.sum(1, int) if codes.ndim > 1 else np.bincount(codes, None, len(labels))
     by_label = dict(zip(map(json_key, labels), counts.tolist(), strict=True))
     return Applied(rows, undecided, by_label, writer.marked)
 
@@ -87,7 +84,8 @@ def _as_column(answered: Answers, labels: Sequence[Label]) -> Labels:
 
 
 def drift_warnings(decision: Decision, applied: Applied) -> Iterator[str]:
-    rows, z = applied.rows - applied.missing, critical(1 - 0.01 / max(len(decision.shares), 1))
+    rows = applied.rows - applied.missing
+    z = critical(1 - 0.01 / max(len(decision.shares), 1))
     for label, expected in decision.shares.items() if rows else ():
         share = applied.counts.get(label, 0) / rows
         low, high = wilson(share, rows, z)

@@ -36,6 +36,14 @@ Config = Annotated[
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 
 
+def _flag(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text)
+
+
+def _writes(what: str) -> Any:
+    return typer.Option(metavar="PATH", help=f"Write {what}.", rich_help_panel="Output")
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         show(f"cutline {VERSION}")
@@ -60,18 +68,10 @@ def _evaluate(
     config: Config = None,
     as_json: Json = False,
     full: Annotated[bool, output("--full", "", "Print the long summary.")] = False,
-    save: Annotated[
-        Path | None, output("--save", "PATH", "Write the decision, to apply or confirm later.")
-    ] = None,
-    html: Annotated[
-        Path | None, output("--html", "PATH", "Write the report, one offline page.")
-    ] = None,
-    markdown: Annotated[
-        Path | None, output("--markdown", "PATH", "Write the tables and methods, for a manuscript.")
-    ] = None,
-    curve: Annotated[
-        Path | None, output("--curve", "PATH", "Write the table of thresholds as CSV.")
-    ] = None,
+    save: Annotated[Path | None, _writes("the decision, to apply or confirm later")] = None,
+    html: Annotated[Path | None, _writes("the report, one offline page")] = None,
+    markdown: Annotated[Path | None, _writes("the tables and methods, for a manuscript")] = None,
+    curve: Annotated[Path | None, _writes("the table of thresholds as CSV")] = None,
     grid: Annotated[
         float | None, output("--grid", "STEP", "Use multiples of this in --curve, not every score.")
     ] = None,
@@ -101,8 +101,8 @@ def _evaluate(
         if curve_file is not None:
             with warnings.catch_warnings(record=True, action="always") as caught:
                 write_csv(result.table("thresholds", grid=grid), curve_file)
-            for each in caught:
-                typer.echo(printable(f"Warning, for --curve: {each.message}"), err=True)
+            for warning in caught:
+                typer.echo(printable(f"Warning, for --curve: {warning.message}"), err=True)
         outputs.close()
         show(json.dumps(result.to_dict(), indent=2) if as_json else result.summary(full=full))
 
@@ -115,9 +115,7 @@ def _gate(
     context: typer.Context,
     config: Config = None,
     as_json: Json = False,
-    markdown: Annotated[
-        Path | None, output("--markdown", "PATH", "Write a pull request's comment.")
-    ] = None,
+    markdown: Annotated[Path | None, _writes("a pull request's comment")] = None,
     **flags: Any,
 ) -> None:
     """Decide whether a model may be released. Exits 0 for pass, 1 for fail, 3 for undecided."""
@@ -141,28 +139,17 @@ def _apply(
     ],
     file: Annotated[str, typer.Argument(metavar="FILE", help="The rows; - for standard input.")],
     *,
-    out: Annotated[
-        Path, typer.Option(metavar="PATH", help="A .csv, .tsv or .parquet file to write.")
-    ],
+    out: Annotated[Path, _flag("PATH", "A .csv, .tsv or .parquet file to write.")],
     ids: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--id", metavar="COLUMN", help="Write only this beside the decision. Repeatable."
-        ),
+        list[str] | None, _flag("COLUMN", "Copy this, and not every column. Repeatable.", "--id")
     ] = None,
-    score: Annotated[
-        str | None,
-        typer.Option(metavar="COLUMN", help="The model's column or prefix, if it has a new name."),
-    ] = None,
+    score: Annotated[str | None, _flag("COLUMN", "The model's renamed column or prefix.")] = None,
     missing: Annotated[
-        str,
-        typer.Option(metavar="error|drop", help="With drop, a row with no score gets no decision."),
+        str, _flag("error|drop", "With drop, a row with no score gets no decision.")
     ] = "error",
     headless: Annotated[bool, typer.Option("--no-header", help="The file has no header.")] = False,
-    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Which sheet to read.")] = None,
-    encoding: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The file's encoding.")
-    ] = None,
+    sheet: Annotated[str | None, _flag("NAME", "Which sheet to read.")] = None,
+    encoding: Annotated[str | None, _flag("NAME", "The file's encoding.")] = None,
 ) -> None:
     """Write a file's rows with a saved decision on each."""
     from cutline._api.deciding import column_names
@@ -176,19 +163,12 @@ def _apply(
         assert target is not None
         asked = [*column_names(saved, score).values(), *(ids or ())]
         rows = open_file(file, asked, sheet, encoding, not headless)
-        suffix = out.suffix.lower()
-        done = apply(
-            saved, rows, target.buffer, suffix, score=score, ids=ids or (), missing=missing
-        )
+        done = apply(saved, rows, target.buffer, out.suffix.lower(), score, ids or (), missing)
         outputs.close()
         # Standard output may be where the rows went.
         typer.echo(paragraph(str(done)), err=is_open_as(out, 1))
         for text in [*rows.notes, *islice(drift_warnings(saved, done), 10)]:
             typer.echo(paragraph(f"Warning: {text}", "  "), err=True)
-
-
-def _share(text: str) -> Any:
-    return typer.Option(metavar="SHARE", help=text)
 
 
 @app.command("plan")
@@ -197,15 +177,17 @@ def _plan(
         str | None, typer.Argument(help="A rate, such as sensitivity, or roc_auc.")
     ] = None,
     *,
-    value: Annotated[float | None, _share("What you expect the metric to be.")] = None,
-    prevalence: Annotated[float | None, _share("The share of positives.")] = None,
-    width: Annotated[float | None, _share("The interval's full width.")] = None,
+    value: Annotated[float | None, _flag("SHARE", "What you expect the metric to be.")] = None,
+    prevalence: Annotated[float | None, _flag("SHARE", "The share of positives.")] = None,
+    width: Annotated[float | None, _flag("SHARE", "The interval's full width.")] = None,
     limit: Annotated[
-        float | None, _share("What a gate is to pass; without --value, a guarantee.")
+        float | None, _flag("SHARE", "What a gate is to pass; without --value, a guarantee.")
     ] = None,
-    level: Annotated[float, _share("The confidence level.")] = 0.95,
-    power: Annotated[float, _share("The chance of passing.")] = 0.8,
-    flagged: Annotated[float | None, _share("For ppv and npv: the share testing positive.")] = None,
+    level: Annotated[float, _flag("SHARE", "The confidence level.")] = 0.95,
+    power: Annotated[float, _flag("SHARE", "The chance of passing.")] = 0.8,
+    flagged: Annotated[
+        float | None, _flag("SHARE", "For ppv and npv: the share testing positive.")
+    ] = None,
     named: Annotated[str | None, typer.Option("--metric", hidden=True)] = None,
     as_json: Json = False,
 ) -> None:
@@ -234,9 +216,8 @@ def _first_contact(
             f"as in --{'score' if command == 'evaluate' else 'candidate'} p_ for "
             f"{quoted('p_' + truths[0])}."
         )
-    return InputError(
-        describe(command, files, flags | reading | {"truth": next(iter(truths), None)})
-    )
+    truth = next(iter(truths), None)
+    return InputError(describe(command, files, flags | reading | {"truth": truth}))
 
 
 @contextmanager

@@ -36,19 +36,19 @@ def exiting() -> Iterator[None]:
     """Turn whatever the block raises into a message and an exit code."""
     try:
         yield
+    except SystemExit as error:
+        # Typer exits with 1 when its help meets a closed pipe.
+        if error.code == 1 and isinstance(error.__context__, BrokenPipeError):
+            _exit("error", "Cannot write standard output: Broken pipe.")
+        raise
+    except KeyboardInterrupt:
+        sys.exit(EXITS["interrupt"])
+    except MemoryError:
+        _exit("bad input", "Out of memory. Use fewer rows.")
+    except InputError as error:
+        fault = getattr(error.__cause__, "errno", None) in _FAULTS
+        _exit("error" if fault else "bad input", str(error))
     except BaseException as error:
-        if isinstance(error, SystemExit):
-            # Typer exits with 1 when its help meets a closed pipe.
-            if error.code == 1 and isinstance(error.__context__, BrokenPipeError):
-                _exit("error", "Cannot write standard output: Broken pipe.")
-            raise
-        if isinstance(error, KeyboardInterrupt):
-            sys.exit(EXITS["interrupt"])
-        if isinstance(error, MemoryError):
-            _exit("bad input", "Out of memory. Use fewer rows.")
-        if isinstance(error, InputError):
-            fault = getattr(error.__cause__, "errno", None) in _FAULTS
-            _exit("error" if fault else "bad input", str(error))
         detail = " ".join(f"{type(error).__name__}: {error}".split())
         _exit("error", f"cutline stopped on an unexpected {detail[:300]}")
 

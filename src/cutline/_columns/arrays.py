@@ -28,7 +28,7 @@ class Origin(NamedTuple):
 
     def error(self, bad: Array, problem: str, fix: str) -> InputError:
         """The error for the rows that `bad` marks, pointing at the first."""
-        share = f" ({np.count_nonzero(bad):,} of {len(bad):,} rows)" * self.counted
+        share = f" ({np.count_nonzero(bad):,} of {len(bad):,} rows)" if self.counted else ""
         place = self.place(int(bad.argmax()))
         return InputError(f"{self.name} {problem} at {place}{share}. {fix}")
 
@@ -103,7 +103,7 @@ def as_column(data: Any, origin: Origin) -> Column:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        found = f"has shape {values.shape}" if values.ndim else f"is {quoted(data)}"
+        problem = f"has shape {values.shape}" if values.ndim else f"is {quoted(data)}"
         fix = "Pass one column, with a value for each row."
         if values.ndim == 2 and values.shape[1] > 1 and values.dtype.kind == "f":
             fix += " From predict_proba, " + (
@@ -111,7 +111,7 @@ def as_column(data: Any, origin: Origin) -> Column:
                 if values.shape[1] == 2
                 else "give evaluate all of it as probabilities, with labels=model.classes_."
             )
-        raise InputError(f"{origin.name} {found}. {fix}")
+        raise InputError(f"{origin.name} {problem}. {fix}")
     if len(values) > MAX_ROWS:
         raise InputError(f"{origin.name} has over {MAX_ROWS:,} rows. Pass it in batches.")
     flags = values.flags

@@ -82,9 +82,9 @@ def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
     return tuple(sorted(dict.fromkeys(values), key=lambda v: (v is None, isinstance(v, str), v)))
 
 
-def tidy(codes: Array, found: Sequence[Any]) -> Labels:
+def tidy(codes: Array, distinct: Sequence[Any]) -> Labels:
     """Labels from codes whose values may repeat and come in any order."""
-    raw = Labels(codes, tuple(map(plain, found)))
+    raw = Labels(codes, tuple(map(plain, distinct)))
     values = in_order(raw.values)
     return Labels(raw.coded_as(values), values)
 
@@ -99,28 +99,26 @@ def as_labels(data: Any, origin: Origin, most: int | None = None) -> Labels:
         data = series.to_native()
     values, missing = as_column(data, origin)
     if values.dtype.kind in "mM":
-        values, missing = (
-            _dates_as_text(values),
-            np.isnat(values) | (missing is not None and missing),
-        )
-    codes, found = (
-        _number_objects(values, origin) if values.dtype.kind in "OV" else factorize(values)
-    )
-    check_count(len(found), origin, most)
+        missing = np.isnat(values) | (missing is not None and missing)
+        is_date = values.dtype.kind == "M"
+        values = np.datetime_as_string(values, "auto") if is_date else values.astype(str)
+    objects = values.dtype.kind in "OV"
+    codes, distinct = _number_objects(values, origin) if objects else factorize(values)
+    check_count(len(distinct), origin, most)
     if missing is None:
         # Small integers come back in order. Skipping `tidy` tells when batches are small.
-        ordered = codes.dtype == np.uint8 and found[-1] >= 0
-        return Labels(codes, tuple(found)) if ordered else tidy(codes, found)
-    codes = np.where(missing, np.int32(len(found)), codes)
-    return Labels(codes, (*found, None)).take(np.arange(len(codes)))
+        ordered = codes.dtype == np.uint8 and distinct[-1] >= 0
+        return Labels(codes, tuple(distinct)) if ordered else tidy(codes, distinct)
+    codes = np.where(missing, np.int32(len(distinct)), codes)
+    return Labels(codes, (*distinct, None)).take(np.arange(len(codes)))
 
 
 def _number_objects(values: Array, origin: Origin) -> tuple[Array, list[Any]]:
     # Looking only at the distinct objects spares ordinary labels a second pass.
     with suppress(TypeError):
-        codes, found = factorize(values)
-        if all(map(_is_label, set(map(type, found)))):
-            return codes, found
+        codes, distinct = factorize(values)
+        if all(map(_is_label, set(map(type, distinct)))):
+            return codes, distinct
     values = np.fromiter(map(unwrapped, values), object, len(values))
     bad = np.array([not _is_label(type(value)) for value in values])
     if bad.any():
@@ -132,18 +130,14 @@ def _number_objects(values: Array, origin: Origin) -> tuple[Array, list[Any]]:
         raise InputError(f"{origin.name} must hold one label for each row ({error}).") from error
 
 
-def check_count(found: int, origin: Origin, most: int | None) -> None:
+def check_count(count: int, origin: Origin, most: int | None) -> None:
     """Before the labels are sorted, which takes long for a column of ids."""
-    if most is not None and found > most + 1:
+    if most is not None and count > most + 1:
         raise InputError(
-            f"{origin.name} has at least {found:,} distinct values, over the limit of {most:,} "
+            f"{origin.name} has at least {count:,} distinct values, over the limit of {most:,} "
             "classes or slices. It looks like an id or a measurement: name another column or, "
             "to slice by it, group it as in 'age:q4' or 'day:month'."
         )
-
-
-def _dates_as_text(values: Array) -> Array:
-    return np.datetime_as_string(values, "auto") if values.dtype.kind == "M" else values.astype(str)
 
 
 def _encode_text(series: Any, origin: Origin, most: int | None) -> Labels | None:
@@ -153,16 +147,18 @@ def _encode_text(series: Any, origin: Origin, most: int | None) -> Labels | None
     if series.dtype not in (nw.String, nw.Categorical, nw.Enum) or not len(series):
         return None
     if series.implementation.is_pandas():
-        codes, found = series.to_native().factorize(use_na_sentinel=False)
-        check_count(len(found), origin, most)
-        return tidy(codes.astype(np.int32), found.tolist())
+        codes, distinct = series.to_native().factorize(use_na_sentinel=False)
+        check_count(len(distinct), origin, most)
+        return tidy(codes.astype(np.int32), distinct.tolist())
     if series.null_count() or (series.implementation.is_pyarrow() and series.dtype != nw.String):
         return None
     unique = series.cast(nw.String).unique()
     check_count(len(unique), origin, most)
-    found = unique.to_list()
-    codes = series.cast(nw.String).replace_strict(found, range(len(found)), return_dtype=nw.Int32)
-    return tidy(np.ascontiguousarray(codes.to_numpy()), found)
+    distinct = unique.to_list()
+    codes = series.cast(nw.String).replace_strict(
+        distinct, range(len(distinct)), return_dtype=nw.Int32
+    )
+    return tidy(np.ascontiguousarray(codes.to_numpy()), distinct)
 
 
 def complete_labels(labels: Labels, origin: Origin) -> Labels:
@@ -213,22 +209,18 @@ def check_comparable(truth: Labels, predicted: Labels, origin: Origin) -> None:
         check_within(predicted, in_order([*truth.values, *whole]), origin, fix)
 
 
-def check_positive(positive: Label | None, labels: Sequence[Label]) -> None:
-    """Refuse a stated positive class that the labels rule out. One label alone rules out little."""
-    if positive is None or positive in labels or not labels:
-        return
-    if len(labels) > 1 or isinstance(positive, str) != isinstance(labels[0], str):
-        raise InputError(
-            f"The positive class {quoted(positive)} is not among the labels, which are "
-            f"{listing(labels)}. Pass one of them."
-        )
-
-
 def positive_class(stated: Label | None, labels: Sequence[Label], name: str) -> Label:
     """The stated positive class, or the one that booleans, {0, 1} and {-1, 1} imply."""
-    check_positive(stated, labels)
     if stated is not None:
-        return labels[labels.index(stated)] if stated in labels else stated
+        if stated in labels:
+            return labels[labels.index(stated)]
+        # One label alone rules out only a class of another type.
+        if len(labels) > 1 or (labels and isinstance(stated, str) != isinstance(labels[0], str)):
+            raise InputError(
+                f"The positive class {quoted(stated)} is not among the labels, which are "
+                f"{listing(labels)}. Pass one of them."
+            )
+        return stated
     if set(labels) <= {0, 1} or set(labels) <= {-1, 1}:
         return True if labels and isinstance(labels[0], bool) else 1
     choices = " or ".join(option("positive", label) for label in labels[:2])

@@ -41,9 +41,8 @@ def memory() -> float:
         import resource
 
         limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-        limits += [
-            resource.getrlimit(each)[0] for each in (resource.RLIMIT_AS, resource.RLIMIT_DATA)
-        ]
+        for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
+            limits.append(resource.getrlimit(kind)[0])
     with suppress(OSError, ValueError):
         limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return min(limit for limit in limits if limit > 0)

@@ -8,16 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cutline._columns.arrays import (
-    Column,
-    Origin,
-    as_column,
-    as_series,
-    check_indexes,
-    check_lengths,
-    is_missing,
-    unwrapped,
-)
+from cutline._columns import arrays
+from cutline._columns.arrays import Column, Origin, as_column, as_series, is_missing, unwrapped
 from cutline._columns.labels import plain
 from cutline._errors import InputError, quoted
 from cutline._types import Array
@@ -30,13 +22,15 @@ def as_numbers(data: Any, origin: Origin, *, ordinal: bool = True) -> Column:
 
     With `ordinal`, ordered categories count as 0, 1, 2 and so on, which suits only a score.
     """
-    if ordinal and type(data) is not np.ndarray and (codes := _ordered_codes(data)) is not None:
-        data = codes
+    if ordinal and type(data) is not np.ndarray:
+        levels, codes = _ordered(data)
+        # Categories that are numbers keep their values.
+        data = data if all(_is_real(type(level)) for level in levels) else codes
     values, missing = data if isinstance(data, Column) else as_column(data, origin)
     if values.dtype.kind not in "biuf":
         values, missing = _from_objects(values, missing, origin)
     if values.dtype.kind != "f":
-        values = values.astype(np.float64) if fits_float(values) else values
+        values = values.astype(np.float64) if _fits_float(values) else values
     elif values.itemsize == 2:
         values = values.astype(np.float32)
     return Column(values, missing)
@@ -63,25 +57,19 @@ def _ordered(data: Any) -> tuple[list[Any], Any]:
     return native.chunk(0).dictionary.to_pylist(), native.combine_chunks().indices
 
 
-def _ordered_codes(data: Any) -> Any:
-    """Categories that are numbers keep their values."""
-    levels, codes = _ordered(data)
-    return None if all(_is_real(type(level)) for level in levels) else codes
-
-
 def ordered_levels(data: Any) -> tuple[Any, ...]:
     return tuple(map(plain, _ordered(data)[0]))
 
 
-def fits_float(values: Array) -> bool:
+def _fits_float(values: Array) -> bool:
     """Whether float64 holds these integers exactly."""
     return max(-int(values.min(initial=0)), int(values.max(initial=0))) <= EXACT_INTEGERS
 
 
-def common_dtype(arrays: Sequence[Array]) -> np.dtype[Any]:
+def common_dtype(batches: Sequence[Array]) -> np.dtype[Any]:
     """A dtype that holds every batch exactly. Only integers beyond 2**53 are kept as integers."""
-    dtypes = {array.dtype for array in arrays}
-    long = [array for array in arrays if array.dtype.kind != "f" and not fits_float(array)]
+    dtypes = {array.dtype for array in batches}
+    long = [array for array in batches if array.dtype.kind != "f" and not _fits_float(array)]
     if not long:
         return np.result_type(np.float32, *dtypes)
     for dtype in (np.int64, np.uint64):
@@ -90,7 +78,7 @@ def common_dtype(arrays: Sequence[Array]) -> np.dtype[Any]:
             limits.min <= a.min(initial=0).item()
             and a.max(initial=0).item() <= limits.max
             and (a % 1 == 0).all()
-            for a in arrays
+            for a in batches
         ):
             return np.dtype(dtype)
     raise InputError(
@@ -116,10 +104,8 @@ def _from_objects(values: Array, missing: Array | None, origin: Origin) -> Colum
     array = np.array(items)
     if array.dtype.kind in "fO":
         array = array.astype(np.float64) if array.dtype.kind == "O" else array
-        whole = [isinstance(item, int | np.integer) for item in items]
-        rounded = np.array(
-            [w and int(x) != int(y) for w, x, y in zip(whole, items, array, strict=True)], bool
-        )
+        pairs = zip(items, array, strict=True)
+        rounded = np.array([isinstance(x, int | np.integer) and int(x) != int(y) for x, y in pairs])
         if rounded.any():
             fix = "Pass an int64 or uint64 array, or round the numbers yourself."
             raise origin.error(rounded, "holds an integer that a float would round", fix)
@@ -130,11 +116,8 @@ def _number_fix(cell: Any) -> str:
     if isinstance(cell, str) and (limit := re.match(r"\s*([<≤>≥])=?\s*[-+.\d]", cell)):
         side = "below" if limit[1] in "<≤" else "above"
         return f"Write a number {side} that limit, so that the row keeps its rank."
-    if (
-        isinstance(cell, Mapping | list | tuple)
-        or getattr(cell, "ndim", 0) > 0
-        or hasattr(cell, "toArray")
-    ):
+    is_vector = getattr(cell, "ndim", 0) > 0 or hasattr(cell, "toArray")
+    if is_vector or isinstance(cell, Mapping | list | tuple):
         return (
             "Pass one number for each row. In a table, name an element of a list or vector as in "
             "probs[1], or a field as in scores.POSITIVE."
@@ -143,9 +126,8 @@ def _number_fix(cell: Any) -> str:
 
 
 def _is_real(kind: type) -> bool:
-    return issubclass(kind, Number | np.bool_) and not issubclass(
-        kind, complex | np.complexfloating
-    )
+    is_complex = issubclass(kind, complex | np.complexfloating)
+    return issubclass(kind, Number | np.bool_) and not is_complex
 
 
 def gaps(column: Column) -> Array | None:
@@ -165,8 +147,7 @@ def complete(column: Column, origin: Origin) -> Array:
 
 def as_weights(data: Any, origin: Origin) -> Array:
     """Finite weights of 0 or more, as float64."""
-    column = as_numbers(data, origin, ordinal=False)
-    return checked_weights(complete(column, origin), origin)
+    return checked_weights(complete(as_numbers(data, origin, ordinal=False), origin), origin)
 
 
 def paired_weights(
@@ -176,9 +157,9 @@ def paired_weights(
     if weights is None and type(other) is np.ndarray and len(truth) == len(values):
         return None
     lengths = {"y_true": len(truth), name: len(values)}
-    check_indexes({"y_true": y_true, name: other, "weights": weights})
+    arrays.check_indexes({"y_true": y_true, name: other, "weights": weights})
     read = None if weights is None else as_weights(weights, Origin("weights"))
-    check_lengths(lengths if read is None else lengths | {"weights": len(read)})
+    arrays.check_lengths(lengths if read is None else lengths | {"weights": len(read)})
     return read
 
 

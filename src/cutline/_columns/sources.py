@@ -1,4 +1,4 @@
-"""Where columns come from: a frame or a dict here, and files in `files`."""
+"""Where columns come from: a frame or a dict here, and files in `_files`."""
 
 import sys
 from collections import defaultdict
@@ -45,8 +45,8 @@ class Source:
     def top(self, names: Sequence[Any]) -> list[Sequence[Any]]:
         """The first cells of some columns, as they are written."""
         columns = self.fetch([(name, "ids") for name in names])[0]
-        tops = (getattr(each, "iloc", each)[:TOP_ROWS] for each in columns)
-        return [each.to_pylist() if hasattr(each, "to_pylist") else list(each) for each in tops]
+        tops = (getattr(column, "iloc", column)[:TOP_ROWS] for column in columns)
+        return [top.to_pylist() if hasattr(top, "to_pylist") else list(top) for top in tops]
 
     def categories(self, name: Any) -> Sequence[Any]:
         """A column's ordered categories, if it has any."""
@@ -55,14 +55,17 @@ class Source:
     def position(self, name: Any) -> int:
         """Where the column is that has this name, or else this name in another letter case."""
         alike = self._alike.get(folded(str(name)), [])
-        found = [k for k in alike if self.names[k] == name] or alike
-        if len(found) == 1:
-            return found[0]
-        if found:
-            names = listing([self.names[k] for k in found])
-            raise InputError(f"{self.title} has {len(found)} columns named {names}. Rename them.")
-        known = [each for each in self.names if each != ""]
-        raise InputError(f"{self.title} has no column {quoted(name)}. {suggestion(name, known)}")
+        places = [k for k in alike if self.names[k] == name] or alike
+        if len(places) > 1:
+            names = listing(dict.fromkeys(self.names[k] for k in places))
+            raise InputError(
+                f"{self.title} has {len(places)} columns named {names}: columns "
+                f"{listing([k + 1 for k in places])}. Delete or rename all but one."
+            )
+        if not places:
+            advice = suggestion(name, [known for known in self.names if known != ""])
+            raise InputError(f"{self.title} has no column {quoted(name)}. {advice}")
+        return places[0]
 
     def find(self, name: Any) -> Any:
         """The source's own name for a column that the user asked for."""
@@ -70,39 +73,28 @@ class Source:
 
 
 class Memory(Source):
-    """A dict of columns, or a pandas, Polars or Arrow table."""
+    """A dict of columns, or a pandas, Polars, Arrow or Hugging Face table.
+
+    `holding` gives a table with at least the columns named. A lazy one's rows may come in another
+    order each time, so the columns of one fetch are made together.
+    """
 
     title = "data"
 
-    def __init__(self, table: Any, names: Sequence[Any]):
-        self._table, self.names = table, names
-
-    def _holding(self, names: Sequence[Any]) -> Any:
-        """A table that has at least these columns."""
-        return self._table
+    def __init__(self, names: Sequence[Any], holding: Callable[[list[Any]], Any]):
+        self.names, self._holding = names, holding
 
     def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
         names = [name for name, _ in wanted]
-        table = self._holding(names)
+        table = self._holding(list(dict.fromkeys(names)))
         return [table[name] for name in names], [Origin(f"Column {quoted(n)}") for n in names]
 
     def categories(self, name: Any) -> Sequence[Any]:
         return ordered_levels(self._holding([name])[name]) if name in self.names else ()
 
     def columns(self) -> dict[Any, Any]:
-        table = self._holding(self.names)
+        table = self._holding(list(self.names))
         return {name: table[self.find(name)] for name in self.names}
-
-
-class _Lazy(Memory):
-    """A table whose columns cost something to make. Its rows may come in another order each time,
-    so the columns of one fetch are made together."""
-
-    def __init__(self, collect: Callable[[list[Any]], Any], names: Sequence[Any]):
-        self._collect, self.names = collect, names
-
-    def _holding(self, names: Sequence[Any]) -> Any:
-        return self._collect(list(dict.fromkeys(names)))
 
 
 def _from_batches(data: Any) -> Any:
@@ -119,32 +111,27 @@ def _from_batches(data: Any) -> Any:
     return arrow.Table.from_batches(batches)
 
 
-def _hugging_face(data: Any) -> Memory | None:
-    if isinstance(data, Mapping):
-        raise InputError(f"data has the splits {listing(data)}. Pass one of them.")
-    if not hasattr(data, "__len__"):
-        return None
-    # Its own Arrow table still has the rows that select, filter and shuffle left out or moved.
-    return _Lazy(lambda n: data.select_columns(n).with_format("arrow")[:], data.column_names)
-
-
 def in_memory(data: Any) -> Memory | None:
     """The source for a dict or a frame; None for anything else."""
     if hasattr(type(data), "with_format") and hasattr(data, "column_names"):
-        return _hugging_face(data)
+        if isinstance(data, Mapping):
+            raise InputError(f"data has the splits {listing(data)}. Pass one of them.")
+        # Hugging Face's own Arrow table still has the rows that select and filter left out.
+        rows = Memory(data.column_names, lambda n: data.select_columns(n).with_format("arrow")[:])
+        return rows if hasattr(data, "__len__") else None
     if isinstance(data, Mapping):
-        return Memory(data, list(data))
+        return Memory(list(data), lambda _: data)
     data = _from_batches(data)
     if not hasattr(data, "collect_schema") and not hasattr(data, "columns"):
         return None
     if hasattr(data, "iloc") and hasattr(data, "to_numpy"):
         # Narwhals refuses a frame with a repeated name, even one that nobody asks for.
-        return Memory(data, list(data.columns))
+        return Memory(list(data.columns), lambda _: data)
     import narwhals as nw
 
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame) and frame.implementation.is_polars():
         # By position, since Polars reads a name such as * or ^a$ as a pattern.
         names, nth = frame.collect_schema().names(), sys.modules["polars"].nth
-        return _Lazy(lambda n: data.select(nth([*map(names.index, n)])).collect(), names)
-    return Memory(frame.to_native(), frame.columns) if isinstance(frame, nw.DataFrame) else None
+        return Memory(names, lambda chosen: data.select(nth([*map(names.index, chosen)])).collect())
+    return Memory(frame.columns, lambda _: data) if isinstance(frame, nw.DataFrame) else None

@@ -51,11 +51,10 @@ def scored_rows(y_true: Any, y_score: Any, weights: Any) -> tuple[list[Any], Any
     truth, scores, weights = columns
     xp, numbers = tensors.namespace(scores), _sortable(truth)
     low, high = xp.min(numbers), xp.max(numbers)
-    if not xp.isdtype(scores.dtype, "real floating") or not xp.all(
-        (numbers == low) | (numbers == high)
-    ):
+    two_at_most = xp.all((numbers == low) | (numbers == high))
+    if not (xp.isdtype(scores.dtype, "real floating") and two_at_most):
         return None
-    labels = [bool(each) if truth.dtype == xp.bool else each.item() for each in (low, high)]
+    labels = [bool(end) if truth.dtype == xp.bool else end.item() for end in (low, high)]
     return list(dict.fromkeys(labels)), numbers, scores, weights
 
 
@@ -63,11 +62,11 @@ def counted_pairs(y_true: Any, y_pred: Any, weights: Any) -> tuple[Array, Array,
     """The same labels as a few weighted rows: one for each pair that occurs."""
     if (columns := _columns(y_true, y_pred, weights)) is None:
         return None
-    *labels, weights = columns
+    truth, predicted, weights = columns
+    labels = truth, predicted
     xp = tensors.namespace(y_pred)
     if any(xp.isdtype(c.dtype, "real floating") and bool(xp.any(c != xp.floor(c))) for c in labels):
         return None
-    truth, predicted = labels
     *pairs, totals = tensors.count_pairs(_sortable(truth), _sortable(predicted), weights)
     first, second = (
         p.astype(bool) if c.dtype == xp.bool else p for p, c in zip(pairs, labels, strict=True)

@@ -82,9 +82,8 @@ def match_label(label: Any, labels: Sequence[Any]) -> Any:
         return label
     if not isinstance(labels[0], str):
         return read_label(label) if isinstance(label, str) else label
-    alike = [
-        each for each in labels if each is not None and folded(str(each)) == folded(str(label))
-    ]
+    spelling = folded(str(label))
+    alike = [known for known in labels if known is not None and folded(str(known)) == spelling]
     return alike[0] if len(alike) == 1 else str(label)
 
 

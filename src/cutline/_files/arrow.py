@@ -58,7 +58,7 @@ def matches(text: pa.Array, pattern: str) -> Array:
 
 
 def where(rows: Array, chosen: pa.Array, otherwise: pa.Array = _NULL) -> pa.Array:
-    return pc.if_else(from_numpy(rows), chosen, otherwise)
+    return chosen if rows.all() else pc.if_else(from_numpy(rows), chosen, otherwise)
 
 
 def concatenated(*parts: pa.Array | str, between: str = "") -> pa.Array:
@@ -131,8 +131,9 @@ def _as_json(column: pa.Array) -> pa.Array:
         lists = column.cast(pa.large_list(kind.value_type))
         text = _listed(lists, "[", _as_json(lists.values), "]")
     elif is_number(kind) or pa.types.is_decimal(kind):
-        text = pc.replace_substring(as_text(column), "inf", "Infinity")
-        text = pc.replace_substring(text, "nan", "NaN")
+        text = as_text(column)
+        if pa.types.is_floating(kind) and not np.isfinite(to_numpy(column)).all():
+            text = pc.replace_substring(pc.replace_substring(text, "inf", "Infinity"), "nan", "NaN")
     else:
         text = _spelled(as_text(column), _json_string)
     return where(to_numpy(column.is_valid()), text, scalar("null"))

@@ -15,8 +15,8 @@ from cutline._columns.labels import Labels, as_labels, in_order
 from cutline._columns.limits import check_memory
 from cutline._columns.numbers import as_numbers, common_dtype, gaps
 from cutline._columns.sources import TOP_ROWS, Source, Wanted
-from cutline._columns.text import MOST_LABELS, Role, folded, is_missing_word
-from cutline._errors import InputError, joined, option, quoted
+from cutline._columns.text import MOST_LABELS, Role, is_missing_word
+from cutline._errors import InputError, option, quoted
 from cutline._files.arrow import as_text, is_number, to_numpy
 from cutline._files.cells import Numbers, parse_numbers, readable, text_labels
 from cutline._files.decoding import Saved
@@ -114,9 +114,7 @@ class File(Source):
             else:
                 column = _read(name, cells.columns[name], origin, role)
             batch.columns.append(column)
-            batch.origins.setdefault(name, origin._replace(counted=True))
-            if gap := _first_gap(column, texts.get(name)):
-                batch.origins[name] = _quoting(origin, *gap)
+            batch.origins.setdefault(name, _quoting_gap(origin, column, texts.get(name)))
         if not self.binary:
             self._check_repeated_header(batch, cells)
 
@@ -170,15 +168,6 @@ class File(Source):
             columns = next(parts).columns
         return [readable(columns[name][:TOP_ROWS]).to_pylist() for name in names]
 
-    def position(self, name: Any) -> int:
-        places = [k for k in self._alike.get(folded(str(name)), []) if self.names[k] == name]
-        if len(places) > 1:
-            raise InputError(
-                f"{self.title} has {len(places)} columns named {quoted(name)}: columns "
-                f"{joined(str(k + 1) for k in places[:8])}. Delete or rename all but one."
-            )
-        return super().position(name)
-
     def title_of(self, name: Any) -> str:
         return f"Column {quoted(name)} of {self.title}"
 
@@ -226,18 +215,16 @@ def _read(name: str, column: pa.Array, origin: Origin, role: Role) -> Any:
     return as_labels(values, origin, MOST_LABELS.get(role))
 
 
-def _first_gap(column: Any, text: pa.Array | None) -> tuple[int, str] | None:
-    """The first row that says in words that it is missing, and those words."""
-    if isinstance(column, Labels) and (words := set(filter(is_missing_word, column.values))):
-        row = int(column.where(words).argmax())
-        return row, column.values[column.codes[row]]
-    if isinstance(column, Column) and text is not None and (missing := gaps(column)) is not None:
+def _quoting_gap(origin: Origin, column: Any, text: pa.Array | None) -> Origin:
+    """An origin that shows the first cell that says in words that it is missing."""
+    row, words = -1, ""
+    if isinstance(column, Labels) and (said := set(filter(is_missing_word, column.values))):
+        row = int(column.where(said).argmax())
+        words = column.values[column.codes[row]]
+    elif isinstance(column, Column) and text is not None and (missing := gaps(column)) is not None:
         row = int(missing.argmax())
-        return row, (text[row].as_py() or "").strip()
-    return None
+        words = (text[row].as_py() or "").strip()
 
-
-def _quoting(origin: Origin, row: int, words: str) -> Origin:
     def place(at: int) -> str:
         return f"{origin.place(at)}, {quoted(words)}" if at == row else origin.place(at)
 
@@ -249,11 +236,7 @@ def _joined(parts: Sequence[Any]) -> Any:
         return parts[0]
     if isinstance(parts[0], Labels):
         values = in_order(value for part in parts for value in part.values)
-        index = {value: code for code, value in enumerate(values)}
-        kind = np.uint8 if len(values) < 256 else np.int32
-        lookups = (np.array([index[value] for value in part.values], kind) for part in parts)
-        codes = [lookup[part.codes] for lookup, part in zip(lookups, parts, strict=True)]
-        return Labels(np.concatenate(codes), values)
+        return Labels(np.concatenate([part.coded_as(values) for part in parts]), values)
     if isinstance(parts[0], Column):
         arrays = [part.values for part in parts]
         numbers = np.concatenate(arrays, dtype=common_dtype(arrays), casting="unsafe")

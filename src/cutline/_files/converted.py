@@ -118,12 +118,12 @@ def _records(table: dict[str, Any], title: str, asked: Sequence[str]) -> list[An
     """The rows of an object of columns, or of one that pandas wrote with any `orient`."""
     if table.keys() == {"schema", "data"} and isinstance(table["data"], list):
         return table["data"]
-    if table and all(isinstance(each, dict) for each in table.values()):
+    if table and all(isinstance(value, dict) for value in table.values()):
         keys = list(dict.fromkeys(chain.from_iterable(table.values())))
         if all(map(str.isdigit, table)) and not all(map(str.isdigit, keys)):
             return [{"": key, **row} for key, row in table.items()]
-        return [{"": key, **{name: each.get(key) for name, each in table.items()}} for key in keys]
-    lists = {name: each for name, each in table.items() if isinstance(each, list)}
+        return [{"": key, **{name: table[name].get(key) for name in table}} for key in keys]
+    lists = {name: value for name, value in table.items() if isinstance(value, list)}
     if lists.keys() - {"index"} == {"columns", "data"}:
         with suppress(TypeError, ValueError):
             return [
@@ -133,6 +133,6 @@ def _records(table: dict[str, Any], title: str, asked: Sequence[str]) -> list[An
         return [table]
     # A shorter list may be a note, such as the names of the classes, unless it is asked for.
     rows, wanted = max(map(len, lists.values())), set(map(folded, asked))
-    columns = {n: each for n, each in lists.items() if len(each) == rows or folded(n) in wanted}
-    check_lengths({f"Column {quoted(n)} of {title}": len(each) for n, each in columns.items()})
+    columns = {key: lists[key] for key in lists if len(lists[key]) == rows or folded(key) in wanted}
+    check_lengths({f"Column {quoted(key)} of {title}": len(columns[key]) for key in columns})
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

@@ -198,7 +198,7 @@ def unpacking(title: str) -> Iterator[None]:
 
 def members(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     """Without the folders, and the hidden files that macOS adds."""
-    return [each for each in archive.infolist() if re.search(r"(^|/)[^./][^/]*$", each.filename)]
+    return [file for file in archive.infolist() if re.search(r"(^|/)[^./][^/]*$", file.filename)]
 
 
 def unpacked(raw: io.BufferedReader, title: str) -> Any:
@@ -213,11 +213,12 @@ def unpacked(raw: io.BufferedReader, title: str) -> Any:
         return io.BufferedReader(pa.CompressedInputStream(raw, "zstd"))
     if not top.startswith(b"PK\x03\x04"):
         return raw
-    if len(found := members(archive := zipfile.ZipFile(raw))) != 1:
-        names = listing([each.filename for each in found])
+    archive = zipfile.ZipFile(raw)
+    if len(files := members(archive)) != 1:
+        names = listing([file.filename for file in files])
         raise InputError(f"{title} is a zip archive of {names}. Unpack it, and name a file.")
     try:
-        return archive.open(found[0])
+        return archive.open(files[0])
     except RuntimeError:
         why = "is a zip archive with a password, or of a kind that is not read"
         raise InputError(f"{title} {why}. Unpack it first.") from None

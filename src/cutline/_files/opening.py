@@ -3,13 +3,12 @@
 import glob
 import os
 import re
-import shutil
 import sys
 import tempfile
 import weakref
 import zipfile
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
 from cutline._columns.limits import check_memory
@@ -23,7 +22,8 @@ from cutline._files.parquet import Arrays, Parquet
 from cutline._files.piece import Delimited
 from cutline._files.workbook import open_workbook
 
-_CONVERT = "Save it as CSV or Parquet, as in {}.to_csv('predictions.csv')."
+_TABLE_LOGS = {"Delta": "_delta_log/", "Hudi": ".hoodie/", "Iceberg": "metadata/*.metadata.json*"}
+_CONVERT = "Save it as CSV or Parquet, as in pandas.read_{}(path).to_csv('predictions.csv')."
 _UNPACK = "Unpack it, and name the file inside."
 # By how they start, once any compression that is read has been taken off.
 _UNREAD = {
@@ -31,19 +31,16 @@ _UNREAD = {
         "an ARFF file",
         "Keep the lines after @data, and put the attributes' names above them as a CSV header.",
     ),
-    rb"<stata_dta>|[n-s][\x01\x02]\x01\0": (
-        "a Stata file",
-        _CONVERT.format("pandas.read_stata(path)"),
-    ),
-    rb"\$FL[23]": ("an SPSS file", _CONVERT.format("pandas.read_spss(path)")),
-    rb"\0{12}\xc2\xea\x81\x60": ("a SAS file", _CONVERT.format("pandas.read_sas(path)")),
-    rb"ARROW1\0|FEA1\0": ("a Feather (Arrow) file", _CONVERT.format("pandas.read_feather(path)")),
+    rb"<stata_dta>|[n-s][\x01\x02]\x01\0": ("a Stata file", _CONVERT.format("stata")),
+    rb"\$FL[23]": ("an SPSS file", _CONVERT.format("spss")),
+    rb"\0{12}\xc2\xea\x81\x60": ("a SAS file", _CONVERT.format("sas")),
+    rb"ARROW1\0|FEA1\0": ("a Feather (Arrow) file", _CONVERT.format("feather")),
     rb"(RD[AX][23]\n)?X\n\0\0\0": ("an R data file", "Save it with write.csv."),
     rb"\x80[\x04\x05]\x95|\x80[\x02\x03][c\]}(]": (
         "a pickle, which could run code",
         "Save it as CSV or Parquet.",
     ),
-    rb"\x89HDF": ("an HDF5 file", _CONVERT.format("pandas.read_hdf(path)")),
+    rb"\x89HDF": ("an HDF5 file", _CONVERT.format("hdf")),
     rb"\xd0\xcf\x11\xe0": ("an .xls workbook, or one with a password", "Save it as plain .xlsx."),
     rb"\x04\x22\x4d\x18": ("compressed with LZ4", _UNPACK),
     rb"\xff\x06\0\0sNaPpY": ("compressed with Snappy", _UNPACK),
@@ -72,22 +69,17 @@ def _opened(
             return _folder(path, title)
         if path != "-" and os.path.isfile(path):
             return _by_content(path, title, asked, sheet, encoding)
-        with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:
+        with ExitStack() as cleanup:
             # A pipe can be read only once, and a reader needs to look at the top first.
-            folder = tempfile.mkdtemp()
-            try:
-                with open(copy := os.path.join(folder, "input"), "wb") as out:
-                    while data := stream.read(BLOCK):
-                        check_memory(
-                            2 * (out.tell() + len(data)), title, "Save it to a file first."
-                        )
-                        out.write(data)
-                file = _by_content(copy, title, asked, sheet, encoding)
-            except BaseException:
-                shutil.rmtree(folder)
-                raise
-        weakref.finalize(file, shutil.rmtree, folder, ignore_errors=True)
-        return file
+            copy = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "input")
+            pipe = sys.stdin.buffer if path == "-" else cleanup.enter_context(open(path, "rb"))
+            with open(copy, "wb") as out:
+                while data := pipe.read(BLOCK):
+                    check_memory(2 * (out.tell() + len(data)), title, "Save it to a file first.")
+                    out.write(data)
+            file = _by_content(copy, title, asked, sheet, encoding)
+            weakref.finalize(file, cleanup.pop_all().close)
+            return file
     except OSError as error:
         raise InputError(f"Cannot read {title}: {error.strerror}.") from error
 
@@ -95,12 +87,13 @@ def _opened(
 def _folder(path: str, title: str) -> File:
     here = Path(path).resolve()
     for folder in (here, *here.parents, *filter(Path.is_dir, here.rglob("*"))):
-        if kind := _table_format(folder):
-            raise InputError(
-                f"{title} holds data of {kind[0]} table, whose files include deleted rows. In "
-                f"Python, pass the table itself, as in spark.read.format({kind[1]!r}).load(path); "
-                "or save its rows as Parquet."
-            )
+        for kind, log in _TABLE_LOGS.items():
+            if glob.glob(log, root_dir=folder):
+                raise InputError(
+                    f"{title} holds {kind} data, whose files include deleted rows. In Python, pass "
+                    f"the table itself, as in spark.read.format({kind.lower()!r}).load(path); or "
+                    "save its rows as Parquet."
+                )
     paths = parquet_files(path)
     if not paths:
         raise InputError(f"{title} is a folder with no Parquet files. Name a file.")
@@ -128,15 +121,6 @@ def is_input(path: Path, source: str) -> bool:
     return any(os.path.exists(file) and path.samefile(file) for file in files)
 
 
-def _table_format(folder: Path) -> tuple[str, str] | None:
-    if os.path.isdir(folder / "_delta_log"):
-        return "a Delta", "delta"
-    if os.path.isdir(folder / ".hoodie"):
-        return "a Hudi", "hudi"
-    iceberg = glob.glob("metadata/*.metadata.json*", root_dir=folder)
-    return ("an Iceberg", "iceberg") if iceberg else None
-
-
 def _magic(path: str) -> bytes:
     with open(path, "rb") as file:
         return file.read(4)
@@ -149,15 +133,15 @@ def _by_content(
     if magic == b"PAR1":
         return Parquet(title, [path])
     if magic == b"\x93NUM":
-        return Arrays(title, path, [])
+        return Arrays(title, path, {})
     with unpacking(title), open(path, "rb") as raw:
         if magic == b"PK\x03\x04":
             with zipfile.ZipFile(path) as archive:
-                found = members(archive)
-            if {"[Content_Types].xml", "mimetype"} & {each.filename for each in found}:
+                sizes = {member.filename: member.file_size for member in members(archive)}
+            if "[Content_Types].xml" in sizes or "mimetype" in sizes:
                 return open_workbook(path, title, sheet, asked)
-            if found and all(each.filename.endswith(".npy") for each in found):
-                return Arrays(title, path, found)
+            if sizes and all(name.endswith(".npy") for name in sizes):
+                return Arrays(title, path, sizes)
         start = unpacked(raw, title).read(1 << 16)
     for pattern, (kind, fix) in _UNREAD.items():
         if re.match(pattern, start):

@@ -70,7 +70,7 @@ def _descriptor(name: str) -> int | None:
     """The open descriptor that a path such as /dev/stdout or /dev/fd/3 stands for."""
     numbered = re.fullmatch(r"/(?:dev|proc/self)/fd/([0-9]{1,9})", name)
     candidates = [int(numbered[1])] if numbered else [1, 2]
-    return next((each for each in candidates if is_open_as(name, each)), None)
+    return next((number for number in candidates if is_open_as(name, number)), None)
 
 
 def is_open_as(path: str | Path, descriptor: int) -> bool:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import zipfile
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
@@ -65,8 +64,8 @@ class Parquet(File):
                 columns[name] = None if value == "__HIVE_DEFAULT_PARTITION__" else value
         return columns
 
-    def _learn_periods(self, path: str, names: Sequence[str]) -> int:
-        """Before a file is read for these columns. Gives its rows."""
+    def _prepare(self, path: str, names: Sequence[str]) -> int:
+        """Count a file's rows, and see that Arrow knows the types of these columns."""
         with self._opened(path) as file:
             schema, rows = file.schema_arrow, int(file.metadata.num_rows)
         for field in schema:
@@ -80,7 +79,7 @@ class Parquet(File):
         return rows
 
     def cells(self, names: Sequence[str], verbatim: bool) -> Generator[Cells, None, None]:
-        total = sum(self._learn_periods(path, names) for path in self._paths)
+        total = sum(self._prepare(path, names) for path in self._paths)
         if not total:
             yield Cells(dict.fromkeys(names, pa.nulls(0)), str, 1.0)
         read = 0
@@ -124,9 +123,11 @@ class Parquet(File):
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
         """A column is text if the files of a folder differ in its type."""
+        # Finding a name refuses one that two columns have.
+        chosen = [self.find(name) for name in names or self.names]
         fields = defaultdict(list)
         for path in self._paths:
-            self._learn_periods(path, [self.find(name) for name in names] or self.names)
+            self._prepare(path, chosen)
             with self._opened(path) as file:
                 schema = file.schema_arrow
             index = [pa.field(name, pa.int64()) for name in _range_index(schema)]
@@ -134,11 +135,9 @@ class Parquet(File):
                 pa.field(name, pa.string()) for name in self._partitions(path, schema.names)
             ]
             for field in (*schema, *index, *partitions):
-                if field.name in self.names:
-                    self.position(field.name)
                 fields[field.name].append(field)
         kept, alike = [], []
-        for name in [self.find(name) for name in names] or fields:
+        for name in chosen if names else fields:
             first, *others = fields[name]
             if all(field.type == first.type for field in others):
                 kept.append(first.with_nullable(True) if others else first)
@@ -175,16 +174,14 @@ def _pandas_notes(schema: pa.Schema, kept: Sequence[str]) -> dict[str, str] | No
 
 
 class Arrays(File):
-    """An .npz has a column for each of its `members`, and an .npy is one column."""
+    """An .npz has a column for each of its members, which have `sizes`. An .npy is one column."""
 
     binary = True
 
-    def __init__(self, title: str, path: str, members: list[zipfile.ZipInfo]):
-        self.title, self._path, self._zipped = title, path, bool(members)
-        self.names = [member.filename.removesuffix(".npy") for member in members] or [
-            Path(path).stem
-        ]
-        size = sum(member.file_size for member in members) or os.path.getsize(path)
+    def __init__(self, title: str, path: str, sizes: dict[str, int]):
+        self.title, self._path, self._zipped = title, path, bool(sizes)
+        self.names = [name.removesuffix(".npy") for name in sizes] or [Path(path).stem]
+        size = sum(sizes.values()) or os.path.getsize(path)
         check_memory(size, f"{title}, unpacked,", "Save it as Parquet.")
 
     def _load(self, name: str) -> Array:

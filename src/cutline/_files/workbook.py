@@ -108,7 +108,7 @@ def _survey(path: str, title: str) -> bool:
     fix, errors = "Delete stray cells, or save it as CSV.", False
     with zipfile.ZipFile(path) as archive:
         check_memory(
-            4 * sum(each.file_size for each in archive.infolist()), f"{title}, unpacked,", fix
+            4 * sum(part.file_size for part in archive.infolist()), f"{title}, unpacked,", fix
         )
         for member in (name for name in archive.namelist() if "worksheets/" in name):
             rows, columns, data = 0, 0, b""
