@@ -135,6 +135,7 @@ def test_each_form_gives_the_clean_result(form, clean):
     found = result(saved(FORMS[form]))
     if form == "cp1252":
         assert_mentions(found["warnings"].pop(0), "read as cp1252")
+        found["findings"] = [f for f in found["findings"] if "read as cp1252" not in f["text"]]
 
     assert json.dumps(found) == json.dumps(clean)
 

@@ -15,10 +15,12 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from helpers import assert_mentions, quiet, refused, written
 
 from cutline import evaluate
+from cutline._columns.text import read_label
 from cutline._files import decoding, parquet
 from cutline._files.opening import open_file
 
@@ -183,6 +185,28 @@ def test_nested_cells_are_json_with_every_digit():
             first, second = column(content, name, "ids")
             assert (json.loads(first), second) == (rows[0][name], "")
     assert json.loads(column(made(np.savez, p=[S]), "p", "ids")[0]) == S
+
+
+def test_an_empty_json_object_is_a_row_and_a_blank_line_is_not():
+    with refused("missing", "line 3"):
+        evaluate(written('{"y": 1, "s": 1}\n\n{}\n{"y": 0, "s": 0}\n'), truth="y", scores="s")
+
+
+def test_spaces_around_a_quoted_cell_are_not_part_of_it():
+    content = 'y,w\n1,  "a, ""b"" " \n0, "c", \n'
+
+    assert column(content, "w", "ids") == ['a, "b" ', "c"]
+
+
+def test_a_long_id_that_parquet_stores_as_a_float_keeps_its_digits():
+    assert column(FRAME.assign(k=123456789012.0).to_parquet(), "k", "ids")[0] == "123456789012.0"
+
+
+def test_a_wide_decimal_zero_is_the_label_0():
+    table = pa.table({"y": pa.array([0, 1]).cast(pa.decimal128(38, 18))})
+    content = made(lambda out: pq.write_table(table, out))
+
+    assert [read_label(text) for text in column(content, "y", "classes")] == [0, 1]
 
 
 def test_a_header_that_could_be_data_is_pointed_out():

@@ -186,6 +186,8 @@ class File(Source):
             batches.append(batch)
         columns = [_joined([batch.columns[k] for batch in batches]) for k in range(len(wanted))]
         origins = [batch.origins for batch in batches]
+        # Arrow would keep what it has freed, while the evaluation asks the system for more.
+        pa.default_memory_pool().release_unused()
 
         def origin(name: Any) -> Origin:
             def place(at: int) -> str:

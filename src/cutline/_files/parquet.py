@@ -49,7 +49,7 @@ class Parquet(File):
                 # Otherwise it keeps all that it has read, and Spark's year 9999 overflows.
                 options = {"pre_buffer": False, "coerce_int96_timestamp_unit": "us"}
                 yield ParquetFile(source, buffer_size=1 << 16, **options)
-                if os.fstat(source.fileno()).st_size < source.size():
+                if os.path.getsize(path) < source.size():
                     raise shrank(title)
         except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
             reason = str(error).partition("\n")[0]
