@@ -95,6 +95,15 @@ def test_a_frame_can_be_read_back_from_csv():
     assert out["whole"] == list(map(repr, FRAME.whole))
 
 
+def test_an_index_that_was_noted_for_other_rows_is_left_out():
+    frame = pd.DataFrame({"s": [0.5, *SCORES]}).rename_axis("case")
+    pq.write_table(pa.Table.from_pandas(frame).slice(1), "in.parquet")
+
+    apply("in.parquet", "out.csv")
+
+    assert list(cells("out.csv")) == ["s", "decision"]
+
+
 TABLE = pa.table(
     {
         "s": SCORES,

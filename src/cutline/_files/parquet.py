@@ -95,7 +95,7 @@ class Parquet(File):
         """Columns of one file, and the numbers of their rows."""
         with self._opened(path) as file:
             schema, metadata = file.schema_arrow, file.metadata
-            partitions, index = self._partitions(path, schema.names), _range_index(schema)
+            partitions, index = self._partitions(path, schema.names), _range_index(file)
             if lacking := set(names).difference(schema.names, partitions, index):
                 raise InputError(
                     f"{quoted(path)} has no column {quoted(min(lacking))}, which other files of "
@@ -129,8 +129,8 @@ class Parquet(File):
         for path in self._paths:
             self._prepare(path, chosen)
             with self._opened(path) as file:
-                schema = file.schema_arrow
-            index = [pa.field(name, pa.int64()) for name in _range_index(schema)]
+                schema, counting = file.schema_arrow, list(_range_index(file))
+            index = [pa.field(name, pa.int64()) for name in counting]
             partitions = [
                 pa.field(name, pa.string()) for name in self._partitions(path, schema.names)
             ]
@@ -144,22 +144,25 @@ class Parquet(File):
                 alike.append(name)
             else:
                 kept.append(pa.field(name, pa.string()))
-        return pa.schema(kept, _pandas_notes(schema, alike))
+        return pa.schema(kept, _pandas_notes(schema, counting, alike))
 
 
-def _range_index(schema: pa.Schema) -> dict[str, range]:
+def _range_index(file: Any) -> dict[str, range]:
     """pandas does not store an index that counts, but only notes its name and its ends."""
+    schema = file.schema_arrow
     for index in (schema.pandas_metadata or {}).get("index_columns", ()):
         if isinstance(index, dict) and index["name"] and str(index["name"]) not in schema.names:
-            return {str(index["name"]): range(index["start"], index["stop"], index["step"])}
+            numbers = range(index["start"], index["stop"], index["step"])
+            # The note outlives a filter that was applied to the rows.
+            return {str(index["name"]): numbers} if len(numbers) == file.metadata.num_rows else {}
     return {}
 
 
-def _pandas_notes(schema: pa.Schema, kept: Sequence[str]) -> dict[str, str] | None:
+def _pandas_notes(schema: pa.Schema, counting: list[str], kept: list[str]) -> dict[str, str] | None:
     """What tells pandas the index and the dtypes. Other tools' notes would hide an added column."""
     if (notes := schema.pandas_metadata) is None:
         return None
-    for name in _range_index(schema):
+    for name in counting:
         types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
         notes["columns"].append({"name": name, "field_name": name} | types)
         notes["index_columns"] = [name]
