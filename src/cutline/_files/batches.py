@@ -171,9 +171,6 @@ class File(Source):
     def title_of(self, name: Any) -> str:
         return f"Column {quoted(name)} of {self.title}"
 
-    def origin_in(self, batch: Batch, name: Any) -> Origin:
-        return batch.origins[name]
-
     def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
         batches, starts = [], [0]
         row_bytes = _ROW_BYTES + sum(_COLUMN_BYTES[role] for _, role in wanted)
