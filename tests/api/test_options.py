@@ -5,7 +5,6 @@ import pickle
 import subprocess
 import sys
 from dataclasses import dataclass
-from typing import Annotated
 
 import pytest
 import typer
@@ -13,17 +12,16 @@ from helpers import assert_mentions
 from typer.testing import CliRunner
 
 import cutline
-from cutline._api.options import Options, taking
 from cutline._cli.flags import Files, with_flags
-from cutline._data.flag import Flag
+from cutline._data.spec import Spec, flag, taking
 
 both = pytest.mark.parametrize("function", [cutline.evaluate, cutline.gate])
 
 
 def test_a_new_option_takes_one_line():
     @dataclass(frozen=True, kw_only=True)
-    class More(Options):
-        top_rows: Annotated[int, Flag("How many to show.", "N")] = 3
+    class More(Spec):
+        top_rows: int = flag("How many to show.", "N", default=3)
 
     @taking(More)
     def show(options):

@@ -20,8 +20,8 @@ from typer.testing import CliRunner
 from cutline import InputError, evaluate
 from cutline._cli.cli import app
 from cutline._data.assembly import load
-from cutline._data.columns import Arguments
 from cutline._data.opening import open_source
+from cutline._data.spec import Spec
 from cutline._files import decoding
 
 FRAME = pd.DataFrame(
@@ -71,7 +71,7 @@ def result(data, **more):
 
 
 def loaded(paths, **given):
-    arguments = Arguments(**given)
+    arguments = Spec(**given)
     return load(open_source(paths, arguments), arguments)
 
 

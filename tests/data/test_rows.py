@@ -9,12 +9,12 @@ import pytest
 from helpers import assert_mentions, findings, quiet, refused
 
 from cutline import InputError, evaluate, gate
-from cutline._data.columns import Arguments
 from cutline._data.read import read
+from cutline._data.spec import Spec
 
 
 @dataclass(frozen=True, kw_only=True)
-class Priced(Arguments):
+class Priced(Spec):
     costs: dict = field(default_factory=dict)
 
     @property
@@ -88,7 +88,7 @@ def test_a_repeated_id_is_a_cluster(tmp_path, saved):
 def test_only_ids_that_repeat_among_the_cases_are_clusters(options, clusters, by_id):
     rows = copied_cases().assign(copy=lambda d: d.row // 60)
 
-    data = read(rows, Arguments(truth="y", scores="s", **options))
+    data = read(rows, Spec(truth="y", scores="s", **options))
 
     assert (None if data.clusters is None else len(set(data.clusters))) == clusters
     assert data.clustered_by_id == by_id
@@ -121,7 +121,7 @@ def test_a_repeated_id_stops_what_cannot_take_clusters(tmp_path):
 def test_no_warning_quotes_a_stray_answer(strays, missing, words, bins):
     rows = {"y": list("aabbcccc"), "said": [*"aabb", *strays]}
 
-    data = read(rows, Arguments(truth="y", predictions="said", missing=missing, bins=bins))
+    data = read(rows, Spec(truth="y", predictions="said", missing=missing, bins=bins))
 
     assert_mentions(text := " ".join(data.warnings), "'said'", words)
     assert not [stray for stray in strays if stray != "c" and stray in text]

@@ -9,17 +9,17 @@ import numpy as np
 
 from cutline._api.deciding import by_label, column_names
 from cutline._api.decision import Decision
-from cutline._api.options import GateOptions, Options
 from cutline._api.resolved import ARRAY
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
 from cutline._data.dataset import Dataset
 from cutline._data.patterns import LABEL
 from cutline._data.read import read
+from cutline._data.spec import GateSpec, Spec
 from cutline._errors import InputError, listing, option, quoted
 from cutline._inference.curve import Orientation
 from cutline._tasks import task_of
 
-Given = TypeVar("Given", bound=Options)
+Given = TypeVar("Given", bound=Spec)
 
 
 def read_confirming(given: Given) -> tuple[Given, Dataset, str | None]:
@@ -69,10 +69,10 @@ def _made_with(name: str, column: str) -> str:
     return f"{made} or, if they were drawn in a way that needs none, {option(name, '')}."
 
 
-def _saved_columns(given: Options, decision: Decision) -> dict[str, Any]:
+def _saved_columns(given: Spec, decision: Decision) -> dict[str, Any]:
     """How the rows were drawn and what errors cost: as saved, unless the user says otherwise."""
     saved: dict[str, Any] = dict(decision.sampling)
-    measured = decision._limits if isinstance(given, GateOptions) else decision.expected
+    measured = decision._limits if isinstance(given, GateSpec) else decision.expected
     costed = given.names_cost or any(name.startswith("cost") for name in measured)
     for name in given.costs if costed else ():
         cost = getattr(decision, name)
@@ -90,7 +90,7 @@ def _saved_columns(given: Options, decision: Decision) -> dict[str, Any]:
     return filled
 
 
-def _filled(given: Options, decision: Decision) -> dict[str, Any]:
+def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
     for name in ("optimize", "guarantee", "rule_out", "rule_in"):
         if getattr(given, name, None):
             raise InputError(
@@ -116,7 +116,7 @@ def _filled(given: Options, decision: Decision) -> dict[str, Any]:
         ["truth"] if not all(isinstance(each, str) for each in as_list(truth)) else as_list(truth)
     )
     recode = {name: dict(decision.truth_recode) for name in columns}
-    if isinstance(given, GateOptions):
+    if isinstance(given, GateSpec):
         found["candidate"] = decision.model
     named = [each for name in MODEL_ARGUMENTS for each in as_list(getattr(given, name))]
     named += as_list(getattr(given, "candidate", None)) * (given.model_column is None)
@@ -129,7 +129,14 @@ def _filled(given: Options, decision: Decision) -> dict[str, Any]:
         )
     if own:
         names = column_names(decision)
-        spec = {decision.model: names if by_label(decision) else names[None]}
+        spec: Any = {decision.model: names if by_label(decision) else names[None]}
+        in_lists = {label: f"{decision.model}[{k}]" for k, label in enumerate(decision.labels)}
+        if decision.reads == "probabilities" and names in (
+            in_lists,
+            column_names(decision, decision.model),
+        ):
+            # By its prefix or its column of lists, so that a class too many is noticed.
+            spec = decision.model
         found |= dict.fromkeys(MODEL_ARGUMENTS) | {decision.reads: spec}
         if decision.probability_of is not None:
             found["probability_of"] = {decision.model: decision.probability_of}

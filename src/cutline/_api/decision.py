@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from cutline._api.deciding import predict
 from cutline._files.output import replacing
 from cutline._policy.saved import Saved
 from cutline._types import Array
@@ -56,6 +57,4 @@ class Decision(Saved):
         >>> decision.predict([0.5, 0.6]).tolist()
         [0, 1]
         """
-        from cutline._api.deciding import predict
-
         return predict(self, data)

@@ -8,19 +8,19 @@ from cutline._analysis.records import Findings
 from cutline._api.confirm import read_confirming
 from cutline._api.lookup import find_metric
 from cutline._api.make_plan import checked_thresholds, evaluation_plan
-from cutline._api.options import EvaluateOptions, taking
 from cutline._api.policies import policies_of
 from cutline._api.resolved import file_names, resolved
 from cutline._api.result import Result
 from cutline._api.worded import worded
 from cutline._data.columns import as_list
 from cutline._data.dataset import Dataset
+from cutline._data.spec import EvaluateSpec, taking
 from cutline._errors import InputError, warn
 from cutline._records import public_fields
 
 
-@taking(EvaluateOptions)
-def evaluate(options: EvaluateOptions) -> Result:
+@taking(EvaluateSpec)
+def evaluate(options: EvaluateSpec) -> Result:
     """Score and compare models, with intervals, and choose each one's threshold.
 
     >>> import cutline
@@ -50,7 +50,7 @@ def evaluate(options: EvaluateOptions) -> Result:
     )
 
 
-def _aim(options: EvaluateOptions, dataset: Dataset) -> str | None:
+def _aim(options: EvaluateSpec, dataset: Dataset) -> str | None:
     """What a decision was optimised for, unless that is a user metric that is not defined here."""
     aim = options.decision.optimize
     with suppress(InputError):

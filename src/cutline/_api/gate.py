@@ -11,7 +11,6 @@ from cutline._analysis.records import Judgement
 from cutline._api.confirm import read_confirming
 from cutline._api.lookup import find_metric, parse_requirement
 from cutline._api.make_plan import checked_thresholds, plan_of
-from cutline._api.options import GateOptions, taking
 from cutline._api.policies import policies_of
 from cutline._api.resolved import resolved
 from cutline._api.result import GateResult
@@ -20,6 +19,7 @@ from cutline._columns.numbers import as_number
 from cutline._data.columns import as_list
 from cutline._data.dataset import Dataset
 from cutline._data.patterns import LABEL
+from cutline._data.spec import GateSpec, taking
 from cutline._errors import InputError, option, quoted, suggestion, warn
 from cutline._metrics.metric import Metric, ScoreMetric, ThresholdMetric
 from cutline._policy.notes import IdleBaseline, Note
@@ -30,8 +30,8 @@ from cutline._tasks import task_of
 _NO_CHECKS = "The gate has no checks. Give margins, with a baseline; require; or max_gap, with by."
 
 
-@taking(GateOptions)
-def gate(given: GateOptions) -> GateResult:
+@taking(GateSpec)
+def gate(given: GateSpec) -> GateResult:
     """Decide whether a model may be released: "pass", "fail" or "undecided".
 
     Every check is made on all the rows and in every slice. To pass, each must be shown to hold;

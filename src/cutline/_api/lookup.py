@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from cutline._api.options import Options, varies_by_row
 from cutline._data.dataset import Dataset
+from cutline._data.spec import Spec, varies_by_row
 from cutline._errors import InputError, quoted
 from cutline._metrics import formulas
 from cutline._metrics.metric import Metric
@@ -15,7 +15,7 @@ from cutline._policy.plan import Requirement
 from cutline._tasks import task_of
 
 
-def find_metric(name: Any, options: Options, data: Dataset) -> Metric:
+def find_metric(name: Any, options: Spec, data: Dataset) -> Metric:
     """A metric as it applies to these data."""
     metric = resolve(name, *constant_costs(options))
     if metric is formulas.reviewed and not options.banded:
@@ -46,7 +46,7 @@ def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
     return Requirement(metric, 1 if match[2] == ">" else -1, limit)
 
 
-def constant_costs(options: Options) -> tuple[Any, Any]:
+def constant_costs(options: Spec) -> tuple[Any, Any]:
     """A column counts as 1 here."""
     costs = {name: 1.0 if varies_by_row(cost) else cost for name, cost in options.costs.items()}
     return costs["cost_fp"], costs["cost_fn"]

@@ -6,9 +6,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from cutline._api.conflicts import check_conflicts
 from cutline._api.lookup import constant_costs, find_metric, function_of, parse_requirement
-from cutline._api.options import EvaluateOptions, Options, varies_by_row
 from cutline._api.policies import given_thresholds
 from cutline._columns.labels import plain
 from cutline._columns.limits import (
@@ -23,14 +21,16 @@ from cutline._columns.limits import (
 )
 from cutline._columns.numbers import as_share, as_whole
 from cutline._columns.text import match_label
+from cutline._data import conflicts
 from cutline._data.columns import as_list
 from cutline._data.dataset import Dataset
 from cutline._data.slicing import MISSING
+from cutline._data.spec import EvaluateSpec, Spec, varies_by_row
 from cutline._errors import InputError, joined, listing, option, quoted, suggestion
 from cutline._metrics import formulas
 from cutline._metrics.metric import CountMetric, Metric, ScoreMetric, ThresholdMetric
 from cutline._metrics.registry import METRICS, resolve
-from cutline._policy.band import RULING_IN, RULING_OUT, Band
+from cutline._policy.band import REVIEW, RULING_IN, RULING_OUT, Band
 from cutline._policy.plan import BandLimits, Plan, Requirement
 from cutline._tasks import task_of
 from cutline._tasks.task import Task
@@ -61,30 +61,36 @@ _PRESETS = {
 }
 
 
-def _preset(name: object, task: Task) -> Preset:
-    if name is None:
-        return Preset(task.defaults)
-    if not isinstance(name, str) or name not in _PRESETS:
-        raise InputError(f"{option('preset')} is {quoted(name)}. {suggestion(name, _PRESETS)}")
-    return _PRESETS[name]
-
-
-def checked_thresholds(options: Options, data: Dataset) -> dict[str, Any]:
+def checked_thresholds(options: Spec, data: Dataset) -> dict[str, Any]:
     """Those that are given, once the options are known to fit each other and the data."""
     thresholds = given_thresholds(options.threshold, data)
     partly = [isinstance(x, dict) and len(x) < len(data.labels) for x in thresholds.values()]
-    check_conflicts(options, data, fixed=not all(partly))
+    task = task_of(data)
+    labelled = [output.scores is None for output in data.models.values()]
+    # Elsewhere a requirement is only checked, and so conflicts with nothing.
+    choosing = isinstance(options, EvaluateSpec) and options.decision is None
+    facts: dict[str, bool | str] = {
+        "require": choosing and options.gives("require"),
+        conflicts.BAND: options.banded,
+        conflicts.NO_BAND: not options.banded,
+        conflicts.COSTS: bool(options.priced),
+        conflicts.NO_LIMIT: not (options.gives("require") or options.banded),
+        conflicts.FIXED: not all(partly),
+        conflicts.MANY_CLASSES: not task.thresholded and listing(data.labels),
+        conflicts.SEVERAL_LABELS: task.thresholded and task.per_class,
+        conflicts.ANY_LABELS: any(labelled),
+        conflicts.ONLY_LABELS: all(labelled),
+        conflicts.REVIEW_CLASS: REVIEW in data.labels,
+        conflicts.MANY_MODELS: len(data.entrants) > ALL_PAIRS,
+    }
+    conflicts.check_conflicts(options, facts)
     # The ranges by cost use the costs, so they are checked whether or not that metric is reported.
     resolve("cost", *constant_costs(options))
     return thresholds
 
 
-def plan_of(options: Options, data: Dataset, metrics: Sequence[Metric], rank_by: Metric) -> Plan:
+def plan_of(options: Spec, data: Dataset, metrics: Sequence[Metric], rank_by: Metric) -> Plan:
     """What `evaluate` and `gate` share: to measure these, and choose nothing."""
-    if options.interval not in ("auto", "bootstrap", "wald"):
-        raise InputError(
-            f"interval is {quoted(options.interval)}. Use 'auto', 'bootstrap' or 'wald'."
-        )
     by_name: dict[str, Metric] = {}
     for metric in metrics:
         _check_applies(metric, data)
@@ -108,10 +114,10 @@ def plan_of(options: Options, data: Dataset, metrics: Sequence[Metric], rank_by:
     )
 
 
-def evaluation_plan(options: EvaluateOptions, data: Dataset, confirming: str | None) -> Plan:
+def evaluation_plan(options: EvaluateSpec, data: Dataset, confirming: str | None) -> Plan:
     """With the model of a saved decision, the requirements are checked and choose nothing."""
     task = task_of(data)
-    preset = _preset(options.preset, task)
+    preset = Preset(task.defaults) if options.preset is None else _PRESETS[options.preset]
     find = partial(find_metric, options=options, data=data)
     limits = tuple(parse_requirement(text, find) for text in as_list(options.require))
     requirements = () if confirming else limits
@@ -139,7 +145,9 @@ def evaluation_plan(options: EvaluateOptions, data: Dataset, confirming: str | N
     # A metric of probabilities leaves out the models that have none, and ranks the rest.
     if type(rank_by) is ScoreMetric and labelled:
         raise InputError(f"{rank_by.name} needs scores, so it cannot rank {listing(labelled)}.")
-    _check_ideal(rank_by, options, data)
+    if rank_by.ideal is not None:
+        many = len(data.entrants) > ALL_PAIRS
+        conflicts.check_conflicts(options, {conflicts.IDEAL: True, conflicts.MANY_MODELS: many})
 
     usual = preset.metrics
     if choosing or labelled or (options.threshold is not None and not options.banded):
@@ -178,7 +186,7 @@ def evaluation_plan(options: EvaluateOptions, data: Dataset, confirming: str | N
     )
 
 
-def _band_limits(options: EvaluateOptions, find: Callable[[Any], Metric]) -> BandLimits:
+def _band_limits(options: EvaluateSpec, find: Callable[[Any], Metric]) -> BandLimits:
     if not (options.gives("rule_out") or options.gives("rule_in")):
         return BandLimits()
     ends = []
@@ -228,15 +236,6 @@ def _chooser(objective: Metric, requirements: Sequence[Requirement], task: Task)
     if task.of_each_view(objective):
         return objective
     return replace(objective, name=objective.name.rpartition("_")[0], average=None)
-
-
-def _check_ideal(rank_by: Metric, options: EvaluateOptions, data: Dataset) -> None:
-    if rank_by.ideal is not None and (as_list(options.search) or len(data.entrants) > ALL_PAIRS):
-        what = "guide a search" if as_list(options.search) else f"rank over {ALL_PAIRS} models"
-        raise InputError(
-            f"{rank_by.name} is best at {rank_by.ideal:g}, and at neither end, so it cannot "
-            f"{what}. Use {option('rank_by', 'brier')}."
-        )
 
 
 def _references(given: Any, data: Dataset) -> dict[str, int]:

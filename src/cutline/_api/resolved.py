@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cutline._api.options import Options
 from cutline._columns.labels import plain
 from cutline._data.columns import as_list
 from cutline._data.dataset import Dataset
+from cutline._data.spec import Spec
 from cutline._metrics.metric import Metric
 from cutline._policy.plan import Plan
 from cutline._records import Frozen
@@ -21,9 +21,11 @@ _SETTINGS = "threshold", "labels", "recode", "runs", "reference", "margins", "ma
 _LISTS = "metrics", "require", "rule_out", "rule_in", "lower_is_positive"
 
 
-def resolved(options: Options, data: Dataset, plan: Plan, chose: bool) -> Frozen[str, Any]:
+def resolved(options: Spec, data: Dataset, plan: Plan, chose: bool) -> Frozen[str, Any]:
     """Any that is None is left out. `chose` says whether a threshold was chosen."""
     given = vars(options) | options.costs
+    if data.clustered_by_id:
+        given["clusters"] = options.id
     if not options.priced:
         given["cost_review"] = None
     given = {k: v for k, v in given.items() if v is not None and k not in _LEFT_OUT}

@@ -57,6 +57,7 @@ def decision_of(findings: Evaluation) -> Decision:
         threshold=threshold,
         labels=labels,
         positive=options.get("positive") if findings.task == "multilabel" else findings.positive,
+        negative=inputs.negative if "positive" in options else None,
         columns=columns,
         float32=inputs.float32,
         probability_of=inputs.probability_of,

@@ -7,7 +7,7 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from cutline._api.deciding import Answers, answers, choices, wanted_from
+from cutline._api.deciding import Answers, answers, wanted_from
 from cutline._api.decision import Decision
 from cutline._columns.labels import Labels
 from cutline._data.opening import read_columns, requests
@@ -54,7 +54,7 @@ def apply(
 ) -> Applied:
     if missing not in ("error", "drop"):
         raise InputError(f"{option('missing')} is {quoted(missing)}. Use 'error' or 'drop'.")
-    labels, wanted = choices(decision), wanted_from(file, decision, score)
+    labels, wanted = decision._actions, wanted_from(file, decision, score)
     alike = decision.task != "multilabel" and len(set(map(type, labels))) == 1
     added = {"decision": type(labels[0]) if alike else str}
     rows = undecided = 0

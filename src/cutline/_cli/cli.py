@@ -16,11 +16,11 @@ import typer
 
 from cutline._api.evaluate import evaluate
 from cutline._api.gate import gate
-from cutline._api.options import EvaluateOptions, GateOptions, Options
 from cutline._cli.exits import exiting, show, unwind_on_signals
 from cutline._cli.flags import Files, output, spelled_as_flags, with_flags
 from cutline._cli.given import arguments
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
+from cutline._data.spec import EvaluateSpec, GateSpec, Spec
 from cutline._errors import CutlineWarning, InputError, quoted
 from cutline._files.output import is_open_as, replacing, write_csv
 from cutline._markup import printable
@@ -60,7 +60,7 @@ def _cutline(
 
 
 @app.command("evaluate")
-@with_flags(EvaluateOptions)
+@with_flags(EvaluateSpec)
 def _evaluate(
     files: Files,
     *,
@@ -78,8 +78,8 @@ def _evaluate(
     **flags: Any,
 ) -> None:
     """Score and compare models, and choose each one's threshold."""
-    with _command(EvaluateOptions) as outputs:
-        given = arguments(flags, context, config, EvaluateOptions)
+    with _command(EvaluateSpec) as outputs:
+        given = arguments(flags, context, config, EvaluateSpec)
         named = given["truth"] is not None and any(given[name] for name in MODEL_ARGUMENTS)
         if not (named or given["decision"]):
             raise _first_contact("evaluate", files, flags, given)
@@ -108,7 +108,7 @@ def _evaluate(
 
 
 @app.command("gate")
-@with_flags(GateOptions)
+@with_flags(GateSpec)
 def _gate(
     files: Files,
     *,
@@ -119,8 +119,8 @@ def _gate(
     **flags: Any,
 ) -> None:
     """Decide whether a model may be released. Exits 0 for pass, 1 for fail, 3 for undecided."""
-    with _command(GateOptions) as outputs:
-        given = arguments(flags, context, config, GateOptions)
+    with _command(GateSpec) as outputs:
+        given = arguments(flags, context, config, GateSpec)
         if None in (given["truth"], given["candidate"]) and not given["decision"]:
             raise _first_contact("gate", files, flags, given)
         comment = _open(outputs, markdown, [*files, config, given["decision"]])
@@ -158,7 +158,7 @@ def _apply(
     from cutline._files.opening import open_file
     from cutline._report.rendering.terminal import paragraph
 
-    with _command(GateOptions) as outputs:
+    with _command(GateSpec) as outputs:
         saved, target = Decision.load(decision), _open(outputs, out, [file, decision])
         assert target is not None
         asked = [*column_names(saved, score).values(), *(ids or ())]
@@ -221,7 +221,7 @@ def _first_contact(
 
 
 @contextmanager
-def _command(options: type[Options] | Sequence[str]) -> Iterator[ExitStack]:
+def _command(options: type[Spec] | Sequence[str]) -> Iterator[ExitStack]:
     """The setting of a command's work, and its outputs. Warnings are part of the result."""
     with (
         exiting(),

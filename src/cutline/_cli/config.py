@@ -4,12 +4,12 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from cutline._api.options import Options, declared
 from cutline._cli.flags import flag_name
+from cutline._data.spec import Spec, declared
 from cutline._errors import InputError, quoted, suggestion
 
 
-def read_config(path: Path, options: type[Options]) -> dict[str, Any]:
+def read_config(path: Path, options: type[Spec]) -> dict[str, Any]:
     name = quoted(str(path))
     try:
         found = tomllib.loads(path.read_text(encoding="utf-8-sig"))

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._api.options import EvaluateOptions, GateOptions, declared
 from cutline._cli.flags import flag_name
 from cutline._cli.guess import Doubt, guess, is_id
 from cutline._cli.seen import SAMPLE, Seen, as_seen, sample
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
+from cutline._data.spec import EvaluateSpec, GateSpec, declared
 from cutline._errors import quoted
 from cutline._files.joined import qualifiers
 from cutline._files.opening import open_file
@@ -153,7 +153,7 @@ def _checks(guessed: dict[str, Any], seen: Sequence[Seen], given: dict[str, Any]
 
 
 def _flags(command: str, guessed: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[str]:
-    for parameter, flag in declared(GateOptions if command == "gate" else EvaluateOptions):
+    for parameter, flag in declared(GateSpec if command == "gate" else EvaluateSpec):
         value, name = given.get(parameter.name), flag_name(parameter, flag)
         if value in (None, [], parameter.default, str(parameter.default)):
             value = guessed.get(parameter.name)

@@ -3,12 +3,11 @@
 import inspect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any
 
 import typer
 
-from cutline._api.options import Options, declared
-from cutline._data.flag import Flag
+from cutline._data.spec import Flag, Spec, choices, declared
 from cutline._errors import FLAGS
 
 Command = Callable[..., None]
@@ -25,7 +24,7 @@ def output(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Output")
 
 
-def with_flags(options: type[Options]) -> Callable[[Command], Command]:
+def with_flags(options: type[Spec]) -> Callable[[Command], Command]:
     """Give a command `(files, *, its outputs, **given)` a flag for each of these options."""
 
     def decorate(command: Command) -> Command:
@@ -42,7 +41,7 @@ def flag_name(parameter: inspect.Parameter, flag: Flag) -> str:
 
 
 @contextmanager
-def spelled_as_flags(options: type[Options] | Sequence[str]) -> Iterator[None]:
+def spelled_as_flags(options: type[Spec] | Sequence[str]) -> Iterator[None]:
     """Within the block, messages name these options' flags in place of Python's arguments."""
     if isinstance(options, type):
         FLAGS.update(
@@ -64,11 +63,11 @@ def _flag(parameter: inspect.Parameter, flag: Flag) -> inspect.Parameter:
     option = typer.Option(
         flag_name(parameter, flag),
         callback=(lambda given: not given) if switches_off else None,
-        metavar="|".join(get_args(hint)) if get_origin(hint) is Literal else flag.metavar,
-        help=(flag.cli or flag.help) + " Repeatable." * flag.many,
+        metavar="|".join(choices(hint)) or flag.metavar,
+        help=f"{flag.cli or flag.help} Repeatable." if flag.many else flag.cli or flag.help,
         rich_help_panel=flag.panel,
     )
-    # No flag is required: a command that lacks one lists the file's columns instead.
-    default = None if parameter.default is parameter.empty else parameter.default
     annotation: Any = Annotated[(list[str] if flag.many else kind) | None, option]
-    return parameter.replace(annotation=annotation, default=False if switches_off else default)
+    return parameter.replace(
+        annotation=annotation, default=False if switches_off else parameter.default
+    )

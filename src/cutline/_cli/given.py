@@ -7,12 +7,12 @@ from typing import Any
 
 import typer
 
-from cutline._api.options import Options
+from cutline._data.spec import Spec
 from cutline._errors import InputError, option, quoted
 
 
 def arguments(
-    flags: Mapping[str, Any], context: typer.Context, config: Path | None, options: type[Options]
+    flags: Mapping[str, Any], context: typer.Context, config: Path | None, options: type[Spec]
 ) -> dict[str, Any]:
     """A flag that was typed wins over the file, and the file over a default."""
     given: dict[str, Any] = dict(flags) | {

@@ -13,12 +13,13 @@ from cutline._data.checking import doubts
 from cutline._data.checking.classes import Classes
 from cutline._data.checking.dropping import dropped_note, keep_usable_rows, with_dropped
 from cutline._data.checking.output import model_output, negated_models
-from cutline._data.columns import CLUSTERS, ID, MODEL_ARGUMENTS, TRUTH, Arguments, Chunk, Key
+from cutline._data.columns import CLUSTERS, ID, MODEL_ARGUMENTS, TRUTH, Chunk, Key
 from cutline._data.dataset import Dataset, Model, combined_weights
 from cutline._data.inputs import Inputs, inputs_of
 from cutline._data.naming.models import Runs, find_runs
 from cutline._data.reading import Reading
 from cutline._data.slicing import Slices
+from cutline._data.spec import Spec
 from cutline._errors import InputError, option, quoted
 from cutline._kernels.counting import recode
 from cutline._types import Array
@@ -87,7 +88,7 @@ class Schema:
         )
 
 
-def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Arguments) -> Schema:
+def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Spec) -> Schema:
     """Check the complete rows, or a stream's summary of them, and settle what they mean."""
     models: dict[str, dict[Key, Any]] = {}
     for key in chunk.keys_for(*MODEL_ARGUMENTS):
@@ -123,14 +124,14 @@ def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Argu
         slices=slices,
         negated=negated,
         runs=runs,
-        inputs={name: inputs_of(chunk, reading, models[name], classes.positive) for name in models},
+        inputs={name: inputs_of(chunk, reading, models[name], classes) for name in models},
         warnings=warnings,
     )
 
 
-def load(source: Source | None, arguments: Arguments) -> Dataset:
+def load(source: Source | None, spec: Spec) -> Dataset:
     """The rows in memory."""
-    reading = Reading.of(source, arguments)
+    reading = Reading.of(source, spec)
     chunk = reading.read(source)
     tally = keep_usable_rows(chunk, reading)
     if not chunk.rows:
@@ -138,9 +139,9 @@ def load(source: Source | None, arguments: Arguments) -> Dataset:
         name = chunk.origins[chunk.keys_for("truth")[0]].name
         problem = "has no rows left to evaluate" if notes else "has no rows"
         raise InputError(" ".join([f"{name} {problem}.", *notes]))
-    data = schema_of(source, chunk, reading, arguments).rows(chunk)
+    data = schema_of(source, chunk, reading, spec).rows(chunk)
     data = replace(data, warnings=[*doubts.repeated_ids(source, chunk), *data.warnings])
-    return with_notes(with_dropped(_with_costs(data, chunk, arguments.priced), tally), source)
+    return with_notes(with_dropped(_with_costs(data, chunk, spec.priced), tally), source)
 
 
 def with_notes(data: Dataset, source: Source | None) -> Dataset:
@@ -152,8 +153,6 @@ def with_notes(data: Dataset, source: Source | None) -> Dataset:
 
 
 def _with_costs(data: Dataset, chunk: Chunk, priced: Mapping[str, Any]) -> Dataset:
-    if priced and data.positive is None:
-        raise InputError("Columns of costs are for two classes. Give each cost as one number.")
     costs = {name: _cost_by_row(chunk, name, given) for name, given in priced.items()}
     if "cost_fp" in costs:
         data = replace(data, costs=np.where(data.truth, costs["cost_fn"], costs["cost_fp"]))

@@ -12,7 +12,7 @@ from cutline._columns.arrays import Origin
 from cutline._columns.labels import in_order, plain
 from cutline._columns.limits import MAX_MODELS
 from cutline._columns.sources import TOP_ROWS, Source, Wanted
-from cutline._data.columns import ID, MODEL, RUN, Chunk
+from cutline._data.columns import ID, MODEL, Chunk
 from cutline._data.opening import read_columns, requests
 from cutline._data.parts import is_name
 from cutline._data.reading import Reading
@@ -94,11 +94,6 @@ def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], An
     if isinstance(source, Dask | Spark):
         if not named:
             raise InputError(f"With {source.title}, give columns by name, not as arrays.")
-        if RUN in wanted:
-            raise InputError(
-                f"run_column cannot be used with {source.title}. Join it to the model's name in "
-                "one column, and pass that as model_column, with runs."
-            )
         if MODEL in wanted:
             models = in_order(map(plain, source.distinct(wanted[MODEL])))
             source, reading = source.by_id(wanted[ID]), replace(reading, models=models)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from cutline._data.checking.classes import Classes
 from cutline._data.columns import MODEL, TRUTH, Chunk, Key
 from cutline._data.parts import is_name
 from cutline._data.reading import Reading
@@ -22,10 +23,12 @@ class Inputs(NamedTuple):
     """Of its predicted labels."""
     truth: str | None
     truth_recode: Renamings
+    negative: Label | None
+    """With several labels, the value that means no."""
 
 
 def inputs_of(
-    chunk: Chunk, reading: Reading, labels: Mapping[Key, Any], positive: Label | None
+    chunk: Chunk, reading: Reading, labels: Mapping[Key, Any], classes: Classes
 ) -> Inputs:
     """Of one model, whose columns have these labels."""
 
@@ -34,7 +37,8 @@ def inputs_of(
             return str(name)
         return chunk.origins[key].part if key in chunk.origins else None
 
-    first = next(iter(labels))
+    first, positive = next(iter(labels)), classes.positive
+    others = [label for label in classes.labels if label != positive]
     argument, named = first.argument, [(label, column(key)) for key, label in labels.items()]
     if argument == "probabilities" and positive is not None:
         argument, named = "scores", [(None, name) for label, name in named if label == positive]
@@ -51,4 +55,5 @@ def inputs_of(
         recode=tuple(reading.renames.get(reading.asked(said), {}).items()),
         truth=column(TRUTH),
         truth_recode=tuple(reading.renames.get(chunk.keys_for("truth")[0], {}).items()),
+        negative=None if TRUTH in chunk.columns else next(iter(others), None),
     )

@@ -11,28 +11,29 @@ from cutline._columns.labels import as_labels
 from cutline._columns.numbers import as_numbers
 from cutline._columns.sources import Source, in_memory
 from cutline._columns.text import MOST_LABELS, Role, cleaned_labels
-from cutline._data.columns import Arguments, Chunk, Key, as_list
+from cutline._data.columns import Chunk, Key, as_list
 from cutline._data.parts import Part, is_name, parsed_cells, picked, spread
 from cutline._data.slicing import as_days
+from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, option
 from cutline._types import Label
 
 Request = tuple[Any, Role]
 
 
-def open_source(data: Any, arguments: Arguments) -> Source | None:
-    """A frame or dict, a file, or several files joined by id. None for no data."""
+def is_path(data: Any) -> bool:
+    """One, or a list of them."""
     paths = as_list(data)
-    if paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        return _open_files([os.fspath(path) for path in paths], arguments)
+    return bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
+
+
+def open_source(data: Any, spec: Spec) -> Source | None:
+    """A frame or dict, a file, or several files joined by id. None for no data."""
+    if is_path(data):
+        return _open_files(list(map(os.fspath, as_list(data))), spec)
     for name in ("sheet", "encoding", "pair_by_order", "header"):
-        if bool(getattr(arguments, name)) != bool(getattr(Arguments, name)):
+        if bool(getattr(spec, name)) != bool(getattr(Spec, name)):
             raise InputError(f"{name} is for files, but data is not a path. Leave it out.")
-    if arguments.id is not None and arguments.bins is not None and not arguments.long:
-        raise InputError(
-            "id cannot be used with bins, Dask or Spark: a repeated id is a cluster, whose rows "
-            "may lie in different chunks. Evaluate in memory or, if no id repeats, leave it out."
-        )
     if (source := in_memory(data)) is not None or data is None:
         return source
     raise InputError(
@@ -41,35 +42,31 @@ def open_source(data: Any, arguments: Arguments) -> Source | None:
     )
 
 
-def _open_files(paths: Sequence[str], arguments: Arguments) -> Source:
+def _open_files(paths: Sequence[str], spec: Spec) -> Source:
     from cutline._files.joined import Joined
     from cutline._files.opening import open_file
 
     # In long format, the id matches the rows of models and not of files.
-    key = None if arguments.long else arguments.id
-    if len(paths) > 1 and arguments.long:
-        name = "run_column" if arguments.model_column is None else "model_column"
-        raise InputError(f"{option(name)} cannot be used with several files. Join them first.")
-    if arguments.pair_by_order and key is not None:
+    key = None if spec.long else spec.id
+    if spec.pair_by_order and key is not None:
         raise InputError(
             f"{option('id')} and {option('pair_by_order')} both match the rows. Keep one."
         )
-    if len(paths) > 1 and key is None and not arguments.pair_by_order:
+    if len(paths) > 1 and key is None and not spec.pair_by_order:
         raise InputError(
             f"The rows of {listing(paths)} need a column to match them by, as in "
             f"{option('id', 'id')}. They are never paired by their order unless you pass "
             f"{option('pair_by_order', True)}."
         )
     files = [
-        open_file(path, arguments.names(), arguments.sheet, arguments.encoding, arguments.header)
-        for path in paths
+        open_file(path, spec.names(), spec.sheet, spec.encoding, spec.header) for path in paths
     ]
-    if arguments.sheet is not None and all(file.sheet is None for file in files):
+    if spec.sheet is not None and all(file.sheet is None for file in files):
         raise InputError(f"sheet is for Excel workbooks, not {listing(paths)}. Leave it out.")
     # A join refuses an id that repeats, which under bins could not be made a cluster.
-    if len(files) == 1 and (key is None or arguments.bins is None):
+    if len(files) == 1 and (key is None or spec.bins is None):
         return files[0]
-    return Joined(files, paths, key, arguments.missing == "drop")
+    return Joined(files, paths, key, spec.missing == "drop")
 
 
 def _request(key: Key, name: Any) -> Request:

@@ -18,7 +18,6 @@ from cutline._data.columns import (
     MODEL_ARGUMENTS,
     RUN,
     TRUTH,
-    Arguments,
     Chunk,
     Key,
     as_list,
@@ -28,6 +27,7 @@ from cutline._data.naming.wanted import Wanted
 from cutline._data.opening import read_columns
 from cutline._data.parts import is_name
 from cutline._data.slicing import Slicing
+from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._types import Array, Label
 
@@ -48,16 +48,16 @@ class Reading:
     """In long format, the models' names where the rows come in parts."""
 
     @classmethod
-    def of(cls, source: Source | None, arguments: Arguments) -> "Reading":
-        wanted = Wanted(source, arguments)
+    def of(cls, source: Source | None, spec: Spec) -> "Reading":
+        wanted = Wanted(source, spec)
         scored = any(key.argument == "scores" for key in wanted.columns)
         return cls(
             wanted=wanted.columns,
             slicings=wanted.slicings,
-            renames=_renames_by_column(arguments.recode, wanted.columns),
-            declared=declared_labels(arguments.labels) if as_list(arguments.labels) else (),
-            missing=arguments.missing,
-            two_classes=scored or arguments.positive is not None or TRUTH not in wanted.columns,
+            renames=_renames_by_column(spec.recode, wanted.columns),
+            declared=declared_labels(spec.labels) if as_list(spec.labels) else (),
+            missing=spec.missing,
+            two_classes=scored or spec.positive is not None or TRUTH not in wanted.columns,
         )
 
     def __post_init__(self) -> None:

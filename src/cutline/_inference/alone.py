@@ -1,8 +1,8 @@
 """Estimates from counts or scores that no evaluation surrounds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,25 +21,12 @@ from cutline._metrics.bins import Binned
 from cutline._metrics.levels import Cells, Counts
 from cutline._metrics.metric import Metric
 from cutline._metrics.sides import Sides
+from cutline._policy.choice import Choice
+from cutline._policy.policy import Policy, Thresholds
 from cutline._tasks.binary import Binary
 from cutline._tasks.multiclass import Multiclass
 from cutline._tasks.task import Task
 from cutline._types import Array
-
-
-@dataclass
-class _AsPredicted:
-    task: Task
-    reviews: ClassVar[bool] = False
-    auxiliary: ClassVar[Sequence[Metric]] = ()
-    thresholds: Sequence[Any] = ()
-
-    def act(self, output: Model) -> Array:
-        return (
-            np.asarray(output.predicted)
-            if self.task.per_class
-            else np.array([output.predicted], bool)
-        )
 
 
 def estimated(
@@ -51,12 +38,11 @@ def estimated(
     interval: str = "auto",
 ) -> EstimateTable:
     """Of all the sample's models. Only predicted labels have metrics of counts."""
+    as_predicted = Policy() if sample.task.per_class else Thresholds([Choice(value=1.0)])
     request = Request(
         names=list(sample.models),
         metrics=metrics,
-        policies={
-            name: _AsPredicted(sample.task) for name in sample.models if name not in sample.scored
-        },
+        policies={name: as_predicted for name in sample.models if name not in sample.scored},
         weighting=ClassWeighting(prevalence),
         interval=interval,
         pairs=pairs,

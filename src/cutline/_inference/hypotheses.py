@@ -7,7 +7,6 @@ import numpy as np
 
 from cutline._inference.distributions import Outcome, Scale
 from cutline._inference.moments import Moments
-from cutline._inference.statistic import Percentiles
 from cutline._inference.unseen import UNSEEN_ROWS, saturated
 from cutline._types import Array
 

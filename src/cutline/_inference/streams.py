@@ -137,14 +137,15 @@ class Streamed:
     def __init__(self, data: Dataset, given: Mapping[str, Sequence[Any]]):
         """`given` are the thresholds that are known already, at which counts must be exact."""
         self._stream = stream = data.stream
+        self._scored = [name for name in data.models if name in stream.sketches]
         slices = sum(len(column.values) for column in data.by.values())
         fix = "Evaluate them in memory, without bins."
         check_limit(len(data.models), ALL_PAIRS, "With bins, {} models are compared", fix)
-        cells, what = (1 + slices) * stream.bins * len(stream.sketches), "Slices, bins and models"
+        cells, what = (1 + slices) * stream.bins * len(self._scored), "Slices, bins and models"
         check_limit(cells, MAX_BINNED_CELLS, f"{what} multiply to {{}}", "Use fewer bins.")
         edges = {
-            name: Edges.of(sketches, stream.bins, [*map(float, given.get(name, ()))])
-            for name, sketches in stream.sketches.items()
+            name: Edges.of(stream.sketches[name], stream.bins, [*map(float, given.get(name, ()))])
+            for name in self._scored
         }
         # Predicted labels have so few joint cells that one pass can serve their pairs too.
         together = not edges and math.log2(len(data.labels) + 2) * (len(data.models) + 1) < 48
@@ -168,7 +169,7 @@ class Streamed:
 
     def groups(self, thresholds: Thresholds) -> Iterator[Group]:
         # Without scores or a threshold, a model has nothing to compare.
-        scored = list(self._stream.sketches)
+        scored = self._scored
         usable = self.overall.samples[0].task.thresholded
         names = [n for n in self.data.models if n in scored or n in thresholds or not usable]
         pairs: list[Names] = list(combinations(names, 2)) if len(self._sets) > 1 else []
@@ -202,8 +203,8 @@ class Streamed:
         return [next(self._alone(by, names, whole=True)) for names in self._sets]
 
     def _alone(self, by: By, names: Names, whole: bool = False) -> Iterator[tuple[Sample, Array]]:
-        lows = {name: self._counted[name].low for name in self._stream.sketches}
-        highs = {name: self._counted[name].high for name in self._stream.sketches}
+        lows = {name: self._counted[name].low for name in self._scored}
+        highs = {name: self._counted[name].high for name in self._scored}
         return self._samples(self._counted[by, names], names, lows, highs, whole)
 
     def _samples(

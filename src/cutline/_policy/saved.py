@@ -19,7 +19,7 @@ from cutline._types import Label
 from cutline._version import VERSION
 
 FORMAT = 2
-_ADDED_AFTER = {1: {"cost_review": None}}
+_ADDED_AFTER = {1: {"negative": None, "cost_review": None}}
 """By format: the keys that later ones have, as they are for a file of that one."""
 SAMPLING = "weights", "frequency", "clusters"
 _LARGEST = 64 << 20
@@ -57,6 +57,7 @@ class Saved(Record):
     side: Literal[">=", "<="] | None
     labels: tuple[Label, ...]
     positive: Label | None
+    negative: Label | None
     reads: Literal["scores", "predictions", "probabilities"]
     columns: str | Mapping[Any, str] | None
     float32: bool

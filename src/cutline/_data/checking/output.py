@@ -132,8 +132,11 @@ def new_output(
     return model_output(Chunk(columns, chunk.origins), labels, classes, negated), unanswered
 
 
-def yes_and_no(columns: Sequence[Any], positive: Label | None) -> Classes:
-    """With several labels, a decision knows only the value for yes. No is the other of its kind."""
+def yes_and_no(columns: Sequence[Any], positive: Label | None, negative: Label | None) -> Classes:
+    """With several labels. Where a decision lacks the value for no, it is the other of its kind."""
+    if positive is not None and negative is not None:
+        yes = match_label(positive, [negative])
+        return Classes((negative, yes), yes)
     texts = in_order(v for column in columns if isinstance(column, Labels) for v in column.values)
     values = {read_label(v) if isinstance(v, str) else v for v in texts if not is_missing_word(v)}
     if positive is None:

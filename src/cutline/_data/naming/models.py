@@ -12,10 +12,11 @@ from cutline._columns.labels import declared_labels, plain
 from cutline._columns.limits import MAX_LABELS, check_limit
 from cutline._columns.sources import TOP_ROWS, Source, in_memory
 from cutline._columns.text import folded, read_label
-from cutline._data.columns import MODEL_ARGUMENTS, TRUTH, Arguments, Key, as_list, assignments
+from cutline._data.columns import MODEL_ARGUMENTS, TRUTH, Key, as_list, assignments
 from cutline._data.opening import read_columns
 from cutline._data.parts import Part, located, parsed
 from cutline._data.patterns import LABEL, as_template, filled, for_label, matching
+from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._kernels.tensors import to_host
 from cutline._types import Label
@@ -142,15 +143,15 @@ def without_more_classes(
     return columns
 
 
-def truth_columns(source: Source | None, arguments: Arguments) -> ByClass:
+def truth_columns(source: Source | None, spec: Spec) -> ByClass:
     """A column for each label, or else the one truth under None."""
-    truth = arguments.truth
-    declared = declared_labels(arguments.labels) if as_list(arguments.labels) else ()
+    truth = spec.truth
+    declared = declared_labels(spec.labels) if as_list(spec.labels) else ()
     if source is not None and _names_columns(source, truth):
         columns = {name: name for name in truth}
         if len(columns) < len(truth):
             raise InputError(f"{option('truth')} names a column twice. Give each label once.")
-        models = [*as_list(arguments.scores), *as_list(arguments.predictions), *arguments.compared]
+        models = [*as_list(spec.scores), *as_list(spec.predictions), *spec.compared]
         if len(truth) == 1 and not any(_is_prefix(source, model, truth[0]) for model in models):
             return {None: truth[0]}
     elif (table := in_memory(truth)) is not None and len(table.names) > 1:
@@ -212,11 +213,11 @@ def _in_order(columns: Sequence[Any], labels: Collection[Label], name: str) -> B
 
 
 def models_by_label(
-    source: Source | None, arguments: Arguments, labels: Collection[Label]
+    source: Source | None, spec: Spec, labels: Collection[Label]
 ) -> Iterator[tuple[str, str, ByClass]]:
     """Each model's argument, name and columns. Probabilities are scores like any others."""
     for argument in MODEL_ARGUMENTS:
-        given = getattr(arguments, argument)
+        given = getattr(spec, argument)
         if isinstance(given, Mapping) and set(given) != set(labels):
             named: list[tuple[Any, Any]] = [(str(name), spec) for name, spec in given.items()]
         elif all(isinstance(text, str) for text in as_list(given)):
@@ -297,8 +298,7 @@ def find_runs(runs: Any, models: Mapping[str, Key]) -> Runs:
     for model, key in models.items():
         if key.run is not None:
             members.setdefault(key.name, {})[key.run] = model
-    if (given := parsed_runs(runs)) and members:
-        raise InputError(f"{option('runs')} and {option('run_column')} do the same. Keep one.")
+    given = parsed_runs(runs)
     owners: dict[str, str] = {}
     for name, texts in given.items():
         for model in (model for text in texts or [""] for model in _run_models(text, models)):

@@ -13,7 +13,7 @@ from cutline._columns.limits import MAX_MODELS, MAX_SEARCHED, check_limit
 from cutline._columns.numbers import ordered_levels
 from cutline._columns.sources import TOP_ROWS, Source, in_memory
 from cutline._columns.text import is_missing_word
-from cutline._data.columns import FREQUENCY, ID, TRUTH, Arguments, Key, as_list, assignments
+from cutline._data.columns import FREQUENCY, ID, TRUTH, Key, as_list, assignments
 from cutline._data.naming.models import (
     model_columns,
     models_by_label,
@@ -25,6 +25,7 @@ from cutline._data.opening import read_columns
 from cutline._data.parts import Part, is_name, located, picked
 from cutline._data.patterns import LABEL, matching
 from cutline._data.slicing import Slicing, Term, date_fields, parsed_term, quantile_edges
+from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, option, quoted, suggestion
 
 # A code such as 00501 is no measurement.
@@ -37,25 +38,25 @@ class Wanted:
     A model's probabilities that are all in one column have a key without a label.
     """
 
-    def __init__(self, source: Source | None, arguments: Arguments):
-        self._source, self._arguments = source, arguments
+    def __init__(self, source: Source | None, spec: Spec):
+        self._source, self._spec = source, arguments
         self._models: list[str] = []
         self.columns: dict[Key, Any] = {}
         self.slicings: dict[Key, Slicing] = {}
-        truth = truth_columns(source, arguments)
+        truth = truth_columns(source, spec)
         for label, value in truth.items():
             self._add(Key("truth", label=label), value)
         for argument in ("weights", "frequency", "clusters", "model_column", "run_column"):
-            if (value := getattr(arguments, argument)) is not None:
+            if (value := getattr(spec, argument)) is not None:
                 self._add(Key(argument), value)
-        for argument, value in arguments.priced.items():
+        for argument, value in spec.priced.items():
             if not isinstance(value, Real):
                 self._add(Key(argument), value)
-        if arguments.id is not None and (arguments.long or arguments.bins is None):
-            self._add(ID, arguments.id)
-        for name, value in self._named(arguments.by, "by"):
-            self._add_slicing(Key("by", name), self._terms(value), arguments.missing == "drop")
-        predicted = arguments.probability_of
+        if spec.id is not None and (spec.long or spec.bins is None):
+            self._add(ID, spec.id)
+        for name, value in self._named(spec.by, "by"):
+            self._add_slicing(Key("by", name), self._terms(value), spec.missing == "drop")
+        predicted = spec.probability_of
         if not isinstance(predicted, Mapping):
             example = option("probability_of", {"conf": "pred"})
             fix = f"Name the score and the predicted labels, as in {example}."
@@ -96,13 +97,13 @@ class Wanted:
         return [n for n in self._source.names if n not in used and n != ""] if self._source else []
 
     def _add_models(self, labels: Sequence[Any]) -> None:
-        source, arguments = self._source, self._arguments
-        given = models_by_label(source, arguments, labels) if labels else self._of_one_truth()
+        source, spec = self._source, self._spec
+        given = models_by_label(source, spec, labels) if labels else self._of_one_truth()
         for argument, name, columns in given:
             self._add_model(argument, name, columns)
-        runs = parsed_runs(arguments.runs)
+        runs = parsed_runs(spec.runs)
         # In long format, a gate's models are values of a column.
-        for name, value in arguments.compared.items() if arguments.model_column is None else ():
+        for name, value in spec.compared.items() if spec.model_column is None else ():
             if {name, name.removesuffix(LABEL)} & {*self._models, *runs}:
                 continue
             models: Mapping[str, Mapping[Any, Any]] = {name: {None: value}}
@@ -113,10 +114,10 @@ class Wanted:
 
     def _of_one_truth(self) -> Iterator[tuple[str, str, Mapping[Any, Any]]]:
         """Each model's argument, name and columns. A name with `*` is a model for each fit."""
-        source, arguments = self._source, self._arguments
-        free = self._free({*self._used(), arguments.id if is_name(arguments.id) else None})
+        source, spec = self._source, self._spec
+        free = self._free({*self._used(), spec.id if is_name(spec.id) else None})
         for argument in ("scores", "predictions"):
-            for name, value in self._named(getattr(arguments, argument), argument):
+            for name, value in self._named(getattr(spec, argument), argument):
                 if source is None or not self._has_star(value):
                     yield argument, name, {None: value}
                 elif fits := matching(value, free):
@@ -127,7 +128,7 @@ class Wanted:
                         f"are in other use. {suggestion(value, free)}"
                     )
         truth, used = self.columns[TRUTH], self._used()
-        for name, columns in probability_columns(arguments.probabilities, source, truth, used):
+        for name, columns in probability_columns(spec.probabilities, source, truth, used):
             yield "probabilities", name, columns
 
     def _add_model(self, argument: str, name: str, columns: Mapping[Any, Any]) -> None:
@@ -143,12 +144,12 @@ class Wanted:
     def _check_models(self) -> None:
         if not self._models:
             raise InputError("Name at least one model, with scores, predictions or probabilities.")
-        if self._arguments.model_column is not None and len(self._models) > 1:
+        if self._spec.model_column is not None and len(self._models) > 1:
             raise InputError(
                 f"With {option('model_column')}, one column holds every model's values, but "
                 f"{listing(self._models)} are named. Keep one."
             )
-        if TRUTH not in self.columns and self._arguments.probability_of:
+        if TRUTH not in self.columns and self._spec.probability_of:
             raise InputError(
                 f"{option('probability_of')} is for one truth, not for several labels."
             )
@@ -188,7 +189,7 @@ class Wanted:
         """Measurements are kept as numbers, dates make months, and all else is sliced as it is."""
         sliced = [term for key, slicing in self.slicings.items() for term in slicing.keys(key)]
         free, searched = self._free(self._used(apart_from=sliced)), dict[str, Any]()
-        for name, value in self._named(self._arguments.searched, "search"):
+        for name, value in self._named(getattr(self._spec, "search", None), "search"):
             fits = matching(value, free) if self._has_star(value) else ()
             searched |= {str(column): column for column in fits} or {name: value}
         check_limit(len(searched), MAX_SEARCHED, "search names {} columns", "Name the likeliest.")

@@ -17,9 +17,11 @@ from cutline._columns.text import MOST_LABELS
 from cutline._data import chunks
 from cutline._data.assembly import Schema, row_weights, schema_of, with_notes
 from cutline._data.checking.dropping import Tally, keep_usable_rows, with_dropped
-from cutline._data.columns import ID, TRUTH, Arguments, Chunk, Key
+from cutline._data.columns import ID, TRUTH, Chunk, Key
+from cutline._data.conflicts import SEVERAL_LABELS, STREAM, check_conflicts
 from cutline._data.dataset import Dataset, combined_weights
 from cutline._data.reading import Reading
+from cutline._data.spec import Spec
 from cutline._data.streaming.sketch import Sketch
 from cutline._errors import InputError
 from cutline._kernels.counting import tally
@@ -27,11 +29,6 @@ from cutline._types import Array
 
 Meanings = dict[Key, dict[Any, Any]]
 """For each column of labels, what each value stands for. Only all the rows together can tell."""
-_REFUSED = {
-    "search": "it needs the rows themselves. Evaluate in memory, without bins",
-    "clusters": "a cluster's rows may lie in different chunks. Evaluate in memory, without bins",
-    "probabilities": "only scores and predicted labels are counted in chunks. Pass one of those",
-}
 # More true labels than this are an error, or are yet to be recoded as two.
 _MOST_SKETCHED = 16
 _CHANGED = (
@@ -62,25 +59,18 @@ class Stream:
         return sums["result"], with_dropped(replace(data, answered=answered), sums["tally"])
 
 
-def streamed(source: Source | None, arguments: Arguments) -> Dataset:
+def streamed(source: Source | None, spec: Spec) -> Dataset:
     """A dataset of no rows, which has their schema and their `stream`."""
-    how = source.title if source and source.distributed else "bins"
-    for name, reason in _REFUSED.items():
-        if getattr(arguments, name, None) is not None:
-            raise InputError(f"{name} cannot be used with {how}: {reason}.")
-    if arguments.priced:
-        raise InputError(f"Columns of costs cannot be used with {how}. Evaluate in memory.")
-    bins = as_whole(arguments.bins, "bins", 2, MAX_BINS)
-    seed = as_whole(arguments.seed, "seed", 0, 2**64)
-    reading = Reading.of(source, arguments)
-    if TRUTH not in reading.wanted:
-        raise InputError(f"Several labels cannot be used with {how}. Evaluate them in memory.")
+    bins = as_whole(spec.bins, "bins", 2, MAX_BINS)
+    seed = as_whole(spec.seed, "seed", 0, 2**64)
+    reading = Reading.of(source, spec)
+    check_conflicts(spec, {STREAM: True, SEVERAL_LABELS: TRUTH not in reading.wanted})
     run, textual = chunks.runner(source, reading)
     survey = run(partial(_survey, reading=reading, bins=bins, seed=seed))
     if not survey or not survey["labels"][TRUTH]:
         raise InputError(f"{source.title if source else 'The data'} has no rows to evaluate.")
     summary, meanings = _summary(survey, reading, textual)
-    schema = schema_of(source, summary, reading, arguments)
+    schema = schema_of(source, summary, reading, spec)
     no_rows = {key: column.take(slice(0)) for key, column in summary.columns.items()}
     data = with_notes(schema.rows(Chunk(no_rows, summary.origins)), source)
     visit = partial(_visit, reading=reading, meanings=meanings, schema=schema)

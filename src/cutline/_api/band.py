@@ -1,3 +1,0 @@
-"""The decision on a row in a review band."""
-
-REVIEW = "review"
