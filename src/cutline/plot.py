@@ -12,7 +12,6 @@ from cutline._columns.numbers import as_number as _as_number
 from cutline._errors import InputError as _InputError
 from cutline._report.charts import estimates as _estimates
 from cutline._report.charts import scores as _scores
-from cutline._report.charts import slices as _slices
 from cutline._report.charts.curves import Gallery as _Gallery
 from cutline._report.rendering.axes import draw as _draw
 from cutline._report.rendering.axes import draw_means as _draw_means
@@ -210,7 +209,7 @@ def slices(
     >>> cutline.plot.slices(result).get_title()
     'roc_auc by site'
     """
-    return _draw(_slices.values(_checked(result), by, metric), ax)
+    return _draw(_estimates.slice_values(_checked(result), by, metric), ax)
 
 
 def gaps(
@@ -224,7 +223,7 @@ def gaps(
     >>> cutline.plot.gaps(result).get_title()
     'Gaps by site'
     """
-    return _draw(_slices.gaps(_checked(result), by, metric), ax)
+    return _draw(_estimates.slice_gaps(_checked(result), by, metric), ax)
 
 
 def winners(result: _Result, *, along: str = "prevalence", ax: "Axes | None" = None) -> "Axes":

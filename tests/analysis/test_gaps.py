@@ -15,7 +15,7 @@ from sklearn import metrics as sk
 from typer.testing import CliRunner
 
 import cutline
-from cutline._analysis import gaps as gaps_module
+from cutline._analysis.slices import gaps as gaps_module
 from cutline._cli.cli import app
 
 FIXED = {"truth": "y", "scores": "s", "threshold": 0.5}
@@ -339,7 +339,7 @@ def test_none_found_says_what_could_have_been_missed():
 
 
 def test_the_parts_share_no_cluster_and_no_row(monkeypatch):
-    from cutline._analysis import weak
+    from cutline._analysis.slices import weak
 
     parts, real = [], weak._parts
     monkeypatch.setattr(weak, "_parts", lambda *given: parts.append(real(*given)) or parts[-1])

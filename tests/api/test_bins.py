@@ -14,10 +14,9 @@ from typer.testing import CliRunner
 import cutline
 from cutline import Ranking
 from cutline._cli.cli import app
-from cutline._data import chunks
-from cutline._data.streaming import sketch
+from cutline._data.streaming import chunks, sketch
 from cutline._files import decoding, parquet, piece
-from cutline._inference import streams
+from cutline._inference.samples import streams
 
 AREAS = ["roc_auc", "average_precision"]
 P15 = [0, 0, 1, 0, 1], [0.001, 0.002, 0.003, 0.004, 0.9]

@@ -7,7 +7,7 @@ import pytest
 from helpers import alike, leaves
 
 from cutline import evaluate
-from cutline._data import chunks
+from cutline._data.streaming import chunks
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 

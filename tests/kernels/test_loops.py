@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cutline._kernels import level_loops, matrices, radix, score_loops, sorting
+from cutline._kernels import counting, level_loops, radix, score_loops, sorting
 
 SEEDS = st.integers(0, 2**32)
 SHAPES = {
@@ -84,7 +84,7 @@ def test_skipping_ahead_misses_no_crossing(seed, digits):
 def test_the_first_highest_is_argmax(seed):
     matrix = np.random.default_rng(seed).integers(3, size=(40, 5)).astype(float)
 
-    assert np.array_equal(matrices.first_highest(matrices.by_column(matrix)), matrix.argmax(axis=1))
+    assert np.array_equal(counting.first_highest(counting.by_column(matrix)), matrix.argmax(axis=1))
 
 
 @given(SEEDS, st.sampled_from([1, 600, 20_000]), st.sampled_from([3, 2**40, 2**64]))
@@ -156,8 +156,8 @@ def test_the_least_is_nan_unless_all_are_finite(values):
 
 def test_only_a_read_only_matrix_is_shared():
     matrix = np.random.default_rng(0).random((5, 3))
-    columns, theirs = matrices.by_column(matrix), np.asfortranarray(matrix)
+    columns, theirs = counting.by_column(matrix), np.asfortranarray(matrix)
 
-    assert np.shares_memory(matrices.stacked(list(columns)), columns)
-    assert np.array_equal(matrices.stacked(list(columns[::-1])), matrix.T[::-1])
-    assert not np.shares_memory(matrices.stacked(list(matrices.by_column(theirs))), theirs)
+    assert np.shares_memory(counting.stacked(list(columns)), columns)
+    assert np.array_equal(counting.stacked(list(columns[::-1])), matrix.T[::-1])
+    assert not np.shares_memory(counting.stacked(list(counting.by_column(theirs))), theirs)

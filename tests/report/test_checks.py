@@ -11,7 +11,7 @@ from reports import A, Y
 
 from cutline import evaluate, gate
 from cutline._analysis.records import Check
-from cutline._inference.estimate import Estimate
+from cutline._inference.estimates import Estimate
 from cutline._report.words.checks import confirmation_sentence
 
 TRUTH, SCORES = np.column_stack([Y, 1 - Y]), np.column_stack([A, 1 - A])

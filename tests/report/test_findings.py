@@ -31,7 +31,7 @@ def of_kind(result, *kinds):
 def test_the_manual_lists_just_the_kinds_that_there_are():
     source = Path(cutline.__file__).parent / "_report" / "words" / "findings.py"
     cases = " ".join(re.findall(r"case (.*):", source.read_text(encoding="utf-8")))
-    warned = (re.sub("(?<!^)(?=[A-Z])", "_", n.__name__).lower() for n in get_args(notes.Finding))
+    warned = (re.sub("(?<!^)(?=[A-Z])", "_", n.__name__).lower() for n in get_args(notes.Problem))
     others = {"verdict", "input", "check_pass", "check_fail", "check_undecided"}
 
     assert {*re.findall(r"\w+", cases), *warned, *others} == LISTED

@@ -12,7 +12,7 @@ from reports import CASES, WEIGHTS, A, B, Y, result_of, sweep
 
 from cutline import evaluate
 from cutline._report.names import abbreviated
-from cutline._report.rendering import terminal
+from cutline._report.rendering import text
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -86,11 +86,11 @@ def test_a_crossing_is_in_the_verdict_only_beyond_noise_or_at_the_threshold():
 
 @pytest.mark.parametrize("width", [60, 80, 100])
 def test_no_table_splits_off_one_column(monkeypatch, width):
-    monkeypatch.setattr(terminal, "width", lambda: width)
+    monkeypatch.setattr(text, "width", lambda: width)
     for columns in range(1, 12):
         rows = [["name", *(f"column_{k:02}_" + "x" * 12 for k in range(columns))]]
 
-        parts = [len(part.split()) - 1 for part in terminal.table(rows).split("\n\n")]
+        parts = [len(part.split()) - 1 for part in text.table(rows).split("\n\n")]
 
         assert sum(parts) == columns
         assert len(parts) == 1 or min(parts) >= 2

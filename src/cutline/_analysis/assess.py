@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._analysis import hull
 from cutline._analysis.checks import Rule, check_levels, checks
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.measure import Measured, Policies, measure
@@ -14,11 +13,11 @@ from cutline._analysis.mistakes import mistakes
 from cutline._analysis.records import ModelResult
 from cutline._analysis.reported import Records
 from cutline._analysis.review import degenerate, pooled_references, review
-from cutline._analysis.verdict import Standing, standing
-from cutline._analysis.weak import search
-from cutline._data.dataset import Dataset
+from cutline._analysis.slices.weak import search
+from cutline._analysis.verdict import Standing, ranges_won, standing
+from cutline._data.rows import Rows
 from cutline._inference.curve import Curves
-from cutline._inference.ranked import Ranked
+from cutline._inference.samples.ranked import Ranked
 from cutline._kernels.counting import tally
 from cutline._policy.notes import Note
 from cutline._policy.outlook import as_winner
@@ -34,7 +33,7 @@ class Assessed(NamedTuple):
 
 # Undefined values travel as NaN, and are explained in the notes.
 @np.errstate(all="ignore")
-def assess(data: Dataset, plan: Plan, policies: Policies) -> Assessed:
+def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
     """Measure every model, compare each pair, overall and in each slice, and give the verdict."""
     rules = [Rule("require", requirement) for requirement in plan.checked]
     levels = check_levels(data, plan, rules) if rules else [plan.level]
@@ -48,7 +47,7 @@ def assess(data: Dataset, plan: Plan, policies: Policies) -> Assessed:
     models = _placed(models, result, measured)
     verdict, weak, checked = result.verdict, None, None
     if verdict.best is not None:
-        verdict = replace(verdict, **hull.ranges_won(measured))
+        verdict = replace(verdict, **ranges_won(measured))
         weak = search(measured, result.ranked[0]) if data.search else None
     if plan.confirming is not None:
         checked = checks(measured, rules, list(models).index(plan.confirming))
@@ -66,7 +65,7 @@ def assess(data: Dataset, plan: Plan, policies: Policies) -> Assessed:
         verdict=verdict,
         slices=tuple(map(records.slice, range(1, len(measured.groups)))) or None,
         order=[*result.ranked, *(name for name in models if name not in result.ranked)],
-        entrants=data.entrants,
+        entrants=data.models,
         runs=Frozen({**runs, **{n: m for n, m in models.items() if n not in data.runs}}),
         tables={name: tallied.tables for name, tallied in overall.tallied.items()},
         per_class=task.per_class,
@@ -99,7 +98,7 @@ def assess(data: Dataset, plan: Plan, policies: Policies) -> Assessed:
         risks={} if task.per_class else _risks(measured),
     )
     # Only the recommended threshold: a weak rival often does best by flagging everything.
-    best = [run for name in result.ranked[:1] for run in data.entrants[name]]
+    best = [run for name in result.ranked[:1] for run in data.models[name]]
     notes = [note for run in best for note in degenerate(measured, run)]
     return Assessed(evaluation, result, [*notes, *review(measured)])
 
@@ -118,7 +117,7 @@ def _positive_rows(measured: Measured) -> int:
 
 
 def _risks(measured: Measured) -> dict[str, Ranked]:
-    names = (name for name in measured.data.models if name not in measured.data.negated)
+    names = (name for name in measured.data.outputs if name not in measured.data.negated)
     found = {name: measured.overall.holding(name).ranked(name) for name in names}
     return {
         name: each for name, each in found.items() if (each.binned or each.levels).are_probabilities

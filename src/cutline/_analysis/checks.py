@@ -13,16 +13,14 @@ from cutline._analysis.measure import Measured, Policies, measure
 from cutline._analysis.records import Check, Where
 from cutline._analysis.review import pooled_references, review
 from cutline._analysis.risks import nearness, refuse
-from cutline._data.dataset import Dataset
+from cutline._data.rows import Rows
 from cutline._errors import InputError, listing
 from cutline._inference.contrast import NONE, REFERENCE
-from cutline._inference.distributions import critical
-from cutline._inference.estimate import Estimate
-from cutline._inference.estimates import Claim
+from cutline._inference.distributions import critical, rows_needed
+from cutline._inference.estimates import Claim, Estimate
 from cutline._metrics.metric import RiskMetric, ThresholdMetric
 from cutline._policy.notes import Note
 from cutline._policy.plan import Plan, Requirement
-from cutline._policy.power import rows_needed
 from cutline._records import Frozen
 from cutline._tasks import task_of
 from cutline._tasks.task import Task
@@ -48,7 +46,7 @@ class Rule(NamedTuple):
         return [NONE]
 
 
-def check_levels(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[float, float]:
+def check_levels(data: Rows, plan: Plan, rules: Sequence[Rule]) -> tuple[float, float]:
     """Passing takes every check, so their number cannot make a false pass likelier. One check is
     enough to fail, so failing takes an interval widened for their number."""
     slices = sum(len(column.values) for column in data.by.values())
@@ -63,12 +61,12 @@ def check_levels(data: Dataset, plan: Plan, rules: Sequence[Rule]) -> tuple[floa
 
 @np.errstate(all="ignore")
 def judge(
-    data: Dataset, plan: Plan, policies: Policies, rules: Sequence[Rule]
+    data: Rows, plan: Plan, policies: Policies, rules: Sequence[Rule]
 ) -> tuple[Gated, list[Note]]:
     """Check the first model, against the second where a rule is a margin."""
     measured = measure(data, plan, policies, check_levels(data, plan, rules))
     checked = checks(measured, rules, 0)
-    candidate, *baseline = data.entrants
+    candidate, *baseline = data.models
     gated = Gated(
         task=measured.task.name,
         outcome=min((check.outcome for check in checked), key=OUTCOMES.index),

@@ -5,18 +5,17 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
-from cutline._analysis.benefit import Benefit, benefit, usual_thresholds
 from cutline._analysis.mistakes import Mistakes
-from cutline._analysis.records import Finding, Findings, Judgement, ModelResult, Slice
+from cutline._analysis.records import Evaluated, Finding, Judgement, ModelResult, Slice
 from cutline._analysis.reported import OperatingPoint
-from cutline._analysis.weak import Search
-from cutline._data.inputs import Inputs
+from cutline._analysis.risks import Benefit, benefit, usual_thresholds
+from cutline._analysis.slices.weak import Search
+from cutline._data.rows import Inputs
 from cutline._errors import InputError
 from cutline._inference.curve import Curves
 from cutline._inference.dominance import Dominance
-from cutline._inference.estimate import Estimate
-from cutline._inference.estimates import EstimateTable
-from cutline._inference.ranked import Ranked
+from cutline._inference.estimates import Estimate, EstimateTable
+from cutline._inference.samples.ranked import Ranked
 from cutline._metrics.levels import Counts
 from cutline._policy.notes import Note
 from cutline._policy.plan import Plan
@@ -35,7 +34,7 @@ class Warned(Record):
     """The warnings as the page and the Markdown may give them."""
 
 
-class Evaluation(Findings, Warned):
+class Evaluation(Evaluated, Warned):
     """The findings, with all else that the report needs. Their words are still to be filled in."""
 
     order: Sequence[str]

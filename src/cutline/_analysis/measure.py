@@ -8,22 +8,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._analysis.gaps import Gaps
 from cutline._analysis.risks import Improbable, improbable
-from cutline._data.dataset import Dataset
-from cutline._inference.bootstrap import optimism
-from cutline._inference.contrast import NO_PAIRS, NONE, Pairs, pairs_of
+from cutline._analysis.slices.gaps import Gaps
+from cutline._data.rows import Rows
+from cutline._inference.contrast import NO_PAIRS, NONE, Pairs, joined, pairs_of
 from cutline._inference.estimates import EstimateTable
 from cutline._inference.gather import PREVALENCE, Gathered, gather
 from cutline._inference.infer import Estimator
-from cutline._inference.ranked import ClassWeighting
+from cutline._inference.methods.bootstrap import optimism
 from cutline._inference.request import Chooser, Request
 from cutline._inference.runs import Models
-from cutline._inference.sample import Group
-from cutline._inference.sources import InMemory, Source
-from cutline._inference.statistic import joined
-from cutline._inference.streams import Streamed
-from cutline._inference.unseen import OPTIMISM_FACTOR, POOLED_SLACK
+from cutline._inference.samples.ranked import ClassWeighting
+from cutline._inference.samples.sample import Group, InMemory, Source
+from cutline._inference.samples.streams import Streamed
+from cutline._inference.samples.unseen import OPTIMISM_FACTOR, POOLED_SLACK
 from cutline._kernels.threads import in_turn
 from cutline._metrics import formulas
 from cutline._metrics.metric import Metric, ThresholdMetric
@@ -44,7 +42,7 @@ _SCALE_POINTS = 10
 
 
 class Measured(NamedTuple):
-    data: Dataset
+    data: Rows
     plan: Plan
     task: Task
     request: Request
@@ -70,7 +68,7 @@ class Measured(NamedTuple):
 
 
 def measure(
-    data: Dataset, plan: Plan, policies: Policies, levels: Sequence[float], curves: bool = False
+    data: Rows, plan: Plan, policies: Policies, levels: Sequence[float], curves: bool = False
 ) -> Measured:
     """Choose the policies' thresholds, and estimate. `curves` compares the ROC curves too."""
     source = _source(data, policies)
@@ -79,7 +77,7 @@ def measure(
     policies = _chosen(overall, policies) if task.thresholded else policies
     unfit = improbable(overall, data.negated, plan)
     alone = _request(data, plan, policies, levels, unfit)
-    models = Models(data.entrants)
+    models = Models(data.models)
     pairs = pairs_of(len(models.names)) if models.all_pairs else NO_PAIRS
     if not models.all_pairs:
         # Too many for every pair, so each is compared with the best.
@@ -152,7 +150,7 @@ def ranking(models: Models, policies: Policies, plan: Plan, values: Array) -> li
     return sorted(known, key=lambda k: (-plan.rank_by.merit(values[k]), models.names[k]))
 
 
-def _source(data: Dataset, policies: Policies) -> Source:
+def _source(data: Rows, policies: Policies) -> Source:
     if data.stream is None:
         return InMemory(data)
     return Streamed(data, {name: each.thresholds for name, each in policies.items() if each.acts})
@@ -165,18 +163,18 @@ def _chosen(overall: Group, policies: Policies) -> Policies:
 
     names, first = list(policies), overall.samples[0]
     # Ranked before the threads start, which would otherwise wait for the one that ranks them all.
-    first.ranked(next(iter(first.models)))
+    first.ranked(next(iter(first.outputs)))
     return dict(zip(names, in_turn(chosen, names, first.design.entries, fewest=2), strict=True))
 
 
 def _request(
-    data: Dataset, plan: Plan, policies: Policies, levels: Sequence[float], unfit: Improbable
+    data: Rows, plan: Plan, policies: Policies, levels: Sequence[float], unfit: Improbable
 ) -> Request:
     """Of each run by itself."""
     acting = {name: policy for name, policy in policies.items() if policy.acts}
-    chosen = [k for k, name in enumerate(data.models) if policies[name].chosen]
+    chosen = [k for k, name in enumerate(data.outputs) if policies[name].chosen]
     return Request(
-        names=list(data.models),
+        names=list(data.outputs),
         metrics=plan.metrics,
         policies=acting,
         chosen=chosen,

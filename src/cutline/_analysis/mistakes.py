@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._analysis.measure import Measured
-from cutline._inference.ranked import Ranked
+from cutline._inference.samples.ranked import Ranked
 from cutline._kernels.threads import in_turn
 from cutline._metrics.levels import NEGATIVE, POSITIVE
 from cutline._types import Array, Label
@@ -63,7 +63,7 @@ def _farthest_wrong(ranked: Ranked, high: Any, low: Any) -> Array:
 def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
     """By how far their scores are on the wrong side."""
     sample, data, parts = measured.overall.holding(name), measured.data, []
-    scores = data.models[name].scores
+    scores = data.outputs[name].scores
     policy = measured.policies[name]
     for view, ranked in enumerate(sample.rankings(name)):
         # In a review band, a positive is missed only under the low end.
@@ -88,7 +88,7 @@ def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
 
 def _most_probable(measured: Measured, name: str) -> tuple[Array, ...]:
     """By the probability of the class that was wrongly predicted."""
-    data, (scores, predicted) = measured.data, measured.data.models[name]
+    data, (scores, predicted) = measured.data, measured.data.outputs[name]
     assert predicted is not None
     wrong = np.flatnonzero(predicted != data.truth)
     own: Any = np.full(len(wrong), np.nan) if scores is None else scores[predicted[wrong], wrong]

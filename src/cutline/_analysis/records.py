@@ -3,7 +3,7 @@
 from dataclasses import field
 from typing import Any
 
-from cutline._inference.estimate import Estimate
+from cutline._inference.estimates import Estimate
 from cutline._policy.choice import Threshold
 from cutline._records import Frozen, Record
 from cutline._types import Label
@@ -154,7 +154,7 @@ class Finding(Record):
     """The requirement that a slice falls short of."""
 
 
-class Findings(Record):
+class Evaluated(Record):
     """Everything that an evaluation found."""
 
     schema: int = 1

@@ -10,14 +10,12 @@ import numpy as np
 from cutline._analysis import records
 from cutline._analysis.measure import Measured
 from cutline._analysis.records import Comparison, ModelResult, Slice
-from cutline._inference.contrast import NONE, REFERENCE
+from cutline._inference.contrast import NONE, REFERENCE, joined
 from cutline._inference.curve import Orientation
-from cutline._inference.estimate import Estimate
-from cutline._inference.estimates import Claim
+from cutline._inference.estimates import Claim, Estimate
 from cutline._inference.gather import PREVALENCE
-from cutline._inference.ranked import ClassWeighting
-from cutline._inference.score_test import mcnemar
-from cutline._inference.statistic import joined
+from cutline._inference.methods.score_test import mcnemar
+from cutline._inference.samples.ranked import ClassWeighting
 from cutline._metrics import formulas
 from cutline._metrics.levels import POSITIVE, Counts
 from cutline._metrics.metric import CountMetric, ThresholdMetric
@@ -100,7 +98,7 @@ class Records:
         self._measured = measured
         self._task = measured.task
         self._models = measured.models
-        self._names = list(measured.data.models)
+        self._names = list(measured.data.outputs)
         self._estimates = self._by_run = measured.tables[0].records(measured.binned)
         if measured.models.has_runs:
             self._by_run = measured.by_run.records(measured.binned)

@@ -13,11 +13,11 @@ from cutline._inference.curve import Orientation
 from cutline._inference.gather import Gathered
 from cutline._kernels.counting import tally
 from cutline._metrics import areas, risks
-from cutline._metrics.checks import HARD_LABELS, missed_in_float32
 from cutline._metrics.levels import POSITIVE, Cell, Counts
 from cutline._metrics.metric import CountMetric, RiskMetric
+from cutline._metrics.rankings import HARD_LABELS, missed_in_float32
 from cutline._policy import notes
-from cutline._policy.notes import Finding, Note
+from cutline._policy.notes import Note, Problem
 from cutline._types import Array, Label
 
 # Under this many clusters or rows, nothing can be said of those that were not drawn.
@@ -26,7 +26,7 @@ FEW = 30
 
 def review(measured: Measured) -> list[Note]:
     """Those about the input come first, and then each group's."""
-    names, table, places = list(measured.data.models), measured.by_run, [None, *measured.slices]
+    names, table, places = list(measured.data.outputs), measured.by_run, [None, *measured.slices]
     found = [Note(notes.IdleCosts())] if measured.plan.idle_costs else []
     found += [each for name in names for each in _model(measured, name)]
     for group, place in zip(measured.groups, places, strict=True):
@@ -73,7 +73,7 @@ def pooled_references(measured: Measured) -> Iterator[Note]:
             yield Note(notes.PooledReference(by), measured.models.names[model])
 
 
-def _few_units(measured: Measured, group: Gathered, counted: bool) -> Iterator[Finding]:
+def _few_units(measured: Measured, group: Gathered, counted: bool) -> Iterator[Problem]:
     # Rare classes are no fault of the design, so with many, all the rows are taken together.
     strata = group.effective if measured.task.per_class else group.strata
     present, clustered = strata.totals > 0, measured.data.clusters is not None
@@ -91,7 +91,7 @@ def degenerate(measured: Measured, name: str) -> Iterator[Note]:
     if policy.reviews or not policy.chosen:
         return
     for view, (choice, flagged) in enumerate(
-        zip(policy.choices, policy.act(sample.models[name]), strict=True)
+        zip(policy.choices, policy.act(sample.outputs[name]), strict=True)
     ):
         if not choice.chosen or choice.goal is None:
             continue
@@ -156,7 +156,7 @@ def _strays(measured: Measured, name: str) -> Array:
 
 def _undefined(
     measured: Measured, group: Gathered, name: str, undefined: list[str], strays: Array
-) -> Iterator[Finding]:
+) -> Iterator[Problem]:
     """Why values are NaN, and which classes averages leave out."""
     if (tables := group.tallied[name].tables) is None:
         tables = (

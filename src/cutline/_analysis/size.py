@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import bdtrc, ndtri
 
+from cutline._analysis.alone import estimated, two_classes
 from cutline._columns.limits import check_limit
-from cutline._data.dataset import Model
-from cutline._inference.alone import estimated, two_classes
-from cutline._inference.design import Design
+from cutline._data.rows import Output
 from cutline._inference.distributions import critical
-from cutline._inference.sample import Sample
+from cutline._inference.samples.design import Design
+from cutline._inference.samples.sample import Sample
 from cutline._metrics import areas
 from cutline._types import Array
 
@@ -68,7 +68,7 @@ def _typical(auc: float, rows: int, prevalence: float, level: float) -> tuple[fl
     shift = math.sqrt(2) * ndtri(np.clip(auc, 1e-9, 1 - 1e-9))
     scores = np.append(_normal_points(points[0]) + shift, _normal_points(points[1]))
     design = Design(len(scores), (sizes / points).repeat(points))
-    sample = Sample.of(two_classes(np.repeat([1, 0], points)), design, {"": Model(scores, None)})
+    sample = Sample.of(two_classes(np.repeat([1, 0], points)), design, {"": Output(scores, None)})
     found = estimated(sample, [areas.roc_auc], level)
     return found.se[0], (found.value - found.low)[0], (found.high - found.value)[0]
 

@@ -7,22 +7,21 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from cutline._api.deciding import by_label, column_names
 from cutline._api.decision import Decision
 from cutline._api.resolved import ARRAY
-from cutline._data.columns import MODEL_ARGUMENTS, as_list
-from cutline._data.dataset import Dataset
-from cutline._data.patterns import LABEL
+from cutline._data.columns import LABEL, MODEL_ARGUMENTS, as_list
 from cutline._data.read import read
+from cutline._data.rows import Rows
 from cutline._data.spec import GateSpec, Spec
 from cutline._errors import InputError, listing, option, quoted
 from cutline._inference.curve import Orientation
+from cutline._policy.deciding import by_label, column_names
 from cutline._tasks import task_of
 
 Given = TypeVar("Given", bound=Spec)
 
 
-def read_confirming(given: Given) -> tuple[Given, Dataset, str | None]:
+def read_confirming(given: Given) -> tuple[Given, Rows, str | None]:
     """The options with the decision's, the rows, and what its model is called among them."""
     if given.decision is None:
         if given.truth is None:
@@ -45,16 +44,16 @@ def read_confirming(given: Given) -> tuple[Given, Dataset, str | None]:
                 raise InputError(f"{error} {_made_with(name, column)}") from None
         raise
     names = [name.removesuffix(LABEL) for name in options.compared][:1]
-    names = names or [name for name in data.entrants if name == decision.model]
-    name, *more = names or data.entrants
-    if more or name not in data.models:
+    names = names or [name for name in data.models if name == decision.model]
+    name, *more = names or data.models
+    if more or name not in data.outputs:
         raise InputError(
             f"The decision is for the model {quoted(decision.model)}, which is not among "
-            f"{listing(data.models)}. Give it under that name, or alone."
+            f"{listing(data.outputs)}. Give it under that name, or alone."
         )
     thresholds: dict[Any, Any] = {} if given.threshold is None else {None: given.threshold}
     thresholds = dict(given.threshold) if isinstance(given.threshold, Mapping) else thresholds
-    if name in thresholds or (thresholds and len(data.models) == 1):
+    if name in thresholds or (thresholds and len(data.outputs) == 1):
         raise InputError(f"The decision has its threshold. Leave {option('threshold')} out.")
     if decision.threshold is not None:
         thresholds |= {name: decision._threshold_for(data.inputs[name].float32)}
@@ -148,9 +147,9 @@ def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
     return found
 
 
-def _as_decided(data: Dataset, name: str, decision: Decision) -> Dataset:
+def _as_decided(data: Rows, name: str, decision: Decision) -> Rows:
     """With the model's scores running the way they did, and as precise as they were."""
-    scores, task = data.models[name].scores, task_of(data).name
+    scores, task = data.outputs[name].scores, task_of(data).name
     if task != decision.task or set(data.labels) != set(decision.labels):
         raise InputError(
             f"The decision is for the labels {listing(decision.labels)}, but these rows have "
@@ -173,9 +172,9 @@ def _as_decided(data: Dataset, name: str, decision: Decision) -> Dataset:
             f"Under bins, give the scores {how} as the decision had them. Or leave bins out."
         )
     scores = scores.astype(np.float32) if rounded else scores
-    model = data.models[name]._replace(scores=Orientation(turned)(scores))
+    model = data.outputs[name]._replace(scores=Orientation(turned)(scores))
     return replace(
         data,
-        models=data.models | {name: model},
+        models=data.outputs | {name: model},
         negated=data.negated ^ {name} if turned else data.negated,
     )

@@ -28,7 +28,7 @@ from cutline._metrics.registry import resolve
 from cutline._types import Array, Label
 
 if TYPE_CHECKING:
-    from cutline._inference.estimate import Estimate
+    from cutline._inference.estimates import Estimate
 
 _TRUE, _PREDICTED = Origin("y_true"), Origin("y_pred")
 _AVERAGES = ("macro", "micro", "weighted", "none")
@@ -257,7 +257,7 @@ class Confusion:
         >>> round(found.low, 3), found.value, round(found.high, 3)
         (0.786, 0.9, 0.957)
         """
-        from cutline._inference.alone import of_matrix, of_table
+        from cutline._analysis.alone import of_matrix, of_table
 
         metric, level = resolve(name, cost_fp, cost_fn), as_share(level, "level")
         if isinstance(self.metric(metric, average=average, prevalence=prevalence), dict):

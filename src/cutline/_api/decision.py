@@ -1,12 +1,26 @@
-"""`cutline.Decision`."""
+"""`cutline.Decision`, and how an evaluation makes one."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
-from cutline._api.deciding import predict
+import numpy as np
+
+from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.records import ModelResult
+from cutline._api.resolved import ARRAY
+from cutline._errors import InputError, listing, option, quoted
 from cutline._files.output import replacing
-from cutline._policy.saved import Saved
-from cutline._types import Array
+from cutline._inference.distributions import critical
+from cutline._inference.samples.unseen import POOLED_SLACK
+from cutline._metrics import formulas
+from cutline._metrics.levels import Counts
+from cutline._metrics.noise import wilson
+from cutline._policy.band import REVIEW
+from cutline._policy.deciding import predict
+from cutline._policy.saved import SAMPLING, Saved
+from cutline._records import json_key
+from cutline._types import Array, Label
 
 
 class Decision(Saved):
@@ -58,3 +72,138 @@ class Decision(Saved):
         [0, 1]
         """
         return predict(self, data)
+
+
+def decision_of(findings: Evaluation) -> Decision:
+    """Raises an `InputError` that says why there is none."""
+    name, options, plan = findings.verdict.best, findings.options, findings.plan
+    if name is None:
+        raise InputError(f"There is no decision to save. {findings.verdict.text}")
+    if name not in findings.inputs or len(findings.entrants[name]) > 1:
+        raise InputError(
+            f"{quoted(name)} is a mean over runs, and so no one model that could be applied. "
+            "Evaluate the run that you will deploy."
+        )
+    model, inputs = findings.models[name], findings.inputs[name]
+    threshold, side = _threshold(model)
+    if inputs.argument == "scores" and threshold is None:
+        raise InputError(
+            f"{quoted(name)} has no threshold. Give {option('threshold')} or {option('optimize')}."
+        )
+    if isinstance(threshold, dict) and (unset := [k for k, x in threshold.items() if x is None]):
+        example = option("threshold", dict.fromkeys(unset[:3], 0.5))
+        raise InputError(
+            f"There is no decision to save: {listing(unset)} would never be flagged, for want of a "
+            f"threshold. Give each one, as in {example}, or ask for less."
+        )
+    labels = _classes(findings, name)
+    if len(labels) < 2:
+        raise InputError("The rows have only one class, so a decision could not name the other.")
+    columns: Any = inputs.columns and inputs.columns.get(None, inputs.columns)
+    sampling = {k: str(options[k]) for k in SAMPLING if k in options}
+    costs = {key: options.get(key) for key in ("cost_fp", "cost_fn", "cost_review")}
+    fields: dict[str, Any] = {key: None if cost == ARRAY else cost for key, cost in costs.items()}
+    fields |= {"task": findings.task, "side": side, "reads": inputs.argument, "sampling": sampling}
+    return Decision(
+        version=findings.version,
+        model=str(name),
+        threshold=threshold,
+        labels=labels,
+        positive=options.get("positive") if findings.task == "multilabel" else findings.positive,
+        negative=inputs.negative if "positive" in options else None,
+        columns=columns,
+        float32=inputs.float32,
+        probability_of=inputs.probability_of,
+        model_column=inputs.model_column,
+        recode=inputs.recode,
+        truth=inputs.truth,
+        truth_recode=inputs.truth_recode,
+        optimize=options.get("optimize"),
+        require=options.get("require", ()),
+        rule_out=options.get("rule_out", ()),
+        rule_in=options.get("rule_in", ()),
+        guarantee=plan.guarantee,
+        level=plan.level,
+        prevalence=plan.prevalence,
+        expected=_expected(findings, model),
+        shares=_shares(findings, name, labels),
+        rows=findings.rows,
+        **fields,
+    )
+
+
+def _classes(findings: Evaluation, name: str) -> tuple[Label, ...]:
+    """Without any label that only predictions have, since that may be a model's free text."""
+    cells, declared = findings.models[name].cells, "labels" in findings.options
+    if cells is None or declared or findings.inputs[name].argument != "predictions":
+        return findings.labels
+    true = {truth for truth, _, _ in cells}
+    return tuple(label for label in findings.labels if label in true)
+
+
+def _threshold(model: ModelResult) -> tuple[Any, str | None]:
+    def exact(value: Any) -> Any:
+        return value if value is None or isinstance(value, int) else float(value)
+
+    records = [*(model.thresholds or {}).values(), model.threshold]
+    side = next((each.side for each in records if each and each.side), None)
+    if model.review is not None:
+        return (exact(model.review.low), exact(model.review.high)), side
+    if side is None or model.thresholds is None:
+        return exact(model.threshold and model.threshold.value), side
+    return {label: exact(each.value) for label, each in model.thresholds.items()}, side
+
+
+def _expected(findings: Evaluation, model: ModelResult) -> dict[str, Any]:
+    verdict, fair = findings.verdict, dict((model.threshold and model.threshold.expected) or ())
+    if findings.task == "multilabel":
+        table, number = findings.estimates, list(findings.models).index(verdict.best or "")
+        own = (table.group == 0) & (table.model == number) & (table.other == table.view)
+        table = table.where(own & table.in_sample)
+        fair = dict(
+            zip(table.metric, (table.value - table.optimism / POOLED_SLACK).tolist(), strict=True)
+        )
+    found = {
+        name: {"value": fair.get(name, each.value), "low": each.low, "high": each.high}
+        for name, each in model.metrics.items()
+    }
+    assert verdict.expected is not None
+    assert verdict.interval is not None
+    low, high = verdict.interval
+    return found | {verdict.metric: {"value": verdict.expected, "low": low, "high": high}}
+
+
+def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[str, Any]:
+    """How often it should give each label, but for a negative one."""
+    model, tables, prevalence = (
+        findings.models[name],
+        findings.tables[name],
+        findings.assumed_prevalence,
+    )
+    assert tables is not None
+    labels: Any = findings.labels if findings.per_class else [findings.positive]
+    flagged = formulas.flagged(*Counts(*np.array(tables, float)).at_prevalence(prevalence))
+    shares: dict[Label, float] = dict(zip(labels, flagged.tolist(), strict=True))
+    shares |= {REVIEW: model.review.share.value} if model.review else {}
+    found = {}
+    for label, share in shares.items():
+        if label not in classes and not model.review:
+            continue
+        low, high = wilson(share, findings.effective_rows, critical(findings.level))
+        found[json_key(label)] = {
+            "value": share,
+            "low": max(float(low), 0.0),
+            "high": min(float(high), 1.0),
+        }
+    return found
+
+
+def thresholds_of(evaluation: Evaluation) -> dict[str, Any]:
+    given = {}
+    for name, run in evaluation.runs.items():
+        threshold = _threshold(run)[0]
+        if isinstance(threshold, dict):
+            threshold = {label: value for label, value in threshold.items() if value is not None}
+        if threshold is not None:
+            given[str(name)] = threshold
+    return given

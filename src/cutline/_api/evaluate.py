@@ -4,19 +4,18 @@ from contextlib import suppress
 from dataclasses import replace
 
 from cutline._analysis.assess import assess
-from cutline._analysis.records import Findings
+from cutline._analysis.records import Evaluated
 from cutline._api.confirm import read_confirming
-from cutline._api.lookup import find_metric
-from cutline._api.make_plan import checked_thresholds, evaluation_plan
+from cutline._api.plan import checked_thresholds, evaluation_plan, find_metric
 from cutline._api.policies import policies_of
 from cutline._api.resolved import file_names, resolved
 from cutline._api.result import Result
-from cutline._api.worded import worded
 from cutline._data.columns import as_list
-from cutline._data.dataset import Dataset
+from cutline._data.rows import Rows
 from cutline._data.spec import EvaluateSpec, taking
 from cutline._errors import InputError, warn
 from cutline._records import public_fields
+from cutline._report.worded import worded
 
 
 @taking(EvaluateSpec)
@@ -43,14 +42,14 @@ def evaluate(options: EvaluateSpec) -> Result:
     for text in found.warnings:
         warn(text)
     return Result(
-        **public_fields(found, Findings),
+        **public_fields(found, Evaluated),
         _evaluation=found,
         _files=file_names(options.data),
         _saved=options.decision,
     )
 
 
-def _aim(options: EvaluateSpec, dataset: Dataset) -> str | None:
+def _aim(options: EvaluateSpec, dataset: Rows) -> str | None:
     """What a decision was optimised for, unless that is a user metric that is not defined here."""
     aim = options.decision.optimize
     with suppress(InputError):

@@ -9,22 +9,20 @@ from cutline._analysis.checks import Rule, judge
 from cutline._analysis.measure import Policies
 from cutline._analysis.records import Judgement
 from cutline._api.confirm import read_confirming
-from cutline._api.lookup import find_metric, parse_requirement
-from cutline._api.make_plan import checked_thresholds, plan_of
+from cutline._api.plan import checked_thresholds, find_metric, parse_requirement, plan_of
 from cutline._api.policies import policies_of
 from cutline._api.resolved import resolved
 from cutline._api.result import GateResult
-from cutline._api.worded import worded_gate
 from cutline._columns.numbers import as_number
-from cutline._data.columns import as_list
-from cutline._data.dataset import Dataset
-from cutline._data.patterns import LABEL
+from cutline._data.columns import LABEL, as_list
+from cutline._data.rows import Rows
 from cutline._data.spec import GateSpec, taking
 from cutline._errors import InputError, option, quoted, suggestion, warn
 from cutline._metrics.metric import Metric, ScoreMetric, ThresholdMetric
 from cutline._policy.notes import IdleBaseline, Note
 from cutline._policy.plan import Requirement
 from cutline._records import public_fields
+from cutline._report.worded import worded_gate
 from cutline._tasks import task_of
 
 _NO_CHECKS = "The gate has no checks. Give margins, with a baseline; require; or max_gap, with by."
@@ -66,9 +64,9 @@ def gate(given: GateSpec) -> GateResult:
     if not (margins or require or given.max_gap):
         raise InputError(f"The decision has no requirement. {_NO_CHECKS}")
     for role, name in zip(("candidate", "baseline"), names, strict=False):
-        if name not in dataset.entrants:
+        if name not in dataset.models:
             raise InputError(
-                f"The {role} {quoted(name)} is not a model. {suggestion(name, dataset.entrants)}"
+                f"The {role} {quoted(name)} is not a model. {suggestion(name, dataset.models)}"
             )
     thresholds = checked_thresholds(given, dataset)
     find = partial(find_metric, options=given, data=dataset)
@@ -101,7 +99,7 @@ def _margin(metric: Metric, size: Any) -> Requirement:
     return Requirement(metric, metric.sign, -metric.sign * float(size) + 0.0)
 
 
-def _gap(metric: Metric, size: Any, dataset: Dataset) -> Requirement:
+def _gap(metric: Metric, size: Any, dataset: Rows) -> Requirement:
     if not 0 < as_number(size, f"The max_gap for {metric.name}") < metric.range(paired=True)[1]:
         raise InputError(
             f"The max_gap for {metric.name} is {size}. Give how far a slice may be from its "
@@ -122,7 +120,7 @@ def _involved(rule: Rule, names: list[str]) -> list[str]:
     return names if rule.kind == "margin" else names[:1]
 
 
-def _check_outputs(rules: Sequence[Rule], names: list[str], dataset: Dataset) -> None:
+def _check_outputs(rules: Sequence[Rule], names: list[str], dataset: Rows) -> None:
     for rule in rules:
         metric = rule.requirement.metric
         for name in _involved(rule, names):
@@ -132,16 +130,16 @@ def _check_outputs(rules: Sequence[Rule], names: list[str], dataset: Dataset) ->
                 raise InputError(f"{metric.name} needs scores, but {quoted(name)} has only labels.")
 
 
-def _scored(dataset: Dataset, names: Sequence[str]) -> list[str]:
+def _scored(dataset: Rows, names: Sequence[str]) -> list[str]:
     """These models' runs, where they have scores."""
-    runs = (run for name in names for run in dataset.entrants[name])
-    return [run for run in runs if dataset.models[run].scores is not None]
+    runs = (run for name in names for run in dataset.models[name])
+    return [run for run in runs if dataset.outputs[run].scores is not None]
 
 
-def _check_thresholds(policies: Policies, dataset: Dataset, rules: Sequence[Rule]) -> None:
+def _check_thresholds(policies: Policies, dataset: Rows, rules: Sequence[Rule]) -> None:
     for rule in rules:
         metric = rule.requirement.metric
-        for name in _scored(dataset, _involved(rule, list(dataset.entrants))):
+        for name in _scored(dataset, _involved(rule, list(dataset.models))):
             unset = any(choice.record is None for choice in policies[name].choices)
             if unset and isinstance(metric, ThresholdMetric):
                 whose = (

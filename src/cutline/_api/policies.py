@@ -6,7 +6,7 @@ from typing import Any
 
 from cutline._columns.numbers import as_number
 from cutline._columns.text import match_label
-from cutline._data.dataset import Dataset
+from cutline._data.rows import Rows
 from cutline._errors import InputError, option, quoted, suggestion
 from cutline._inference.curve import Orientation
 from cutline._policy.band import Band
@@ -17,14 +17,14 @@ from cutline._tasks import task_of
 from cutline._types import Label
 
 
-def policies_of(data: Dataset, plan: Plan, thresholds: Mapping[str, Any]) -> dict[str, Policy]:
+def policies_of(data: Rows, plan: Plan, thresholds: Mapping[str, Any]) -> dict[str, Policy]:
     task = task_of(data)
-    rankings = len(data.models) * len(task.view_labels)
+    rankings = len(data.outputs) * len(task.view_labels)
     goal = None
     if plan.objective is not None:
         goal = plan.goal(plan.objective, plan.requirements, rankings)
     policies: dict[str, Policy] = {}
-    for name, output in data.models.items():
+    for name, output in data.outputs.items():
         orientation = Orientation(name in data.negated)
         if plan.band is not None and plan.band.rule_in:
             policies[name] = Band.sought(plan, rankings, orientation)
@@ -41,10 +41,10 @@ def policies_of(data: Dataset, plan: Plan, thresholds: Mapping[str, Any]) -> dic
     return policies
 
 
-def given_thresholds(given: Any, data: Dataset) -> dict[str, Any]:
+def given_thresholds(given: Any, data: Rows) -> dict[str, Any]:
     """By run: a number, a band's pair, or a number by label. The most particular entry counts."""
     task = task_of(data)
-    scored = [name for name, output in data.models.items() if output.scores is not None]
+    scored = [name for name, output in data.outputs.items() if output.scores is not None]
     if given is None or not (scored and task.thresholded):
         return {}
     if isinstance(given, Mapping) and not given:
@@ -55,7 +55,7 @@ def given_thresholds(given: Any, data: Dataset) -> dict[str, Any]:
             "{None: (low, high)} for one review band."
         )
     labels = task.view_labels if task.per_class else ()
-    groups = {name: runs for name, runs in data.entrants.items() if runs[0] in scored}
+    groups = {name: runs for name, runs in data.models.items() if runs[0] in scored}
     groups |= {name: [name] for name in scored}
     thresholds: dict[str, Any] = {}
     # A label is more particular than a model, and a run than the model that it is of.

@@ -14,16 +14,25 @@ from cutline._errors import InputError, warn
 from cutline._kernels import tensors
 from cutline._markup import notebook_table
 from cutline._metrics import areas
-from cutline._metrics.bins import Bins, binnable
-from cutline._metrics.checks import HARD_LABELS, check_probabilities, counts_at, hard_labels_warning
 from cutline._metrics.levels import Counts, class_weights
 from cutline._metrics.metric import CountMetric, Metric, ScoreMetric, why_undefined
+from cutline._metrics.rankings import (
+    HARD_LABELS,
+    Bins,
+    Exact,
+    Sides,
+    binnable,
+    check_probabilities,
+    counts_at,
+    hard_labels_warning,
+    side_areas,
+    sorted_sides,
+)
 from cutline._metrics.registry import resolve
-from cutline._metrics.sides import Exact, Sides, side_areas, sorted_sides
 from cutline._types import Array, Label
 
 if TYPE_CHECKING:
-    from cutline._inference.estimate import Estimate
+    from cutline._inference.estimates import Estimate
 
 _TRUE, _SCORE = Origin("y_true"), Origin("y_score")
 _Classes = tuple[Label, ...]
@@ -123,7 +132,7 @@ class Ranking:
         >>> round(auc.value, 2), round(auc.se, 2)
         (0.75, 0.09)
         """
-        from cutline._inference.alone import of_ranking
+        from cutline._analysis.alone import of_ranking
 
         metric, share = _of_scores(resolve(name, cost_fp, cost_fn), prevalence, "estimate")
         self.metric(metric, prevalence=share)  # For its errors and warnings.

@@ -8,7 +8,7 @@ import numpy as np
 
 from cutline._columns.labels import plain
 from cutline._data.columns import as_list
-from cutline._data.dataset import Dataset
+from cutline._data.rows import Rows
 from cutline._data.spec import Spec
 from cutline._metrics.metric import Metric
 from cutline._policy.plan import Plan
@@ -21,7 +21,7 @@ _SETTINGS = "threshold", "labels", "recode", "runs", "reference", "margins", "ma
 _LISTS = "metrics", "require", "rule_out", "rule_in", "lower_is_positive"
 
 
-def resolved(options: Spec, data: Dataset, plan: Plan, chose: bool) -> Frozen[str, Any]:
+def resolved(options: Spec, data: Rows, plan: Plan, chose: bool) -> Frozen[str, Any]:
     """Any that is None is left out. `chose` says whether a threshold was chosen."""
     given = vars(options) | options.costs
     if data.clustered_by_id:

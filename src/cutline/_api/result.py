@@ -8,18 +8,17 @@ from functools import cached_property
 from typing import Any
 
 from cutline._analysis.evaluation import Evaluation, Gated
-from cutline._analysis.records import Finding, Findings, Judgement
+from cutline._analysis.records import Evaluated, Finding, Judgement
 from cutline._api import tables
-from cutline._api.decision import Decision
-from cutline._api.saving import decision_of, thresholds_of
-from cutline._api.worded import findings
+from cutline._api.decision import Decision, decision_of, thresholds_of
 from cutline._errors import InputError
 from cutline._files.output import replacing
 from cutline._records import to_json
+from cutline._report.worded import findings
 from cutline._types import Array
 
 
-class Result(Findings):
+class Result(Evaluated):
     """An immutable evaluation. Its attributes mirror the JSON, and `print` gives the summary."""
 
     _evaluation: Evaluation = field(compare=False)

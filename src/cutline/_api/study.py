@@ -14,7 +14,7 @@ from cutline._metrics.registry import resolve
 from cutline._policy.guarantee import perfect_rows
 from cutline._policy.plan import Requirement
 from cutline._records import Record, to_json
-from cutline._report.rendering.terminal import paragraph
+from cutline._report.rendering.text import paragraph
 from cutline._report.words import percent
 
 # The cells of rates over one class, and of rates over the rows with one result.

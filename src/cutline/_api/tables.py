@@ -14,11 +14,10 @@ from cutline._errors import InputError, option, quoted, suggestion, warn
 from cutline._inference.calibration import smooth
 from cutline._inference.contrast import NONE
 from cutline._inference.curve import Curve
-from cutline._inference.estimate import Estimate
-from cutline._inference.estimates import EstimateTable
+from cutline._inference.estimates import Estimate, EstimateTable
 from cutline._inference.gather import PREVALENCE
 from cutline._metrics import formulas
-from cutline._metrics.checks import counts_at, missed_in_float32
+from cutline._metrics.rankings import counts_at, missed_in_float32
 from cutline._policy.notes import MissedInFloat32
 from cutline._report.words import NO_CURVE, NO_PROBABILITIES
 from cutline._report.words.warnings import warning

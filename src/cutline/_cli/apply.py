@@ -7,7 +7,6 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
-from cutline._api.deciding import Answers, answers, wanted_from
 from cutline._api.decision import Decision
 from cutline._columns.labels import Labels
 from cutline._data.opening import read_columns, requests
@@ -16,6 +15,7 @@ from cutline._files.batches import File
 from cutline._files.writer import RowWriter
 from cutline._inference.distributions import critical
 from cutline._metrics.noise import wilson
+from cutline._policy.deciding import Answers, answers, wanted_from
 from cutline._progress import tracked_shares
 from cutline._records import json_key
 from cutline._report.names import short

@@ -17,8 +17,7 @@ import typer
 from cutline._api.evaluate import evaluate
 from cutline._api.gate import gate
 from cutline._cli.exits import exiting, show, unwind_on_signals
-from cutline._cli.flags import Files, output, spelled_as_flags, with_flags
-from cutline._cli.given import arguments
+from cutline._cli.flags import Files, arguments, output, spelled_as_flags, with_flags
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
 from cutline._data.spec import EvaluateSpec, GateSpec, Spec
 from cutline._errors import CutlineWarning, InputError, quoted
@@ -152,11 +151,11 @@ def _apply(
     encoding: Annotated[str | None, _flag("NAME", "The file's encoding.")] = None,
 ) -> None:
     """Write a file's rows with a saved decision on each."""
-    from cutline._api.deciding import column_names
     from cutline._api.decision import Decision
     from cutline._cli.apply import apply, drift_warnings
     from cutline._files.opening import open_file
-    from cutline._report.rendering.terminal import paragraph
+    from cutline._policy.deciding import column_names
+    from cutline._report.rendering.text import paragraph
 
     with _command(GateSpec) as outputs:
         saved, target = Decision.load(decision), _open(outputs, out, [file, decision])

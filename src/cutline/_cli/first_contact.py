@@ -17,7 +17,7 @@ from cutline._files.joined import qualifiers
 from cutline._files.opening import open_file
 from cutline._markup import printable
 from cutline._report.names import short
-from cutline._report.rendering.terminal import table
+from cutline._report.rendering.text import table
 from cutline._types import Array
 
 _MOST_COLUMNS, _CELLS = 200, 2_000_000

@@ -17,10 +17,10 @@ from cutline._compat.curves import Ranked, flat, ranked, ranked_on_device
 from cutline._compat.inputs import column_codes, listed_labels, mean, scored_rows
 from cutline._errors import InputError, warn
 from cutline._kernels import sorting
-from cutline._kernels.matrices import by_column
+from cutline._kernels.counting import by_column
 from cutline._metrics import areas
 from cutline._metrics.levels import Levels
-from cutline._metrics.sides import side_areas
+from cutline._metrics.rankings import side_areas
 from cutline._types import Array, Label
 
 _AVERAGES = "micro", "macro", "weighted", "samples", None

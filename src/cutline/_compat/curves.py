@@ -20,7 +20,7 @@ from cutline._kernels.sorting import Side
 from cutline._kernels.tensors import namespace, to_host
 from cutline._metrics import formulas
 from cutline._metrics.levels import Levels
-from cutline._metrics.sides import side_levels, sorted_sides
+from cutline._metrics.rankings import side_levels, sorted_sides
 from cutline._types import Array, Label
 
 _SCORE = Origin("y_score")

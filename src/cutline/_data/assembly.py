@@ -1,4 +1,4 @@
-"""From the columns that were read to a `Dataset`: first its schema, and then its rows."""
+"""From the columns that were read to a `Rows`: first its schema, and then its rows."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -13,11 +13,11 @@ from cutline._data.checking import doubts
 from cutline._data.checking.classes import Classes
 from cutline._data.checking.dropping import dropped_note, keep_usable_rows, with_dropped
 from cutline._data.checking.output import model_output, negated_models
-from cutline._data.columns import CLUSTERS, ID, MODEL_ARGUMENTS, TRUTH, Chunk, Key
-from cutline._data.dataset import Dataset, Model, combined_weights
-from cutline._data.inputs import Inputs, inputs_of
+from cutline._data.columns import CLUSTERS, ID, MODEL, MODEL_ARGUMENTS, TRUTH, Chunk, Key
 from cutline._data.naming.models import Runs, find_runs
+from cutline._data.parts import is_name
 from cutline._data.reading import Reading
+from cutline._data.rows import Inputs, Output, Rows, combined_weights
 from cutline._data.slicing import Slices
 from cutline._data.spec import Spec
 from cutline._errors import InputError, option, quoted
@@ -39,7 +39,7 @@ class Schema:
     inputs: dict[str, Inputs]
     warnings: list[str]
 
-    def rows(self, chunk: Chunk) -> Dataset:
+    def rows(self, chunk: Chunk) -> Rows:
         """The dataset of some complete rows."""
         keys = chunk.keys_for("truth")
         truths = [self.classes.codes(chunk.columns[key]) for key in keys]
@@ -56,7 +56,7 @@ class Schema:
                 if self.classes.positive is not None:
                     # With two classes, no answer is the mistake that the row allows.
                     predicted = np.where(gaps, 1 - truth, predicted)
-            models[name] = Model(scores, predicted)
+            models[name] = Output(scores, predicted)
         sliced = {}
         for key, (values, slices) in self.slices.items():
             codes = recode(chunk.columns[key].coded_as(values), slices.codes)
@@ -64,11 +64,11 @@ class Schema:
         ids, clusters = chunk.columns.get(ID), chunk.columns.get(CLUSTERS)
         if by_id := clusters is None and ids is not None and len(ids.values) < chunk.rows:
             clusters = ids
-        return Dataset(
+        return Rows(
             labels=labels,
             positive=positive,
             truth=truth,
-            models=models,
+            outputs=models,
             weights=chunk.numbers("weights"),
             frequency=chunk.numbers("frequency"),
             clusters=None if clusters is None else clusters.codes.astype(np.int32),
@@ -129,7 +129,7 @@ def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Spec
     )
 
 
-def load(source: Source | None, spec: Spec) -> Dataset:
+def load(source: Source | None, spec: Spec) -> Rows:
     """The rows in memory."""
     reading = Reading.of(source, spec)
     chunk = reading.read(source)
@@ -144,7 +144,7 @@ def load(source: Source | None, spec: Spec) -> Dataset:
     return with_notes(with_dropped(_with_costs(data, chunk, spec.priced), tally), source)
 
 
-def with_notes(data: Dataset, source: Source | None) -> Dataset:
+def with_notes(data: Rows, source: Source | None) -> Rows:
     """With what the source says of its own reading, and the rows that it left out."""
     if source is None:
         return data
@@ -152,7 +152,7 @@ def with_notes(data: Dataset, source: Source | None) -> Dataset:
     return replace(data, dropped=data.dropped + source.dropped, warnings=warnings)
 
 
-def _with_costs(data: Dataset, chunk: Chunk, priced: Mapping[str, Any]) -> Dataset:
+def _with_costs(data: Rows, chunk: Chunk, priced: Mapping[str, Any]) -> Rows:
     costs = {name: _cost_by_row(chunk, name, given) for name, given in priced.items()}
     if "cost_fp" in costs:
         data = replace(data, costs=np.where(data.truth, costs["cost_fn"], costs["cost_fp"]))
@@ -174,3 +174,35 @@ def _cost_by_row(chunk: Chunk, name: str, given: Any) -> Array:
 
 def row_weights(chunk: Chunk) -> Array | None:
     return combined_weights(chunk.numbers("weights"), chunk.numbers("frequency"))
+
+
+def inputs_of(
+    chunk: Chunk, reading: Reading, labels: Mapping[Key, Any], classes: Classes
+) -> Inputs:
+    """Of one model, whose columns have these labels."""
+
+    def column(key: Key) -> str | None:
+        if is_name(name := reading.wanted.get(reading.asked(key) if key.name else key)):
+            return str(name)
+        return chunk.origins[key].part if key in chunk.origins else None
+
+    first, positive = next(iter(labels)), classes.positive
+    others = [label for label in classes.labels if label != positive]
+    argument, named = first.argument, [(label, column(key)) for key, label in labels.items()]
+    if argument == "probabilities" and positive is not None:
+        argument, named = "scores", [(None, name) for label, name in named if label == positive]
+    # Classes that were recoded as one have no single column.
+    columns = {label: name for label, name in named if name is not None}
+    unnamed = first.predicted in chunk.columns and column(first.predicted) is None
+    said = first if argument == "predictions" else first.predicted
+    return Inputs(
+        argument=argument,
+        columns=None if unnamed or len(columns) < len(named) else columns,
+        float32=all(k.role == "numbers" and chunk.columns[k].values.itemsize == 4 for k in labels),
+        probability_of=column(first.predicted),
+        model_column=column(MODEL),
+        recode=tuple(reading.renames.get(reading.asked(said), {}).items()),
+        truth=column(TRUTH),
+        truth_recode=tuple(reading.renames.get(chunk.keys_for("truth")[0], {}).items()),
+        negative=None if TRUTH in chunk.columns else next(iter(others), None),
+    )

@@ -1,7 +1,7 @@
 """The keys of the columns that the options ask for, and the names that stand for columns."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from cutline._columns.arrays import Origin
@@ -21,6 +21,7 @@ _ROLES: dict[str, Role] = {
     "search": "groups",
     "dates": "ids",
 }
+LABEL = "{label}"
 
 
 class Key(NamedTuple):
@@ -37,7 +38,7 @@ class Key(NamedTuple):
 
     @property
     def model(self) -> str:
-        """Its name among `Dataset.models`, where each run has an entry."""
+        """Its name among `Rows.models`, where each run has an entry."""
         return self.name if self.run is None else f"{self.name}:{self.run}"
 
     @property
@@ -87,3 +88,31 @@ def assignments(argument: str, value: Any, fix: str) -> Iterator[tuple[str, str]
         sign = re.search("(?<![<>])=", text)
         at = sign.start() if sign else text.rindex("=")
         yield text[:at], text[at + 1 :]
+
+
+def matching(pattern: str, names: Collection[Any]) -> dict[Any, re.Match[str]]:
+    """The names that fit, `*` being any text. Another letter case will do if none fits exactly."""
+    before, label, after = (re.escape(part) for part in pattern.partition(LABEL))
+    regex = re.sub(r"(\\\*)+", "(.*?)", f"{before}(?P<label>.+){after}" if label else before)
+    for flags in (re.DOTALL, re.DOTALL | re.IGNORECASE):
+        if fits := {n: match for n in names if (match := re.fullmatch(regex, str(n), flags))}:
+            break
+    return fits
+
+
+def as_template(text: str) -> str:
+    """A prefix `p_` means `p_{label}`."""
+    return text if LABEL in text else text + LABEL
+
+
+def for_label(text: str, label: Any) -> str:
+    """The column that a prefix or a template gives a label."""
+    return as_template(text).replace(LABEL, str(label))
+
+
+def filled(template: str, match: re.Match[str]) -> str:
+    """The template with what each `*` stood for."""
+    label = match.re.groupindex.get("label")
+    stars = [text for k, text in enumerate(match.groups(), 1) if k != label]
+    pieces = re.split(r"\*+", template)
+    return "".join(piece + star for piece, star in zip(pieces, [*stars, ""], strict=True))

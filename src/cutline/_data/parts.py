@@ -15,7 +15,7 @@ from cutline._columns.numbers import as_numbers
 from cutline._columns.sources import Source
 from cutline._columns.text import folded, is_missing_word
 from cutline._errors import InputError, listing, quoted, suggestion
-from cutline._kernels.matrices import by_column
+from cutline._kernels.counting import by_column
 from cutline._kernels.tensors import to_host
 from cutline._types import Array
 

@@ -1,4 +1,4 @@
-"""From the `data` argument to a `Dataset`, whatever holds the rows."""
+"""From the `data` argument to a `Rows`, whatever holds the rows."""
 
 from dataclasses import replace
 from typing import Any
@@ -6,18 +6,18 @@ from typing import Any
 from cutline._columns.sources import Source
 from cutline._data import conflicts
 from cutline._data.assembly import load
-from cutline._data.chunks import engine_for
 from cutline._data.columns import as_list
-from cutline._data.dataset import Dataset
 from cutline._data.opening import is_path, open_source
+from cutline._data.rows import Rows
 from cutline._data.spec import Spec
+from cutline._data.streaming.chunks import engine_for
 from cutline._data.streaming.stream import streamed
 from cutline._errors import InputError, option
 
 DEFAULT_BINS = 65_536
 
 
-def read(data: Any, spec: Spec) -> Dataset:
+def read(data: Any, spec: Spec) -> Rows:
     """The rows of any `data`: in memory, or as a stream under `bins` or from a cluster."""
     if spec.long and spec.id is None:
         name = "run_column" if spec.model_column is None else "model_column"
@@ -41,4 +41,4 @@ def read(data: Any, spec: Spec) -> Dataset:
     # An engine's frame goes through this too, to be refused the arguments that are for files.
     source = open_source(None if source else data, spec) or source
     rows = load(source, spec) if spec.bins is None else streamed(source, spec)
-    return rows.keeping(list(rows.entrants))
+    return rows.keeping(list(rows.models))

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._inference.distributions import Scale, critical
-from cutline._inference.ranked import ClassWeighting, Ranked
-from cutline._inference.resampling import coarse_cuts
+from cutline._inference.methods.resampling import coarse_cuts
+from cutline._inference.samples.ranked import ClassWeighting, Ranked
 from cutline._kernels import level_loops, threads
 from cutline._kernels.counting import count_pairs
 from cutline._metrics.levels import Levels
-from cutline._metrics.logistic import expit, fit, information, logit
 from cutline._metrics.noise import wilson
-from cutline._metrics.risks import decile_cuts
+from cutline._metrics.risks import decile_cuts, expit, fit, information, logit
 from cutline._types import Array
 
 _POINTS = 101

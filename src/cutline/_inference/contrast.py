@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from cutline._types import Array
 
+T = TypeVar("T")
 NONE, REFERENCE = -1, -2
 Pairs = tuple[Array, Array]
 """The first and the second of each."""
@@ -73,3 +74,16 @@ def holm(p: Array, family: Array, all_pairs: bool = True) -> Array:
     # Complex numbers are ordered by their real parts first, so each family starts afresh.
     adjusted[order] = np.maximum.accumulate(which + 1j * scaled).imag
     return adjusted
+
+
+def joined(parts: Sequence[T]) -> T:
+    """Named tuples of arrays as one, with each array's last axis extended."""
+    return cast(T, _joined(parts))
+
+
+def _joined(parts: Sequence[Any]) -> Any:
+    if parts[0] is None or len(parts) == 1:
+        return parts[0]
+    if isinstance(parts[0], tuple):
+        return type(parts[0])(*map(_joined, zip(*parts, strict=True)))
+    return np.concatenate(parts, axis=-1)

@@ -1,4 +1,4 @@
-"""Critical values and tail areas."""
+"""Critical values, tail areas, and the rows that it would take to settle a question."""
 
 import math
 from statistics import NormalDist
@@ -91,3 +91,23 @@ def percentile_ends(draws: Array, level: float) -> tuple[Any, Any]:
     low = np.maximum(np.floor((1 - level) / 2 * (count + 1)) - 1, 0).astype(np.intp)
     ends = np.take_along_axis(ordered, np.append(low, count - 1 - low, axis=-1), axis=-1)
     return ends[..., 0], ends[..., 1]
+
+
+def rounded_up(rows: float) -> int:
+    """An estimated number of rows, to three digits."""
+    step = 10 ** max(int(math.log10(rows)) - 2, 0)
+    return int(math.ceil(rows / step) * step)
+
+
+def rows_needed(
+    distance: float, se: float, rows: float, level: float, fixed: float = 0
+) -> int | None:
+    """The rows in all, or the runs, at which this distance would be shown four times in five.
+
+    `fixed` is a further standard error, which more rows would not shrink.
+    """
+    if not (distance > 1e-12 and 0 <= se < math.inf):
+        return None
+    z = critical(level) + critical(0.6)
+    room = (distance / z) ** 2 - fixed**2
+    return rounded_up(max(rows * se**2 / room, rows + 1)) if room > 0 else None

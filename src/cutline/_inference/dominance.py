@@ -8,8 +8,8 @@ import numpy as np
 
 from cutline._inference.contrast import Pairs
 from cutline._inference.distributions import critical
-from cutline._inference.ranked import Ranked
-from cutline._inference.sample import Group, Sample
+from cutline._inference.samples.ranked import Ranked
+from cutline._inference.samples.sample import Group, Sample
 from cutline._kernels import level_loops
 from cutline._kernels.counting import dense_table
 from cutline._metrics.levels import Levels

@@ -10,19 +10,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.bootstrap import Rechosen, resample
 from cutline._inference.contrast import Contrast, Pairs
-from cutline._inference.design import Influences, Strata
 from cutline._inference.dominance import Dominance, compare_curves
-from cutline._inference.moments import Linearised, Moments, moments
-from cutline._inference.of_costs import of_costs
-from cutline._inference.of_counts import Pooled
-from cutline._inference.of_scores import of_scores
+from cutline._inference.methods.bootstrap import Rechosen, resample
+from cutline._inference.methods.hypotheses import Combined, Percentiles
+from cutline._inference.methods.influences import Pooled, of_costs, of_scores
+from cutline._inference.methods.moments import Linearised, Moments, moments
+from cutline._inference.methods.score_test import score_test
 from cutline._inference.request import Request
-from cutline._inference.sample import Group, Sample
-from cutline._inference.score_test import score_test
-from cutline._inference.statistic import ChoiceNoise, Percentiles, Statistic
-from cutline._inference.tables import Tables, model_tables, view_tables
+from cutline._inference.samples.design import Influences, Strata
+from cutline._inference.samples.sample import Group, Sample
+from cutline._inference.samples.tables import Tables, model_tables, view_tables
 from cutline._kernels.counting import count_pairs
 from cutline._metrics import formulas
 from cutline._metrics.levels import POSITIVE, Counts
@@ -33,6 +31,30 @@ from cutline._types import Array
 
 # No function can have this name, and so no metric of the user's.
 PREVALENCE = replace(formulas.recall, name="share of positives")
+
+
+class ChoiceNoise(NamedTuple):
+    """The models' tables at thresholds chosen again."""
+
+    tables: Array
+    """By cell, model, threshold and resample. Those of one sample follow those of another."""
+    units: Array
+    """Of each sample."""
+    pairs: Array
+    """The places of each pair's two models. All the samples have as many."""
+
+
+class Statistic(NamedTuple):
+    """One metric, for the claims of a contrast. Every array has the claims on its last axis."""
+
+    contrast: Contrast
+    evidence: Tables | Moments | Combined
+    error_bound: Array | None = None
+    """Under bins: how far each value can be from the exact one."""
+    percentiles: Percentiles | None = None
+    choice: ChoiceNoise | None = None
+    optimism: Array | None = None
+    """How much each value is flattered by thresholds that its rows chose."""
 
 
 class Claims(Enum):
@@ -104,7 +126,7 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
                 pairs = request.among(sample.scored)[1]
                 found.dominance.update(compare_curves(sample, group, pairs, request.curve_level))
             if Claims.MODELS in wanted:
-                found.tallied |= {name: work.tallied(name) for name in sample.models}
+                found.tallied |= {name: work.tallied(name) for name in sample.outputs}
                 found.skipped |= work.skipped
                 found.rechosen |= {name: each.rechosen for name, each in work.resampled.items()}
     return found
@@ -155,7 +177,7 @@ class _Gathering:
 
     @cached_property
     def _actions(self) -> dict[str, Array]:
-        policies, outputs = self._request.policies, self._sample.models
+        policies, outputs = self._request.policies, self._sample.outputs
         return {name: policies[name].act(outputs[name]) for name in self._counted.names}
 
     def _among(self, names: Sequence[str]) -> _Models:

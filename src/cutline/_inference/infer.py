@@ -5,16 +5,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.bootstrap import variances_of_differences
-from cutline._inference.combined import Combined
-from cutline._inference.contrast import NONE, holm
+from cutline._inference.contrast import NONE, holm, joined
 from cutline._inference.estimates import EstimateTable
-from cutline._inference.gather import Claims, Gathered
-from cutline._inference.hypotheses import DifferenceTest, MomentTest, PercentileTest, Test, WaldTest
+from cutline._inference.gather import ChoiceNoise, Claims, Gathered, Statistic
+from cutline._inference.methods.bootstrap import variances_of_differences
+from cutline._inference.methods.hypotheses import (
+    Combined,
+    DifferenceTest,
+    MomentTest,
+    PercentileTest,
+    Test,
+    WaldTest,
+)
+from cutline._inference.methods.score_test import ScoreTest, score_test
 from cutline._inference.request import Request
-from cutline._inference.score_test import ScoreTest, score_test
-from cutline._inference.statistic import ChoiceNoise, Statistic, joined
-from cutline._inference.tables import Tables
+from cutline._inference.samples.tables import Tables
 from cutline._kernels.threads import in_turn
 from cutline._metrics import areas
 from cutline._metrics.metric import CountMetric, Metric, ThresholdMetric

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Protocol, TypeAlias
 
 import numpy as np
 
-from cutline._data.dataset import Model
+from cutline._data.rows import Output
 from cutline._inference.contrast import NO_PAIRS, NONE, Pairs
-from cutline._inference.ranked import ClassWeighting
-from cutline._inference.sample import Sample, Thresholds
+from cutline._inference.samples.ranked import ClassWeighting
+from cutline._inference.samples.sample import Sample, Thresholds
 from cutline._metrics.metric import CountMetric, Metric, RiskMetric, ScoreMetric, ThresholdMetric
 from cutline._metrics.outcomes import OutcomeLevels
 from cutline._types import Array
@@ -28,7 +28,7 @@ class Acting(Protocol):
     @property
     def thresholds(self) -> Sequence[Any]: ...
 
-    def act(self, output: Model) -> Array: ...
+    def act(self, output: Output) -> Array: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,7 +78,7 @@ class Request:
         return any(policy.reviews for policy in self.policies.values())
 
     def acting(self, sample: Sample) -> list[str]:
-        return [name for name in sample.models if name in self.policies]
+        return [name for name in sample.outputs if name in self.policies]
 
     @cached_property
     def numbers(self) -> dict[str, int]:
@@ -97,7 +97,7 @@ class Request:
 
     def having(self, metric: ScoreMetric, sample: Sample) -> list[str]:
         """Those of the sample's models that have this metric."""
-        names = sample.models if metric.takes_labels and sample.task.thresholded else sample.scored
+        names = sample.outputs if metric.takes_labels and sample.task.thresholded else sample.scored
         return [n for n in names if not (isinstance(metric, RiskMetric) and n in self.improbable)]
 
     @cached_property

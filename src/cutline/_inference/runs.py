@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._columns.limits import ALL_PAIRS
-from cutline._inference.combined import MANY_DEGREES, Combined, Margins
-from cutline._inference.contrast import NONE, REFERENCE, Contrast, Pairs
+from cutline._inference.contrast import NONE, REFERENCE, Contrast, Pairs, joined
 from cutline._inference.distributions import critical
 from cutline._inference.estimates import EstimateTable
+from cutline._inference.gather import Statistic
 from cutline._inference.infer import Estimator
-from cutline._inference.statistic import Statistic, joined
+from cutline._inference.methods.hypotheses import MANY_DEGREES, Combined, Margins
 from cutline._metrics.metric import Metric
 from cutline._types import Array
 

@@ -9,14 +9,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cutline._data.dataset import Model
+from cutline._data.rows import Output
 from cutline._errors import InputError
-from cutline._inference.contrast import NONE
+from cutline._inference.contrast import NONE, joined
 from cutline._inference.curve import Orientation
 from cutline._inference.estimates import EstimateTable
-from cutline._inference.hypotheses import WaldTest
-from cutline._inference.ranked import Ranked
-from cutline._inference.statistic import joined
+from cutline._inference.methods.hypotheses import WaldTest
+from cutline._inference.samples.ranked import Ranked
 from cutline._metrics import formulas
 from cutline._metrics.metric import CountMetric, Metric, ThresholdMetric
 from cutline._metrics.outcomes import Action, Flagging
@@ -95,7 +94,7 @@ class Band(Policy):
         margin = _width(ranked, ends, goals[0]) - _width(ranked, unsure, goals[0])
         return replace(self, choices=ends, margin=margin)
 
-    def act(self, output: Model) -> Array:
+    def act(self, output: Output) -> Array:
         low, high = (at_least(np.asarray(output.scores), end) for end in self.thresholds)
         return (low * np.uint8(Action.REVIEW) - high)[None]
 

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.ranked import Ranked
-from cutline._inference.resampling import coarse_cuts
+from cutline._inference.distributions import rounded_up
+from cutline._inference.methods.resampling import coarse_cuts
+from cutline._inference.samples.ranked import Ranked
 from cutline._metrics.outcomes import OutcomeLevels, Outcomes
 from cutline._policy.guarantee import Evidence, perfect_rows
 from cutline._policy.notes import NoGuarantee, NoPositives, TooFewRows, Unmet
 from cutline._policy.plan import Goal, Requirement
-from cutline._policy.power import rounded_up
 from cutline._records import Frozen, Record
 from cutline._types import Array
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._inference.distributions import critical
-from cutline._inference.ranked import ClassWeighting, Ranked
-from cutline._inference.score_test import score_test
-from cutline._inference.tables import model_tables
+from cutline._inference.methods.score_test import score_test
+from cutline._inference.samples.ranked import ClassWeighting, Ranked
+from cutline._inference.samples.tables import model_tables
 from cutline._metrics.levels import Cell, Levels
 from cutline._metrics.metric import CountMetric, Metric
 from cutline._policy.plan import Requirement

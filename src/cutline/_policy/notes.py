@@ -124,7 +124,7 @@ class IdleBaseline(NamedTuple):
     name: str
 
 
-Finding: TypeAlias = (
+Problem: TypeAlias = (
     HardLabels
     | Backwards
     | MissedInFloat32
@@ -148,7 +148,7 @@ Finding: TypeAlias = (
 
 
 class Note(NamedTuple):
-    finding: Finding
+    finding: Problem
     model: str | None = None
     where: tuple[str, Label] | None = None
     """The slice's column and value."""

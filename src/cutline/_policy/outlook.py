@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from cutline._inference.bootstrap import Rechosen
 from cutline._inference.distributions import critical, percentile_ends
-from cutline._inference.estimate import Estimate
-from cutline._inference.ranked import Ranked
-from cutline._inference.resampling import coarse_cuts
-from cutline._inference.unseen import typical_move
+from cutline._inference.estimates import Estimate
+from cutline._inference.methods.bootstrap import Rechosen
+from cutline._inference.methods.resampling import coarse_cuts
+from cutline._inference.samples.ranked import Ranked
+from cutline._inference.samples.unseen import typical_move
 from cutline._kernels.counting import tally
 from cutline._metrics.levels import Cell, Counts
 from cutline._metrics.metric import Metric, ThresholdMetric

@@ -11,10 +11,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from cutline._data.dataset import Model
+from cutline._data.rows import Output
 from cutline._inference.curve import Orientation
 from cutline._inference.estimates import EstimateTable
-from cutline._inference.ranked import Ranked
+from cutline._inference.samples.ranked import Ranked
 from cutline._metrics.metric import Metric, ThresholdMetric
 from cutline._policy.choice import Choice, Threshold, choose
 from cutline._policy.notes import NoPositives
@@ -49,7 +49,7 @@ class Policy:
         """At the same thresholds, to measure on other rows."""
         return replace(self, choices=[Choice(value=choice.value) for choice in self.choices])
 
-    def act(self, output: Model) -> Array:
+    def act(self, output: Output) -> Array:
         """Each row's place among the labels or, with thresholds, its `Action` in each view."""
         return np.asarray(output.predicted)
 
@@ -99,7 +99,7 @@ class Thresholds(Policy):
 
         return replace(self, choices=list(map(settled, self.choices, rankings)))
 
-    def act(self, output: Model) -> Array:
+    def act(self, output: Output) -> Array:
         scores = np.atleast_2d(
             np.asarray(output.predicted) if output.scores is None else output.scores
         )

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from cutline._data.rows import Renamings
 from cutline._errors import InputError, quoted
 from cutline._inference.curve import Orientation
 from cutline._policy.band import REVIEW, Band
@@ -24,7 +25,6 @@ _ADDED_AFTER = {1: {"negative": None, "cost_review": None}}
 SAMPLING = "weights", "frequency", "clusters"
 _LARGEST = 64 << 20
 Ranges = Mapping[str, Mapping[Literal["value", "low", "high"], float]]
-Renamings = tuple[tuple[Label | None, Label | None], ...]
 
 
 def fixed_policy(

@@ -1,13 +1,13 @@
 """Kinds of problem, each made of two-class views."""
 
-from cutline._data.dataset import Dataset
+from cutline._data.rows import Rows
 from cutline._tasks.binary import Binary
 from cutline._tasks.multiclass import Multiclass
 from cutline._tasks.multilabel import Multilabel
 from cutline._tasks.task import Task
 
 
-def task_of(data: Dataset) -> Task:
+def task_of(data: Rows) -> Task:
     """The one place that tells the kinds apart."""
     kind = Multilabel if data.truth.ndim > 1 else Multiclass if data.positive is None else Binary
     return kind(data.labels, data.positive, data.truth, not data.answered)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cutline._data.dataset import Model
+from cutline._data.rows import Output
 from cutline._metrics.metric import CountMetric, Pool, ThresholdMetric
 from cutline._metrics.outcomes import Outcomes
 from cutline._tasks.task import OneTable, Task, View
@@ -26,7 +26,7 @@ class Binary(Task):
     def classes(self) -> tuple[Array, int]:
         return (self.truth == 0).view(np.uint8), 2
 
-    def view(self, model: Model, number: int) -> View:
+    def view(self, model: Output, number: int) -> View:
         scores = model.predicted if model.scores is None else model.scores
         assert scores is not None
         return View(self.classes[0], scores)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from cutline._data.dataset import Model
+from cutline._data.rows import Output
 from cutline._errors import InputError
 from cutline._metrics import areas, formulas, risks
 from cutline._metrics.levels import Cell
@@ -37,7 +37,7 @@ class Multiclass(Task):
     def classes(self) -> tuple[Array, int]:
         return self.truth, len(self.labels)
 
-    def view(self, model: Model, number: int) -> View:
+    def view(self, model: Output, number: int) -> View:
         assert model.scores is not None
         return View((self.truth != number).view(np.uint8), model.scores[number])
 
@@ -73,7 +73,7 @@ class Multiclass(Task):
             return OneTable(_OF_CORRECT[metric.formula], of_correct=True)
         return None
 
-    def losses(self, metric: RowMetric, model: Model) -> Array:
+    def losses(self, metric: RowMetric, model: Output) -> Array:
         assert model.scores is not None
         given = model.scores[self.truth, np.arange(len(self.truth))].astype(np.float64)
         return metric.losses(given, model.scores)

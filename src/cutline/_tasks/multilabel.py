@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cutline._data.dataset import Model
+from cutline._data.rows import Output
 from cutline._errors import InputError
 from cutline._metrics import formulas
 from cutline._metrics.levels import Cell
@@ -40,7 +40,7 @@ class Multilabel(Task):
     def _sides(self) -> Array:
         return np.asarray(self.truth == 0).view(np.uint8)
 
-    def view(self, model: Model, number: int) -> View:
+    def view(self, model: Output, number: int) -> View:
         scores = model.predicted if model.scores is None else model.scores
         assert scores is not None
         return View(self._sides[number], scores[number])

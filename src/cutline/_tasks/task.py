@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
-from cutline._data.dataset import Model
+from cutline._data.rows import Output
 from cutline._metrics.metric import CountMetric, Metric, Pool, RowMetric, ThresholdMetric
 from cutline._metrics.outcomes import Flagging, Outcomes
 from cutline._types import Array, Label
@@ -67,7 +67,7 @@ class Task(ABC):
         """A code for each entry's class, and how many codes there are."""
 
     @abstractmethod
-    def view(self, model: Model, number: int) -> View: ...
+    def view(self, model: Output, number: int) -> View: ...
 
     @abstractmethod
     def cells(self, predicted: Array) -> Array:
@@ -108,7 +108,7 @@ class Task(ABC):
         whole = isinstance(metric, CountMetric) and metric.whole is not None
         return not self.per_class or (metric.average is None and not whole)
 
-    def losses(self, metric: RowMetric, model: Model) -> Array:
+    def losses(self, metric: RowMetric, model: Output) -> Array:
         """Each entry's loss, for a task that has `own_losses`."""
         raise NotImplementedError
 

@@ -13,8 +13,8 @@ from cutline._columns import numbers
 from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, complete_labels
 from cutline._data.columns import FREQUENCY, MODEL_ARGUMENTS, TRUTH, Chunk, Key
-from cutline._data.dataset import Dataset
 from cutline._data.reading import Reading
+from cutline._data.rows import Rows
 from cutline._errors import option, quoted
 from cutline._types import Array
 
@@ -84,8 +84,8 @@ def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally
     }
 
 
-def with_dropped(data: Dataset, tally: Tally) -> Dataset:
-    rivals = len(data.models) > 1 or any(model.scores is None for model in data.models.values())
+def with_dropped(data: Rows, tally: Tally) -> Rows:
+    rivals = len(data.outputs) > 1 or any(model.scores is None for model in data.outputs.values())
     warnings = dropped_note(tally, rivals) + data.warnings
     return replace(data, dropped=data.dropped + tally["dropped"], warnings=warnings)
 

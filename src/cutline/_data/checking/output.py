@@ -10,17 +10,18 @@ from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, in_order
 from cutline._columns.text import folded, is_missing_word, match_label, read_label
 from cutline._data.checking.classes import Classes, as_answers, check_probabilities
-from cutline._data.columns import Chunk, Key, as_list
-from cutline._data.dataset import Model
+from cutline._data.columns import Chunk, Key, as_list, matching
 from cutline._data.parts import is_name
-from cutline._data.patterns import matching
 from cutline._data.reading import Reading
+from cutline._data.rows import Output
 from cutline._errors import InputError, listing, option, quoted, suggestion
-from cutline._kernels.matrices import first_highest, stacked
+from cutline._kernels.counting import first_highest, stacked
 from cutline._types import Array, Label
 
 
-def model_output(chunk: Chunk, labels: Mapping[Key, Any], classes: Classes, negated: bool) -> Model:
+def model_output(
+    chunk: Chunk, labels: Mapping[Key, Any], classes: Classes, negated: bool
+) -> Output:
     """One model's scores, so that higher means positive, or its codes among the classes.
 
     `labels` has its columns, each with its class or its label, if any. A predicted label that is
@@ -31,14 +32,14 @@ def model_output(chunk: Chunk, labels: Mapping[Key, Any], classes: Classes, nega
         return _of_probabilities(chunk, labels, classes)
     if first.argument == "predictions":
         codes = [classes.codes(as_answers(chunk.columns[key], classes.labels)) for key in labels]
-        return Model(None, codes[0] if first.label is None else np.stack(codes))
+        return Output(None, codes[0] if first.label is None else np.stack(codes))
     scores = [_oriented(chunk, key, classes.positive, negated) for key in labels]
     if first.label is None:
-        return Model(scores[0], None)
-    return Model(np.stack(scores, dtype=numbers.common_dtype(scores), casting="unsafe"), None)
+        return Output(scores[0], None)
+    return Output(np.stack(scores, dtype=numbers.common_dtype(scores), casting="unsafe"), None)
 
 
-def _of_probabilities(chunk: Chunk, labels: Mapping[Key, Label], classes: Classes) -> Model:
+def _of_probabilities(chunk: Chunk, labels: Mapping[Key, Label], classes: Classes) -> Output:
     check_probabilities(chunk, labels)
     by_class: dict[Label, Array] = {}
     for key, label in labels.items():
@@ -57,9 +58,9 @@ def _of_probabilities(chunk: Chunk, labels: Mapping[Key, Label], classes: Classe
             f"{listing(lacking)}. Give it a column for each class."
         )
     if classes.positive is not None:
-        return Model(by_class[classes.positive], None)
+        return Output(by_class[classes.positive], None)
     matrix = stacked([by_class[label] for label in classes.labels])
-    return Model(matrix, first_highest(matrix))
+    return Output(matrix, first_highest(matrix))
 
 
 def negated_models(given: Any, chunk: Chunk, reading: Reading) -> frozenset[str]:
@@ -107,7 +108,7 @@ def _oriented(chunk: Chunk, key: Key, positive: Label | None, negated: bool) -> 
 
 def new_output(
     chunk: Chunk, classes: Classes, *, negated: bool, float32: bool, missing: str | None
-) -> tuple[Model, Array]:
+) -> tuple[Output, Array]:
     """A saved model's output for rows that have no truth, and which of them have no answer.
 
     `missing` is "error" or "drop", or None where there is no such option.

@@ -12,10 +12,20 @@ from cutline._columns.labels import declared_labels, plain
 from cutline._columns.limits import MAX_LABELS, check_limit
 from cutline._columns.sources import TOP_ROWS, Source, in_memory
 from cutline._columns.text import folded, read_label
-from cutline._data.columns import MODEL_ARGUMENTS, TRUTH, Key, as_list, assignments
+from cutline._data.columns import (
+    LABEL,
+    MODEL_ARGUMENTS,
+    TRUTH,
+    Key,
+    as_list,
+    as_template,
+    assignments,
+    filled,
+    for_label,
+    matching,
+)
 from cutline._data.opening import read_columns
 from cutline._data.parts import Part, located, parsed
-from cutline._data.patterns import LABEL, as_template, filled, for_label, matching
 from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._kernels.tensors import to_host

@@ -13,7 +13,7 @@ from cutline._columns.limits import MAX_MODELS, MAX_SEARCHED, check_limit
 from cutline._columns.numbers import ordered_levels
 from cutline._columns.sources import TOP_ROWS, Source, in_memory
 from cutline._columns.text import is_missing_word
-from cutline._data.columns import FREQUENCY, ID, TRUTH, Key, as_list, assignments
+from cutline._data.columns import FREQUENCY, ID, LABEL, TRUTH, Key, as_list, assignments, matching
 from cutline._data.naming.models import (
     model_columns,
     models_by_label,
@@ -23,7 +23,6 @@ from cutline._data.naming.models import (
 )
 from cutline._data.opening import read_columns
 from cutline._data.parts import Part, is_name, located, picked
-from cutline._data.patterns import LABEL, matching
 from cutline._data.slicing import Slicing, Term, date_fields, parsed_term, quantile_edges
 from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, option, quoted, suggestion
@@ -39,7 +38,7 @@ class Wanted:
     """
 
     def __init__(self, source: Source | None, spec: Spec):
-        self._source, self._spec = source, arguments
+        self._source, self._spec = source, spec
         self._models: list[str] = []
         self.columns: dict[Key, Any] = {}
         self.slicings: dict[Key, Slicing] = {}

@@ -14,14 +14,14 @@ from cutline._columns.limits import MAX_BINS
 from cutline._columns.numbers import as_whole
 from cutline._columns.sources import Source
 from cutline._columns.text import MOST_LABELS
-from cutline._data import chunks
 from cutline._data.assembly import Schema, row_weights, schema_of, with_notes
 from cutline._data.checking.dropping import Tally, keep_usable_rows, with_dropped
 from cutline._data.columns import ID, TRUTH, Chunk, Key
 from cutline._data.conflicts import SEVERAL_LABELS, STREAM, check_conflicts
-from cutline._data.dataset import Dataset, combined_weights
 from cutline._data.reading import Reading
+from cutline._data.rows import Rows, combined_weights
 from cutline._data.spec import Spec
+from cutline._data.streaming import chunks
 from cutline._data.streaming.sketch import Sketch
 from cutline._errors import InputError
 from cutline._kernels.counting import tally
@@ -48,7 +48,7 @@ class Stream:
     _visit: Callable[..., Tally]
     _fingerprint: int
 
-    def total(self, task: Callable[[Dataset], Any], data: Dataset) -> tuple[Any, Dataset]:
+    def total(self, task: Callable[[Rows], Any], data: Rows) -> tuple[Any, Rows]:
         """The sum of the task's results over all chunks, and the data with the pass's counts."""
         sums = self._run(partial(self._visit, task=task)) or {}
         if (sums.get("fingerprint", 0) - self._fingerprint) % (1 << 64):
@@ -59,7 +59,7 @@ class Stream:
         return sums["result"], with_dropped(replace(data, answered=answered), sums["tally"])
 
 
-def streamed(source: Source | None, spec: Spec) -> Dataset:
+def streamed(source: Source | None, spec: Spec) -> Rows:
     """A dataset of no rows, which has their schema and their `stream`."""
     bins = as_whole(spec.bins, "bins", 2, MAX_BINS)
     seed = as_whole(spec.seed, "seed", 0, 2**64)
@@ -194,7 +194,7 @@ def _sketches(
     return sketches
 
 
-def _oriented_sketches(data: Dataset, bins: int, seed: int) -> dict[Any, dict[str, Sketch]]:
-    scores = {name: scores for name, (scores, _) in data.models.items() if scores is not None}
+def _oriented_sketches(data: Rows, bins: int, seed: int) -> dict[Any, dict[str, Sketch]]:
+    scores = {name: scores for name, (scores, _) in data.outputs.items() if scores is not None}
     weights = combined_weights(data.weights, data.frequency)
     return _sketches(Labels(data.truth, (0, 1)), scores, weights, bins, seed)

@@ -13,7 +13,7 @@ from cutline._analysis.findings.models import crossings
 from cutline._errors import InputError, joined, quoted, suggestion
 from cutline._inference.calibration import grouped, smooth
 from cutline._inference.curve import Curve
-from cutline._inference.estimate import Estimate
+from cutline._inference.estimates import Estimate
 from cutline._metrics.formulas import flagged, fpr, lift, precision, recall
 from cutline._metrics.levels import Counts, Levels
 from cutline._metrics.metric import CountMetric, Metric, ThresholdMetric

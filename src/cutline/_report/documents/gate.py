@@ -2,7 +2,7 @@
 
 from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._analysis.records import Check
-from cutline._policy.power import wants_bins
+from cutline._inference.estimates import wants_bins
 from cutline._report.blocks import Document, Section, Table, Text, warning_items
 from cutline._report.documents.tables import from_columns
 from cutline._report.forwarding import forwardable_gate

@@ -11,7 +11,7 @@ from cutline._analysis.findings.slices import in_column, shortfalls
 from cutline._errors import InputError
 from cutline._report import picks
 from cutline._report.blocks import Charts, Document, Section, Sliders, Table, Text, filled
-from cutline._report.charts import Chart, Heatmap, estimates, scores, slices
+from cutline._report.charts import Chart, Heatmap, estimates, scores
 from cutline._report.charts.curves import Gallery
 from cutline._report.documents.gate import check_blocks
 from cutline._report.documents.tables import Tables, describe_rows
@@ -180,10 +180,15 @@ def _slices(tables: Tables, by: str) -> Document:
     yield Text(" ".join(texts))
     if by in result.times:
         names = dict.fromkeys([*metrics[:2], "roc_auc", "precision"])
-        charts = [partial(slices.values, result, by, name) for name in names]
-        yield _charts(*charts, partial(slices.prevalence, result, by))
+        charts = [partial(estimates.slice_values, result, by, name) for name in names]
+        yield _charts(*charts, partial(estimates.slice_prevalence, result, by))
     elif metrics:
-        yield _charts(*(partial(f, result, by, metrics[0]) for f in (slices.values, slices.gaps)))
+        yield _charts(
+            *(
+                partial(f, result, by, metrics[0])
+                for f in (estimates.slice_values, estimates.slice_gaps)
+            )
+        )
     listed = column if by in result.times else ordered
     yield Table(tables.slices(listed[:_SLICES], metrics), f"{model} in each slice")
     if len(column) > _SLICES:

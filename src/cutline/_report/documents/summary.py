@@ -11,8 +11,7 @@ from cutline._report import picks
 from cutline._report.blocks import Items, Rows, Table, Text, filled
 from cutline._report.documents.tables import Tables, describe_rows, population
 from cutline._report.names import short
-from cutline._report.rendering.terminal import fits
-from cutline._report.rendering.text import notebook, terminal
+from cutline._report.rendering.text import fits, notebook, terminal
 from cutline._report.words import plural
 from cutline._report.words.findings import sentences
 

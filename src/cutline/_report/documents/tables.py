@@ -9,7 +9,7 @@ import numpy as np
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Comparison, ModelResult, Slice
 from cutline._errors import quoted
-from cutline._inference.estimate import Estimate
+from cutline._inference.estimates import Estimate
 from cutline._policy.choice import Threshold
 from cutline._report.blocks import Rows
 from cutline._report.names import Namer, namer

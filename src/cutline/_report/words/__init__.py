@@ -6,7 +6,7 @@ from typing import Any
 
 from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._errors import joined
-from cutline._inference.estimate import Estimate
+from cutline._inference.estimates import Estimate
 
 NO_CURVE = "Predicted labels have no thresholds, and so no curve. Pass scores."
 NO_PROBABILITIES = (

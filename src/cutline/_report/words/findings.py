@@ -6,7 +6,7 @@ from itertools import groupby
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings.slices import weak_slices
 from cutline._analysis.records import Comparison, Finding
-from cutline._analysis.weak import MISSABLE_SHARE
+from cutline._analysis.slices.weak import MISSABLE_SHARE
 from cutline._errors import joined
 from cutline._policy.notes import PooledReference
 from cutline._records import Frozen

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.findings.cases import Cases, band_cases, cases, prevalence, round_number
+from cutline._analysis.findings.models import Cases, band_cases, cases, prevalence, round_number
 from cutline._analysis.records import ModelResult
 from cutline._report.words import averaged, interval, percent, some_names
 

@@ -8,8 +8,8 @@ from cutline._analysis.findings import models
 from cutline._analysis.records import Finding, ModelResult, Review
 from cutline._analysis.verdict import Standing
 from cutline._errors import joined, listing
+from cutline._inference.estimates import wants_bins
 from cutline._policy.plan import Plan
-from cutline._policy.power import wants_bins
 from cutline._report.words import averaged, figure, interval, p_text, percent, some_names
 from cutline._report.words.checks import confirmation_sentence
 from cutline._report.words.findings import sentence, sentences

@@ -10,9 +10,9 @@ import numpy as np
 from cutline._analysis.records import Finding
 from cutline._analysis.review import FEW
 from cutline._errors import joined, listing, option, quoted
-from cutline._metrics.checks import hard_labels_warning
 from cutline._metrics.levels import POSITIVE
 from cutline._metrics.metric import why_pool_undefined, why_skipped, why_undefined
+from cutline._metrics.rankings import hard_labels_warning
 from cutline._policy import notes
 from cutline._policy.plan import Requirement
 from cutline._report.words import figure, some_names
@@ -46,7 +46,7 @@ def _continuing(text: str) -> str:
     return text[0].lower() + text[1:]
 
 
-def warning(finding: notes.Finding) -> str:
+def warning(finding: notes.Problem) -> str:
     match finding:
         case notes.HardLabels():
             return hard_labels_warning("The score")

@@ -5,10 +5,61 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cutline._inference.distributions import Outcome, Scale
-from cutline._inference.moments import Moments
-from cutline._inference.unseen import UNSEEN_ROWS, saturated
+from cutline._inference.distributions import Outcome, Scale, percentile_ends
+from cutline._inference.methods.bootstrap import deviation
+from cutline._inference.methods.moments import Moments
+from cutline._inference.samples.unseen import UNSEEN_ROWS, saturated
 from cutline._types import Array
+
+# As good as the normal distribution, and still a number to calculate with.
+MANY_DEGREES = 1e9
+
+
+class Margins(NamedTuple):
+    """Standard errors, and how far the tests at some level reach below and above the values."""
+
+    se: Array
+    down: Array
+    up: Array
+
+
+class Combined(NamedTuple):
+    """At one level, with a place for each claim. It is its own test."""
+
+    value: Array
+    se: Array
+    down: Array
+    up: Array
+    degrees: Array
+
+    def run(self, level: float, null: Any) -> Outcome:
+        """At other levels, what a reach has beyond the standard errors grows with their number
+        squared, as a score test's does."""
+        scale, p = Scale(degrees=self.degrees), np.nan
+        if null is not None:
+            z, distance = scale.critical(level), np.abs(self.value - null)
+            reach = np.where(self.value > null, self.down, self.up)
+            slope = np.minimum(self.se, reach / z)
+            bend = np.maximum(reach - slope * z, 0) / z**2
+            p = scale.p(2 * distance / (slope + np.sqrt(slope**2 + 4 * bend * distance)))
+        return Outcome(self.value - self.down, self.value + self.up, p)
+
+
+def difference(
+    value: Array, first: Margins, second: Margins, correlation: Array, critical: Any
+) -> Combined:
+    """Each end takes the two intervals' ends that lead to it, as in Newcombe's interval for rates.
+
+    Only the `critical` standard errors within a reach can cancel: the rest is for rows not seen.
+    """
+
+    def reach(one: Array, other: Array) -> Any:
+        seen = np.minimum(one, critical * first.se) * np.minimum(other, critical * second.se)
+        return np.sqrt(np.maximum(one**2 + other**2 - 2 * correlation * seen, 0))
+
+    variance = first.se**2 + second.se**2 - 2 * correlation * first.se * second.se
+    down, up = reach(first.down, second.up), reach(first.up, second.down)
+    return Combined(value, np.sqrt(np.maximum(variance, 0)), down, up, 0 * value + MANY_DEGREES)
 
 
 class Test(Protocol):
@@ -86,6 +137,24 @@ class WaldTest(NamedTuple):
         reach = scale.critical(level) * self.se
         p = np.nan if null is None else scale.p((self.value - null) / self.se)
         return Outcome(self.value - reach, self.value + reach, p)
+
+
+class Percentiles(NamedTuple):
+    """What is kept of a bootstrap."""
+
+    se: Array
+    ends: Array
+    """The low and the high end, at each of the request's levels."""
+    p: Array
+
+    @classmethod
+    def of(cls, draws: Array, levels: Sequence[float]) -> "Percentiles":
+        """From draws by claim and resample."""
+        beyond = np.minimum(np.sum(draws <= 0, axis=-1), np.sum(draws >= 0, axis=-1))
+        # With no draw beyond 0 the interval leaves it out at any level, and the other test decides.
+        p = 2 * (beyond + 1) / (np.sum(~np.isnan(draws), axis=-1) + 1) * (beyond > 0)
+        ends = np.array([percentile_ends(draws, level) for level in levels])
+        return cls(deviation(draws), ends, np.minimum(p, 1))
 
 
 class PercentileTest(NamedTuple):

@@ -6,21 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from cutline._data.dataset import Model
+from cutline._data.rows import Output
 from cutline._errors import InputError
 from cutline._inference.contrast import NO_PAIRS, Pairs
-from cutline._inference.design import Design
-from cutline._inference.estimate import Estimate
-from cutline._inference.estimates import Claim, EstimateTable
+from cutline._inference.estimates import Claim, Estimate, EstimateTable
 from cutline._inference.gather import gather
 from cutline._inference.infer import Estimator
-from cutline._inference.ranked import ClassWeighting
 from cutline._inference.request import Request
-from cutline._inference.sample import Group, Sample
-from cutline._metrics.bins import Binned
+from cutline._inference.samples.design import Design
+from cutline._inference.samples.ranked import ClassWeighting
+from cutline._inference.samples.sample import Group, Sample
 from cutline._metrics.levels import Cells, Counts
 from cutline._metrics.metric import Metric
-from cutline._metrics.sides import Sides
+from cutline._metrics.rankings import Binned, Sides
 from cutline._policy.choice import Choice
 from cutline._policy.policy import Policy, Thresholds
 from cutline._tasks.binary import Binary
@@ -40,9 +38,9 @@ def estimated(
     """Of all the sample's models. Only predicted labels have metrics of counts."""
     as_predicted = Policy() if sample.task.per_class else Thresholds([Choice(value=1.0)])
     request = Request(
-        names=list(sample.models),
+        names=list(sample.outputs),
         metrics=metrics,
-        policies={name: as_predicted for name in sample.models if name not in sample.scored},
+        policies={name: as_predicted for name in sample.outputs if name not in sample.scored},
         weighting=ClassWeighting(prevalence),
         interval=interval,
         pairs=pairs,
@@ -56,14 +54,17 @@ def two_classes(truth: Array) -> Task:
 
 
 def of_table(counts: Counts, metric: Metric, level: float, prevalence: float | None) -> Estimate:
-    task, model = two_classes(np.array([1, 0, 1, 0])), Model(None, np.array([1, 1, 0, 0], np.uint8))
+    task, model = (
+        two_classes(np.array([1, 0, 1, 0])),
+        Output(None, np.array([1, 1, 0, 0], np.uint8)),
+    )
     return _one(_counted(task, model, np.array(counts)), metric, level, prevalence)
 
 
 def of_matrix(cells: Cells, classes: int, metric: Metric, level: float) -> Estimate:
     truth, predicted = (each.astype(np.int32) for each in cells[:2])
     task = _AllClasses(tuple(range(classes)), None, truth)
-    return _one(_counted(task, Model(None, predicted), cells.total), metric, level, None)
+    return _one(_counted(task, Output(None, predicted), cells.total), metric, level, None)
 
 
 class _AllClasses(Multiclass):
@@ -79,17 +80,19 @@ def of_ranking(
     if isinstance(state, Binned):
         levels = state.levels
         task = two_classes(np.repeat([1, 0], len(levels.scores)))
-        model = Model(np.tile(levels.scores, 2), None)
+        model = Output(np.tile(levels.scores, 2), None)
         sample = _counted(task, model, np.append(levels.pos, levels.neg))
         return _one(replace(sample, tops={"": state.tops}), metric, level, prevalence)
     scores = np.concatenate([side.scores for side in state])
     weights = None if state[0].weights is None else np.concatenate([s.weights for s in state])
     task = two_classes(np.arange(len(scores)) < len(state[0].scores))
-    sample = Sample.of(task, Design.of(len(scores), weights, None, None), {"": Model(scores, None)})
+    sample = Sample.of(
+        task, Design.of(len(scores), weights, None, None), {"": Output(scores, None)}
+    )
     return _one(sample, metric, level, prevalence)
 
 
-def _counted(task: Task, model: Model, totals: Array) -> Sample:
+def _counted(task: Task, model: Output, totals: Array) -> Sample:
     if (totals % 1).any():
         raise InputError(
             "An interval needs counts of rows, but these totals are fractional. Pass the rows and "

@@ -1,12 +1,12 @@
-"""The options, checked and combined into a `Plan`."""
+"""The options, checked against the data and combined into a `Plan`."""
 
 import math
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from cutline._api.lookup import constant_costs, find_metric, function_of, parse_requirement
 from cutline._api.policies import given_thresholds
 from cutline._columns.labels import plain
 from cutline._columns.limits import (
@@ -23,7 +23,7 @@ from cutline._columns.numbers import as_share, as_whole
 from cutline._columns.text import match_label
 from cutline._data import conflicts
 from cutline._data.columns import as_list
-from cutline._data.dataset import Dataset
+from cutline._data.rows import Rows
 from cutline._data.slicing import MISSING
 from cutline._data.spec import EvaluateSpec, Spec, varies_by_row
 from cutline._errors import InputError, joined, listing, option, quoted, suggestion
@@ -36,6 +36,47 @@ from cutline._tasks import task_of
 from cutline._tasks.task import Task
 
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv", "flagged")
+
+
+def find_metric(name: Any, options: Spec, data: Rows) -> Metric:
+    """A metric as it applies to these data."""
+    metric = resolve(name, *constant_costs(options))
+    if metric is formulas.reviewed and not options.banded:
+        raise InputError("reviewed is the share of rows in a review band, but there is none.")
+    if options.priced and function_of(metric) is formulas.cost.formula and not metric.average:
+        return formulas.cost_by_row
+    if options.priced and metric.name.startswith(("cost@", "cost_")):
+        raise InputError(f"{metric.name} cannot be used with columns of costs. Use 'cost' itself.")
+    metric = task_of(data).adapted(metric)
+    return Band.adapted(metric) if options.banded else metric
+
+
+def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
+    """Read `recall>=0.9`."""
+    pattern = r"\s*([^<>=\s]+)\s*([<>])=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
+    if not isinstance(text, str) or not (match := re.fullmatch(pattern, text)):
+        raise InputError(
+            f"Cannot read the requirement {quoted(text)}. Write metric>=number or metric<=number, "
+            "with a decimal point as in 'recall>=0.9', and keep the quotes in a shell."
+        )
+    metric, limit = find(match[1]), float(match[3])
+    low, high = metric.bounds
+    if not low <= limit <= high:
+        raise InputError(
+            f"In {quoted(text)}, {limit:g} is outside {metric.name}'s range of {low:g} to "
+            f"{high:g}. Write 0.9 for 90%."
+        )
+    return Requirement(metric, 1 if match[2] == ">" else -1, limit)
+
+
+def constant_costs(options: Spec) -> tuple[Any, Any]:
+    """A column counts as 1 here."""
+    costs = {name: 1.0 if varies_by_row(cost) else cost for name, cost in options.costs.items()}
+    return costs["cost_fp"], costs["cost_fn"]
+
+
+def function_of(metric: Metric) -> object:
+    return getattr(metric.formula, "func", metric.formula)
 
 
 class Preset(NamedTuple):
@@ -61,12 +102,12 @@ _PRESETS = {
 }
 
 
-def checked_thresholds(options: Spec, data: Dataset) -> dict[str, Any]:
+def checked_thresholds(options: Spec, data: Rows) -> dict[str, Any]:
     """Those that are given, once the options are known to fit each other and the data."""
     thresholds = given_thresholds(options.threshold, data)
     partly = [isinstance(x, dict) and len(x) < len(data.labels) for x in thresholds.values()]
     task = task_of(data)
-    labelled = [output.scores is None for output in data.models.values()]
+    labelled = [output.scores is None for output in data.outputs.values()]
     # Elsewhere a requirement is only checked, and so conflicts with nothing.
     choosing = isinstance(options, EvaluateSpec) and options.decision is None
     facts: dict[str, bool | str] = {
@@ -81,7 +122,7 @@ def checked_thresholds(options: Spec, data: Dataset) -> dict[str, Any]:
         conflicts.ANY_LABELS: any(labelled),
         conflicts.ONLY_LABELS: all(labelled),
         conflicts.REVIEW_CLASS: REVIEW in data.labels,
-        conflicts.MANY_MODELS: len(data.entrants) > ALL_PAIRS,
+        conflicts.MANY_MODELS: len(data.models) > ALL_PAIRS,
     }
     conflicts.check_conflicts(options, facts)
     # The ranges by cost use the costs, so they are checked whether or not that metric is reported.
@@ -89,7 +130,7 @@ def checked_thresholds(options: Spec, data: Dataset) -> dict[str, Any]:
     return thresholds
 
 
-def plan_of(options: Spec, data: Dataset, metrics: Sequence[Metric], rank_by: Metric) -> Plan:
+def plan_of(options: Spec, data: Rows, metrics: Sequence[Metric], rank_by: Metric) -> Plan:
     """What `evaluate` and `gate` share: to measure these, and choose nothing."""
     by_name: dict[str, Metric] = {}
     for metric in metrics:
@@ -114,7 +155,7 @@ def plan_of(options: Spec, data: Dataset, metrics: Sequence[Metric], rank_by: Me
     )
 
 
-def evaluation_plan(options: EvaluateSpec, data: Dataset, confirming: str | None) -> Plan:
+def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -> Plan:
     """With the model of a saved decision, the requirements are checked and choose nothing."""
     task = task_of(data)
     preset = Preset(task.defaults) if options.preset is None else _PRESETS[options.preset]
@@ -132,8 +173,8 @@ def evaluation_plan(options: EvaluateSpec, data: Dataset, confirming: str | None
             name = requirement.metric.name
             raise InputError(f"guarantee covers {joined(GUARANTEED)}, but not {name}.")
 
-    labelled = [name for name, output in data.models.items() if output.scores is None]
-    scored = len(labelled) < len(data.models)
+    labelled = [name for name, output in data.outputs.items() if output.scores is None]
+    scored = len(labelled) < len(data.outputs)
     if options.rank_by is not None:
         rank_by = find(options.rank_by)
     elif options.banded:
@@ -146,7 +187,7 @@ def evaluation_plan(options: EvaluateSpec, data: Dataset, confirming: str | None
     if type(rank_by) is ScoreMetric and labelled:
         raise InputError(f"{rank_by.name} needs scores, so it cannot rank {listing(labelled)}.")
     if rank_by.ideal is not None:
-        many = len(data.entrants) > ALL_PAIRS
+        many = len(data.models) > ALL_PAIRS
         conflicts.check_conflicts(options, {conflicts.IDEAL: True, conflicts.MANY_MODELS: many})
 
     usual = preset.metrics
@@ -238,7 +279,7 @@ def _chooser(objective: Metric, requirements: Sequence[Requirement], task: Task)
     return replace(objective, name=objective.name.rpartition("_")[0], average=None)
 
 
-def _references(given: Any, data: Dataset) -> dict[str, int]:
+def _references(given: Any, data: Rows) -> dict[str, int]:
     found = {}
     for entry in given.items() if isinstance(given, Mapping) else as_list(given):
         if isinstance(entry, str) and "=" in entry:
@@ -264,10 +305,10 @@ def _references(given: Any, data: Dataset) -> dict[str, int]:
     return found
 
 
-def _check_size(data: Dataset, metrics: int, resamples: int, bootstrap: bool) -> None:
-    slices, models = sum(len(column.values) for column in data.by.values()), len(data.models)
+def _check_size(data: Rows, metrics: int, resamples: int, bootstrap: bool) -> None:
+    slices, models = sum(len(column.values) for column in data.by.values()), len(data.outputs)
     check_limit(slices, MAX_SLICES, "by makes {} slices", "Group the values more coarsely.")
-    entrants = len(data.entrants)
+    entrants = len(data.models)
     pairs = math.comb(entrants, 2) if entrants <= ALL_PAIRS else entrants
     task = task_of(data)
     classes = len(task.view_labels)
@@ -284,10 +325,10 @@ def _check_size(data: Dataset, metrics: int, resamples: int, bootstrap: bool) ->
         check_limit(draws, MAX_CLASS_RESAMPLES, what, f"Use fewer resamples{other}.")
 
 
-def _check_applies(metric: Metric, data: Dataset) -> None:
+def _check_applies(metric: Metric, data: Rows) -> None:
     if not isinstance(metric, ScoreMetric):
         return
-    scored = any(output.scores is not None for output in data.models.values())
+    scored = any(output.scores is not None for output in data.outputs.values())
     if not scored and not (metric.takes_labels and task_of(data).thresholded):
         raise InputError(f"{metric.name} needs scores, but every model has only predicted labels.")
     if metric.average is not None and not task_of(data).per_class:

@@ -1,6 +1,6 @@
 """The validated rows that an evaluation works on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._columns.labels import Labels
-from cutline._data.inputs import Inputs
 from cutline._data.slicing import Slices
 from cutline._types import Array, Label
 
 
-class Model(NamedTuple):
+class Output(NamedTuple):
     """One model's output. With two classes, `scores` is its score or else `predicted` is 0 or 1.
 
     With more, `predicted` indexes the labels, and `scores` has a row for each class, if any.
@@ -23,12 +22,32 @@ class Model(NamedTuple):
     scores: Array | None
     predicted: Array | None
 
-    def take(self, rows: Array) -> "Model":
-        return Model(_taken(self.scores, rows), _taken(self.predicted, rows))
+    def take(self, rows: Array) -> "Output":
+        return Output(_taken(self.scores, rows), _taken(self.predicted, rows))
+
+
+Renamings = tuple[tuple[Label | None, Label | None], ...]
+
+
+class Inputs(NamedTuple):
+    """Where a model's values were read from, so that a saved decision can read them again."""
+
+    argument: str
+    columns: Mapping[Label | None, str] | None
+    """By class or label, or under None if there is just one. None if they have no names."""
+    float32: bool
+    probability_of: str | None
+    model_column: str | None
+    recode: Renamings
+    """Of its predicted labels."""
+    truth: str | None
+    truth_recode: Renamings
+    negative: Label | None
+    """With several labels, the value that means no."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dataset:
+class Rows:
     """Complete rows of positive weight."""
 
     labels: tuple[Label, ...]
@@ -37,7 +56,8 @@ class Dataset:
     truth: Array
     """1 for a positive and 0 for a negative; with more classes, an index into `labels`.
     With several labels, it has a row of 0 and 1 for each."""
-    models: dict[str, Model]
+    outputs: dict[str, Output]
+    """Each run's."""
     weights: Array | None = None
     frequency: Array | None = None
     clusters: Array | None = None
@@ -52,7 +72,7 @@ class Dataset:
     search: dict[str, Slices | Array] = field(default_factory=dict)
     """A column of measurements has NaN where one is missing."""
     runs: dict[str, dict[str, str]] = field(default_factory=dict)
-    """For each model that has runs: what each run is called there, and among `models`."""
+    """For each model that has runs: what each run is called there, and among `outputs`."""
     ids: Labels | None = None
     positions: Array | None = None
     """Each row's in the input, if any were left out."""
@@ -66,21 +86,21 @@ class Dataset:
     """Under bins, the `Stream` that holds the rows. The arrays here are then empty."""
 
     @cached_property
-    def entrants(self) -> dict[str, list[str]]:
-        """What is reported and ranked, each with its runs among `models`. Most have just one."""
-        owners = {model: name for name, runs in self.runs.items() for model in runs.values()}
-        entrants: dict[str, list[str]] = {}
-        for model in self.models:
-            entrants.setdefault(owners.get(model, model), []).append(model)
-        return entrants
+    def models(self) -> dict[str, list[str]]:
+        """What is reported and ranked: each model's name, and its runs. Most have just one."""
+        owners = {run: name for name, runs in self.runs.items() for run in runs.values()}
+        models: dict[str, list[str]] = {}
+        for run in self.outputs:
+            models.setdefault(owners.get(run, run), []).append(run)
+        return models
 
-    def take(self, rows: Array) -> "Dataset":
+    def take(self, rows: Array) -> "Rows":
         """Some of the rows, with what is needed to measure them."""
         clusters = _taken(self.clusters, rows)
         return replace(
             self,
             truth=self.truth.take(rows, axis=-1),
-            models={name: model.take(rows) for name, model in self.models.items()},
+            outputs={name: model.take(rows) for name, model in self.outputs.items()},
             weights=_taken(self.weights, rows),
             frequency=_taken(self.frequency, rows),
             clusters=None if clusters is None else np.unique(clusters, return_inverse=True)[1],
@@ -92,11 +112,11 @@ class Dataset:
             positions=None,
         )
 
-    def keeping(self, entrants: Sequence[str]) -> "Dataset":
+    def keeping(self, models: Sequence[str]) -> "Rows":
         """With only these, in this order, and each one's runs next to each other."""
-        models = {run: self.models[run] for name in entrants for run in self.entrants[name]}
-        runs = {name: self.runs[name] for name in self.runs if name in entrants}
-        return replace(self, models=models, runs=runs)
+        outputs = {run: self.outputs[run] for name in models for run in self.models[name]}
+        runs = {name: self.runs[name] for name in self.runs if name in models}
+        return replace(self, outputs=outputs, runs=runs)
 
 
 def _taken(values: Array | None, rows: Array) -> Array | None:

@@ -6,18 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._inference.bootstrap import without_each
-from cutline._inference.combined import Margins, difference
-from cutline._inference.contrast import NO_PAIRS, NONE, REFERENCE, Contrast
+from cutline._inference.contrast import NO_PAIRS, NONE, REFERENCE, Contrast, joined
 from cutline._inference.distributions import critical
 from cutline._inference.estimates import EstimateTable
-from cutline._inference.gather import PREVALENCE, Gathered, gather
+from cutline._inference.gather import PREVALENCE, Gathered, Statistic, gather
 from cutline._inference.infer import Estimator
-from cutline._inference.ranked import ClassWeighting
+from cutline._inference.methods.bootstrap import without_each
+from cutline._inference.methods.hypotheses import Margins, difference
 from cutline._inference.request import Request
 from cutline._inference.runs import Models
-from cutline._inference.sources import Source, part
-from cutline._inference.statistic import Statistic, joined
+from cutline._inference.samples.ranked import ClassWeighting
+from cutline._inference.samples.sample import Source, part
 from cutline._metrics.metric import Metric
 from cutline._types import Array
 

@@ -14,15 +14,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._columns.limits import ALL_PAIRS, MAX_BINNED_CELLS, check_limit
-from cutline._data.dataset import Dataset, Model
+from cutline._data.rows import Output, Rows
 from cutline._data.slicing import Slices
 from cutline._data.streaming.sketch import Edges
 from cutline._errors import quoted
-from cutline._inference.design import Design, Weights
-from cutline._inference.resampling import coarse_cuts
-from cutline._inference.sample import Group, Sample, Thresholds
-from cutline._kernels.binning import Extent, locate
-from cutline._metrics.bins import binnable
+from cutline._inference.methods.resampling import coarse_cuts
+from cutline._inference.samples.design import Design, Weights
+from cutline._inference.samples.sample import Group, Sample, Thresholds
+from cutline._kernels.sorting import Extent, locate
+from cutline._metrics.rankings import binnable
 from cutline._tasks import task_of
 from cutline._types import Array
 
@@ -48,7 +48,7 @@ class Sums(NamedTuple):
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, data: Dataset, by: By, coded: Sequence[tuple[Array, int]]) -> "Sums":
+    def of(cls, data: Rows, by: By, coded: Sequence[tuple[Array, int]]) -> "Sums":
         """By slice of this column, or as one group; then by class; then by each column of codes."""
         rows = len(data.truth)
         slices = Slices(np.zeros(rows, np.uint8), (0,)) if by is None else data.by[by]
@@ -111,13 +111,13 @@ class Sums(NamedTuple):
 
 
 def _count(
-    data: Dataset, edges: Mapping[str, Array], sets: Sequence[Names], columns: Sequence[By]
+    data: Rows, edges: Mapping[str, Array], sets: Sequence[Names], columns: Sequence[By]
 ) -> dict[Any, Any]:
     """A chunk's joint cells for each set of models, and the extent of each model's bins."""
     extents: dict[Any, Any] = {}
     coded = {}
     for name in {name for names in sets for name in names}:
-        scores, predicted = data.models[name]
+        scores, predicted = data.outputs[name]
         if scores is None:
             coded[name] = np.asarray(predicted), len(data.labels) + 1
         else:
@@ -127,20 +127,20 @@ def _count(
     return extents | {(by, s): Sums.of(data, by, [coded[name] for name in s]) for by, s in cells}
 
 
-def _count_pairs(data: Dataset, lows: Lows, fewer: Lows, pairs: Sequence[Names]) -> dict[Any, Any]:
+def _count_pairs(data: Rows, lows: Lows, fewer: Lows, pairs: Sequence[Names]) -> dict[Any, Any]:
     edges, of_slices = ({name: low[1:] for name, low in grain.items()} for grain in (lows, fewer))
     slices = _count(data, of_slices, pairs, list(data.by)) if data.by else {}
     return slices | _count(data, edges, pairs, [None])
 
 
 class Streamed:
-    def __init__(self, data: Dataset, given: Mapping[str, Sequence[Any]]):
+    def __init__(self, data: Rows, given: Mapping[str, Sequence[Any]]):
         """`given` are the thresholds that are known already, at which counts must be exact."""
         self._stream = stream = data.stream
-        self._scored = [name for name in data.models if name in stream.sketches]
+        self._scored = [name for name in data.outputs if name in stream.sketches]
         slices = sum(len(column.values) for column in data.by.values())
         fix = "Evaluate them in memory, without bins."
-        check_limit(len(data.models), ALL_PAIRS, "With bins, {} models are compared", fix)
+        check_limit(len(data.outputs), ALL_PAIRS, "With bins, {} models are compared", fix)
         cells, what = (1 + slices) * stream.bins * len(self._scored), "Slices, bins and models"
         check_limit(cells, MAX_BINNED_CELLS, f"{what} multiply to {{}}", "Use fewer bins.")
         edges = {
@@ -148,8 +148,8 @@ class Streamed:
             for name in self._scored
         }
         # Predicted labels have so few joint cells that one pass can serve their pairs too.
-        together = not edges and math.log2(len(data.labels) + 2) * (len(data.models) + 1) < 48
-        self._sets = [tuple(data.models)] if together else [(name,) for name in data.models]
+        together = not edges and math.log2(len(data.labels) + 2) * (len(data.outputs) + 1) < 48
+        self._sets = [tuple(data.outputs)] if together else [(name,) for name in data.outputs]
         trial = {name: edges[name].trial for name in edges}
         task = partial(_count, edges=trial, sets=self._sets, columns=[None, *data.by])
         self._counted, self.data = stream.total(task, data)
@@ -171,7 +171,7 @@ class Streamed:
         # Without scores or a threshold, a model has nothing to compare.
         scored = self._scored
         usable = self.overall.samples[0].task.thresholded
-        names = [n for n in self.data.models if n in scored or n in thresholds or not usable]
+        names = [n for n in self.data.outputs if n in scored or n in thresholds or not usable]
         pairs: list[Names] = list(combinations(names, 2)) if len(self._sets) > 1 else []
         if pairs and self.overall.samples[0].design.rows * len(names) <= _JOINT_CODES:
             pairs = [tuple(names)]
@@ -215,9 +215,9 @@ class Streamed:
             models, tops = {}, {}
             for name, codes in zip(names, columns, strict=True):
                 if name in lows:
-                    models[name] = Model(lows[name][codes], None)
+                    models[name] = Output(lows[name][codes], None)
                 else:
-                    models[name] = Model(None, codes.astype(truth.dtype))
+                    models[name] = Output(None, codes.astype(truth.dtype))
                 if name in highs:
                     tops[name] = highs[name][np.bincount(codes).nonzero()[0][::-1]]
             yield Sample(task_of(replace(self.data, truth=truth)), design, models, tops), slices

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from cutline._inference.contrast import NO_PAIRS, Pairs
-from cutline._inference.design import BLOCK, Design
-from cutline._inference.unseen import unit_weights, weight_ratio
+from cutline._inference.samples.design import BLOCK, Design
+from cutline._inference.samples.unseen import unit_weights, weight_ratio
 from cutline._kernels.counting import count_pairs, tally
 from cutline._metrics.levels import NEGATIVE, POSITIVE, Cell, Counts
 from cutline._types import Array

@@ -10,11 +10,10 @@ from cutline._columns.labels import Labels
 from cutline._columns.sources import Source, in_memory
 from cutline._data.checking.classes import Classes
 from cutline._data.checking.output import new_output, yes_and_no
-from cutline._data.columns import MODEL, Chunk, Key
+from cutline._data.columns import MODEL, Chunk, Key, for_label
 from cutline._data.naming.models import holds_lists, model_columns, without_more_classes
 from cutline._data.opening import open_source, read_columns
 from cutline._data.parts import located
-from cutline._data.patterns import for_label
 from cutline._data.reading import recoded
 from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, quoted

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from cutline._data.dataset import combined_weights
-from cutline._inference.design import Design
-from cutline._inference.sample import Sample
+from cutline._data.rows import combined_weights
+from cutline._inference.samples.design import Design
+from cutline._inference.samples.sample import Sample
 from cutline._kernels import label_loops, level_loops
 from cutline._kernels.counting import count_pairs, dense_table
 from cutline._kernels.sorting import in_order_of, sort_with_order

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from cutline._inference.design import design_effect
 from cutline._inference.distributions import Outcome, Scale, sign_test
-from cutline._inference.ranked import ClassWeighting
-from cutline._inference.tables import Tables, by_side
+from cutline._inference.samples.design import design_effect
+from cutline._inference.samples.ranked import ClassWeighting
+from cutline._inference.samples.tables import Tables, by_side
 from cutline._metrics import formulas
 from cutline._metrics.levels import Cell, Counts
 from cutline._metrics.metric import CountMetric, Rate

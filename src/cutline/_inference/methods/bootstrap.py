@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.of_costs import row_costs
+from cutline._inference.methods.influences import row_costs
+from cutline._inference.methods.resampling import Bundles, Draws, Omissions, Totals, coarse_cuts
 from cutline._inference.request import Request
-from cutline._inference.resampling import Bundles, Draws, Omissions, Totals, coarse_cuts
-from cutline._inference.sample import Sample
-from cutline._inference.tables import view_counts
+from cutline._inference.samples.sample import Sample
+from cutline._inference.samples.tables import view_counts
 from cutline._kernels.threads import in_turn
 from cutline._metrics.levels import Counts, Levels
 from cutline._metrics.metric import Metric, RowMetric, ScoreMetric, mean_terms
@@ -61,7 +61,7 @@ def resample(sample: Sample, request: Request) -> dict[str, Resampled]:
     """With `request.bootstrap`, every metric; with `request.choosers`, every threshold."""
     # Each view is resampled on few levels, which lie closest together near its thresholds.
     cuts: dict[str, list[Array]] = {}
-    for name in sorted(sample.models) if sample.task.thresholded else ():
+    for name in sorted(sample.outputs) if sample.task.thresholded else ():
         views = list(sample.rankings(name))
         thresholds = request.thresholds.get(name, ())
         cuts[name] = [
@@ -75,7 +75,7 @@ def resample(sample: Sample, request: Request) -> dict[str, Resampled]:
         for k, kept in enumerate(cuts[name])
     )
     bundles = Bundles(sample, cells if cuts else outputs(sample), request.seed)
-    names = list(sample.models)
+    names = list(sample.outputs)
     drawn = Draws(bundles.count, request.resamples, request.seed)
     # Several models share the draws, which one alone need not hold.
     blocks = list(drawn) if len(names) > 1 else tracked(drawn, "Resampling")
@@ -95,18 +95,18 @@ def without_each(
 ) -> dict[str, Resampled]:
     """Every model's values with one slice at a time left out, in the place of resamples."""
     request = replace(request, interval="bootstrap", choosers={})
-    rankings = len(sample.models) * len(sample.task.view_labels)
+    rankings = len(sample.outputs) * len(sample.task.view_labels)
     omissions = Omissions(sample.design, slices, count, rankings)
     return {
         name: _Model(sample, name, request, omissions).resampled(omissions.blocks())
-        for name in sample.models
+        for name in sample.outputs
     }
 
 
 def outputs(sample: Sample) -> Iterator[Array]:
     """Integer columns that tell apart any entries that differ."""
     yield sample.task.classes[0]
-    for _, (scores, predicted) in sorted(sample.models.items()):
+    for _, (scores, predicted) in sorted(sample.outputs.items()):
         yield from () if predicted is None else np.atleast_2d(predicted)
         for row in () if scores is None else np.atleast_2d(scores):
             yield (row.astype(np.float64) + 0).view(np.uint64)
@@ -150,7 +150,7 @@ class _Model:
 
     def _tally_metrics(self) -> None:
         sample, request, tally = self._sample, self._request, self._bundles.tally
-        output = sample.models[self._name]
+        output = sample.outputs[self._name]
         side = np.zeros(sample.design.entries, np.int32)
         if not self._task.per_class:
             side += self._task.classes[0]

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._inference.contrast import NO_PAIRS, Pairs
-from cutline._inference.design import Design, Influences, Strata, design_effect
-from cutline._inference.unseen import Steps
+from cutline._inference.samples.design import Design, Influences, Strata, design_effect
+from cutline._inference.samples.unseen import Steps
 from cutline._types import Array
 
 

@@ -9,20 +9,19 @@ import numpy as np
 
 from cutline._analysis.measure import Measured, measure
 from cutline._analysis.records import WeakSlice
-from cutline._data.dataset import Dataset
+from cutline._analysis.slices.search import Facet, Pulls, Rule, suspects
+from cutline._data.rows import Rows
 from cutline._data.slicing import Slices
-from cutline._inference.bootstrap import outputs
 from cutline._inference.contrast import NONE, REFERENCE, holm
 from cutline._inference.distributions import critical
 from cutline._inference.estimates import Claim, EstimateTable
 from cutline._inference.gather import entry_influences, gather
 from cutline._inference.infer import Estimator
-from cutline._inference.ranked import ClassWeighting
+from cutline._inference.methods.bootstrap import outputs
+from cutline._inference.methods.resampling import canonical_order
 from cutline._inference.request import Request
-from cutline._inference.resampling import canonical_order
-from cutline._inference.sample import Group, Sample
-from cutline._inference.search import Facet, Pulls, Rule, suspects
-from cutline._inference.sources import InMemory
+from cutline._inference.samples.ranked import ClassWeighting
+from cutline._inference.samples.sample import Group, InMemory, Sample
 from cutline._kernels.counting import tally
 from cutline._metrics.metric import Metric, ScoreMetric
 from cutline._policy.plan import Plan
@@ -53,7 +52,7 @@ class Search(NamedTuple):
 def search(measured: Measured, best: str) -> Search:
     plan = measured.plan
     data, metric = measured.data.keeping([best]), plan.rank_by
-    sample = replace(measured.overall.samples[0], models=data.models)
+    sample = replace(measured.overall.samples[0], outputs=data.outputs)
     finding, testing = _parts(data, sample, plan.seed)
     if not (finding.truth.size and testing.truth.size):
         return Search((), columns=len(data.search))
@@ -94,15 +93,15 @@ def _weak(gap: Any, p: Any, plan: Plan) -> Any:
     return (p < 1 - plan.level) & (plan.rank_by.sign * gap < 0)
 
 
-def _rows(data: Dataset, held: Array) -> int:
+def _rows(data: Rows, held: Array) -> int:
     return int(held.sum() if data.frequency is None else data.frequency @ held)
 
 
-def _held(rule: Rule, facets: Mapping[str, Facet], data: Dataset) -> Array:
+def _held(rule: Rule, facets: Mapping[str, Facet], data: Rows) -> Array:
     return rule.holds(facets, {n: facets[n].codes(data.search[n]) for n, _ in rule.spans})
 
 
-def _parts(data: Dataset, sample: Sample, seed: int) -> tuple[Dataset, Dataset]:
+def _parts(data: Rows, sample: Sample, seed: int) -> tuple[Rows, Rows]:
     """At random, by whole clusters, and whatever the order of the rows."""
     design, random = sample.design, np.random.default_rng([seed, 3])
     shares = [min(0.5, most / design.entries) for most in (_FINDING_ROWS, _TESTING_ROWS)]
@@ -130,12 +129,12 @@ def _parts(data: Dataset, sample: Sample, seed: int) -> tuple[Dataset, Dataset]:
 
 
 def _find(
-    data: Dataset, facets: Mapping[str, Facet], measured: Measured, plan: Plan
+    data: Rows, facets: Mapping[str, Facet], measured: Measured, plan: Plan
 ) -> tuple[list[Rule], float]:
     """The worst slice, then the worst of the rows that are left, and so on. With them, the metric's
     standard error on these rows. A model with runs is searched by the first of them."""
-    name, metric = min(data.models), plan.rank_by
-    sample = InMemory(replace(data, models={name: data.models[name]})).overall.samples[0]
+    name, metric = min(data.outputs), plan.rank_by
+    sample = InMemory(replace(data, outputs={name: data.outputs[name]})).overall.samples[0]
     # As in any slice, the classes keep the weights that all the rows give them.
     weights = (
         ClassWeighting(plan.prevalence).weights(*measured.groups[0].strata.totals)
@@ -198,11 +197,11 @@ def _estimates(samples: Sequence[Sample], request: Request) -> EstimateTable:
     return table.where(table.view == NONE)
 
 
-def _gaps(data: Dataset, sides: Sequence[Array], measured: Measured, plan: Plan) -> EstimateTable:
+def _gaps(data: Rows, sides: Sequence[Array], measured: Measured, plan: Plan) -> EstimateTable:
     """For each way to part the rows, the gap of those that are in, with its number as its group."""
     kept = [k for k, each in enumerate(sides) if tally(each, None, 3)[:_ASIDE].all()]
     by = {str(k): Slices(sides[k], tuple(range(sides[k].max() + 1))) for k in kept}
-    policies = {name: measured.policies[name].fixed() for name in data.models}
+    policies = {name: measured.policies[name].fixed() for name in data.outputs}
     fixed = replace(
         plan, metrics=(plan.rank_by,), requirements=(), references=dict.fromkeys(by, _OUT)
     )

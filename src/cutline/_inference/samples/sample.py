@@ -1,17 +1,18 @@
-"""Some entries: their truth, how they were drawn, and what the models made of them."""
+"""Some entries, with their truth, design and outputs; and the groups of them that are measured."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import islice, product
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cutline._data.dataset import Model
-from cutline._inference.design import Design, Strata
-from cutline._inference.ranked import Ranked
+from cutline._data.rows import Output, Rows
+from cutline._inference.samples.design import Design, Strata
+from cutline._inference.samples.ranked import Ranked
 from cutline._kernels.threads import in_turn
+from cutline._tasks import task_of
 from cutline._tasks.task import Task, View
 from cutline._types import Array
 
@@ -23,18 +24,18 @@ Thresholds = Mapping[str, Sequence[Any]]
 class Sample:
     task: Task
     design: Design
-    models: Mapping[str, Model]
+    outputs: Mapping[str, Output]
     tops: Mapping[str, Array] = field(default_factory=dict)
     """For a model whose scores are the lowest of their bins: the highest, from the top down."""
     amounts: Sequence[Array] = ()
     """What an error on one of each entry's rows costs, and what its review does."""
 
     @classmethod
-    def of(cls, task: Task, design: Design, models: Mapping[str, Model]) -> "Sample":
+    def of(cls, task: Task, design: Design, models: Mapping[str, Output]) -> "Sample":
         return cls(task, design.with_leverage(*task.classes), models)
 
     def take(self, entries: Array) -> "Sample":
-        models = {name: model.take(entries) for name, model in self.models.items()}
+        models = {name: model.take(entries) for name, model in self.outputs.items()}
         tops = {
             name: each[np.isin(self.ranked(name).levels.scores, np.asarray(models[name].scores))]
             for name, each in self.tops.items()
@@ -48,23 +49,23 @@ class Sample:
 
     @cached_property
     def scored(self) -> list[str]:
-        return [name for name, model in self.models.items() if model.scores is not None]
+        return [name for name, model in self.outputs.items() if model.scores is not None]
 
     def ranked(self, name: str, view: int = 0) -> Ranked:
         """Kept where it has a threshold. Other views are many, and are ranked one at a time."""
         return self._kept[name][view] if self.task.thresholded else self._rank(name, view)
 
     def _rank(self, name: str, view: int) -> Ranked:
-        scores = self.task.view(self.models[name], view)
+        scores = self.task.view(self.outputs[name], view)
         return Ranked.of(self.design, scores, self.tops.get(name), self.amounts)
 
     @cached_property
     def _kept(self) -> dict[str, list[Ranked]]:
         views = len(self.task.view_labels)
-        wanted = list(product(self.models, range(views)))
+        wanted = list(product(self.outputs, range(views)))
         # Most of what a ranking takes is kept anyway, so two can always be made at once.
         found = in_turn(lambda view: self._rank(*view), wanted, self.design.entries, fewest=2)
-        return {name: list(islice(found, views)) for name in self.models}
+        return {name: list(islice(found, views)) for name in self.outputs}
 
     def rankings(self, name: str, average: str | None = None) -> Iterator[Ranked]:
         """Those whose mean is this average of a metric of scores."""
@@ -73,13 +74,13 @@ class Sample:
     def rankers(self, name: str, average: str | None = None) -> Iterator[Callable[[], Ranked]]:
         """The same, each still to be made."""
         numbers, design = range(len(self.task.view_labels)), self.design
-        views = (self.task.view(self.models[name], k) for k in numbers)
+        views = (self.task.view(self.outputs[name], k) for k in numbers)
         if average == "micro":
             stacked = design.take(np.tile(np.arange(design.entries), len(numbers)))
             yield partial(Ranked.of, stacked, View(*map(np.concatenate, zip(*views, strict=True))))
         elif average == "top":
             # Whether the predicted class is right, by the probability that it was given.
-            scores, predicted = map(np.asarray, self.models[name])
+            scores, predicted = map(np.asarray, self.outputs[name])
             wrong = (~self.task.correct(predicted)).view(np.uint8)
             yield partial(Ranked.of, design, View(wrong, scores.max(axis=0)))
         elif average == "ovo":
@@ -106,4 +107,42 @@ class Group(NamedTuple):
     """What its clusters are numbered among those of all the rows."""
 
     def holding(self, name: str) -> Sample:
-        return next(sample for sample in self.samples if name in sample.models)
+        return next(sample for sample in self.samples if name in sample.outputs)
+
+
+class Source(Protocol):
+    data: Rows
+    overall: Group
+    """All the rows, which is enough to choose thresholds, though it may lack its pairs."""
+
+    def groups(self, thresholds: Thresholds) -> Iterator[Group]: ...
+
+    def sliced(self, by: str) -> list[tuple[Sample, Array]]:
+        """All the rows as samples, with each entry's slice of this column."""
+
+
+class InMemory:
+    def __init__(self, data: Rows):
+        design = Design.of(data.truth.shape[-1], data.weights, data.frequency, data.clusters)
+        amounts = [costs for costs in (data.costs, data.review_costs) if costs is not None]
+        sample = replace(Sample.of(task_of(data), design, data.outputs), amounts=amounts)
+        self.data = data
+        self.overall = Group([sample])
+
+    def groups(self, thresholds: Thresholds) -> Iterator[Group]:
+        yield self.overall
+        for codes, *_ in self.data.by.values():
+            # The limit on slices fits 16 bits, which NumPy sorts by radix.
+            order = codes.astype(np.uint16).argsort(kind="stable")
+            for rows in np.split(order, np.bincount(codes).cumsum()[:-1]):
+                yield part(self.overall.samples, [rows])
+
+    def sliced(self, by: str) -> list[tuple[Sample, Array]]:
+        return [(self.overall.samples[0], self.data.by[by].codes)]
+
+
+def part(samples: Sequence[Sample], entries: Sequence[Array]) -> Group:
+    """Some entries of each sample."""
+    cluster = samples[0].design.cluster
+    clusters = None if cluster is None else np.unique(cluster[entries[0]])
+    return Group(list(map(Sample.take, samples, entries)), clusters=clusters)

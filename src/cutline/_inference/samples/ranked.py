@@ -8,15 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._data.dataset import combined_weights
-from cutline._inference.design import Design, Influences, Strata
-from cutline._inference.tables import side_weight_ratio
-from cutline._inference.unseen import UNSEEN_ROWS, Steps, unit_weights, unseen_move
+from cutline._data.rows import combined_weights
+from cutline._inference.samples.design import Design, Influences, Strata
+from cutline._inference.samples.tables import side_weight_ratio
+from cutline._inference.samples.unseen import UNSEEN_ROWS, Steps, unit_weights, unseen_move
 from cutline._kernels import level_loops
 from cutline._kernels.counting import tally
 from cutline._kernels.sorting import counted_levels, distinct
 from cutline._kernels.threads import by_parts
-from cutline._metrics.bins import Binned
 from cutline._metrics.levels import (
     NEGATIVE,
     POSITIVE,
@@ -27,6 +26,7 @@ from cutline._metrics.levels import (
 )
 from cutline._metrics.metric import RowMetric, ScoreMetric
 from cutline._metrics.outcomes import OutcomeLevels, Outcomes
+from cutline._metrics.rankings import Binned
 from cutline._tasks.task import View
 from cutline._types import Array
 

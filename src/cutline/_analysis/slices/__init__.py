@@ -1,0 +1,1 @@
+"""Slices against each other: their gaps, and the search for weak ones."""

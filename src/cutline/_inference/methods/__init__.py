@@ -1,0 +1,1 @@
+"""Influences, resampling, and the tests that rest on them."""
