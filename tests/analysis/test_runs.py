@@ -229,11 +229,10 @@ def test_refusals(options, words):
         cutline.evaluate(seeds(), **BOTH | options)
 
 
-def test_a_repeated_id_is_warned_of_unless_it_is_a_cluster():
+def test_a_repeated_id_is_a_cluster_or_else_is_warned_of():
     frame, options = seeds().assign(case=lambda d: d.index // 3), {"truth": "y", "scores": "a0"}
 
-    with warned("'case' repeats: 600 rows hold 200 ids", "clusters", "run_column"):
-        cutline.evaluate(frame, **options, id="case")
+    assert cutline.evaluate(frame, **options, id="case").clusters == 200
     with warned("'ID' repeats its values"):
         cutline.evaluate(frame.rename(columns={"case": "ID"}), **options)
     assert not cutline.evaluate(frame, **options, id="case", clusters="case").warnings

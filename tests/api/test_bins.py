@@ -15,7 +15,7 @@ import cutline
 from cutline import Ranking
 from cutline._cli.cli import app
 from cutline._data.streaming import chunks, sketch
-from cutline._files import decoding, parquet, piece
+from cutline._files import decoding, parquet
 from cutline._inference.samples import streams
 
 AREAS = ["roc_auc", "average_precision"]
@@ -58,7 +58,7 @@ def assert_agrees(binned, exact):
 @pytest.fixture(params=["csv", "parquet"])
 def write(request, tmp_path, monkeypatch):
     """Writes a frame to a file that is then read in several batches."""
-    assert piece.BLOCK > 1 << 16  # Imported first, so that DuckDB's buffer keeps its size.
+
     monkeypatch.setattr(decoding, "BLOCK", 1 << 16)
     monkeypatch.setattr(parquet, "_BATCH_CELLS", 1)
     monkeypatch.setattr(chunks, "CHUNK_ROWS", 700)

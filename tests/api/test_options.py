@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 import typer
@@ -13,6 +14,7 @@ from typer.testing import CliRunner
 
 import cutline
 from cutline._cli.flags import Files, with_flags
+from cutline._data.conflicts import CONFLICTS
 from cutline._data.spec import Spec, flag, taking
 
 both = pytest.mark.parametrize("function", [cutline.evaluate, cutline.gate])
@@ -59,3 +61,13 @@ def test_the_functions_pickle(function):
 def test_the_functions_do_not_import_typer():
     code = "import sys; from cutline import evaluate, gate; assert 'typer' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_manual_lists_the_conflicts():
+    def cell(names):
+        return "; ".join(name if " " in name else f"`{name}`" for name in names)
+
+    rows = [f"| {cell(these)} | {cell(others)} | {advice} |" for these, others, advice in CONFLICTS]
+    page = (Path(__file__).parents[2] / "docs" / "columns.md").read_text(encoding="utf-8")
+
+    assert "\n".join(rows) in page, "put these rows in the manual:\n" + "\n".join(rows)

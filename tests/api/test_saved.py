@@ -107,7 +107,11 @@ def test_a_file_of_format_1_keeps_its_answers(kind):
 
     assert decision.predict(table).tolist() == answers
     whole = json.loads((STORED / f"1-{kind}.json").read_text())
-    assert json.loads(decision._text()) == whole | {"format": 2, "cost_review": None}
+    assert json.loads(decision._text()) == whole | {
+        "format": 2,
+        "negative": None,
+        "cost_review": None,
+    }
 
 
 def test_a_file_of_format_2_keeps_its_answers():

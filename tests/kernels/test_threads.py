@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from cutline import InputError, Ranking, evaluate, metrics
-from cutline._files import cells
 from cutline._kernels import threads
 
 MANY = threads.PARALLEL_ROWS + 1000
@@ -30,8 +29,6 @@ def test_the_environment_caps_the_threads(monkeypatch, own, openmp, expected):
     monkeypatch.setenv("OMP_NUM_THREADS", openmp)
 
     assert threads.workers() == expected
-    with cells.connection() as database:
-        assert database.execute("SELECT current_setting('threads')").fetchone() == (expected,)
 
 
 @pytest.mark.parametrize("cap", ["0", "-1", "two"])

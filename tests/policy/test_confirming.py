@@ -198,3 +198,42 @@ def test_a_decision_names_no_stray_answer():
 
     assert "my number" not in decision._text()
     assert decision.predict(truth).tolist() == truth
+
+
+def test_an_id_that_made_clusters_does_so_in_the_gate():
+    copied = cases(size=60).assign(case=range(60)).loc[np.arange(1200) % 60]
+    decision = evaluate(copied, truth="y", scores="s", id="case", threshold=0.5).decision
+
+    gated = gate(copied, decision=decision, require="recall>=0.8")
+
+    by_hand = {"truth": "y", "candidate": "s", "threshold": 0.5, "require": "recall>=0.8"}
+    assert gated.checks == gate(copied, **by_hand, clusters="case").checks
+    assert (bool(gated), bool(gate(copied, **by_hand))) == (False, True)
+
+
+def test_a_decision_knows_its_word_for_no():
+    words = tagged()[LABELS].replace({0: "no", 1: "yes"})
+    table = words.join(words.add_prefix("says_"))
+    evaluate(table, truth=LABELS, positive="yes", predictions="says_").decision.save("d.json")
+    row = {"says_a": ["yes"], "says_b": ["no"], "says_c": ["yes"]}
+
+    assert Decision.load("d.json").predict(row).tolist() == [[1, 0, 1]]
+    with refused("says_b", "none of the decision's labels"):
+        Decision.load("d.json").predict(row | {"says_b": ["maybe"]})
+
+
+@pytest.mark.parametrize("kind", ["classes", "lists"])
+def test_a_confirmation_refuses_a_probability_too_many(kind):
+    table = {"kind": list("abcd"[:3]), "probs": ["[0.4, 0.3, 0.2, 0.1]"] * 3}
+    table |= {f"p_{name}": [p] * 3 for name, p in zip("abcd", (0.4, 0.3, 0.2, 0.1), strict=True)}
+
+    with refused("the class 'd'|lists 3 classes"):
+        evaluate(table, decision=STORED / f"1-{kind}.json")
+
+
+def test_the_gate_passes_over_other_models_under_bins():
+    asked = {"truth": "y", "scores": ["s", "t"], "candidate": "t", "require": "recall>=0.7"}
+
+    binned, exact = (gate(cases(), **asked, threshold=0, bins=bins) for bins in (64, None))
+
+    assert binned.checks[0].estimate.value == exact.checks[0].estimate.value

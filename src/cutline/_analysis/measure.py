@@ -74,7 +74,7 @@ def measure(
     source = _source(data, policies)
     overall = source.overall
     task = overall.samples[0].task
-    policies = _chosen(overall, policies) if task.thresholded else policies
+    policies = _chosen(overall, policies)
     unfit = improbable(overall, data.negated, plan)
     alone = _request(data, plan, policies, levels, unfit)
     models = Models(data.models)
@@ -157,13 +157,14 @@ def _source(data: Rows, policies: Policies) -> Source:
 
 
 def _chosen(overall: Group, policies: Policies) -> Policies:
-    def chosen(name: str) -> Policy:
-        sample = overall.holding(name)
-        return policies[name].choose(list(sample.rankings(name)), name in sample.scored)
-
     names, first = list(policies), overall.samples[0]
-    # Ranked before the threads start, which would otherwise wait for the one that ranks them all.
-    first.ranked(next(iter(first.outputs)))
+    if first.task.thresholded:
+        # Ranked before the threads start, which would otherwise wait for the one that ranks all.
+        first.ranked(next(iter(first.outputs)))
+
+    def chosen(name: str) -> Policy:
+        return policies[name].choose(overall.holding(name), name)
+
     return dict(zip(names, in_turn(chosen, names, first.design.entries, fewest=2), strict=True))
 
 

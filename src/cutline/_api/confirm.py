@@ -175,6 +175,6 @@ def _as_decided(data: Rows, name: str, decision: Decision) -> Rows:
     model = data.outputs[name]._replace(scores=Orientation(turned)(scores))
     return replace(
         data,
-        models=data.outputs | {name: model},
+        outputs=data.outputs | {name: model},
         negated=data.negated ^ {name} if turned else data.negated,
     )

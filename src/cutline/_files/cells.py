@@ -3,8 +3,7 @@
 import ast
 import json
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,7 @@ from cutline._columns.text import MISSING_WORDS, MOST_LABELS, Role, cleaned_labe
 from cutline._errors import quoted
 from cutline._files.arrow import as_text, concatenated, from_numpy, matches, scalar, to_numpy, where
 from cutline._kernels.counting import tally
-from cutline._kernels.threads import each, workers
+from cutline._kernels.threads import each
 from cutline._types import Array
 
 # How a cell is written. 1.234 and 1,234 could each be a fraction or a thousand and more.
@@ -265,11 +264,3 @@ def text_labels(name: Any, column: pa.Array, origin: Origin, role: Role) -> Labe
         plain = {word: repr(float(word)) for word in words}
         return tidy(codes, [plain.get(value, value) for value in values])
     return labels
-
-
-@contextmanager
-def connection() -> Iterator[Any]:
-    import duckdb
-
-    with duckdb.connect(config={"threads": workers()}) as database:
-        yield database

@@ -16,10 +16,10 @@ from cutline._errors import InputError, option, quoted
 from cutline._files.batches import File
 from cutline._files.converted import Json
 from cutline._files.decoding import BLOCK, Saved, check_encoding, members, unpacked, unpacking
+from cutline._files.delimited import Delimited
 from cutline._files.header import Headed
 from cutline._files.output import is_open_as
 from cutline._files.parquet import Arrays, Parquet
-from cutline._files.piece import Delimited
 from cutline._files.workbook import open_workbook
 
 _TABLE_LOGS = {"Delta": "_delta_log/", "Hudi": ".hoodie/", "Iceberg": "metadata/*.metadata.json*"}

@@ -16,6 +16,7 @@ from cutline._inference.curve import Orientation
 from cutline._inference.estimates import EstimateTable
 from cutline._inference.methods.hypotheses import WaldTest
 from cutline._inference.samples.ranked import Ranked
+from cutline._inference.samples.sample import Sample
 from cutline._metrics import formulas
 from cutline._metrics.metric import CountMetric, Metric, ThresholdMetric
 from cutline._metrics.outcomes import Action, Flagging
@@ -82,8 +83,8 @@ class Band(Policy):
             return replace(metric, flagging=Flagging.NOT_NEGATIVE)
         return metric
 
-    def choose(self, rankings: Sequence[Ranked], scored: bool) -> Self:
-        (ranked,) = rankings
+    def choose(self, sample: Sample, name: str) -> Self:
+        ranked = sample.ranked(name)
         goals = [choice.goal for choice in self.choices if choice.goal is not None]
         if not goals:
             return self

@@ -15,6 +15,7 @@ from cutline._data.rows import Output
 from cutline._inference.curve import Orientation
 from cutline._inference.estimates import EstimateTable
 from cutline._inference.samples.ranked import Ranked
+from cutline._inference.samples.sample import Sample
 from cutline._metrics.metric import Metric, ThresholdMetric
 from cutline._policy.choice import Choice, Threshold, choose
 from cutline._policy.notes import NoPositives
@@ -41,8 +42,8 @@ class Policy:
         """With any allowance that differences between chosen policies of this kind need."""
         return table
 
-    def choose(self, rankings: Sequence[Ranked], scored: bool) -> Self:
-        """With every threshold that has a goal settled, from each view's ranking."""
+    def choose(self, sample: Sample, name: str) -> Self:
+        """With every threshold that has a goal settled, from that run's rankings."""
         return self
 
     def fixed(self) -> Self:
@@ -88,16 +89,18 @@ class Thresholds(Policy):
     labels: Sequence[Label] | None = None
     """If there are several, in the order of the views."""
 
-    def choose(self, rankings: Sequence[Ranked], scored: bool) -> Self:
+    def choose(self, sample: Sample, name: str) -> Self:
+        scored = name in sample.scored
+
         def settled(choice: Choice, ranked: Ranked) -> Choice:
             if choice.goal is None:
                 return choice
-            if len(rankings) > 1 and scored and not ranked.levels.positives:
+            if self.labels and scored and not ranked.levels.positives:
                 # Any threshold would flag a negative for nothing, and put a 0 in the averages.
                 return Choice.lacking(NoPositives())
             return choose(ranked, choice.goal, scored)
 
-        return replace(self, choices=list(map(settled, self.choices, rankings)))
+        return replace(self, choices=list(map(settled, self.choices, sample.rankings(name))))
 
     def act(self, output: Output) -> Array:
         scores = np.atleast_2d(

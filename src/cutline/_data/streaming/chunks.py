@@ -211,25 +211,22 @@ def _literal(name: str) -> str:
     return f"`{name.replace('`', '``')}`"
 
 
-def _arrow() -> Any:
-    # Only Spark's workers need it here.
-    from importlib import import_module
-
-    return import_module("pyarrow")
-
-
 def _packed(result: Any) -> Iterator[Any]:
-    yield _arrow().record_batch([_arrow().array([pickle.dumps(result)], "binary")], ["state"])
+    import pyarrow
+
+    yield pyarrow.record_batch([pyarrow.array([pickle.dumps(result)], "binary")], ["state"])
 
 
 def _tables(batches: Iterable[Any], most: float) -> Iterator[Any]:
     """Spark's batches are too small to be worth a sort each."""
+    import pyarrow
+
     waiting, rows = list[Any](), 0
     for batch in batches:
         if waiting and rows + len(batch) > most:
-            yield _arrow().Table.from_batches(waiting)
+            yield pyarrow.Table.from_batches(waiting)
             waiting, rows = [], 0
         waiting.append(batch)
         rows += len(batch)
     if waiting:
-        yield _arrow().Table.from_batches(waiting)
+        yield pyarrow.Table.from_batches(waiting)
