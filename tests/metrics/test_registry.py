@@ -39,7 +39,8 @@ def test_a_class_that_is_never_predicted_counts_as_zero(average):
     expected = precision_score(truth, models["shy"], average=average, zero_division=0)
     shy = result.models["shy"].metrics[name]
     assert [shy.value, alone, tagged.models["shy"].metrics[name].value] == close([expected] * 3)
-    assert result.decision.model == "fair"
+    assert shy.low < shy.value < shy.high < shy.value + 0.05
+    assert result.verdict.contenders == ("fair",) == (result.decision.model,)
 
 
 def test_a_label_that_no_row_has_is_still_left_out():

@@ -198,6 +198,17 @@ def test_a_decision_names_no_stray_answer():
 
     assert "my number" not in decision._text()
     assert decision.predict(truth).tolist() == truth
+    with quiet():
+        confirmed = evaluate({"y": truth, "m": said}, truth="y", decision=decision)
+    assert confirmed.models["m"].metrics["accuracy"].value == close(59 / 60)
+
+
+def test_the_advice_is_about_the_column_that_is_missing():
+    asked = {"weights": "w", "optimize": "cost", "cost_fn": "amount"}
+    decision = evaluate(cases(), truth="y", scores="s", **asked).decision
+
+    with refused("no column 'amount'", "made with cost_fn='amount'"):
+        evaluate(cases().drop(columns="amount"), decision=decision)
 
 
 def test_an_id_that_made_clusters_does_so_in_the_gate():

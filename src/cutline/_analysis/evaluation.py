@@ -116,7 +116,9 @@ class Evaluation(Evaluated, Warned):
             label: self.merit(metrics, name) if name in metrics else -math.inf
             for label, metrics in (model.classes or {}).items()
         }
-        return sorted(merits, key=merits.__getitem__)
+        # A label that no row has is only a stray answer, and comes last.
+        true = {truth for truth, _, _ in model.cells} if model.cells else merits
+        return sorted(merits, key=lambda label: (label not in true, merits[label]))
 
     @property
     def wants_benefit(self) -> bool:

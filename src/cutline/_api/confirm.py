@@ -40,7 +40,7 @@ def read_confirming(given: Given) -> tuple[Given, Rows, str | None]:
         data = read(options.data, replace(reading, **saved))
     except InputError as error:
         for name, column in saved.items():
-            if isinstance(column, str) and quoted(column) in str(error):
+            if isinstance(column, str) and f"no column {quoted(column)}" in str(error):
                 raise InputError(f"{error} {_made_with(name, column)}") from None
         raise
     names = [name.removesuffix(LABEL) for name in options.compared][:1]
@@ -142,6 +142,13 @@ def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
         recode[decision.probability_of or decision.model] = dict(decision.recode)
     found["recode"] = {name: each for name, each in recode.items() if each} or None
     found = {k: v for k, v in found.items() if k in MODEL_ARGUMENTS or getattr(given, k) is None}
+    if (
+        decision.task == "multiclass"
+        and decision.reads == "predictions"
+        and given.missing == "error"
+    ):
+        # An answer that is no class counts as wrong, as it did when the decision was made.
+        found["missing"] = "wrong"
     if own and decision.side == "<=":
         found["lower_is_positive"] = [*as_list(given.lower_is_positive), decision.model]
     return found

@@ -86,6 +86,9 @@ def _as_column(answered: Answers, labels: Sequence[Label]) -> Labels:
 def drift_warnings(decision: Decision, applied: Applied) -> Iterator[str]:
     rows = applied.rows - applied.missing
     z = critical(1 - 0.01 / max(len(decision.shares), 1))
+    why = "The scores or the population may have drifted, so confirm the decision on labelled rows."
+    if decision.prevalence or decision.sampling.keys() - {"clusters"}:
+        why += " What was expected is of the reweighted rows, so a sample of them differs anyway."
     for label, expected in decision.shares.items() if rows else ():
         share = applied.counts.get(label, 0) / rows
         low, high = wilson(share, rows, z)
@@ -95,6 +98,5 @@ def drift_warnings(decision: Decision, applied: Applied) -> Iterator[str]:
             yield (
                 f"{percent(share)} of the rows got the decision {label}, which is far from the "
                 f"expected {percent(usual)} ({percent(expected['low'])} to "
-                f"{percent(expected['high'])}). The scores or the population may have drifted, so "
-                "confirm the decision on labelled rows."
+                f"{percent(expected['high'])}). {why}"
             )

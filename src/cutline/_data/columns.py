@@ -38,7 +38,7 @@ class Key(NamedTuple):
 
     @property
     def model(self) -> str:
-        """Its name among `Rows.models`, where each run has an entry."""
+        """Its name among `Rows.outputs`, where each run has an entry."""
         return self.name if self.run is None else f"{self.name}:{self.run}"
 
     @property

@@ -72,7 +72,7 @@ class Gaps:
                 np.zeros_like(own),
             )
             views = len(self._task.view_labels)
-            scores = sum(each.design.entries * len(each.models) * views for each in samples)
+            scores = sum(each.design.entries * len(each.outputs) * views for each in samples)
             few = len(own) <= _FEW_SLICES and len(own) * scores <= _FEW_SCORES
             for k in np.flatnonzero(few | (share > _LARGE)):
                 rest = part(samples, [np.flatnonzero(each != k) for each in codes])

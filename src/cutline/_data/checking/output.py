@@ -55,7 +55,8 @@ def _of_probabilities(chunk: Chunk, labels: Mapping[Key, Label], classes: Classe
     if lacking := [label for label in needed if label not in by_class]:
         raise InputError(
             f"Model {quoted(key.model)} has probabilities for {listing(by_class)} but none for "
-            f"{listing(lacking)}. Give it a column for each class."
+            f"{listing(lacking)}. Give it a column for each class or, if those are another model's "
+            f"stray answers, count them as wrong with {option('missing', 'wrong')}."
         )
     if classes.positive is not None:
         return Output(by_class[classes.positive], None)

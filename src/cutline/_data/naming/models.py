@@ -48,19 +48,19 @@ def probability_columns(
         else:
             given = {"probabilities": given}
     texts = [spec.lower() for spec in given.values() if isinstance(spec, str)]
-    for name, spec in given.items():
-        if isinstance(spec, str) and source is not None:
+    for name, value in given.items():
+        if isinstance(value, str) and source is not None:
             # A longer prefix is another model's.
-            longer = tuple(text for text in texts if len(text) > len(spec))
+            longer = tuple(text for text in texts if len(text) > len(value))
             free = [n for n in source.names if n not in used]
             free = [n for n in free if not str(n).lower().startswith(longer)]
-            models = _class_models(spec, source, free, truth)
-            starred = "*" in spec and spec not in models
+            models = _class_models(value, source, free, truth)
+            starred = "*" in value and value not in models
             yield from ((model if starred else str(name), models[model]) for model in models)
-        elif (table := in_memory(spec)) is not None and table.names:
+        elif (table := in_memory(value)) is not None and table.names:
             yield str(name), table.columns()
-        elif holds_lists(spec):
-            yield str(name), {None: spec}
+        elif holds_lists(value):
+            yield str(name), {None: value}
         else:
             raise InputError(
                 "probabilities must say which column is which class. Pass a prefix of data's "
@@ -229,27 +229,27 @@ def models_by_label(
     for argument in MODEL_ARGUMENTS:
         given = getattr(spec, argument)
         if isinstance(given, Mapping) and set(given) != set(labels):
-            named: list[tuple[Any, Any]] = [(str(name), spec) for name, spec in given.items()]
+            named: list[tuple[Any, Any]] = [(str(name), value) for name, value in given.items()]
         elif all(isinstance(text, str) for text in as_list(given)):
             named = [(None, text) for text in as_list(given)]
         else:
             named = [(argument, given)]
-        for name, spec in named:
-            for model, columns in model_columns(source, name, spec, labels).items():
+        for name, value in named:
+            for model, columns in model_columns(source, name, value, labels).items():
                 yield argument.replace("probabilities", "scores"), model, columns
 
 
 def model_columns(
-    source: Source | None, name: str | None, spec: Any, labels: Collection[Label]
+    source: Source | None, name: str | None, value: Any, labels: Collection[Label]
 ) -> dict[str, ByClass]:
     """One model or, from a name with `*`, several."""
-    if isinstance(spec, str):
+    if isinstance(value, str):
         if source is None:
-            raise InputError(f"{quoted(spec)} names columns, but there is no data.")
-        models = _label_models(source, spec, labels)
-        return models if name is None or "*" in spec else {name: next(iter(models.values()))}
+            raise InputError(f"{quoted(value)} names columns, but there is no data.")
+        models = _label_models(source, value, labels)
+        return models if name is None or "*" in value else {name: next(iter(models.values()))}
     assert name is not None
-    if (table := in_memory(spec)) is not None:
+    if (table := in_memory(value)) is not None:
         if lacking := [label for label in labels if not table.has(label)]:
             raise InputError(
                 f"{quoted(name)} has the columns {listing(table.names)}, but none for "
@@ -257,7 +257,7 @@ def model_columns(
             )
         columns = table.columns()
         return {name: {label: columns[table.find(label)] for label in labels}}
-    return {name: _in_order(_columns(spec) or [spec], labels, quoted(name))}
+    return {name: _in_order(_columns(value) or [value], labels, quoted(name))}
 
 
 def _label_models(source: Source, text: str, labels: Collection[Label]) -> dict[str, ByClass]:

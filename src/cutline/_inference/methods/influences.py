@@ -22,6 +22,8 @@ from cutline._metrics.noise import gradient
 from cutline._metrics.outcomes import Action
 from cutline._types import Array
 
+# A class with this many rows and no prediction is taken to be one that the model never gives.
+_NEVER_PREDICTED = 30
 # By cell: how a table changes with a hit turned miss, a miss turned hit, and a false alarm.
 _ONE_ANSWER = np.array([[-1, 1, 0], [0, 0, 1], [1, -1, 0], [0, 0, -1]])[..., None]
 
@@ -114,7 +116,10 @@ class Pooled:
         total = self._tables.total
         changed = np.maximum(total[:, None] + _ONE_ANSWER * self._unit[Cell.FN], 0)
         missed, found, alarmed = np.nan_to_num(self._moved(changed) - self._value)
-        found, alarmed = np.where(closed, 0, [found, alarmed])
+        # A class that is never predicted counts as 0, though one lucky answer would make that 1.
+        rows = total[Cell.FN] / self._unit[Cell.FN]
+        given_up = np.isnan(self._metric(*total)) & (rows >= _NEVER_PREDICTED)
+        found, alarmed = np.where(given_up | closed, 0, [found, alarmed])
         moves = np.abs(np.where(total[Cell.TP] > 0, missed, found)) + np.abs(np.median(alarmed))
         support = total[Cell.TP] + total[Cell.FN]
         move = typical_move(support @ moves, support @ moves**2)

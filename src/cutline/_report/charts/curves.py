@@ -158,7 +158,10 @@ class Gallery:
     def _caption(self, text: str, marks: list[Mark], area: str) -> str:
         kinds = {mark.kind for mark in marks}
         if "dots" in kinds:
-            text += " Dots mark the thresholds."
+            where = (
+                "the end of each band that rules in" if self.result.plan.band else "the thresholds"
+            )
+            text += f" Dots mark {where}."
         if "area" in kinds:
             level = percent(self.result.level)
             text += f" A band holds the whole true curve with {level} confidence."

@@ -44,7 +44,9 @@ def population(result: Evaluation) -> str:
         text += f" in {result.clusters:,} clusters"
     if result.prevalence is None:
         what = "labels" if result.task == "multilabel" else "classes"
-        text += f", with {len(result.labels):,} {what}"
+        cells = next(iter(result.runs.values())).cells
+        true = {truth for truth, _, _ in cells} if cells else result.labels
+        text += f", with {len(true):,} {what}"
     else:
         text += f", {percent(result.prevalence)} positive ({quoted(result.positive)})"
         if result.weighted:
