@@ -136,7 +136,7 @@ def test_the_manual_names_all_of_it():
     ]
     words = {word for line in lines for word in re.findall(r"[a-zA-Z-][\w-]*", line)}
 
-    assert words - documented <= {"command", "exit", "json"}
+    assert words - documented <= {"command", "exit", "files", "json"}
 
 
 @pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")

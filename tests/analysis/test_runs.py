@@ -219,7 +219,7 @@ def test_plots_and_the_page_draw_the_runs(tmp_path):
         ({"runs": {"a": "c*"}}, "'c\\*', which is not among the models"),
         ({"runs": {"a": "a*", "c": "*0"}}, "'a0' is a run of both"),
         ({"runs": {"b0": "a*"}}, "there is one already"),
-        ({"runs": "a*"}, "Write it as runs="),
+        ({"runs": "a*"}, "as in runs="),
         ({"runs": {"a": ["a0", "site"]}, "predictions": "site"}, "mix scores with predicted"),
         ({"run_column": "site"}, "run_column needs id"),
     ],

@@ -170,11 +170,12 @@ def test_what_is_neither_yes_nor_no_is_never_taken_for_no(no, yes, stray, alone)
     assert apply(decision, changed, "--missing=drop")[1:3] == ["", '["a", "b"]']
 
 
-def test_two_words_for_no_are_refused():
+def test_a_word_that_is_neither_yes_nor_no_is_no_answer():
     table = tags("no", "yes")
     decision = evaluate(table, truth=TAGS, predictions="m_", positive="yes").decision
 
-    assert_mentions(apply(decision, table.assign(m_a="maybe"), "--missing=drop"), "'maybe'")
+    assert_mentions(apply(decision, table.assign(m_a="maybe")), "'maybe'")
+    assert apply(decision, table.assign(m_a="maybe"), "--missing=drop") == [""] * len(table)
 
 
 def test_a_predicted_label_that_is_no_class_is_no_answer():

@@ -123,7 +123,7 @@ def test_bad_input_gives_the_usual_errors(spread):
         cutline.evaluate(frame, **FIXED, weights="w")
     with refused("no column 'nwe'"):
         cutline.evaluate(frame, **FIXED | {"scores": "nwe"})
-    with refused("clusters cannot be used with a (Dask|Spark) frame"):
+    with refused("clusters cannot be used with bins, Dask or Spark"):
         cutline.evaluate(frame, **FIXED, clusters="site")
     with refused("by name"):
         cutline.evaluate(frame, **FIXED, weights=np.ones(4000))

@@ -53,7 +53,6 @@ def figures(found):
     wordless = {
         "warnings": None,
         "verdict": found["verdict"] | {"text": None},
-        "findings": [finding | {"text": None} for finding in found["findings"]],
     }
     return json.dumps(found | wordless, sort_keys=True)
 

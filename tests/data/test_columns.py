@@ -259,11 +259,11 @@ def test_the_probability_of_the_predicted_class_gives_the_plain_scores_result(bi
 @pytest.mark.parametrize("bins", [None, 1000])
 def test_long_format_is_the_wide_table(tmp_path, bins):
     long(wide := rows()).to_csv(path := tmp_path / "long.csv", index=False)
-    plain = evaluate(wide, truth="y", scores=["a", "b"], bins=bins).to_dict()
+    plain = findings(evaluate(wide, truth="y", scores=["a", "b"], bins=bins))
     margins = {"candidate": "a", "baseline": "b", "margins": {"roc_auc": 0.01}, "bins": bins}
 
     for data in (path, long(wide), pl.from_pandas(long(wide))):
-        assert findings(evaluate(data, **LONG, scores="p", bins=bins)) == plain | {"options": None}
+        assert findings(evaluate(data, **LONG, scores="p", bins=bins)) == plain
         assert gate(data, **LONG, scores="p", **margins) == gate(wide, truth="y", **margins)
 
 

@@ -205,7 +205,7 @@ def test_encoding_and_sheet_settle_doubt(clean):
 def test_numbers_are_exact(content, numbers):
     weights = "w" if content[:1] != "y" else None
 
-    assert read(content, **SCORED, weights=weights).models["s"].scores.tolist() == numbers
+    assert read(content, **SCORED, weights=weights).outputs["s"].scores.tolist() == numbers
 
 
 @pytest.mark.parametrize(
@@ -349,9 +349,9 @@ def test_files_join_by_id_in_any_order_and_format(clean):
 
 def test_a_name_in_several_files_is_qualified_by_its_file():
     paths = [saved("id,y,s\n1,1,0.9\n2,0,0.1\n", "a.csv"), saved("id,s\n2,0.8\n1,0.3\n", "b.csv")]
-    models = loaded(paths, truth="y", scores=["a:s", "b:s"], id="id").models
+    outputs = loaded(paths, truth="y", scores=["a:s", "b:s"], id="id").outputs
 
-    assert [model.scores.tolist() for model in models.values()] == [[0.9, 0.1], [0.3, 0.8]]
+    assert [output.scores.tolist() for output in outputs.values()] == [[0.9, 0.1], [0.3, 0.8]]
     with refused("'a:s' and 'b:s'"):
         evaluate(paths, **SCORED, id="id")
 
@@ -455,4 +455,4 @@ def test_no_dialect_changes_a_number(rows, order, separator, mark, quoting, end,
         assert_mentions(str(error), "decimals or thousands")
     else:
         assert data.truth.tolist() == [y for _, y, _ in rows]
-        assert data.models["s"].scores.tolist() == [s for _, _, s in rows]
+        assert data.outputs["s"].scores.tolist() == [s for _, _, s in rows]

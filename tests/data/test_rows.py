@@ -1,6 +1,5 @@
 """What `read` makes of the arguments that describe rows: their costs, ids and warnings."""
 
-from dataclasses import dataclass, field
 from math import inf, nan
 
 import numpy as np
@@ -13,19 +12,12 @@ from cutline._data.read import read
 from cutline._data.spec import Spec
 
 
-@dataclass(frozen=True, kw_only=True)
-class Priced(Spec):
-    costs: dict = field(default_factory=dict)
-
-    @property
-    def priced(self):
-        return self.costs
-
-
 def with_review_cost(cost, fee=(1, 2, 3, 4), **options):
     rows = {"y": [0, 1, 0, 1], "s": [0.1, 0.9, 0.4, 0.6], "fee": list(fee)}
     costs = {"cost_fp": 2, "cost_fn": 5, "cost_review": cost}
-    return read(rows, Priced(truth="y", scores="s", costs=costs, **options))
+    return read(
+        rows, Spec(truth="y", scores="s", threshold=(0.3, 0.7), metrics="cost", **costs, **options)
+    )
 
 
 @pytest.mark.parametrize(

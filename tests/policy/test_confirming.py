@@ -211,6 +211,7 @@ def test_the_advice_is_about_the_column_that_is_missing():
         evaluate(cases().drop(columns="amount"), decision=decision)
 
 
+@pytest.mark.filterwarnings("ignore:The clusters are worth")
 def test_an_id_that_made_clusters_does_so_in_the_gate():
     copied = cases(size=60).assign(case=range(60)).loc[np.arange(1200) % 60]
     decision = evaluate(copied, truth="y", scores="s", id="case", threshold=0.5).decision
