@@ -174,7 +174,7 @@ def test_a_word_that_is_neither_yes_nor_no_is_no_answer():
     table = tags("no", "yes")
     decision = evaluate(table, truth=TAGS, predictions="m_", positive="yes").decision
 
-    assert_mentions(apply(decision, table.assign(m_a="maybe")), "'maybe'")
+    assert_mentions(apply(decision, table.assign(m_a="maybe")), "'m_a'", "line 2")
     assert apply(decision, table.assign(m_a="maybe"), "--missing=drop") == [""] * len(table)
 
 

@@ -15,9 +15,7 @@ from cutline._data.spec import Spec
 def with_review_cost(cost, fee=(1, 2, 3, 4), **options):
     rows = {"y": [0, 1, 0, 1], "s": [0.1, 0.9, 0.4, 0.6], "fee": list(fee)}
     costs = {"cost_fp": 2, "cost_fn": 5, "cost_review": cost}
-    return read(
-        rows, Spec(truth="y", scores="s", threshold=(0.3, 0.7), metrics="cost", **costs, **options)
-    )
+    return read(rows, Spec(truth="y", scores="s", threshold=(0.3, 0.7), **costs, **options))
 
 
 @pytest.mark.parametrize(
