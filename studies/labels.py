@@ -110,7 +110,7 @@ class Tagged(World):
 
 
 def _thresholds(world: Tagged, result: Any, model: str) -> Array:
-    return np.array([result.thresholds[model].get(k, 1.0) for k in range(world.labels)])
+    return np.array([result.thresholds[model][k] or 1.0 for k in range(world.labels)])
 
 
 def chosen(
@@ -144,7 +144,10 @@ def guarantees(
     for _run in range(runs):
         result = cutline.evaluate(**world.draw(random, 2), **options, guarantee=True, resamples=2)
         short = [
-            resolve(name)(*world.tables(_thresholds(world, result, model)))[list(labels)] < limit
+            resolve(name)(*world.tables(_thresholds(world, result, model)))[
+                [label for label, value in labels.items() if value is not None]
+            ]
+            < limit
             for model, labels in result.thresholds.items()
         ]
         missed.append(any(each.any() for each in short))

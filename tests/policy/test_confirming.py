@@ -249,3 +249,28 @@ def test_the_gate_passes_over_other_models_under_bins():
     binned, exact = (gate(cases(), **asked, threshold=0, bins=bins) for bins in (64, None))
 
     assert binned.checks[0].estimate.value == exact.checks[0].estimate.value
+
+
+@quiet
+def test_a_label_without_a_threshold_gets_none_from_the_rows_that_confirm():
+    given = {"truth": LABELS, "scores": "p_"}
+    first = evaluate(tagged((6, 6, 0)), **given, require=["precision>=0.9", "recall>=0.5"])
+
+    again = evaluate(tagged((6, 6, 0), seed=1), **given, threshold=first.thresholds)
+
+    assert first.thresholds["p_"]["c"] is None
+    assert again.thresholds == first.thresholds
+
+
+@quiet
+def test_a_given_threshold_that_breaks_the_requirement_wins_no_label():
+    table, weak = tagged((6, 6, 0)), tagged((2, 2, 0)).filter(like="p_")
+    table = table.join(weak.rename(columns=lambda name: f"q{name[1:]}"))
+    options = {"require": ["precision>=0.8", "recall>=0.3"], "threshold": {"q_:c": 0.5}}
+
+    result = evaluate(table, truth=LABELS, scores=["q_", "p_"], **options)
+
+    assert result.verdict.best == "p_"
+    assert result.warnings[0].startswith("p_:")
+    assert any("given yields precision 0.4" in text for text in result.warnings)
+    assert any("'p_:c'" in text for text in result.warnings)

@@ -100,7 +100,9 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
     # Only the recommended threshold: a weak rival often does best by flagging everything.
     best = [run for name in result.ranked[:1] for run in data.models[name]]
     notes = [note for run in best for note in degenerate(measured, run)]
-    return Assessed(evaluation, result, [*notes, *review(measured)])
+    # A summary has room for few, so those about other models come last.
+    notes += sorted(review(measured), key=lambda note: note.model not in (None, *best))
+    return Assessed(evaluation, result, notes)
 
 
 def _effective_rows(measured: Measured) -> float:

@@ -136,9 +136,11 @@ def qualified(models: Models, policies: Policies, plan: Plan) -> list[int]:
     # Requirements exclude a model; an undefined objective leaves its ranking metrics good.
     if not plan.limits or plan.confirming:
         return list(range(len(models.names)))
-    lacking = (
-        [[c.infeasible for c in policies[run].choices] for run in runs] for runs in models.runs
-    )
+    unmet = {
+        run: [choice.infeasible or choice.finding is not None for choice in policy.choices]
+        for run, policy in policies.items()
+    }
+    lacking = ([unmet[run] for run in runs] for runs in models.runs)
     met = [np.sum(~np.any(by_run, axis=0)) for by_run in lacking]
     return [number for number, count in enumerate(met) if count == max(*met, 1)]
 

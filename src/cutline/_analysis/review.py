@@ -129,7 +129,9 @@ def _model(measured: Measured, name: str) -> Iterator[Note]:
     if 2 * sum(hard) > len(hard):
         yield Note(notes.HardLabels(), name)
     if policy.acts and any(lacking := [choice.infeasible for choice in policy.choices]):
-        yield Note(notes.NeverFlagged(list(compress(labels, lacking))), name)
+        unset = list(compress(labels, lacking))
+        key = f"{name}:{unset[0]}" if len(measured.policies) > 1 else unset[0]
+        yield Note(notes.NeverFlagged(unset, key), name)
     if strays := list(compress(labels, _strays(measured, name))):
         yield Note(notes.StrayLabels(strays), name)
 

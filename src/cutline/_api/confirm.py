@@ -54,7 +54,9 @@ def read_confirming(given: Given) -> tuple[Given, Rows, str | None]:
     thresholds: dict[Any, Any] = {} if given.threshold is None else {None: given.threshold}
     thresholds = dict(given.threshold) if isinstance(given.threshold, Mapping) else thresholds
     if name in thresholds or (thresholds and len(data.outputs) == 1):
-        raise InputError(f"The decision has its threshold. Leave {option('threshold')} out.")
+        raise InputError(
+            f"The decision has its threshold. Leave {quoted(name)} out of {option('threshold')}."
+        )
     if decision.threshold is not None:
         thresholds |= {name: decision._threshold_for(data.inputs[name].float32)}
     options = replace(options, **saved, threshold=thresholds or None)

@@ -201,9 +201,6 @@ def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[s
 def thresholds_of(evaluation: Evaluation) -> dict[str, Any]:
     given = {}
     for name, run in evaluation.runs.items():
-        threshold = _threshold(run)[0]
-        if isinstance(threshold, dict):
-            threshold = {label: value for label, value in threshold.items() if value is not None}
-        if threshold is not None:
+        if (threshold := _threshold(run)[0]) is not None:
             given[str(name)] = threshold
     return given

@@ -36,8 +36,7 @@ def policies_of(data: Rows, plan: Plan, thresholds: Mapping[str, Any]) -> dict[s
             )
         scored = output.scores is not None
         policy = fixed_policy(task.name, data.labels, thresholds.get(name), orientation, scored)
-        choices = [each if each.record else each._replace(goal=goal) for each in policy.choices]
-        policies[name] = replace(policy, choices=choices)
+        policies[name] = replace(policy, choices=[c._replace(goal=goal) for c in policy.choices])
     return policies
 
 

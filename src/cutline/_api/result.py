@@ -66,7 +66,8 @@ class Result(Evaluated):
     def thresholds(self) -> dict[str, Any]:
         """Each model's threshold, to pass as `threshold=` when confirming them on new rows.
 
-        A model with runs has one for each run. With several labels, each is a dict by label.
+        A model with runs has one for each run. With several labels, each is a dict by label, with
+        None for a label that has no threshold, so that a confirmation does not choose it one.
 
         >>> import cutline
         >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).thresholds

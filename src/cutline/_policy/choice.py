@@ -114,6 +114,14 @@ def choose(ranked: Ranked, goal: Goal, scored: bool = True) -> Choice:
     return Choice(Threshold(value=value, source="chosen") if scored else None, value, goal)
 
 
+def unmet_at(ranked: Ranked, goal: Goal, threshold: Any) -> Unmet | None:
+    """If a threshold that was given breaks a requirement on these rows."""
+    cut, needs = ranked.levels.cut(threshold), goal.requirements
+    values = [_at(ranked, each, cut, goal) for each in needs]
+    met = all(map(Requirement.met, needs, values))
+    return None if met else Unmet(needs, goal.objective, values, given=True)
+
+
 def allowed_cuts(ranked: Ranked, goal: Goal) -> Array:
     """Those that meet the requirements or, under a guarantee, are certified to."""
     if goal.risk is None:

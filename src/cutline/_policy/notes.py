@@ -73,6 +73,8 @@ class Unmet(NamedTuple):
     values: Sequence[float] = ()
     nearest: Any = None
     """None for predicted labels."""
+    given: bool = False
+    """Whether the values are instead those of a threshold that the user gave."""
 
 
 class TooFewRows(NamedTuple):
@@ -100,6 +102,8 @@ class NeverFlagged(NamedTuple):
     """Labels that have no threshold, while others have."""
 
     labels: Sequence[Label]
+    key: Label
+    """What names the first of them in `threshold`, and leaves other models' as they are."""
 
 
 class PooledReference(NamedTuple):

@@ -17,7 +17,7 @@ from cutline._inference.estimates import EstimateTable
 from cutline._inference.samples.ranked import Ranked
 from cutline._inference.samples.sample import Sample
 from cutline._metrics.metric import Metric, ThresholdMetric
-from cutline._policy.choice import Choice, Threshold, choose
+from cutline._policy.choice import Choice, Threshold, choose, unmet_at
 from cutline._policy.notes import NoPositives
 from cutline._types import Array, Label
 
@@ -93,8 +93,10 @@ class Thresholds(Policy):
         scored = name in sample.scored
 
         def settled(choice: Choice, ranked: Ranked) -> Choice:
-            if choice.goal is None:
+            if choice.goal is None or choice.infeasible:
                 return choice
+            if choice.record is not None:
+                return choice._replace(finding=unmet_at(ranked, choice.goal, choice.value))
             if self.labels and scored and not ranked.levels.positives:
                 # Any threshold would flag a negative for nothing, and put a 0 in the averages.
                 return Choice.lacking(NoPositives())

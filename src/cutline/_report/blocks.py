@@ -25,6 +25,8 @@ class Table(NamedTuple):
     """The first row and the first column are headings."""
     title: str = ""
     sortable: bool = True
+    keys: int = 1
+    """How many columns name a row, and so are repeated where the table goes on below."""
 
 
 class Charts(NamedTuple):

@@ -51,7 +51,7 @@ def check_blocks(result: Evaluation | Gated, most: int, named: Namer, title: str
         [f"estimate ({percent(result.level)} interval)", *(shown(c.estimate) for c in checks)],
         ["rows needed", *map(_rows_needed, checks)],
     ]
-    yield Table(from_columns(columns), title)
+    yield Table(from_columns(columns), title, keys=3)
     if len(every) > len(checks):
         yield Text(f"The JSON has {len(every) - len(checks):,} more checks.", aside=True)
 

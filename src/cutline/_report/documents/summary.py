@@ -126,5 +126,5 @@ def _rest(result: Evaluation, notes: int) -> str:
         "note": notes + max(len(result.warnings) - _WARNINGS, 0),
     }
     more = ", ".join(plural(number, what) for what, number in left.items() if number > 0)
-    how = "--full, --html or --json" if FLAGS else "summary(full=True) or to_html()"
+    how = "--full, --html or --json" if FLAGS else "summary(full=True) or to_html(path)"
     return f"Not shown: {more}. For more, use {how}." if more else f"For more, use {how}."

@@ -41,13 +41,13 @@ def fits(rows: Sequence[Sequence[str]]) -> bool:
     return sum(_widths(rows)) <= width() + _GAP
 
 
-def table(rows: Sequence[Sequence[str]]) -> str:
+def table(rows: Sequence[Sequence[str]], keys: int = 1) -> str:
     """Aligned columns. If they are too many, they go on below, at least two at a time."""
     kept = [k for k, column in enumerate(zip(*rows, strict=True)) if any(column) or not k]
-    widths, columns = _widths(rows) or [0], kept[1:]
+    widths, columns = _widths(rows) or [0], kept[keys:]
     for parts in range(1, max(len(columns) // 2, 1) + 1):
         edges = [-(-len(columns) * k // parts) for k in range(parts + 1)]
-        groups = [[0, *columns[start:stop]] for start, stop in pairwise(edges)]
+        groups = [[*kept[:keys], *columns[start:stop]] for start, stop in pairwise(edges)]
         if all(sum(widths[k] for k in group) <= width() + _GAP for group in groups):
             break
     return "\n\n".join(
@@ -64,8 +64,8 @@ def terminal(document: Document) -> str:
                 parts.append(paragraph(text))
             case Items(items):
                 parts.append("\n".join(paragraph(item, "  ") for item in items))
-            case Table(rows, title):
-                parts.append(f"{paragraph(title)}\n{table(rows)}" if title else table(rows))
+            case Table(rows, title, keys=keys):
+                parts.append("\n".join(filter(None, [paragraph(title), table(rows, keys)])))
     return "\n\n".join(parts)
 
 

@@ -75,11 +75,11 @@ def _threshold(result: Evaluation, model: ModelResult) -> str:
             clauses.append(f"each label has its own threshold ({_rule(plan)})")
         needs = joined(map(str, plan.requirements))
         if needs and (given := [label for label, source in sources.items() if source == "given"]):
-            clauses.append(f"{needs} was not asked of the one given for {listing(given)}")
+            clauses.append(f"the threshold given for {listing(given)} was not chosen for {needs}")
         if lacking and needs:
             verb = "guarantee" if plan.guarantee else "meet"
             clauses.append(f"it cannot {verb} {needs} for {listing(lacking)}")
-        return ", but ".join(clauses)
+        return ", but ".join([*clauses[:1], *filter(None, [", and ".join(clauses[1:])])])
     if threshold is None or (threshold.value is None and not threshold.runs):
         return ""
     which = "each run's own threshold" if threshold.runs else f"threshold {threshold.value!r}"

@@ -108,11 +108,11 @@ def warning(finding: notes.Problem) -> str:
             return _no_guarantee(finding)
         case notes.NoPositives():
             return "There are no positives to choose a threshold by."
-        case notes.NeverFlagged(labels):
+        case notes.NeverFlagged(labels, key):
             them = "that label" if len(labels) == 1 else "those labels"
             return (
-                f"There is no threshold for {listing(labels)}, so there is no decision to save "
-                f"until you give {them} one, as in {option('threshold', {labels[0]: 0.5})}. The "
+                f"There is no threshold for {listing(labels)}, so it has no decision to save "
+                f"until you give {them} one, as in {option('threshold', {key: 0.5})}. The "
                 f"averages take {them} as never flagged, with a precision of 0."
             )
         case notes.PooledReference(by):
@@ -149,6 +149,8 @@ def _unmet(unmet: notes.Unmet) -> str:
         return f"No threshold gives {joined(filter(None, [needs, defined]))}."
     pairs = zip(unmet.requirements, unmet.values, strict=True)
     gives = joined(dict.fromkeys(f"{need.metric.name} {figure(value)}" for need, value in pairs))
+    if unmet.given:
+        return f"The threshold that was given yields {gives}, so a gate on {needs} will not pass."
     if unmet.nearest is None:
         return f"The predictions give {gives}, not {needs}."
     return f"No threshold gives {needs}. The nearest, {unmet.nearest!r}, gives {gives}."
