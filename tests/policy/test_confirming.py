@@ -251,7 +251,7 @@ def test_the_gate_passes_over_other_models_under_bins():
     assert binned.checks[0].estimate.value == exact.checks[0].estimate.value
 
 
-@quiet
+@pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 def test_a_label_without_a_threshold_gets_none_from_the_rows_that_confirm():
     given = {"truth": LABELS, "scores": "p_"}
     first = evaluate(tagged((6, 6, 0)), **given, require=["precision>=0.9", "recall>=0.5"])
@@ -262,13 +262,13 @@ def test_a_label_without_a_threshold_gets_none_from_the_rows_that_confirm():
     assert again.thresholds == first.thresholds
 
 
-@quiet
+@pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 def test_a_given_threshold_that_breaks_the_requirement_wins_no_label():
     table, weak = tagged((6, 6, 0)), tagged((2, 2, 0)).filter(like="p_")
     table = table.join(weak.rename(columns=lambda name: f"q{name[1:]}"))
     options = {"require": ["precision>=0.8", "recall>=0.3"], "threshold": {"q_:c": 0.5}}
 
-    result = evaluate(table, truth=LABELS, scores=["q_", "p_"], **options)
+    result = evaluate(table, truth=LABELS, scores=["q_", "p_"], rank_by="roc_auc", **options)
 
     assert result.verdict.best == "p_"
     assert result.warnings[0].startswith("p_:")

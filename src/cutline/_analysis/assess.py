@@ -100,8 +100,8 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
     # Only the recommended threshold: a weak rival often does best by flagging everything.
     best = [run for name in result.ranked[:1] for run in data.models[name]]
     notes = [note for run in best for note in degenerate(measured, run)]
-    # A summary has room for few, so those about other models come last.
-    notes += sorted(review(measured), key=lambda note: note.model not in (None, *best))
+    # A summary has room for few, so those about other models' own faults come last.
+    notes += sorted(review(measured), key=lambda n: not (n.where or n.model in (None, *best)))
     return Assessed(evaluation, result, notes)
 
 

@@ -36,7 +36,12 @@ def policies_of(data: Rows, plan: Plan, thresholds: Mapping[str, Any]) -> dict[s
             )
         scored = output.scores is not None
         policy = fixed_policy(task.name, data.labels, thresholds.get(name), orientation, scored)
-        policies[name] = replace(policy, choices=[c._replace(goal=goal) for c in policy.choices])
+        # Beside labels that choose theirs, one whose threshold is given is checked by that goal.
+        choices = [
+            each if each.record and not task.per_class else each._replace(goal=goal)
+            for each in policy.choices
+        ]
+        policies[name] = replace(policy, choices=choices)
     return policies
 
 
