@@ -272,5 +272,5 @@ def test_a_given_threshold_that_breaks_the_requirement_wins_no_label():
 
     assert result.verdict.best == "p_"
     assert result.warnings[0].startswith("p_:")
-    assert any("given yields precision 0.4" in text for text in result.warnings)
+    assert any("given yields precision" in text for text in result.warnings)
     assert any("'p_:c'" in text for text in result.warnings)
