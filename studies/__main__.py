@@ -29,7 +29,8 @@ def _worst(rows: Iterable[Row]) -> Row:
 
 def report(rows: Sequence[Row]) -> str:
     summary, tables = [], []
-    for claim in CLAIMS:
+    # A few worlds have a target of their own for a claim.
+    for claim in dict.fromkeys([*CLAIMS, *(figure.claim for _, figure in rows)]):
         if not (own := [row for row in rows if row[1].claim == claim]):
             continue
         cell, figure = _worst(own)

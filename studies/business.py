@@ -10,8 +10,8 @@ from numpy.random import Generator
 import cutline
 from studies import claims
 from studies.claims import Claim, Figure, holds, share
-from studies.decisions import RESAMPLES, expectation
-from studies.fixed import any_different
+from studies.decisions import expectation
+from studies.fixed import RESAMPLES, any_different
 from studies.worlds import Binary
 
 MEAN_AMOUNT = 10

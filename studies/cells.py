@@ -5,10 +5,20 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from studies import business, decisions, fixed, groups, labels, risks, runs
-from studies.claims import BIAS, BIAS_LARGE, FOUND, FOUND_OFTEN, Cell
+from studies import business, decisions, fixed, groups, labels, power, risks, runs
+from studies.claims import BIAS, BIAS_LARGE, FOUND, FOUND_OFTEN, MISSED, Cell
 from studies.labels import Tagged
-from studies.worlds import PLAIN, Binary, Design, Labels, Probabilities, World, shift_for, zipf
+from studies.worlds import (
+    PLAIN,
+    Binary,
+    Design,
+    Labels,
+    Probabilities,
+    Sites,
+    World,
+    shift_for,
+    zipf,
+)
 
 BY_SCORE = Design("low scores thinned to 1 in 5", weights="score", one_in=5)
 THINNED = Design("negatives thinned to 1 in 5", weights="negatives", one_in=5)
@@ -38,7 +48,7 @@ def estimates(world: World, metrics: Sequence[str] = ()) -> Cell:
 
 
 def bootstrap(world: World) -> Cell:
-    measure = partial(fixed.estimates, interval="bootstrap", resamples=decisions.RESAMPLES)
+    measure = partial(fixed.estimates, interval="bootstrap")
     return Cell(world, measure, "bootstrap", effort=0.5)
 
 
@@ -96,8 +106,8 @@ def guarantee(world: Binary, limits: dict[str, float], models: int = 1, **more: 
     return Cell(world, measure, note)
 
 
-def equal_candidate(world: Binary, margin: float, slices: int = 0) -> Cell:
-    measure = partial(fixed.equal_candidate, margin=margin, slices=slices)
+def equal_candidate(world: Binary, margin: float, slices: int = 0, **target: float) -> Cell:
+    measure = partial(fixed.equal_candidate, margin=margin, slices=slices, **target)
     return Cell(world, measure, f"margin {margin}, {slices} slices", ["roc_auc"])
 
 
@@ -187,7 +197,7 @@ GRID = [
     ),
 ]
 
-SITES = replace(UNEQUAL, skill=False)  # The noise of these worlds is all a matter of skill.
+EVEN_SITES = replace(UNEQUAL, skill=False)  # The noise of these worlds is all a matter of skill.
 RARE_TAGS = Tagged(labels=30, prevalences=(0.04, 0.02), rows=500, shift=2, together=0)
 TAGS = Tagged(labels=6, prevalences=(0.3, 0.03), rows=800, shift=2.5)
 MANY_TAGS = Tagged(labels=20, prevalences=(0.1, 0.02), rows=800, shift=3.5, together=0.2)
@@ -200,7 +210,7 @@ GRID += [
     recipes(replace(MEDIUM, design=VISITS), 0.1),
     recipes(MEDIUM, 0.15, seeds=(5, 1)),
     recipes(MEDIUM, 0.1, optimize="f1"),
-    *(estimates(replace(TAGS, design=design)) for design in (PLAIN, BY_SCORE, SITES)),
+    *(estimates(replace(TAGS, design=design)) for design in (PLAIN, BY_SCORE, EVEN_SITES)),
     *(estimates(world) for world in (MANY_TAGS, ALIKE_TAGS)),
     *(each_label(world, optimize="f1") for world in (TAGS, MANY_TAGS, RARE_TAGS)),
     each_label(TAGS, **AT_RECALL),
@@ -300,6 +310,85 @@ KNOWN = {
     "T18": [guarantee(binary(800, 4000, 1.8, HARMLESS), PRECISION, found=FOUND)],
     "T19": [
         estimates(Labels(classes=100, power=1.2, rows=500, recalls=(0.9, 0.7)), ["kappa", "mcc"])
+    ],
+}
+
+RARE_POSITIVES = binary(30, 300, shift_for(0.85), correlation=0.9)
+FEW_POSITIVES = binary(100, 2000, shift_for(0.9), correlation=0.9)
+CLOSE = binary(50, 1000, 1.8, correlation=0.9)
+MAIN = ["roc_auc", "average_precision", "log_loss", "brier", "f1", "recall", "precision", "mcc"]
+HOSPITALS = {
+    count: Sites.of(count, positives=600, rows=2000, shift=shift_for(0.91), correlation=0.8)
+    for count in (10, 20, 50)
+}
+TICKETS = Labels(classes=4, power=0, rows=400, recalls=(0.8, 0.8))
+TWENTY = Labels(classes=20, power=0, rows=300, recalls=(0.8, 0.8))
+LUCKS = {"none": [0] * 8, "none of 30": [0] * 30, "equal": [0.15] * 8, "one's": [0.3] + [0] * 7}
+LUCKS |= {"unequal": [0.03 * k for k in range(12)]}
+
+
+def plans(world: Binary, metric: str, **goal: float) -> Cell:
+    return Cell(world, partial(power.planned, **goal), f"planned for {metric}, {goal}", [metric])
+
+
+KNOWN |= {
+    "W1": [
+        equal_candidate(RARE_POSITIVES, 0.06, least=0.75),
+        equal_candidate(FEW_POSITIVES, 0.02, least=0.5),
+        *(estimates(world, MAIN) for world in (RARE_POSITIVES, FEW_POSITIVES)),
+        estimates(replace(RARE_POSITIVES, lost=0.17), ["roc_auc"]),
+        estimates(replace(FEW_POSITIVES, lost=0.05), ["roc_auc"]),
+    ],
+    "W2": [Cell(CLOSE, partial(power.differences, shift=1.5), "against shift 1.5", MAIN[:4])],
+    "W3": [
+        Cell(world, partial(power.nearly_plain, design=design), f"nearly plain {design}", MAIN, 0.3)
+        for world in (CLOSE, RARE_POSITIVES)
+        for design in ("weights", "clusters")
+    ],
+    "W4": [
+        *(
+            equal_candidate(HOSPITALS[n], 0.02, least=x)
+            for n, x in {10: 0.8, 20: 0.9, 50: 0.95}.items()
+        ),
+        *(estimates(world, MAIN) for world in HOSPITALS.values()),
+    ],
+    "W5": [
+        guarantee(HOSPITALS[n], RECALL, found=FOUND, missed_claim=MISSED._replace(most=0.065))
+        for n in (10, 20)
+    ],
+    "W6": [
+        Cell(TICKETS, partial(runs.prompts, luck=luck), f"luck: {name}", ["accuracy"], 0.5)
+        for name, luck in LUCKS.items()
+    ],
+    "W7": [
+        Cell(binary(600, 2000, 1.5), partial(runs.shared_seeds, gain=x), f"gain {x}", MAIN[:1], 0.5)
+        for x in (0, 0.1)
+    ],
+    "W8": [
+        Cell(
+            binary(500, 100_000, 3), power.labelled_by_score, "strata", ["precision", "recall"], 0.5
+        )
+    ],
+    "W9": [Cell(binary(600, 2000, 1.8), power.small_slice, "a slice of 4%", ["recall"], 0.5)],
+    "W10": [
+        guarantee(binary(n // 5, n, 1.8), {"precision": 0.8}, found=FOUND_OFTEN)
+        for n in (1000, 1500)
+    ],
+    "W11": [Cell(TWENTY, partial(power.differences, recalls=(0.7, 0.7)), "against 0.7", ["f1"])],
+    "S1": [
+        Cell(world, partial(power.out_of_fold, features=20), "out of fold", ["roc_auc", "accuracy"])
+        for world in (binary(60, 200, 0.5), binary(300, 1000, 0.3), binary(300, 1000, 1.2))
+    ],
+    "S3": [chosen(binary(40, 100, 1.8), optimize="recall", require="specificity>=0.95")],
+    "S8": [estimates(binary(30, 100, 2.5, cut=2.76), ["lr_pos", "lr_neg", "odds_ratio"])],
+    "S9": [chosen(binary(40, 200, 0.5), optimize="accuracy")],
+    "S10": [
+        *(plans(binary(20, 100, 0, spread=x), "roc_auc", value=0.85, limit=0.8) for x in (1, 1.5)),
+        *(
+            plans(binary(20, 100, 0, spread=x), "roc_auc", value=0.85, baseline=0.8)
+            for x in (1, 1.5)
+        ),
+        plans(binary(20, 100, 0), "recall", value=0.9, baseline=0.8),
     ],
 }
 

@@ -9,6 +9,8 @@ import numpy as np
 
 import cutline
 
+DIFFERENCE = ", difference"
+
 
 class Claim(NamedTuple):
     """The same target holds in every cell. A claim without limits is only reported."""
@@ -49,6 +51,19 @@ CLAIMS = (
     CEILING := Claim("An interval covers, on ample plain rows", most=0.97),
     WIDTH := Claim("Median width over ± 1.96 se, on ample plain rows", most=1.15, form=".2f"),
     WIDTH_ELSEWHERE := Claim("Median width over ± 1.96 se elsewhere", form=".2f"),
+    SHARP := Claim("Median width over a valid standard's", most=1.3, form=".2f"),
+    SHARP_AMPLE := Claim("The same, from 300 of each class on", most=1.15, form=".2f"),
+    SHARP_HARD := Claim("The same, where samples hide rare errors", most=1.5, form=".2f"),
+    STANDARD_FAILS := Claim("The standard interval misses, where it covers under 93%"),
+    DETECTED := Claim("A real difference is found"),
+    POWER_LOST := Claim("How much more often the standard method finds it", most=0.1),
+    NEARLY_PLAIN := Claim("A nearly plain design changes a width by", most=0.03),
+    SAME_VERDICT := Claim("It leaves the verdict as it is", least=0.97),
+    MORE_SAMPLES := Claim(
+        "Contenders with three samples, less those with one", most=0, form="+.1f"
+    ),
+    PAIRED_RUNS := Claim("A gain is found on seeds that both recipes share", least=0.9),
+    PLANNED := Claim("A study of the planned size succeeds", least=0.8),
     GAP_COVERS := Claim("A gap's interval covers", least=0.93),
     GAP_FOUND := Claim("Equal slices are called different", most=0.065),
     GAP_PASS := Claim("The gate passes a gap that is at its limit", most=0.035),
@@ -66,6 +81,11 @@ class Figure(NamedTuple):
     value: float
     error: float
     """The simulation's standard error."""
+
+    @property
+    def subject(self) -> str:
+        """The metric, also of a figure that is about a difference in it."""
+        return self.metric.removesuffix(DIFFERENCE)
 
     @property
     def excess(self) -> float:
@@ -112,14 +132,14 @@ class Cell(NamedTuple):
         run `again` times as long on new seeds, and only that run counts for them.
         """
         figures = self.run(runs)
-        doubtful = {figure.metric for figure in figures if not figure.within(2)}
+        doubtful = {figure.subject for figure in figures if not figure.within(2)}
         if not (again and doubtful):
             return figures
         if self.metrics or not doubtful <= set(self.world.metrics):
             return self.run(again * runs, seed=1)
         second = self._replace(metrics=sorted(doubtful)).run(again * runs, seed=1)
-        kept = [figure for figure in figures if figure.metric not in doubtful]
-        return kept + [figure for figure in second if figure.metric in doubtful]
+        kept = [figure for figure in figures if figure.subject not in doubtful]
+        return kept + [figure for figure in second if figure.subject in doubtful]
 
 
 def share(claim: Claim, metric: str, outcomes: Sequence[Any]) -> Figure:
@@ -137,6 +157,19 @@ def median(claim: Claim, metric: str, values: Sequence[float]) -> Figure:
     half = 0.5 / math.sqrt(len(values))
     low, middle, high = np.quantile(values, [0.5 - half, 0.5, 0.5 + half], method="nearest")
     return Figure(claim, metric, float(middle), float(high - low) / 2 if high < math.inf else 0)
+
+
+def sharpness(cap: Claim, metric: str, runs: Sequence[tuple[Any, Any, float]]) -> Iterable[Figure]:
+    """From each run's estimate, the standard method's, and the truth."""
+    runs = [run for run in runs if not math.isnan(run[0].value + run[2])]
+    # With an empty cell a ratio has no standard interval, and one without ends is none either.
+    covered = [holds(x.low, x.high, true) and x.high < math.inf for _, x, true in runs]
+    widths = [(own.high - own.low, other.high - other.low) for own, other, _ in runs]
+    ratios = [own / other for own, other in widths if 1e-7 < other < math.inf and own >= 0]
+    if ratios and np.mean(covered) >= COVERS.least:
+        yield median(cap, metric, ratios)
+    elif covered:
+        yield share(STANDARD_FAILS, metric, np.logical_not(covered).tolist())
 
 
 def error_ratio(claim: Claim, metric: str, errors: Any, others: Any) -> Figure:

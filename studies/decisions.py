@@ -11,11 +11,9 @@ from numpy.random import Generator
 import cutline
 from studies import claims
 from studies.claims import Claim, Figure, error_ratio, holds, mean, share
-from studies.fixed import any_different
+from studies.fixed import RESAMPLES, any_different
 from studies.worlds import Binary, World, counted, truths
 
-# Fewer than the default, for time. That makes the methods a little noisier, not more cautious.
-RESAMPLES = 200
 FEW_CLUSTERS = 30
 # What a user would make the most of, which pushes the threshold against the requirement.
 OPPOSITE = {"recall": "specificity", "fpr": "recall", "precision": "recall", "npv": "specificity"}
@@ -25,7 +23,7 @@ AT_MOST = "fpr", "flagged"
 
 def expectation(bias: Claim, name: str, runs: list[tuple[float, float, float]]) -> list[Figure]:
     """From each run's raw, expected and true value. Above 1, as for lift, bias is relative."""
-    raw, expected, true = np.transpose(runs)
+    raw, expected, true = np.transpose([run for run in runs if math.isfinite(run[0])])
     return [
         mean(bias, name, (expected - true) / max(true.mean(), 1)),
         error_ratio(claims.ERROR, name, expected - true, raw - true),
@@ -89,8 +87,7 @@ def winners(
             true = world.at(first, result.thresholds[verdict.best])
         else:
             true = truths(world, [first])[first]
-        low, high = getattr(verdict, "interval", None) or (own.low, own.high)
-        covered.append(holds(low, high, true))
+        covered.append(holds(own.low, own.high, true))
         values.append((own.value, verdict.expected, true))
         for name in names:
             different[name].append(any_different(result, name))
@@ -132,10 +129,12 @@ def guarantees(
     limits: dict[str, float],
     models: int = 1,
     found: Claim | None = None,
+    missed_claim: Claim | None = None,
 ) -> Iterator[Figure]:
     """A guarantee that is never given is never missed, so how often it is `found` counts too.
 
-    With few clusters no method can hold. There, and only there, a warning excuses a miss.
+    Few clusters may lack a rare kind, and then no method can hold. There a warning excuses a miss,
+    unless the cell has a `missed_claim` of its own.
     """
     first, few = next(iter(limits)), world.design.effective_clusters < FEW_CLUSTERS
     options = {"metrics": first, "optimize": OPPOSITE[first], "require": requirements(limits)}
@@ -147,7 +146,11 @@ def guarantees(
         if (best := result.verdict.best) is not None:
             true = {name: world.at(name, result.thresholds[best]) for name in limits}
             kept = all(true[n] <= x if n in AT_MOST else true[n] >= x for n, x in limits.items())
-            excused = few and any("cluster" in text.lower() for text in result.warnings)
+            excused = (
+                few
+                and not missed_claim
+                and any("cluster" in text.lower() for text in result.warnings)
+            )
             missed[run], given[run] = not (kept or excused), True
-    yield share(claims.MISSED, first, missed.tolist())
+    yield share(missed_claim or claims.MISSED, first, missed.tolist())
     yield share(found or claims.REFUSED, first, (given if found else ~given).tolist())

@@ -11,13 +11,15 @@ from numpy.random import Generator
 import cutline
 from cutline._metrics.registry import resolve
 from studies import claims
-from studies.claims import Claim, Figure, holds, median, share
+from studies.claims import Claim, Figure, holds, median, share, sharpness
 from studies.worlds import POINTS, WORSE, Arguments, Binary, World, curve, is_ample, truths
 
 # These find a threshold or add up sizes of noise, so their intervals must be wider than their
 # errors suggest.
 UNCAPPED = ("ks", "ece", *POINTS)
 CONFIRMED_RUNS = 2
+# Fewer than the default, for time. That makes the methods a little noisier, not more cautious.
+RESAMPLES = 200
 
 
 def _joined(parts: Sequence[Any]) -> Any:
@@ -27,26 +29,42 @@ def _joined(parts: Sequence[Any]) -> Any:
 
 
 def results(
-    world: World, runs: int, random: Generator, models: int, worse: bool, **options: Any
-) -> Iterator[tuple[Arguments, Any]]:
-    """Each sample with its result. Many are slices of one call, which is quicker.
+    world: World,
+    runs: int,
+    random: Generator,
+    models: int,
+    worse: bool,
+    intervals: Sequence[str] = ("auto",),
+    **options: Any,
+) -> Iterator[tuple[Any, ...]]:
+    """Each sample with its result by each method. Many are slices of one call, which is quicker.
 
     Slices share the class weights that `prevalence` gives, so there each run has its own call.
     """
-    alone = world.design.deployed and world.design.weights != "deployed"
+    weighs_itself = world.design.deployed and world.design.weights != "deployed"
+    alone = weighs_itself or "bootstrap" in intervals
     size = 1 if alone else max(min(200_000 // (world.rows * world.dimensions), 100), 1)
     for start in range(0, runs, size):
         samples = [world.draw(random, models, worse) for _ in range(min(size, runs - start))]
-        if len(samples) == 1 or "interval" in options:
-            for data in samples:
-                yield data, cutline.evaluate(**data, **world.fixed, **options)
+        data = (_joined(samples) if samples[1:] else samples[0]) | world.fixed | options
+        if len(samples) == 1:
+            yield samples[0], *(cutline.evaluate(**data, interval=each) for each in intervals)
             continue
-        data = _joined(samples)
         run = np.arange(len(samples)).repeat([len(each["truth"]) for each in samples])
         if data["clusters"] is not None:
             data["clusters"] += run * world.rows
-        for part in cutline.evaluate(**data, **world.fixed, **options, by={"run": run}).slices:
-            yield samples[part.value], part
+        # A reference spares the work of measuring each slice's other rows.
+        data |= {"by": {"run": run}, "reference": {"run": 0}}
+        found = (cutline.evaluate(**data, interval=each).slices for each in intervals)
+        yield from zip(samples, *found, strict=True)
+
+
+def cap(world: World) -> Claim:
+    """How wide an interval may be beside a valid standard one."""
+    if world.hides_errors:
+        return claims.SHARP_HARD
+    ample = world.design.one_in == 1 and world.rows * min(world.shares) >= 300 - 1e-6
+    return claims.SHARP_AMPLE if ample else claims.SHARP
 
 
 def passes(difference: Any, true: float) -> bool:
@@ -69,7 +87,7 @@ def _disagreements(world: World, data: Arguments, pair: Any, gaps: dict[str, flo
 
 
 def estimates(
-    world: World, names: Sequence[str], runs: int, random: Generator, **options: Any
+    world: World, names: Sequence[str], runs: int, random: Generator, interval: str = "auto"
 ) -> Iterator[Figure]:
     """One model's intervals, its difference from an equal one, and the gate on a worse one.
 
@@ -79,9 +97,12 @@ def estimates(
     gaps = {name: true[name] - lower[name] for name in names}
     gaps = {name: gap for name, gap in gaps.items() if abs(gap) > 1e-7}
     outcomes: dict[tuple[Claim, str], list[bool]] = defaultdict(list)
-    widths = defaultdict(list)
-    found = results(world, runs, random, 2, True, metrics=names, **options)
-    for run, (data, result) in enumerate(found):
+    widths, beside, default = defaultdict(list), defaultdict(list), interval == "auto"
+    options = {"metrics": names, "resamples": RESAMPLES}
+    # A bootstrap is asked for to be wider, so only the default is held to the standard's width.
+    intervals = [interval, "standard"] if default else [interval]
+    found = results(world, runs, random, 2, True, intervals, **options)
+    for run, (data, result, *standards) in enumerate(found):
         pairs = {(pair.a, pair.b): pair for pair in result.comparisons}
         equal, unequal = pairs["m0", "m1"], pairs["m0", WORSE]
         for name in names:
@@ -91,12 +112,18 @@ def estimates(
             if own.se > 1e-7 and own.high >= own.low:
                 widths[name].append((own.high - own.low) / (2 * 1.96 * own.se))
             outcomes[claims.DIFFERENT, name].append(equal.differences[name].p < 0.05)
+            for standard in standards:
+                beside[name].append((own, standard.models["m0"].metrics[name], true[name]))
+                both = (pair.differences[name] for pair in (equal, standard.comparisons[0]))
+                beside[name + claims.DIFFERENCE].append((*both, 0.0))
         for name, gap in gaps.items():
             outcomes[claims.FALSE_PASS, name].append(passes(unequal.differences[name], gap))
-        if run < CONFIRMED_RUNS and gaps and not options:
+        if run < CONFIRMED_RUNS and gaps and default:
             outcomes[claims.DISAGREES, "all"] += _disagreements(world, data, unequal, gaps)
     yield from (share(*key, each) for key, each in outcomes.items())
-    ample = not options and is_ample(world)
+    for name, each in beside.items():
+        yield from sharpness(cap(world), name, each)
+    ample = default and is_ample(world)
     for name, each in widths.items():
         capped = ample and not name.startswith(UNCAPPED)
         yield median(claims.WIDTH if capped else claims.WIDTH_ELSEWHERE, name, each)
@@ -122,10 +149,18 @@ def equals(
 
 
 def equal_candidate(
-    world: World, names: Sequence[str], runs: int, random: Generator, margin: float, slices: int = 0
+    world: World,
+    names: Sequence[str],
+    runs: int,
+    random: Generator,
+    margin: float,
+    slices: int = 0,
+    least: float = claims.POWER.least,
 ) -> Iterator[Figure]:
     """With a margin it should pass. With none, where it is likeliest to, it should seldom fail."""
-    claim, outcome = (claims.POWER, "pass") if margin else (claims.FALSE_FAIL, "fail")
+    claim, outcome = (
+        (claims.POWER._replace(least=least), "pass") if margin else (claims.FALSE_FAIL, "fail")
+    )
     by = {"part": np.arange(world.rows) % slices} if slices else None
     given = world.fixed | {"candidate": "m1", "baseline": "m0", "by": by}
     for name in names:

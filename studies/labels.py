@@ -15,8 +15,8 @@ import cutline
 from cutline._metrics.registry import resolve
 from studies import claims
 from studies.claims import Claim, Figure, holds, mean, share
-from studies.decisions import OPPOSITE, RESAMPLES, requirements
-from studies.fixed import any_different
+from studies.decisions import OPPOSITE, requirements
+from studies.fixed import RESAMPLES, any_different
 from studies.worlds import Arguments, Array, World
 
 COUNTED = [

@@ -118,6 +118,11 @@ class World(ABC):
         return 1
 
     @property
+    def hides_errors(self) -> bool:
+        """Whether its samples look like those of a world with rare errors that were not drawn."""
+        return self.correlation > 0.95 or getattr(self, "shift", 0) >= 2.5
+
+    @property
     def fixed(self) -> Arguments:
         """The arguments that keep `evaluate` from choosing a threshold."""
         return {}
@@ -186,7 +191,7 @@ def true_values(world: World, names: tuple[str, ...], worse: bool = False) -> di
     truth, output, weights = world.population(worse)
     models = {world.argument: {"m": _column(output)}}
     result = cutline.evaluate(
-        truth=truth.T, weights=weights, metrics=names, **models, **world.fixed
+        truth=truth.T, weights=weights, metrics=names, interval="wald", **models, **world.fixed
     )
     return {name: result.models["m"].metrics[name].value for name in names}
 
@@ -293,6 +298,40 @@ class Binary(World):
     def best_threshold(self, name: str, **costs: float) -> float:
         (scores, tables), metric = curve(self), resolve(name, **costs)
         return float(scores[np.nanargmax(metric.sign * metric(*tables[:, :-1]))])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sites(Binary):
+    """Sites of lognormal sizes. Each moves all its scores, and its positives further, by amounts
+    that every model shares. Over all the sites, the scores are as in `Binary`."""
+
+    varying: float = 0.25
+    """The deviation of both amounts, in units of a row's own noise."""
+
+    @property
+    def _own(self) -> float:
+        return (1 + self.varying**2) ** -0.5
+
+    def draw(self, random: np.random.Generator, models: int = 1, worse: bool = False) -> Arguments:
+        sizes = random.lognormal(0, 0.5, len(self.design.clusters))
+        site, truth = (
+            random.choice(len(sizes), self.rows, p=sizes / sizes.sum()),
+            self.truth(random),
+        )
+        offset, skill = random.normal(0, self.varying, (2, len(sizes)))[:, site]
+        shared, scores = random.normal(size=self.rows), {}
+        for name in [f"m{k}" for k in range(models)] + [WORSE] * worse:
+            own = random.normal(size=self.rows)
+            z = self.correlation**0.5 * shared + (1 - self.correlation) ** 0.5 * own
+            z = self._own * (z + offset + truth * skill) / np.where(truth, self.spread, 1)
+            scores[name] = self.output(truth, z[None], random.random(self.rows), name == WORSE)
+        return {"truth": truth, "scores": scores, "weights": None, "clusters": site}
+
+    @classmethod
+    def of(cls, sites: int, varying: float = 0.25, **rest: Any) -> "Sites":
+        spread = round(((1 + 2 * varying**2) / (1 + varying**2)) ** 0.5, 4)
+        design = Design(f"{sites} sites that vary by {varying}", clusters=(1,) * sites)
+        return cls(design=design, varying=varying, spread=spread, **rest)
 
 
 @lru_cache(4)

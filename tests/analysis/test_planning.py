@@ -15,7 +15,9 @@ def simulated(metric, value, prevalence, rows, runs=500):
     random = np.random.default_rng(0)
     y, noise = random.random(rows * runs) < prevalence, random.normal(size=rows * runs)
     good = ndtri(1 - value if metric == "fpr" else value)
-    scores = noise + (y * good * 2**0.5 if metric == "roc_auc" else np.where(y, good, -good))
+    scores = noise + np.where(y, good, -good)
+    if metric == "roc_auc":
+        scores = np.where(y, good * np.hypot(1, 1.5) + 1.5 * noise, noise)
     given = {"metrics": metric, "rank_by": metric, "by": {"run": np.arange(runs).repeat(rows)}}
     with quiet():
         table = cutline.evaluate(truth=y, scores=scores, threshold=0, **given).table("slices")

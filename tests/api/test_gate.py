@@ -152,7 +152,7 @@ def test_a_multiclass_model_is_named_by_its_probabilities():
         ({"margins": {"roc_auc": 0.01}}, "baseline"),
         ({"require": "recall>=0.9"}, "never chooses"),
         ({"baseline": "old", "margins": {"f1": 0.1}, "threshold": {"better": 1}}, "for 'old'"),
-        ({"baseline": "old", "margins": {"roc_auc": -0.01}}, "how much worse"),
+        ({"baseline": "old", "margins": {"roc_auc": -1}}, "how much worse"),
         ({"baseline": "better", "margins": {"roc_auc": 0.01}}, "both"),
         ({"require": "recall=0.9"}, "metric>=number"),
     ],

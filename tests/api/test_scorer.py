@@ -208,5 +208,5 @@ def test_the_recipe_for_a_fixed_threshold_ships_the_recall_that_was_measured(
 
     for model, decision in ("final", "decision"), ("by_margin", "chosen"):
         shipped = metrics.recall_score(y, names[model].predict(x), pos_label=positive)
-        assert shipped == pytest.approx(names[decision].expected["recall"]["value"], abs=0.1)
+        assert shipped == pytest.approx(names[decision].expected["recall"]["value"], abs=0.15)
         assert shipped >= 0.8

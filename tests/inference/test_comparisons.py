@@ -122,11 +122,13 @@ def test_a_slice_is_its_rows_at_the_overall_thresholds(sites, design):
     given = compare(sites, by="site", threshold=thresholds, **design)
     assert [each.value for each in given.slices] == ["north", "south", "west"]
     for part, held in zip(chosen.slices, given.slices, strict=True):
-        alone = compare(sites[sites.site == part.value], threshold=thresholds, **design)
+        alone = compare(sites[sites.site == part.value], by="site", threshold=thresholds, **design)
         assert (part.rows, part.prevalence) == close((alone.rows, alone.prevalence))
         for name, model in alone.models.items():
             assert counts(part.models[name].counts) == counts(model.counts)
-            assert numbers(held.models[name].metrics) == close(numbers(model.metrics))
+            # Only among all the rows does the best model's interval allow for having won.
+            own = alone.slices[0].models[name]
+            assert numbers(held.models[name].metrics) == close(numbers(own.metrics))
             # The slice's rows had their part in choosing the threshold.
             ours, fixed = part.models[name].metrics["f1"], model.metrics["f1"]
             assert (ours.value, ours.high) == close((fixed.value, fixed.high))

@@ -6,7 +6,7 @@ from helpers import alike
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import softmax
-from scipy.stats import norm
+from scipy.stats import binom, norm
 
 from cutline import evaluate, gate
 from cutline._metrics.registry import METRICS
@@ -36,12 +36,14 @@ def arguments(seed, rows, classes, design):
         "weights": {"weights": random.lognormal(size=rows)},
         "clusters": {"clusters": random.integers(max(rows // 4, 2), size=rows)},
         "wald": {"interval": "wald"},
+        "standard": {"interval": "standard"},
+        "folds": {"cross_validated": True},
         "bootstrap": {"interval": "bootstrap"},
         **(two_classes if classes == 2 else {}),
     }.get(design, {})
 
 
-DESIGNS = ["plain", "weights", "clusters", "bootstrap", "wald"]
+DESIGNS = ["plain", "weights", "clusters", "bootstrap", "wald", "standard", "folds"]
 CASES = [(2, each) for each in (*DESIGNS, "prevalence", "bins", "chosen")]
 CASES += [(3, each) for each in DESIGNS]
 
@@ -59,6 +61,33 @@ def test_p_is_under_the_risk_exactly_when_the_interval_leaves_out_zero(
 
 
 @pytest.mark.parametrize(("classes", "design"), CASES)
+def test_an_interval_reaches_zero_at_the_level_that_its_p_gives(classes, design):
+    """No rounding can make this hold of p-values that are wrong."""
+    given = arguments(3, 60, classes, design)
+    table = evaluate(**given).table("comparisons")
+    telling = np.flatnonzero((table["p"] > 0.01) & (table["p"] < 0.5))
+
+    assert len(telling) > 3
+    for row in telling[:: len(telling) // 3]:
+        for factor in 0.9, 1.1:
+            other = evaluate(**given, level=1 - factor * table["p"][row]).table("comparisons")
+            assert (other["low"][row] * other["high"][row] > 0) == (factor > 1)
+
+
+@pytest.mark.parametrize("metric", ["odds_ratio", "lr_pos"])
+@pytest.mark.parametrize("level", [0.8, 0.95, 0.999])
+def test_an_infinite_difference_on_few_rows_shows_nothing(metric, level):
+    cells = {"truth": [1, 1, 0, 0], "frequency": [10, 5, 1, 14], "metrics": metric}
+    models = {"a": [1, 0, 0, 0], "b": [1, 0, 1, 0]}
+
+    result = evaluate(**cells, predictions=models, rank_by=metric, level=level)
+
+    gap = result.comparisons[0].differences[metric]
+    assert (gap.value, gap.p > 0.3, gap.low <= 0) == (np.inf, True, True)
+    assert len(result.verdict.contenders) == 2
+
+
+@pytest.mark.parametrize(("classes", "design"), CASES)
 def test_p_is_the_same_at_any_level(classes, design):
     """It would not be, were it only made to agree with the interval afterwards."""
     levels, given = (0.2, 0.7, 0.95, 0.9999), arguments(1, 120, classes, design)
@@ -70,8 +99,10 @@ def test_p_is_the_same_at_any_level(classes, design):
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-@pytest.mark.parametrize(("only_a", "only_b"), [(4, 0), (2, 0), (9, 3), (40, 25)])
-def test_the_p_of_accuracy_is_mcnemars_chi_square(classes, only_a, only_b):
+@pytest.mark.parametrize(("only_a", "only_b"), [(4, 0), (2, 0), (9, 3), (40, 25), (12, 0)])
+def test_the_p_of_accuracy_is_mcnemars_chi_square_but_no_bolder_than_its_mid_p(
+    classes, only_a, only_b
+):
     truth = np.arange(120) % classes
     a, b = truth.copy(), truth.copy()
     b[:only_a], a[only_a : only_a + only_b] = (
@@ -82,7 +113,8 @@ def test_the_p_of_accuracy_is_mcnemars_chi_square(classes, only_a, only_b):
     (pair,) = evaluate(truth=truth, predictions={"a": a, "b": b}).comparisons
 
     z = (only_a - only_b) / np.sqrt(only_a + only_b)
-    assert pair.differences["accuracy"].p == pytest.approx(2 * norm.sf(z), rel=1e-3)
+    mid_p = binom.cdf([only_b - 1, only_b], only_a + only_b, 0.5).sum()
+    assert pair.differences["accuracy"].p == pytest.approx(max(2 * norm.sf(z), mid_p), rel=1e-3)
 
 
 def test_two_rows_show_nothing():
@@ -108,7 +140,9 @@ def test_a_class_against_the_rest_is_a_two_class_problem(design):
     two = many | {"truth": many["truth"] == 1, "probabilities": None}
     two |= {"scores": {"s": p[1]}, "predictions": {"l": p.argmax(axis=0) == 1}}
 
-    found, alone = evaluate(**many).models["a"].classes[1], evaluate(**two, threshold=0.5).models
+    found = evaluate(**many).models["a"].classes[1]
+    # In a slice, no interval allows for having won.
+    alone = evaluate(**two, threshold=0.5, by={"all": np.zeros(90)}).slices[0].models
 
     for name, estimate in found.items():
         expected = alone["l" if name in ("f1", "npv") else "s"].metrics[name]

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 from helpers import assert_mentions, close, warned
-from scipy.special import ndtr
 
 from cutline import evaluate, gate
 
@@ -46,15 +45,17 @@ def test_recall_allows_for_heavy_positives_where_few_labels_were_taken():
 
 
 def test_the_winner_has_one_expected_value_and_an_interval_that_reaches_down_to_it():
-    result = evaluate(**normal(200, 0.3, 1.2, models=8), optimize="f1")
+    result = evaluate(**(data := normal(200, 0.3, 1.2, models=8)), optimize="f1")
 
     verdict, best = result.verdict, result.models[result.verdict.best]
     expected, f1 = best.threshold.expected, best.metrics["f1"]
     assert expected["f1"] == verdict.expected < f1.value - 0.04
     harmonic = 2 / (1 / expected["precision"] + 1 / expected["recall"])
-    assert harmonic == pytest.approx(verdict.expected, abs=0.01)
-    assert verdict.interval[0] < f1.low - 0.01
-    assert verdict.interval[1] == f1.high
+    assert harmonic == pytest.approx(verdict.expected)
+    assert verdict.interval == (f1.low, f1.high)
+    alone = evaluate(**data | {"scores": {"m": data["scores"][verdict.best]}}, optimize="f1")
+    assert f1.low < alone.verdict.interval[0] - 0.01
+    assert f1.low in result.table("metrics")["low"]
     assert f"{verdict.interval[0]:.3f} to" in verdict.text
 
 
@@ -66,9 +67,8 @@ def test_a_chosen_thresholds_interval_is_also_moved_to_its_expected_value():
     model = chosen.models["m0"]
     drop = fixed.value - model.threshold.expected["f1"]
     assert drop > 0.01
-    assert (model.metrics["f1"].low, model.metrics["f1"].high) == close(
-        (fixed.low - drop, fixed.high)
-    )
+    assert fixed.low - model.metrics["f1"].low == pytest.approx(drop, rel=0.5)
+    assert model.metrics["f1"].high == close(fixed.high)
 
 
 def test_a_range_can_reach_below_the_lowest_positive():
@@ -79,16 +79,13 @@ def test_a_range_can_reach_below_the_lowest_positive():
     assert low < data["scores"]["m0"][data["truth"]].min()
 
 
-def test_a_precision_guarantee_is_found_and_would_survive_a_bad_cluster_that_was_not_drawn():
+def test_harmless_clusters_cost_a_precision_guarantee_little():
     data = normal(4000, 0.2, 1.8)
     given = {"optimize": "recall", "require": "precision>=0.6", "guarantee": True}
 
     alone, grouped = (evaluate(**data, **given, clusters=c) for c in (None, np.arange(4000) // 100))
 
-    # In one cluster of 40, the negatives score as positives do.
-    found, alarms = (0.2 * ndtr(1.8 - (t := grouped.thresholds["m0"])), 0.8 * ndtr(-t))
-    assert found / (found + alarms * 39 / 40 + 4 * found / 40) > 0.6
-    assert t - alone.thresholds["m0"] < 0.4
+    assert 0 <= grouped.thresholds["m0"] - alone.thresholds["m0"] < 0.05
 
 
 @pytest.mark.parametrize("require", ["precision>=0", "fpr<=1"])

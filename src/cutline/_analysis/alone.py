@@ -8,7 +8,6 @@ import numpy as np
 
 from cutline._data.rows import Output
 from cutline._errors import InputError
-from cutline._inference.contrast import NO_PAIRS, Pairs
 from cutline._inference.estimates import Claim, Estimate, EstimateTable
 from cutline._inference.gather import gather
 from cutline._inference.infer import Estimator
@@ -32,8 +31,7 @@ def estimated(
     metrics: Sequence[Metric],
     level: float,
     prevalence: float | None = None,
-    pairs: Pairs = NO_PAIRS,
-    interval: str = "auto",
+    **options: Any,
 ) -> EstimateTable:
     """Of all the sample's models. Only predicted labels have metrics of counts."""
     as_predicted = Policy() if sample.task.per_class else Thresholds([Choice(value=1.0)])
@@ -42,8 +40,7 @@ def estimated(
         metrics=metrics,
         policies={name: as_predicted for name in sample.outputs if name not in sample.scored},
         weighting=ClassWeighting(prevalence),
-        interval=interval,
-        pairs=pairs,
+        **options,
     )
     with np.errstate(all="ignore"):
         return Estimator(sample.task, request, level).table([gather(0, Group([sample]), request)])

@@ -10,15 +10,17 @@ from cutline._analysis.checks import Rule, check_levels, checks
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.measure import Measured, Policies, measure
 from cutline._analysis.mistakes import mistakes
-from cutline._analysis.records import ModelResult
+from cutline._analysis.records import ModelResult, Verdict
 from cutline._analysis.reported import Records
 from cutline._analysis.review import degenerate, pooled_references, review
 from cutline._analysis.slices.weak import search
 from cutline._analysis.verdict import Standing, ranges_won, standing
 from cutline._data.rows import Rows
 from cutline._inference.curve import Curves
+from cutline._inference.estimates import Claim, EstimateTable
 from cutline._inference.samples.ranked import Ranked
 from cutline._kernels.counting import tally
+from cutline._metrics.formulas import reviewed
 from cutline._policy.notes import Note
 from cutline._policy.outlook import as_winner
 from cutline._policy.plan import Plan
@@ -44,7 +46,9 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
     models = records.models(0, runs)
     comparisons = records.comparisons(0)
     result = standing(models, comparisons, measured)
-    models = _placed(models, result, measured)
+    models, estimates = _placed(models, result, measured), measured.tables[0]
+    if measured.request.allowing:
+        models, estimates = _having_won(models, estimates, result.verdict)
     verdict, weak, checked = result.verdict, None, None
     if verdict.best is not None:
         verdict = replace(verdict, **ranges_won(measured))
@@ -75,12 +79,13 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
         inputs=data.inputs,
         checks=checked,
         clusters=None if data.clusters is None else overall.units,
-        effective_rows=_effective_rows(measured),
+        effective_rows=_effective_rows(measured) / plan.inflation,
         positive_rows=_positive_rows(measured),
         certified={
             name: policy.choices[0].certified
             for name, policy in measured.policies.items()
             if len(policy.choices) == 1 and policy.choices[0].certified is not None
+            if not (plan.cross_validated and measured.models.has_runs)
         },
         weighted=any(sample.design.weights is not None for sample in measured.overall.samples),
         binned=measured.binned,
@@ -91,7 +96,7 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
         search=weak,
         weak_slices=(weak.slices if weak else ()) if data.search else None,
         mistakes=None if measured.binned else dict(mistakes(measured)),
-        estimates=measured.tables[0],
+        estimates=estimates,
         points={name: points[0] for name, points in records.points.items()},
         dominance=overall.dominance,
         curves=Curves(measured.overall, data.negated),
@@ -126,6 +131,23 @@ def _risks(measured: Measured) -> dict[str, Ranked]:
     }
 
 
+def _having_won(
+    models: Frozen[str, ModelResult], table: EstimateTable, verdict: Verdict
+) -> tuple[Frozen[str, ModelResult], EstimateTable]:
+    """With the verdict's interval as the best model's own, so that a reader meets only one."""
+    if verdict.best is None or verdict.interval is None:
+        return models, table
+    (low, high), best = verdict.interval, models[verdict.best]
+    own = replace(best.metrics[verdict.metric], low=low, high=high)
+    best = replace(best, metrics=Frozen(best.metrics | {verdict.metric: own}))
+    if best.review is not None:
+        best = replace(best, review=replace(best.review, share=best.metrics[reviewed.name]))
+    claim = Claim(0, list(models).index(verdict.best))
+    row = (np.transpose(table[:4]) == claim).all(axis=1) & (table.metric == verdict.metric)
+    table = table._replace(low=np.where(row, low, table.low), high=np.where(row, high, table.high))
+    return Frozen(models | {verdict.best: best}), table
+
+
 def _placed(
     models: Mapping[str, ModelResult], result: Standing, measured: Measured
 ) -> Frozen[str, ModelResult]:
@@ -140,6 +162,6 @@ def _placed(
     if best not in measured.data.runs and record.value is not None:
         ranked = measured.overall.holding(best).ranked(best)
         (threshold,) = measured.policies[best].thresholds
-        expected = as_winner(expected, ranked, threshold, fair, measured.plan)
+        expected = as_winner(record, ranked, threshold, fair, measured.plan)
     record = replace(record, expected=Frozen(expected | {metric: fair}))
     return Frozen(placed | {best: replace(placed[best], threshold=record)})

@@ -50,10 +50,10 @@ def check_levels(data: Rows, plan: Plan, rules: Sequence[Rule]) -> tuple[float, 
     """Passing takes every check, so their number cannot make a false pass likelier. One check is
     enough to fail, so failing takes an interval widened for their number."""
     slices = sum(len(column.values) for column in data.by.values())
+    # Two slices' gaps are mirror images, and so one test.
+    spared = sum(by in plan.references or len(each.values) == 2 for by, each in data.by.items())
     count = sum(
-        slices - len(plan.references)
-        if rule.kind == "gap"
-        else (1 + slices) * len(rule.views(task_of(data)))
+        slices - spared if rule.kind == "gap" else (1 + slices) * len(rule.views(task_of(data)))
         for rule in rules
     )
     return plan.level, 1 - (1 - plan.level) / max(count, 1)

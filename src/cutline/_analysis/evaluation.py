@@ -148,7 +148,7 @@ class Evaluation(Evaluated, Warned):
         share = self.assumed_prevalence
         at = usual_thresholds(share or self.prevalence or 0) if thresholds is None else thresholds
         names = [name for name in runs or self.risks if name in self.risks]
-        return {n: benefit(self.risks[n], at, self.level, share, self.plan.interval) for n in names}
+        return {name: benefit(self.risks[name], at, self.plan) for name in names}
 
 
 class Gated(Judgement, Warned):

@@ -19,7 +19,7 @@ from cutline._inference.methods.bootstrap import optimism
 from cutline._inference.request import Chooser, Request
 from cutline._inference.runs import Models
 from cutline._inference.samples.ranked import ClassWeighting
-from cutline._inference.samples.sample import Group, InMemory, Source
+from cutline._inference.samples.sample import Group, InMemory, Sample, Source
 from cutline._inference.samples.streams import Streamed
 from cutline._inference.samples.unseen import OPTIMISM_FACTOR, POOLED_SLACK
 from cutline._kernels.threads import in_turn
@@ -37,7 +37,6 @@ Policies = Mapping[str, Policy]
 """Each run's."""
 # Enough resampled thresholds to tell how much their choice adds to a slice's variance.
 _ALTERNATIVES = 100
-# On a scale of up to this many points, a resample sees every score, and so all of the optimism.
 _SCALE_POINTS = 10
 
 
@@ -74,10 +73,10 @@ def measure(
     source = _source(data, policies)
     overall = source.overall
     task = overall.samples[0].task
-    policies = _chosen(overall, policies)
+    policies = _chosen(overall, policies, data.models if plan.cross_validated else {})
     unfit = improbable(overall, data.negated, plan)
     alone = _request(data, plan, policies, levels, unfit)
-    models = Models(data.models)
+    models = Models(data.models, data.runs)
     pairs = pairs_of(len(models.names)) if models.all_pairs else NO_PAIRS
     if not models.all_pairs:
         # Too many for every pair, so each is compared with the best.
@@ -158,16 +157,26 @@ def _source(data: Rows, policies: Policies) -> Source:
     return Streamed(data, {name: each.thresholds for name, each in policies.items() if each.acts})
 
 
-def _chosen(overall: Group, policies: Policies) -> Policies:
-    names, first = list(policies), overall.samples[0]
+def _chosen(overall: Group, policies: Policies, repeats: Mapping[str, Sequence[str]]) -> Policies:
+    """`repeats` are the models whose runs are one model in use, and so share their thresholds."""
+    first = overall.samples[0]
     if first.task.thresholded:
         # Ranked before the threads start, which would otherwise wait for the one that ranks all.
         first.ranked(next(iter(first.outputs)))
 
-    def chosen(name: str) -> Policy:
-        return policies[name].choose(overall.holding(name), name)
+    def chosen(runs: Sequence[str]) -> Policy:
+        name = runs[0]
+        sample = overall.holding(name)
+        return policies[name].choose(sample.stacked(runs) if runs[1:] else sample, name)
 
-    return dict(zip(names, in_turn(chosen, names, first.design.entries, fewest=2), strict=True))
+    choosing = {
+        name for name in first.scored if any(c.record is None for c in policies[name].choices)
+    }
+    together = {run: runs for runs in repeats.values() for run in runs if run in choosing}
+    sets = list(dict.fromkeys(tuple(together.get(name, [name])) for name in policies))
+    found = zip(sets, in_turn(chosen, sets, first.design.entries, fewest=2), strict=True)
+    settled = {run: policy for runs, policy in found for run in runs}
+    return {name: settled[name] for name in policies}
 
 
 def _request(
@@ -185,6 +194,7 @@ def _request(
         weighting=ClassWeighting(plan.prevalence),
         levels=levels,
         interval=plan.interval,
+        inflation=plan.inflation,
         resamples=plan.resamples,
         seed=plan.seed,
         improbable=frozenset(unfit),
@@ -230,15 +240,17 @@ def _choosers(policy: Policy) -> list[Chooser]:
     return [partial(again, *each) for each in zip(policy.choices, policy.thresholds, strict=True)]
 
 
+def optimism_factor(sample: Sample, name: str) -> float:
+    """On a short scale of points, or among clusters, resamples show all of the optimism."""
+    points = max(len(ranked.levels.scores) for ranked in sample.rankings(name))
+    alone = sample.design.units / sample.design.rows
+    return 1 + (OPTIMISM_FACTOR - 1) * alone if points > _SCALE_POINTS else 1.0
+
+
 def _optimism(
     overall: Group, gathered: Gathered, request: Request, plan: Plan
 ) -> dict[Metric, Array]:
     task = overall.samples[0].task
-
-    def factor(name: str) -> float:
-        sample = overall.holding(name)
-        points = max(len(ranked.levels.scores) for ranked in sample.rankings(name))
-        return OPTIMISM_FACTOR if points > _SCALE_POINTS and sample.design.cluster is None else 1
 
     def scarcity(name: str, shown: Array) -> float:
         """The fewer a label's rows, the less of a maximum's luck resamples show. By simulation."""
@@ -257,8 +269,8 @@ def _optimism(
         by_metric[metric] = np.zeros((len(request.names), len(task.view_labels) + 1))
         for number in request.chosen if metric is not formulas.reviewed else ():
             name = request.names[number]
-            shown = optimism(gathered.rechosen[name], partial(values, metric))
-            by_metric[metric][number] = factor(name) * shown
+            shown = optimism(gathered.rechosen[name], partial(values, metric), metric.ratio)
+            by_metric[metric][number] = optimism_factor(overall.holding(name), name) * shown
             if task.per_class:
                 by_metric[metric][number, NONE] *= POOLED_SLACK * scarcity(name, shown[:NONE])
     return by_metric
@@ -298,7 +310,7 @@ def _by_policies(
 ) -> EstimateTable:
     """With their allowances, and without the counts of labels that have no threshold."""
     ordered = [policies[name] for name in request.names]
-    if len(ordered) > 1 and request.chosen and request.interval != "wald":
+    if len(ordered) > 1 and request.chosen and request.allowing:
         table = ordered[0].compared(table, ordered, level)
     lacking = np.array([[*(c.infeasible for c in policy.choices), False] for policy in ordered])
     if not (task.per_class and lacking.any()):

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._analysis import records
-from cutline._analysis.measure import Measured
+from cutline._analysis.measure import Measured, optimism_factor
 from cutline._analysis.records import Comparison, ModelResult, Slice
 from cutline._inference.contrast import NONE, REFERENCE, joined
 from cutline._inference.curve import Orientation
@@ -142,10 +142,9 @@ class Records:
                     for metric in filter(task.of_each_view, measured.plan.metrics)
                     if isinstance(metric, ThresholdMetric) and policy.depends_on(k, metric)
                 }
-                ranked = measured.overall.holding(name).ranked(name, view)
-                record = with_outlook(
-                    choice, ranked, measured.groups[0].rechosen[name][k], optimism
-                )
+                sample, again = measured.overall.holding(name), measured.groups[0].rechosen[name][k]
+                factor = optimism_factor(sample, name)
+                record = with_outlook(choice, sample.ranked(name, view), again, optimism, factor)
             yield record and _rescaled(record, policy.orientation)
 
     def _values(self, metrics: Sequence[CountMetric], tables: list[Any]) -> Any:

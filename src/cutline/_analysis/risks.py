@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -132,13 +132,12 @@ def usual_thresholds(prevalence: float) -> Array:
     return np.union1d(finer, np.arange(1, 100) / 100)
 
 
-def benefit(
-    ranked: Ranked, thresholds: Array, level: float, prevalence: float | None, interval: str
-) -> Benefit:
+def benefit(ranked: Ranked, thresholds: Array, plan: Plan) -> Benefit:
     metrics = [net_benefit(repr(risk), risk) for risk in thresholds.tolist()]
     sample = _collapsed(ranked, thresholds)
-    interval = "wald" if interval == "wald" else "auto"
-    table = estimated(sample, metrics, level, prevalence, pairs_of(2), interval)
+    options: dict[str, Any] = {"inflation": plan.inflation, "pairs": pairs_of(2)}
+    options["interval"] = "auto" if plan.interval == "bootstrap" else plan.interval
+    table = estimated(sample, metrics, plan.level, plan.prevalence, **options)
     own, everyone = (table.where((table.model == k) & (table.other == NONE)) for k in (0, 1))
     lead = table.where(table.other != NONE)
     clear = (own.low > 0) & (lead.low > 0)

@@ -1,10 +1,10 @@
 """How many rows a study needs, before there are any."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
-from scipy.special import bdtrc, ndtri
+from scipy.special import bdtrc, ndtr, ndtri
 
 from cutline._analysis.alone import estimated, two_classes
 from cutline._columns.limits import check_limit
@@ -17,6 +17,9 @@ from cutline._types import Array
 
 MOST_ROWS = 2_000_000_000
 _POINTS = 2000
+SPREAD = 1.5
+"""How many times as spread the smaller class's scores are taken to be. With equal spreads, an AUC
+is more precise than real ones usually are."""
 
 
 def _fewest(enough: Callable[[int], bool], start: int = 1) -> int:
@@ -61,12 +64,19 @@ def holding(count: int, share: float, power: float) -> int:
     return _fewest(lambda rows: bool(bdtrc(count - 1, rows, share) >= power), count)
 
 
+def _binormal(auc: float, prevalence: float) -> tuple[float, float, float]:
+    """How far the positives' mean is above the negatives', and the two classes' deviations."""
+    spreads = (SPREAD, 1.0) if prevalence <= 0.5 else (1.0, SPREAD)
+    return math.hypot(*spreads) * ndtri(np.clip(auc, 1e-9, 1 - 1e-9)), *spreads
+
+
 def _typical(auc: float, rows: int, prevalence: float, level: float) -> tuple[float, float, float]:
-    """The se, and how far the interval reaches down and up, on normal scores of equal spread."""
+    """The se, and how far the interval reaches down and up."""
     sizes = np.maximum([rows * prevalence, rows * (1 - prevalence)], 2)
     points = np.minimum(sizes, _POINTS).astype(np.intp)
-    shift = math.sqrt(2) * ndtri(np.clip(auc, 1e-9, 1 - 1e-9))
-    scores = np.append(_normal_points(points[0]) + shift, _normal_points(points[1]))
+    shift, *spreads = _binormal(auc, prevalence)
+    positives, negatives = (sd * _normal_points(n) for sd, n in zip(spreads, points, strict=True))
+    scores = np.append(positives + shift, negatives)
     design = Design(len(scores), (sizes / points).repeat(points))
     sample = Sample.of(two_classes(np.repeat([1, 0], points)), design, {"": Output(scores, None)})
     found = estimated(sample, [areas.roc_auc], level)
@@ -86,3 +96,33 @@ def auc_limit(value: float, prevalence: float, limit: float, level: float, power
         return bool(unlucky - _typical(unlucky, rows, prevalence, level)[1] >= limit)
 
     return _fewest(passes, math.ceil(3 / min(prevalence, 1 - prevalence)))
+
+
+def auc_difference(
+    values: Sequence[float], correlation: float, prevalence: float, level: float, power: float
+) -> int:
+    """For DeLong's paired test, where the two models' scores are so correlated within a class."""
+    first, other = np.meshgrid(*[_normal_points(_POINTS // 5)] * 2)
+    noises = first, correlation * first + math.sqrt(1 - correlation**2) * other
+    placements = []
+    for auc, noise in zip(values, noises, strict=True):
+        shift, pos, neg = _binormal(auc, prevalence)
+        placements.append(ndtr([(shift + pos * noise) / neg, (shift - neg * noise) / pos]))
+    variance = np.subtract(*placements).var(axis=(1, 2)) @ [1 / prevalence, 1 / (1 - prevalence)]
+    z = float(critical(level) + ndtri(power))
+    return math.ceil(float(variance) * (z / (values[0] - values[1])) ** 2)
+
+
+def discordance(values: Sequence[float], correlation: float) -> float:
+    """The share of rows on which two models with these rates give different answers."""
+    a, b = values
+    return a + b - 2 * (a * b + correlation * math.sqrt(a * (1 - a) * b * (1 - b)))
+
+
+def rate_difference(
+    values: Sequence[float], correlation: float, share: float, level: float, power: float
+) -> int:
+    """For McNemar's test of a rate over this share of the rows, by its normal approximation."""
+    apart, gap = discordance(values, correlation), values[0] - values[1]
+    reach = critical(level) * math.sqrt(apart) + ndtri(power) * math.sqrt(apart - gap**2)
+    return math.ceil(float(reach / gap) ** 2 / share)

@@ -73,10 +73,9 @@ def standing(
         trade_offs |= {models.names[k]: other for k in order if better[k, order[0]]}
         upsets = better & (merit[:, None] < merit)
         apart &= ~(upsets | upsets.T)
-    rivals = [
-        name for name in others if name in trade_offs or not (leads[name].p_adjusted or 0) < risk
-    ]
     among = np.ix_(order, order)
+    ranks = dict(zip(ranked, _ranks(merit[order], apart[among]), strict=True))
+    rivals = [name for name in others if name in trade_offs or ranks[name].low == 1]
     winner = results[best].metrics[metric.name]
     expected, interval = expected_of_best(
         winner, ranked_by[order], fair[order], variance[among], plan
@@ -101,11 +100,7 @@ def standing(
         rows_needed=settled,
         text="",
     )
-    ranks = (
-        dict(zip(ranked, _ranks(merit[order], apart[among]), strict=True))
-        if len(results) > 1
-        else {}
-    )
+    ranks = ranks if len(results) > 1 else {}
     against_best = {c.b if c.a == best else c.a: c for c in comparisons if best in (c.a, c.b)}
     return Standing(verdict, ranked, True, against_best, ranks, leads, trade_offs, runs)
 
@@ -128,7 +123,8 @@ def _fair(model: ModelResult, measured: Measured, number: int) -> float:
     if metric not in measured.request.optimism:
         return value
     optimism = measured.models.mean(measured.request.optimism[metric][:, NONE])[number]
-    return float(value - optimism / (POOLED_SLACK if measured.task.per_class else 1))
+    optimism /= POOLED_SLACK if measured.task.per_class else 1
+    return float(value * np.exp(-optimism) if metric.ratio else value - optimism)
 
 
 def _differences(measured: Measured, pairs: EstimateTable, values: Array) -> tuple[Array, Array]:
@@ -154,12 +150,11 @@ def _of_runs(measured: Measured) -> Array:
 
 def _lasting(measured: Measured, best: int) -> Array:
     """In each model's gap to the best: how much of the runs' scatter more rows would leave."""
-    others = np.arange(len(measured.models.names))
     if not measured.models.has_runs:
-        return np.zeros(len(others))
+        return np.zeros(len(measured.models.names))
     values, apart = _of_runs(measured)[0], measured.groups[0].apart[measured.plan.rank_by]
-    sources = measured.models.differences(values, apart, others, np.full(len(others), best))
-    return np.asarray(np.fmax(1 - sources.own / sources.runs, 0))
+    sources = measured.models.differences(values, apart)
+    return np.asarray(np.fmax(1 - sources.own / sources.runs, 0)[best])
 
 
 def _unreported(measured: Measured, values: Array, pairs: EstimateTable) -> tuple[Array, Array]:
@@ -171,7 +166,7 @@ def _unreported(measured: Measured, values: Array, pairs: EstimateTable) -> tupl
     runs, optimism = _of_runs(measured)
     optimism = measured.models.mean(optimism)
     a, b = np.indices((len(values), len(values)))
-    sources = measured.models.differences(runs, group.apart[plan.rank_by], a, b)
+    sources = measured.models.differences(runs, group.apart[plan.rank_by])
     variance = sources.rows + np.maximum(sources.runs, sources.own)
     reach = np.where(pairs.value > 0, pairs.down, pairs.up)
     ratios = reach / (critical(plan.level) * pairs.held_se)

@@ -79,12 +79,13 @@ def decision_of(findings: Evaluation) -> Decision:
     name, options, plan = findings.verdict.best, findings.options, findings.plan
     if name is None:
         raise InputError(f"There is no decision to save. {findings.verdict.text}")
-    if name not in findings.inputs or len(findings.entrants[name]) > 1:
+    runs = findings.entrants[name]
+    if list(runs) != [name] and not plan.cross_validated:
         raise InputError(
             f"{quoted(name)} is a mean over runs, and so no one model that could be applied. "
             "Evaluate the run that you will deploy."
         )
-    model, inputs = findings.models[name], findings.inputs[name]
+    model, inputs = findings.models[name], findings.inputs[runs[0]]
     threshold, side = _threshold(model)
     if inputs.argument == "scores" and threshold is None:
         raise InputError(
@@ -100,6 +101,9 @@ def decision_of(findings: Evaluation) -> Decision:
     if len(labels) < 2:
         raise InputError("The rows have only one class, so a decision could not name the other.")
     columns: Any = inputs.columns and inputs.columns.get(None, inputs.columns)
+    if any(findings.inputs[run].columns != inputs.columns for run in runs):
+        # No repeat's column will be there in use, so the model's own name stands for it.
+        columns = None
     sampling = {k: str(options[k]) for k in SAMPLING if k in options}
     costs = {key: options.get(key) for key in ("cost_fp", "cost_fn", "cost_review")}
     fields: dict[str, Any] = {key: None if cost == ARRAY else cost for key, cost in costs.items()}
@@ -134,8 +138,9 @@ def decision_of(findings: Evaluation) -> Decision:
 
 def _classes(findings: Evaluation, name: str) -> tuple[Label, ...]:
     """Without any label that only predictions have, since that may be a model's free text."""
-    cells, declared = findings.models[name].cells, "labels" in findings.options
-    if cells is None or declared or findings.inputs[name].argument != "predictions":
+    run = findings.entrants[name][0]
+    cells, declared = findings.runs[run].cells, "labels" in findings.options
+    if cells is None or declared or findings.inputs[run].argument != "predictions":
         return findings.labels
     true = {truth for truth, _, _ in cells}
     return tuple(label for label in findings.labels if label in true)
@@ -175,14 +180,10 @@ def _expected(findings: Evaluation, model: ModelResult) -> dict[str, Any]:
 
 def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[str, Any]:
     """How often it should give each label, but for a negative one."""
-    model, tables, prevalence = (
-        findings.models[name],
-        findings.tables[name],
-        findings.assumed_prevalence,
-    )
-    assert tables is not None
+    model, prevalence = findings.models[name], findings.assumed_prevalence
+    tables = np.array([findings.tables[run] for run in findings.entrants[name]], float).sum(axis=0)
     labels: Any = findings.labels if findings.per_class else [findings.positive]
-    flagged = formulas.flagged(*Counts(*np.array(tables, float)).at_prevalence(prevalence))
+    flagged = formulas.flagged(*Counts(*tables).at_prevalence(prevalence))
     shares: dict[Label, float] = dict(zip(labels, flagged.tolist(), strict=True))
     shares |= {REVIEW: model.review.share.value} if model.review else {}
     found = {}

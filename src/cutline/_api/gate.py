@@ -91,10 +91,11 @@ def gate(given: GateSpec) -> GateResult:
 
 
 def _margin(metric: Metric, size: Any) -> Requirement:
-    if not 0 <= as_number(size, f"The margin for {metric.name}") < metric.range(paired=True)[1]:
+    if not abs(as_number(size, f"The margin for {metric.name}")) < metric.range(paired=True)[1]:
         raise InputError(
             f"The margin for {metric.name} is {size}. Give how much worse the candidate may be, "
-            "on the metric's own scale: 0.01 for one point of AUC."
+            "on the metric's own scale: 0.01 for one point of AUC. With -0.01, it must be better "
+            "by that much."
         )
     return Requirement(metric, metric.sign, -metric.sign * float(size) + 0.0)
 

@@ -102,6 +102,10 @@ _PRESETS = {
 }
 
 
+def _cross_validated(options: Spec, data: Rows) -> bool:
+    return bool(options.cross_validated) or any(str(by).lower() == "fold" for by in data.by)
+
+
 def checked_thresholds(options: Spec, data: Rows) -> dict[str, Any]:
     """Those that are given, once the options are known to fit each other and the data."""
     thresholds = given_thresholds(options.threshold, data)
@@ -121,6 +125,8 @@ def checked_thresholds(options: Spec, data: Rows) -> dict[str, Any]:
         conflicts.SEVERAL_LABELS: task.thresholded and task.per_class,
         conflicts.ANY_LABELS: any(labelled),
         conflicts.ONLY_LABELS: all(labelled),
+        conflicts.REPEATS: _cross_validated(options, data) and bool(data.runs),
+        conflicts.STREAM: data.stream is not None,
         conflicts.REVIEW_CLASS: REVIEW in data.labels,
         conflicts.MANY_MODELS: len(data.models) > ALL_PAIRS,
     }
@@ -149,6 +155,7 @@ def plan_of(options: Spec, data: Rows, metrics: Sequence[Metric], rank_by: Metri
         else as_share(options.prevalence, "prevalence"),
         level=as_share(options.level, "level"),
         interval=options.interval,
+        cross_validated=_cross_validated(options, data),
         resamples=resamples,
         seed=as_whole(options.seed, "seed", 0, 2**64),
         references=_references(options.reference, data),

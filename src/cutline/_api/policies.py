@@ -19,7 +19,7 @@ from cutline._types import Label
 
 def policies_of(data: Rows, plan: Plan, thresholds: Mapping[str, Any]) -> dict[str, Policy]:
     task = task_of(data)
-    rankings = len(data.outputs) * len(task.view_labels)
+    rankings = len(data.models if plan.cross_validated else data.outputs) * len(task.view_labels)
     goal = None
     if plan.objective is not None:
         goal = plan.goal(plan.objective, plan.requirements, rankings)

@@ -26,6 +26,7 @@ def resolved(options: Spec, data: Rows, plan: Plan, chose: bool) -> Frozen[str, 
     given = vars(options) | options.costs
     if data.clustered_by_id:
         given["clusters"] = options.id
+    given["cross_validated"] = plan.cross_validated or None
     if not options.priced:
         given["cost_review"] = None
     given = {k: v for k, v in given.items() if v is not None and k not in _LEFT_OUT}

@@ -5,7 +5,8 @@ from dataclasses import field
 from typing import Any
 
 from cutline._analysis import size
-from cutline._columns.numbers import as_share
+from cutline._columns.limits import check_limit
+from cutline._columns.numbers import as_number, as_share
 from cutline._errors import InputError, option
 from cutline._metrics import areas
 from cutline._metrics.levels import Cell
@@ -55,6 +56,8 @@ def plan(
     level: float = 0.95,
     power: float = 0.8,
     flagged: float | None = None,
+    baseline: float | None = None,
+    correlation: float | None = None,
 ) -> StudySize:
     """The rows and positives that a study needs, for a rate or for `roc_auc`.
 
@@ -62,6 +65,10 @@ def plan(
     end to end. With `limit`, the gate is to pass that limit with a chance of `power`. A `limit`
     without a `value` asks for the fewest rows from which a threshold can be guaranteed to meet it.
     For precision and NPV, `flagged` is the share that tests positive; by default the prevalence.
+
+    With `baseline`, another model's value on the same rows, their difference is to be shown with a
+    chance of `power`. `correlation` is that of their scores within a class or, for a rate, of their
+    answers. By default it is 0, which asks for the most rows.
 
     >>> import cutline
     >>> study = cutline.plan("sensitivity", value=0.8, prevalence=0.1, width=0.14)
@@ -71,15 +78,17 @@ def plan(
     planned = resolve(metric)
     level, power = as_share(level, "level"), as_share(power, "power")
     given = {"value": value, "prevalence": prevalence, "width": width, "limit": limit}
-    value, prevalence, width, limit, flagged = (
+    value, prevalence, width, limit, flagged, baseline = (
         None if number is None else as_share(number, option(name))
-        for name, number in (given | {"flagged": flagged}).items()
+        for name, number in (given | {"flagged": flagged, "baseline": baseline}).items()
     )
-    if (width is None) == (limit is None):
+    if [width, limit, baseline].count(None) != 2:
         raise InputError(
-            f"Give one of {option('width')}, for an interval's full width, and {option('limit')}, "
-            "for a gate to pass."
+            f"Give one of {option('width')}, for an interval's full width; {option('limit')}, for "
+            f"a gate to pass; and {option('baseline')}, for a difference to be shown."
         )
+    if correlation is not None and baseline is None:
+        raise InputError(f"{option('correlation')} is of two models. Add {option('baseline')}.")
     cells = _cells(planned)
     share, assumed = _share(planned, prevalence, flagged)
     if value and prevalence and cells in _BY_RESULT and value * share > _with_tp(cells, prevalence):
@@ -106,6 +115,8 @@ def plan(
         goal = f"for a {percent(level)} interval {width:g} wide, if {planned.name} is {value:g}."
     elif limit is not None:
         rows, goal = _to_pass(Requirement(planned, planned.sign, limit), value, share, level, power)
+    elif baseline is not None:
+        rows, goal = _to_differ(planned, (value, baseline), correlation, share, level, power)
 
     if prevalence is None and cells == _POSITIVES:
         needs, total, positives = f"{rows:,} positives", None, rows
@@ -136,7 +147,9 @@ def _share(metric: Metric, prevalence: float | None, flagged: float | None) -> t
     cells = _cells(metric)
     if metric is not areas.roc_auc and len(cells) not in (2, 4):
         raise InputError(
-            f"plan covers roc_auc and rates, such as sensitivity and ppv, but not {metric.name}."
+            f"plan covers roc_auc and rates, such as sensitivity and ppv, but not {metric.name}. "
+            "For any other metric, evaluate a pilot sample: the verdict and the gate then give "
+            "the rows that are needed."
         )
     if len(cells) == 4 or (cells == _POSITIVES and prevalence is None):
         return 1.0, ""
@@ -145,7 +158,10 @@ def _share(metric: Metric, prevalence: float | None, flagged: float | None) -> t
     if prevalence is None:
         raise InputError(f"{metric.name} needs {option('prevalence')}, the share of positives.")
     if not cells:
-        return prevalence, " That assumes a symmetric, binormal ROC curve."
+        return prevalence, (
+            f" That assumes normal scores, {size.SPREAD:g} times as spread in the smaller class; "
+            "with equal spreads, fewer would do."
+        )
     assumed = f" That is if {percent(prevalence)} test positive; set it with {option('flagged')}."
     return _with_tp(cells, prevalence), "" if cells in _BY_CLASS else assumed
 
@@ -165,3 +181,40 @@ def _to_pass(
     rows_for = size.auc_limit if metric is areas.roc_auc else size.rate_limit
     goal = f"for the gate to pass {requirement} {percent(power)} of the time, if {expected}."
     return rows_for(value, share, limit, level, power), goal
+
+
+def _to_differ(
+    metric: Metric,
+    values: tuple[float, float],
+    given: float | None,
+    share: float,
+    level: float,
+    power: float,
+) -> tuple[int, str]:
+    name, gap = option("correlation"), abs(values[0] - values[1])
+    correlation = 0.0 if given is None else as_number(given, name)
+    if not gap:
+        raise InputError(f"No number of rows can show a difference of 0. Change {option('value')}.")
+    if not -1 < correlation < 1:
+        raise InputError(f"{name} is {correlation:g}. Give a number between -1 and 1.")
+    if metric is areas.roc_auc:
+        rows, what = size.auc_difference(values, correlation, share, level, power), "scores"
+    elif _cells(metric) in _BY_RESULT:
+        raise InputError(
+            f"plan cannot compare {metric.name}, which each model takes over other rows. It "
+            "compares roc_auc, sensitivity, specificity and accuracy."
+        )
+    elif gap - 1e-12 <= size.discordance(values, correlation) <= min(sum(values), 2 - sum(values)):
+        rows, what = size.rate_difference(values, correlation, share, level, power), "answers"
+    else:
+        raise InputError(
+            f"Rates of {values[0]:g} and {values[1]:g} cannot have a correlation of "
+            f"{correlation:g}. Give a {name} nearer to 0."
+        )
+    check_limit(rows, size.MOST_ROWS, "That would take {} rows", "Ask for less.")
+    goal = (
+        f"to show a difference in {metric.name} {percent(power)} of the time, if it is "
+        f"{values[0]:g} against {values[1]:g} on the same rows, and the two models' {what} have a "
+        f"correlation of {correlation:g}."
+    )
+    return rows, goal + f" Most have more, and so need fewer: set {name}." * (given is None)

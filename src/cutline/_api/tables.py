@@ -130,7 +130,9 @@ def bands_table(result: Evaluation) -> Columns:
     rows = [
         {"model": name, "class": label, "curve": kind, "x": x, "low": low, "high": high}
         for (name, label), curve in result.curves.items()
-        for kind, band in curve.bands(result.level, result.assumed_prevalence).items()
+        for kind, band in curve.bands(
+            result.level, result.assumed_prevalence, result.plan.inflation
+        ).items()
         for x, low, high in zip(*(column.tolist() for column in band), strict=True)
     ]
     names = ["model", *(["class"] if result.per_class else []), "curve", "x", "low", "high"]
@@ -142,7 +144,12 @@ def calibration_table(result: Evaluation) -> Columns:
     share = result.assumed_prevalence
     with np.errstate(all="ignore"):
         parts = [
-            _keyed(result, name, label, smooth(curve.ranked, result.level, share)._asdict())
+            _keyed(
+                result,
+                name,
+                label,
+                smooth(curve.ranked, result.level, share, result.plan.inflation)._asdict(),
+            )
             for (name, label), curve in result.curves.items()
             if curve.of_probabilities
         ]

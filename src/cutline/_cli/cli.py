@@ -187,6 +187,12 @@ def _plan(
     flagged: Annotated[
         float | None, _flag("SHARE", "For ppv and npv: the share testing positive.")
     ] = None,
+    baseline: Annotated[
+        float | None, _flag("SHARE", "Another model's value, to show a difference from.")
+    ] = None,
+    correlation: Annotated[
+        float | None, _flag("X", "Of the two models' scores, or answers. 0 by default.")
+    ] = None,
     named: Annotated[str | None, typer.Option("--metric", hidden=True)] = None,
     as_json: Json = False,
 ) -> None:
@@ -194,10 +200,11 @@ def _plan(
     from cutline._api.study import plan
 
     given = {"value": value, "prevalence": prevalence, "width": width, "limit": limit}
-    with _command([*given, "flagged"]):
+    given |= {"flagged": flagged, "baseline": baseline, "correlation": correlation}
+    with _command(list(given)):
         if (metric is None) == (named is None):
             raise InputError("Name one metric, as in cutline plan sensitivity --limit 0.9.")
-        size = plan(metric or named or "", **given, level=level, power=power, flagged=flagged)
+        size = plan(metric or named or "", **given, level=level, power=power)
         show(json.dumps(size.to_dict(), indent=2) if as_json else size)
 
 

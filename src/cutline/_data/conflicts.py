@@ -22,6 +22,7 @@ ANY_LABELS = "predicted labels"
 ONLY_LABELS = "predicted labels alone"
 REVIEW_CLASS = "a class named 'review'"
 MANY_MODELS = f"over {ALL_PAIRS} models"
+REPEATS = "repeats of cross-validation"
 IDEAL = "ranking by a metric with an ideal value"
 
 
@@ -34,7 +35,9 @@ class Conflict(NamedTuple):
 
 
 CONFLICTS = (
-    Conflict([BAND, "search", COSTS, SEVERAL_LABELS], [STREAM], "It needs the rows in memory."),
+    Conflict(
+        [BAND, "search", COSTS, SEVERAL_LABELS, REPEATS], [STREAM], "It needs the rows in memory."
+    ),
     Conflict(
         ["clusters", TABLE_ID],
         [STREAM],

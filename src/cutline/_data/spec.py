@@ -154,8 +154,14 @@ class Spec:
         cli="The slice that gaps are measured from, if not all the other rows: sex=male.",
     )
     level: float = flag("The confidence level.", "SHARE", UNCERTAINTY, default=0.95)
-    interval: Literal["auto", "bootstrap", "wald"] = flag(
-        "Also resample; or use value ± z × se, as other packages do.",
+    cross_validated: bool = flag(
+        "The predictions are out-of-fold. A `by` column named fold implies it.",
+        "",
+        UNCERTAINTY,
+        default=False,
+    )
+    interval: Literal["auto", "bootstrap", "standard", "wald"] = flag(
+        "Also resample; use each metric's textbook method; or use value ± z × se.",
         panel=UNCERTAINTY,
         default="auto",
     )
@@ -254,7 +260,11 @@ class GateSpec(Spec):
     )
     baseline: Any = flag("Likewise, the model to compare it with.", "MODEL", GATE)
     margins: Mapping[Any, float] | None = flag(
-        "How much worse it may be, for each metric.", "METRIC=X", GATE, "--margin", many=True
+        "How much worse it may be, for each metric. If negative, how much better it must be.",
+        "METRIC=X",
+        GATE,
+        "--margin",
+        many=True,
     )
     require: str | Sequence[str] | None = flag(
         "What it must reach by itself, such as 'recall>=0.9'.", "LIMIT", GATE, many=True

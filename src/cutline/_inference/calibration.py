@@ -56,12 +56,13 @@ def _means(levels: Levels, cuts: Array, function: Callable[[Array], Any]) -> Arr
     return np.array(threads.each(mean, list(starmap(slice, pairwise(cuts))), len(levels.scores)))
 
 
-def smooth(ranked: Ranked, level: float, prevalence: float | None) -> Calibration:
+def smooth(ranked: Ranked, level: float, prevalence: float | None, inflation: float) -> Calibration:
     """Logistic regression on a natural spline of the log odds, with a band that holds all along.
 
     With ten scores or fewer, or no overlap to fit, it is the groups, whose intervals hold at once.
     """
-    levels, sizes = ranked.levels, ranked.effective_sizes()
+    levels, (positives, negatives) = ranked.levels, ranked.effective_sizes()
+    sizes = positives / inflation, negatives / inflation
     (scores, tp, fp), cuts = levels, coarse_cuts(levels)
 
     def knots(count: int, tail: float) -> Array:
@@ -80,6 +81,7 @@ def smooth(ranked: Ranked, level: float, prevalence: float | None) -> Calibratio
     middle, _ = fitted(knots(count, 0.05), logit(risks), level)
     # A curve that is smooth enough to read misses bends, so the band is that of a suppler one.
     supple, reach = fitted(knots(2 * count, 2 * _TAIL), logit(risks), level)
+    reach *= inflation**0.5
     low, high = np.minimum(middle, supple - reach), np.maximum(middle, supple + reach)
     on, off = ClassWeighting(prevalence).weights(levels.positives, levels.negatives)
     return Calibration(risks, *expit(np.array([middle, low, high]) + np.log(on / off)))

@@ -131,13 +131,16 @@ class Curve(NamedTuple):
     def of_probabilities(self) -> bool:
         return (self.binned or self.levels).are_probabilities and not self.scale.negated
 
-    def bands(self, level: float, prevalence: float | None) -> dict[str, Band]:
+    def bands(
+        self, level: float, prevalence: float | None, inflation: float = 1
+    ) -> dict[str, Band]:
         """The simultaneous bands of the curves "roc" and "pr"; none for too few rows."""
-        if not all(size > 1.001 for size in self.sizes):
+        sizes = self.sizes[0] / inflation, self.sizes[1] / inflation
+        if not all(size > 1.001 for size in sizes):
             return {}
         rough = self.levels.coarsened(coarse_cuts(self.levels))
         with np.errstate(all="ignore"):
-            return curve_bands(rough, self.sizes, level, prevalence)
+            return curve_bands(rough, sizes, level, prevalence)
 
     def thinned(self, prevalence: float | None, thresholds: Iterable[Any] = ()) -> Levels:
         """A few thousand of the cuts, with exact counts, these thresholds' among them.

@@ -84,6 +84,15 @@ def sign_test(first: Any, second: Any) -> Any:
     return np.where(more - fewer <= 1, 1.0, 2 * betainc(more, fewer + 1, 0.5))
 
 
+def mid_p(first: Any, second: Any) -> Any:
+    """The same with only half the chance of these very counts. They need not be whole."""
+    from scipy.special import betainc
+
+    fewer, more = np.minimum(first, second), np.maximum(first, second)
+    beyond = np.where(fewer > 0, betainc(more + 1, fewer, 0.5), 0)
+    return np.minimum(betainc(more, fewer + 1, 0.5) + beyond, 1)
+
+
 def percentile_ends(draws: Array, level: float) -> tuple[Any, Any]:
     """Along the last axis, rounded away from the middle. NaNs are passed over."""
     ordered = np.sort(draws, axis=-1)

@@ -41,7 +41,7 @@ class Dominance(NamedTuple):
 
 
 def compare_curves(
-    sample: Sample, group: Group, pairs: Pairs, level: float
+    sample: Sample, group: Group, pairs: Pairs, level: float, inflation: float
 ) -> Iterator[tuple[tuple[str, str], Dominance]]:
     """For these pairs of the sample's models with scores. The sample gives the noise, and
     the group's own samples the curves."""
@@ -51,7 +51,7 @@ def compare_curves(
     own = {name: group.holding(name).ranked(name) for name in sample.scored}
     recalls = {name: _recalls(ranked) for name, ranked in own.items()}
     degrees = max(sample.strata.effective_units.min() - 1, 1)
-    z = critical(1 - (1 - level) / (len(_GRID) - 2), degrees)
+    z = critical(1 - (1 - level) / (len(_GRID) - 2), degrees) * inflation**0.5
     z = z if sample.strata.units.min() > 1 else math.inf
     for a, b in np.array(sample.scored, object)[np.transpose(pairs)].tolist():
         reach = z * np.sqrt(_variance_of_gap(influences[a], influences[b], sample))

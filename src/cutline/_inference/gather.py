@@ -124,7 +124,8 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
             found.choice_noise += work.choice_noise()
             if request.curve_level is not None:
                 pairs = request.among(sample.scored)[1]
-                found.dominance.update(compare_curves(sample, group, pairs, request.curve_level))
+                level, inflation = request.curve_level, request.inflation
+                found.dominance.update(compare_curves(sample, group, pairs, level, inflation))
             if Claims.MODELS in wanted:
                 found.tallied |= {name: work.tallied(name) for name in sample.outputs}
                 found.skipped |= work.skipped
@@ -213,7 +214,9 @@ class _Gathering:
         clustered = self._request.gaps and design.cluster is not None
         listed = list(influences) if covaried or clustered else []
         if covaried:
-            found.apart[metric][np.ix_(numbers, numbers)] = design.apart(listed)
+            found.apart[metric][np.ix_(numbers, numbers)] = (
+                design.apart(listed) * self._request.inflation
+            )
         if clustered:
             found.by_cluster[metric] = np.zeros((len(self._request.names), design.units))
             found.by_cluster[metric][numbers] = design.by_cluster(listed)
@@ -256,9 +259,8 @@ class _Gathering:
 
     def _pooled(self, metric: CountMetric, name: str) -> Linearised:
         pooled = Pooled(self._sample, metric, self._cells[name], self._view_tables[name])
-        return pooled.linearised(
-            [each == np.inf for each in self._request.thresholds.get(name, [0])]
-        )
+        closed = [each == np.inf for each in self._request.thresholds.get(name, [0])]
+        return pooled.linearised(closed, self._request.allowing)
 
     def _linearised(
         self, metric: Metric, models: _Models, found: Sequence[Linearised]
@@ -315,7 +317,7 @@ class _Gathering:
         """McNemar's test is of no use where all but one model had its threshold chosen."""
         paired = self._counted.paired
         useful = len(paired.model) and not paired.involves(self._request.chosen).all()
-        useful = useful and not self._request.reviewing
+        useful = useful and not self._request.reviewing and self._request.inflation == 1
         return [(paired, self._tables(None)[1])] if useful else []
 
     def tallied(self, name: str) -> Tallied:

@@ -44,6 +44,8 @@ class Request:
     levels: Sequence[float] = ()
     """The confidence levels at which a bootstrap's intervals will be wanted."""
     interval: str = "auto"
+    inflation: float = 1.0
+    """The factor on every variance, for a dependence between rows that they cannot show."""
     resamples: int = 0
     seed: int = 0
     curve_level: float | None = None
@@ -63,11 +65,17 @@ class Request:
     alternatives: Mapping[str, Sequence[Array]] = field(default_factory=dict)
     """By model and threshold: thresholds that other rows, which chose these, might have chosen."""
     optimism: Mapping[Metric, Array] = field(default_factory=dict)
-    """By model: how much its chosen thresholds flatter each view's value and, last, their pool."""
+    """By model: how much its chosen thresholds flatter each view's value and, last, their pool.
+    For a ratio, that is on the log scale."""
 
     @property
     def bootstrap(self) -> bool:
         return self.interval == "bootstrap"
+
+    @property
+    def allowing(self) -> bool:
+        """Whether intervals allow for unseen rows and for choices, as other packages' do not."""
+        return self.interval not in ("standard", "wald")
 
     @cached_property
     def thresholds(self) -> Thresholds:

@@ -2,9 +2,11 @@
 
 The runs' values scatter, both because the runs differ and because each errs on rows of its own.
 That scatter gives the variance of their mean, all but the part that they share for having met the
-same rows. The rows' influences give that part. The degrees of freedom are Hillis's.
+same rows. The rows' influences give that part. The degrees of freedom are Hillis's. Runs of one
+name are paired, and many models lend each other what they show of the scatter.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -45,6 +47,33 @@ class Sources(NamedTuple):
         degrees = (self.runs + self.rows / caution) ** 2 / self.doubt
         return np.where(self.doubt > 0, np.minimum(degrees, MANY_DEGREES), MANY_DEGREES)
 
+    def moderated(self, spare: Array, lenders: int) -> "Sources":
+        """Of each two models, on the last two axes: with the scatter that all the pairs show.
+
+        Two or three runs say little of their own. So theirs is averaged with that of all, as by
+        Smyth (2004), the more so the less the pairs differ by more than chance. It never shrinks.
+        """
+        known = (spare > 0) & (self.own > 0) & np.isfinite(self.runs)
+
+        def mean(values: Any) -> Any:
+            sums = [np.sum(x, (-2, -1), where=known, keepdims=True) for x in (values, known)]
+            return sums[0] / sums[1]
+
+        usual = self.own * np.maximum(mean(self.runs) / mean(self.own), 1)
+        ratio = self.runs / usual
+        unlike = np.maximum(mean(ratio**2 / (1 + 2 / spare)) / mean(ratio) ** 2 - 1, 0)
+        lent = np.where(known, np.fmin(2 / unlike, lenders * spare), 0)
+        runs = np.fmax(self.runs, (spare * self.runs + lent * usual) / (spare + lent))
+        degrees = np.where(self.doubt > 0, self.runs**2 / self.doubt, spare) + lent
+        return self._replace(runs=runs, doubt=np.where(lent > 0, runs**2 / degrees, self.doubt))
+
+    def textbook(self, value: Array, level: float) -> Combined:
+        """With Hillis's degrees of freedom as they are."""
+        se = np.sqrt(self.runs + self.rows)
+        degrees = np.fmin(se**4 / self.doubt, MANY_DEGREES)
+        reach = critical(level, degrees) * se
+        return Combined(value, se, reach, reach, degrees)
+
     def combined(self, value: Array, margins: Margins, level: float) -> Combined:
         """A few runs can agree by chance, so the interval is never narrower than that of these very
         runs. It also reaches as much further than their standard errors as theirs do."""
@@ -69,7 +98,8 @@ class Models:
     Runs are numbered model by model, so that each model's are next to each other.
     """
 
-    def __init__(self, runs: Mapping[str, Sequence[str]]):
+    def __init__(self, runs: Mapping[str, Sequence[str]], called: Mapping[str, Mapping[str, str]]):
+        """`called` has what some models call their runs. Those that agree on it are paired."""
         self.names = list(runs)
         self.runs = list(runs.values())
         self.sizes = np.array(list(map(len, self.runs)))
@@ -77,6 +107,14 @@ class Models:
         self.owner = np.arange(len(self.sizes)).repeat(self.sizes)
         self.has_runs = any(list(runs[name]) != [name] for name in runs)
         self.all_pairs = len(runs) <= ALL_PAIRS
+        label = {run: key for named in called.values() for key, run in named.items()}
+        labels = [[label.get(run, run) for run in own] for own in self.runs]
+        # By name, so that the order in which the runs were given decides nothing.
+        self._order = np.concatenate(list(map(np.argsort, labels))) + self.starts[self.owner]
+        panels = defaultdict[frozenset[str], list[int]](list)
+        for number, own in enumerate(labels):
+            panels[frozenset(own)].append(number)
+        self._panels = [np.array(v) for k, v in panels.items() if len(k) > 1 and len(v) > 1]
 
     def mean(self, values: Array, axis: int = -1) -> Array:
         """Over each model's runs."""
@@ -97,20 +135,33 @@ class Models:
         within = 0 * runs if apart is None else self._blocks(apart)[1]
         return Sources(runs, self.mean(variances) - within, within / self.sizes, runs**2 / spare)
 
-    def differences(self, values: Array, apart: Array, a: Array, b: Array) -> Sources:
-        """Of the differences between these models' means."""
+    def differences(self, values: Array, apart: Array, lending: bool = True) -> Sources:
+        """Of the difference between each two models' means, on the last two axes."""
         each, (means, within) = self.sources(values, 0 * values, apart), self._blocks(apart)
-        summed = Sources(*(part[..., a] + part[..., b] for part in each))
-        return summed._replace(shared=means[..., a, b] - within[..., a] - within[..., b])
+        runs, _, own, doubt, within, spare = (
+            part[..., :, None] + part[..., None, :] for part in (*each, within, self.sizes - 1)
+        )
+        shared = means - within
+        for panel in self._panels:
+            size, at = self.sizes[panel[0]], (..., panel[:, None], panel)
+            places = self._order[self.starts[panel, None] + np.arange(size)]
+            off = values[..., places] - values[..., places].mean(axis=-1, keepdims=True)
+            runs[at] = np.maximum(runs[at] - 2 * off @ off.mT / (size * (size - 1)), 0)
+            # Namesakes may also share some of their errors on these rows.
+            namesakes = apart[..., places[:, None], places].mean(axis=-1)
+            common = (means[at] - namesakes) / (size - 1)
+            own[at], shared[at] = own[at] - common, shared[at] + common
+            doubt[at], spare[at] = runs[at] ** 2 / (size - 1), size - 1
+        np.fill_diagonal(spare, 0)
+        lenders = max(int(np.sum(self.sizes > 1)) - 2, 0) if lending else 0
+        return Sources(runs, shared, own, doubt).moderated(spare, lenders)
 
     def matched(self, pairs: Pairs) -> Pairs:
         """For each of these pairs of models, enough pairs of their runs to use every run."""
-        # By name, so that the order in which the runs were given decides nothing.
-        order = np.concatenate(list(map(np.argsort, self.runs))) + self.starts[self.owner]
         counts = np.maximum(self.sizes[pairs[0]], self.sizes[pairs[1]])
         turn = np.arange(counts.sum()) - (counts.cumsum() - counts).repeat(counts)
         first, second = (
-            order[self.starts[side].repeat(counts) + turn % self.sizes[side].repeat(counts)]
+            self._order[self.starts[side].repeat(counts) + turn % self.sizes[side].repeat(counts)]
             for side in pairs
         )
         return first, second
@@ -164,15 +215,16 @@ class Models:
         means = self.mean(values)
         value = means[group, view, model] - (means[group, view, other] if paired else 0)
         if paired:
-            pairs, place = np.unique([model, other], axis=1, return_inverse=True)
-            every = self.differences(values[:, NONE], apart, *pairs)
-            at: tuple[Any, ...] = group, place.ravel()
+            every = self.differences(values[:, NONE], apart, estimator.request.allowing)
+            at = group, model, other
         else:
             every = self.sources(values, variances, apart[:, None] if view[0] == NONE else None)
             at = group, view, model
         sources = Sources(*(np.broadcast_to(part, every.runs.shape)[at] for part in every))
         margins = Margins(np.sqrt(mean(runs.held_se**2)), mean(runs.down), mean(runs.up))
-        evidence = sources.combined(value, margins, estimator.level)
+        evidence = sources.textbook(value, estimator.level)
+        if estimator.request.allowing:
+            evidence = sources.combined(value, margins, estimator.level)
         statistic = Statistic(
             contrast, evidence, mean(runs.error_bound), optimism=mean(runs.optimism)
         )

@@ -148,22 +148,22 @@ def youden(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return (tp * tn - fp * fn) / ((tp + fn) * (fp + tn))
 
 
-@define(bounds=(0.0, np.inf))
+@define(bounds=(0.0, np.inf), ratio=True)
 def lift(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tp * (tp + fp + fn + tn) / ((tp + fp) * (tp + fn))
 
 
-@define(bounds=(0.0, np.inf))
+@define(bounds=(0.0, np.inf), ratio=True)
 def lr_pos(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tp * (fp + tn) / (fp * (tp + fn))
 
 
-@define("minimize", (0.0, np.inf))
+@define("minimize", (0.0, np.inf), ratio=True)
 def lr_neg(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return fn * (fp + tn) / (tn * (tp + fn))
 
 
-@define(bounds=(0.0, np.inf))
+@define(bounds=(0.0, np.inf), ratio=True)
 def odds_ratio(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return tp * tn / (fp * fn)
 

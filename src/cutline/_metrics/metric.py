@@ -38,6 +38,12 @@ class Rate(NamedTuple):
         return len({cell.side for cell in self.hits + self.misses}) == 1
 
     @property
+    def same_rows(self) -> bool:
+        """Whether it is taken over the same rows for every model."""
+        cells = {*self.hits, *self.misses}
+        return cells == {cell.complement for cell in cells}
+
+    @property
     def monotone(self) -> bool:
         """Whether it moves only one way with the threshold: it is the share flagged, or not."""
         return set(self.misses) == {cell.complement for cell in self.hits} and (
@@ -58,6 +64,8 @@ class Metric:
     """The average that its name asks for, as in `f1_micro`."""
     ideal: float | None = None
     """Its best value, if that is neither end. The direction is then that of the distance to it."""
+    ratio: bool = False
+    """Whether it moves by factors, and so is at home on the log scale."""
     undefined: str = "its formula gives no number"
     """Why it may have no value, though both classes have rows."""
 
@@ -183,6 +191,10 @@ class ScoreMetric(Metric):
     unseen: tuple[float, float] | None = None
     """What one more negative can take from its sum over rows, and one more positive add, though
     no row that was seen does."""
+    chance: float | None = None
+    """The value that ever more errors lead to, for a metric that has no bound there."""
+    model_se: Callable[[Levels], float] | None = None
+    """For a regression's coefficient: its standard error if the regression is the right model."""
     takes_labels: bool = False
     """Whether predicted labels have a value, as the scores 1 and 0."""
 

@@ -73,6 +73,7 @@ def _ratio_gradient(levels: Levels, value: float, _: Array) -> Any:
     "minimize",
     (0.0, np.inf),
     ideal=1.0,
+    ratio=True,
     gradient=_ratio_gradient,
     undefined="every risk is 0",
 )
@@ -87,7 +88,15 @@ def _intercept_gradient(levels: Levels, value: float, _: Array) -> Any:
     return _residuals(log_odds) / information(levels.pos + levels.neg, log_odds, ones)
 
 
-@register(RiskMetric, "minimize", _ANY, ideal=0.0, gradient=_intercept_gradient)
+def _intercept_se(levels: Levels) -> float:
+    log_odds = logit(levels.scores) + calibration_intercept(levels)
+    ones = np.ones((1, len(log_odds)))
+    return float(information(levels.pos + levels.neg, log_odds, ones)[0, 0] ** -0.5)
+
+
+@register(
+    RiskMetric, "minimize", _ANY, ideal=0.0, gradient=_intercept_gradient, model_se=_intercept_se
+)
 def calibration_intercept(levels: Levels) -> Any:
     """What the log odds lack, with their slope held at 1."""
     both = ((levels.positives > 0) & (levels.negatives > 0))[..., None]
@@ -116,7 +125,18 @@ def _slope_gradient(levels: Levels, value: float, _: Array) -> Any:
     log_odds = coefficients @ columns
     (total, first), (_, second) = information(levels.pos + levels.neg, log_odds, columns)
     leverage = (columns[1] - first / total) / (second - first**2 / total)
-    return _residuals(log_odds) * leverage[:, None]
+    slopes = _residuals(log_odds) * leverage[:, None]
+    # A risk of 0 or 1 has its log odds only by convention. Where it was right, that must not count.
+    certain = (levels.scores <= 0) | (levels.scores >= 1)
+    return np.where(certain[:, None] & (np.column_stack([levels.pos, levels.neg]) == 0), 0, slopes)
+
+
+def _slope_se(levels: Levels) -> float:
+    columns, coefficients = _line(levels)
+    (total, first), (_, second) = information(
+        levels.pos + levels.neg, coefficients @ columns, columns
+    )
+    return float((second - first**2 / total) ** -0.5)
 
 
 def _slope_shortfall(levels: Levels, value: float, weights: Array) -> float:
@@ -136,6 +156,8 @@ def _slope_shortfall(levels: Levels, value: float, weights: Array) -> float:
     ideal=1.0,
     optimism=_slope_shortfall,
     luck=0.0,
+    chance=0.0,
+    model_se=_slope_se,
     gradient=_slope_gradient,
     undefined="the risks of the two classes do not overlap, or are all the same",
 )

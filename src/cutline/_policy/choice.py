@@ -1,6 +1,7 @@
 """Choosing one threshold, or finding why there is none."""
 
 import math
+from dataclasses import field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +38,8 @@ class Threshold(Record):
     """What each count metric should be on new rows."""
     runs: Frozen[str, float] | None = None
     """Each run's own threshold, where they differ."""
+    _table: Any = field(default=None, compare=False, repr=False)
+    """The counts that those expected values are read from."""
 
 
 class Choice(NamedTuple):
@@ -127,7 +130,7 @@ def allowed_cuts(ranked: Ranked, goal: Goal) -> Array:
     if goal.risk is None:
         masks = [each.met(_at(ranked, each, slice(None), goal)) for each in goal.requirements]
     else:
-        evidence = Evidence.of(ranked, goal.requirements, goal.risk, goal.prevalence)
+        evidence = Evidence.of(ranked, goal, goal.risk)
         masks = [evidence.certified(each, goal.risk) for each in goal.requirements]
     first = ranked.levels.first_cut
     return np.flatnonzero(np.all(masks, axis=0)[first:]) + first
@@ -155,8 +158,8 @@ def _nearest(ranked: Ranked, goal: Goal, scored: bool) -> Unmet:
 
 
 def _guaranteed(ranked: Ranked, goal: Goal, risk: float, scored: bool) -> Choice:
-    evidence = Evidence.of(ranked, goal.requirements, risk, goal.prevalence)
-    kind = "exact" if ranked.design.simple else "asymptotic"
+    evidence = Evidence.of(ranked, goal, risk)
+    kind = "exact" if ranked.design.simple and goal.inflation == 1 else "asymptotic"
     if not scored:
         if all(each.met(evidence.assured(each, np.array([1]), risk)) for each in goal.requirements):
             return Choice(Threshold(source="given", guaranteed=kind), 1.0)

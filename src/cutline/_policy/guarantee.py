@@ -6,7 +6,7 @@ threshold of whichever model is then picked, all its requirements hold unless on
 
 import math
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,11 +17,13 @@ from cutline._inference.samples.ranked import ClassWeighting, Ranked
 from cutline._inference.samples.tables import model_tables
 from cutline._metrics.levels import Cell, Levels
 from cutline._metrics.metric import CountMetric, Metric
-from cutline._policy.plan import Requirement
+from cutline._policy.plan import Goal, Requirement
 from cutline._types import Array
 
 # Precision and NPV are tested at every cut up to this many; beyond, at this many from each end.
 _TESTED = 2000
+# The kth run of a sequence has a share of the risk that falls as this power of k.
+_DECAY = 1.5
 
 
 def lower_limit(hits: Any, misses: Any, risk: float) -> Any:
@@ -42,15 +44,12 @@ class Evidence(NamedTuple):
     """As if there were this many times the rows."""
 
     @classmethod
-    def of(
-        cls,
-        ranked: Ranked,
-        requirements: Sequence[Requirement],
-        risk: float,
-        prevalence: float | None,
-    ) -> "Evidence":
-        found = {each.metric: _inflation(ranked, each, risk, prevalence) for each in requirements}
-        return cls(ranked, prevalence, found)
+    def of(cls, ranked: Ranked, goal: Goal, risk: float) -> "Evidence":
+        found = {
+            each.metric: goal.inflation * _inflation(ranked, each, risk, goal.prevalence)
+            for each in goal.requirements
+        }
+        return cls(ranked, goal.prevalence, found)
 
     @property
     def levels(self) -> Levels:
@@ -120,8 +119,8 @@ class Evidence(NamedTuple):
         """Runs of cuts in the order of testing, with what each assures at the risk it is given.
 
         A run stops at its first failure, so it spends its risk once (fixed-sequence testing). Runs
-        start each time the rows have doubled, since the few at the very end prove little, and a
-        run with no failure hands its risk on (the fallback procedure of Wiens, 2003).
+        start each time the rows have doubled, and a run with no failure hands its risk on (the
+        fallback procedure of Wiens, 2003). The first have the fewest rows, and so the most risk.
         """
         rate, last = requirement.rate, len(self.levels.scores)
         cuts = np.arange(last + 1)
@@ -134,12 +133,14 @@ class Evidence(NamedTuple):
         rows = np.maximum.accumulate((total[cells] / unit[cells]).sum(axis=0)) * np.nan_to_num(
             scale
         )
-        fewest = min(perfect_rows(requirement, risk) + 1, rows[-1])
-        doublings = np.floor(np.log2(np.maximum(rows / fewest, 0.5)))
+        # At the very end, one row that goes against the requirement would stop a run at once.
+        first = min(2 * perfect_rows(requirement, risk), rows[-1])
+        doublings = np.floor(np.log2(np.maximum(rows / first, 0.5)))
         runs = [cuts[doublings == k] for k in np.unique(doublings[doublings >= 0])]
+        shares = np.arange(1.0, len(runs) + 1) ** -_DECAY
         tested, kept = [], 0.0
-        for run in runs:
-            kept += risk / len(runs)
+        for run, share in zip(runs, shares / shares.sum(), strict=True):
+            kept += risk * share
             tested.append((run, self.assured(requirement, run, kept)))
             kept *= requirement.met(tested[-1][1]).all()
         return tested
@@ -159,39 +160,18 @@ def _inflation(
 ) -> float:
     """Korn and Graubard's: the design effect, times the square of Student's t over the normal z.
 
-    It is taken where the rate is just as required; within a class, at its quartiles too.
+    It is taken where the rate is just as required.
     """
     if ranked.design.cluster is None:
         return 1.0
-    levels, rate, metric = ranked.levels, requirement.rate, requirement.metric
-    assert isinstance(metric, CountMetric)
-    # A pure top has too few errors to show a design effect, and says nothing of precision's limit.
-    shares = np.array([0.25, 0.5, 0.75] if rate.within_class else [])
-    cuts = levels.quantile_cuts(rate.hits[0].side, shares).tolist()
+    assert isinstance(requirement.metric, CountMetric)
     off = np.abs(requirement.slack(requirement.of(ranked.outcomes.at(prevalence=prevalence))))
-    cuts.append(int(np.nan_to_num(off, nan=np.inf).argmin()))
-    tables = model_tables(ranked.design, ranked.side, [ranked.cell < 2 * cut for cut in cuts])[0]
-    scale, level = (
-        score_test(metric, tables, ClassWeighting(prevalence)).scale,
-        1 - 2 * min(risk, 0.25),
-    )
-    # One more cluster, whose errors add their number squared to a variance of the errors allowed.
-    (good, *both), (bad, *_) = rate if requirement.side > 0 else rate[::-1]
-    limit = requirement.limit if requirement.side > 0 else 1 - requirement.limit
-    rows, clusters = ranked.strata.effective_rows[bad.side], ranked.strata.effective_units[bad.side]
-    if both:
-        rows, clusters = (each[0] for each in ranked.design.effective[2:])
-    worst = rows / clusters
-    if rate.monotone:
-        added = worst / (clusters * (1 - limit))
-    else:
-        # Its rows score as the other class does.
-        counts = levels.counts(cuts[-1])
-        alike, wrong = (counts[c] / (counts[c] + counts[c.complement]) for c in (good, bad))
-        added = limit * (worst * alike) ** 2 / np.maximum(rows * wrong, 1)
-    inflation = np.maximum(scale.inflation, np.minimum(scale.inflation + added, worst))
-    scale = scale._replace(inflation=inflation)
-    return float(np.fmax.reduce((scale.critical(level) / critical(level)) ** 2))
+    cut = np.nan_to_num(off, nan=np.inf).argmin()
+    tables = model_tables(ranked.design, ranked.side, [ranked.cell < 2 * cut])[0]
+    scale = score_test(requirement.metric, tables, ClassWeighting(prevalence)).scale
+    level = 1 - 2 * min(risk, 0.25)
+    scale = scale._replace(inflation=np.maximum(scale.inflation, 1))
+    return float((scale.critical(level)[0] / critical(level)) ** 2)
 
 
 def perfect_rows(requirement: Requirement, risk: float) -> float:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,32 @@ from cutline._inference.methods.resampling import coarse_cuts
 from cutline._inference.samples.ranked import Ranked
 from cutline._inference.samples.unseen import typical_move
 from cutline._kernels.counting import tally
-from cutline._metrics.levels import Cell, Counts
-from cutline._metrics.metric import Metric, ThresholdMetric
+from cutline._metrics.levels import Cell, Counts, Levels
+from cutline._metrics.metric import CountMetric, Metric, ThresholdMetric
 from cutline._metrics.noise import gradient
 from cutline._metrics.outcomes import OutcomeLevels, Outcomes
+from cutline._metrics.risks import expit, fit
 from cutline._policy.choice import Choice, Threshold, merit
 from cutline._policy.plan import Goal, Plan
 from cutline._records import Frozen
 from cutline._types import Array
 
 _DRAWS = 2000
+# How many rows a logistic fit counts for, in an expected table.
+_FIT_ROWS = 30
 
 
 def with_outlook(
-    choice: Choice, ranked: Ranked, again: Rechosen, optimism: Mapping[ThresholdMetric, float]
+    choice: Choice,
+    ranked: Ranked,
+    again: Rechosen,
+    optimism: Mapping[ThresholdMetric, float],
+    factor: float,
 ) -> Threshold | None:
-    """A chosen threshold with its range, and what it should score by each of these metrics."""
+    """A chosen threshold with its range, and what it should score by each of these metrics.
+
+    `factor` is how many times the optimism is what the resamples show.
+    """
     record, goal = choice.record, choice.goal
     if record is None or goal is None or not len(again.thresholds):
         return record
@@ -39,20 +50,49 @@ def with_outlook(
     ends = min(near), max(near)
     if ranked.binned is not None:
         ends = ranked.binned.widened(*ends)
-    cuts = [ranked.levels.cut(each) for each in (choice.value, choice.value, *ends)]
-    tables, unit = ranked.tables(cuts)
-    # No resample shows an error of a kind that the rows lack, so half a one stands in.
-    for cell, beside in ((Cell.FP, Cell.TP), (Cell.FN, Cell.TN)):
-        tables[cell, 1] += unit[cell, 1] / 2 * (tables[cell, 1] == 0 < tables[beside, 1])
-    outcomes = _outcomes(ranked.outcomes, cuts, tables).reweighted(goal.prevalence)
-    expected, at_range = {}, {}
+    cut, *cuts = map(ranked.levels.cut, (choice.value, *ends))
+    table = _expected_table(ranked, cut, again, factor)
+    fair = _outcomes(ranked.outcomes, cut, table).reweighted(goal.prevalence)
+    at_ends = ranked.outcomes.at(np.array(cuts), goal.prevalence)
+    seen, expected = ranked.outcomes.at(cut, goal.prevalence), {}
     for metric, flattery in optimism.items():
-        seen, smoothed, at_low, at_high = metric.at(outcomes).tolist()
-        value = seen - flattery
-        hurts = metric.sign * smoothed < min(metric.sign * seen, metric.sign * value)
-        expected[metric.name] = _within(metric, smoothed if hurts else value)
-        at_range[metric.name] = at_low, at_high
-    return replace(record, range=ends, at_range=Frozen(at_range), expected=Frozen(expected))
+        # No table of counts shows which amounts the threshold was steered round.
+        value = metric.at(fair) if isinstance(metric, CountMetric) else metric.at(seen) - flattery
+        expected[metric.name] = _within(metric, value)
+    at_range = Frozen((metric.name, tuple(metric.at(at_ends).tolist())) for metric in optimism)
+    return replace(record, range=ends, at_range=at_range, expected=Frozen(expected), _table=table)
+
+
+def _expected_table(ranked: Ranked, cut: int, again: Rechosen, factor: float) -> Array:
+    """The table less its optimism. Every count metric's expected value is read from this one."""
+    table, unit = (each.reshape(2, 2) for each in ranked.tables(cut))
+    there, here = (
+        np.nansum(each[:4], axis=1).reshape(2, 2) for each in (again.tables, again.originals)
+    )
+    totals = table.sum(axis=0)
+    shown = np.nan_to_num(there / there.sum(axis=0) - here / here.sum(axis=0))
+    fair = np.clip(table - factor * shown * totals, 0, totals)
+    # No resample shows an error of a kind that the rows lack, which matters where few rows are on
+    # one side of the threshold. A smooth curve knows of them.
+    share = _FIT_ROWS / (_FIT_ROWS + (table / unit).sum(axis=1).min())
+    fair = np.ravel(fair + share * np.nan_to_num(_fitted(ranked.levels, cut) - fair))
+    # A ratio that divides by a noisy count is too high on average, so that part gets half an error.
+    return np.asarray(fair + (1 - share) * unit.ravel() * [0, 0.5, 0.5, 0])
+
+
+def _fitted(levels: Levels, cut: int) -> Array:
+    """The table at a cut by a logistic regression on the normal scores of the ranks."""
+    cuts = np.union1d(np.geomspace(1, len(levels.scores), 40).round(), [0, cut]).astype(np.intp)
+    cuts = np.union1d(cuts, len(levels.scores) - cuts)
+    rough = levels.coarsened(cuts)
+    whole = rough.positives + rough.negatives
+    pos, neg = rough.pos / whole, rough.neg / whole
+    ranks = np.clip((pos + neg).cumsum() - (pos + neg) / 2, 1e-15, 1 - 1e-15)
+    x = np.array(list(map(NormalDist().inv_cdf, ranks)))
+    columns = np.array([np.ones(len(x)), x])
+    positives = (pos + neg) * expit(fit(pos, neg, columns, ridge=np.array([0, 1e-5])) @ columns)
+    sides = np.column_stack([positives, pos + neg - positives]) * whole
+    return np.array([sides[cuts[1:] <= cut].sum(axis=0), sides[cuts[1:] > cut].sum(axis=0)])
 
 
 def _within(metric: Metric, value: float) -> float:
@@ -97,23 +137,24 @@ def _unseen_best(ranked: Ranked, threshold: Any, goal: Goal) -> list[Any]:
 
 
 def as_winner(
-    expected: Mapping[str, float], ranked: Ranked, threshold: Any, fair: float, plan: Plan
+    record: Threshold, ranked: Ranked, threshold: Any, fair: float, plan: Plan
 ) -> dict[str, float]:
     """Expected values with the luck of winning taken out of each, so that they tell one story.
 
     `fair` is the deciding metric's. Each cell gives up luck in proportion to its variance and to
     its part in that metric.
     """
-    cut = ranked.levels.cut(threshold)
-    observed, unit = ranked.tables(cut)
+    assert record.expected is not None
+    cut, expected, start = ranked.levels.cut(threshold), record.expected, record._table
+    unit = ranked.tables(cut)[1]
 
     def value(metric: Metric, cells: Array) -> Any:
         assert isinstance(metric, ThresholdMetric)
         outcomes = _outcomes(ranked.outcomes, np.full(cells.shape[1:], cut), cells)
         return metric.at(outcomes.reweighted(plan.prevalence))
 
-    deciding, table = partial(value, plan.rank_by), observed
-    target = deciding(observed) + fair - expected[plan.rank_by.name]
+    deciding, table = partial(value, plan.rank_by), start
+    target = deciding(start) + fair - expected[plan.rank_by.name]
     for _ in range(8):
         slope = gradient(deciding, table, unit)
         pull = (table + unit / 2) * unit * slope
@@ -121,7 +162,7 @@ def as_winner(
         table = moved if np.isfinite(deciding(moved)) else table
     shifted = {}
     for metric in map(plan.metric, expected):
-        shift = np.nan_to_num(value(metric, table) - value(metric, observed))
+        shift = np.nan_to_num(value(metric, table) - value(metric, start))
         shifted[metric.name] = _within(metric, expected[metric.name] + shift)
     return shifted
 
@@ -156,6 +197,10 @@ def expected_of_best(
     winners = (seen + noise).argmax(axis=1)
     value = np.mean(fair[winners] - noise[np.arange(_DRAWS), winners]) if winners.any() else fair[0]
     luck = metric.sign * max(fair[0] - value, 0)
-    ends = own.low - max(luck, 0), metric.sign * fair[0] - luck, own.high - min(luck, 0)
+    # Šidák's end holds for all the models at once, so the interval need never reach beyond it.
+    stretch = critical(2 * ((1 + plan.level) / 2) ** (1 / len(seen)) - 1) / critical(plan.level) - 1
+    down = np.fmin(max(luck, 0), stretch * (own.value - own.low))
+    up = np.fmin(max(-luck, 0), stretch * (own.high - own.value))
+    ends = own.low - down, metric.sign * fair[0] - luck, own.high + up
     low, expected, high = np.clip(ends, *metric.bounds).tolist()
     return expected, (low, high)

@@ -7,6 +7,9 @@ from typing import Any, NamedTuple
 from cutline._metrics.metric import Metric, Rate, ThresholdMetric
 from cutline._metrics.outcomes import Outcomes
 
+# Folds train on each other's labels, which about doubles a variance. The rows cannot show that.
+CROSS_VALIDATED = 2.0
+
 
 class Requirement(NamedTuple):
     """`metric >= limit` when `side` is 1, and `metric <= limit` when it is -1."""
@@ -48,6 +51,7 @@ class Goal(NamedTuple):
     level: float
     risk: float | None
     """Under a guarantee: each requirement's share of the chance of being wrong."""
+    inflation: float = 1.0
 
 
 class BandLimits(NamedTuple):
@@ -72,6 +76,7 @@ class Plan:
     prevalence: float | None
     level: float
     interval: str
+    cross_validated: bool
     resamples: int
     seed: int
     references: Mapping[str, int]
@@ -98,12 +103,17 @@ class Plan:
         ends = () if self.band is None else self.band.rule_out + self.band.rule_in
         return self.requirements + ends + self.checked
 
+    @property
+    def inflation(self) -> float:
+        """The factor on every variance."""
+        return CROSS_VALIDATED if self.cross_validated else 1.0
+
     def goal(
         self, objective: ThresholdMetric, requirements: tuple[Requirement, ...], rankings: int
     ) -> Goal:
         """Every limit on each of this many rankings has an equal share of a guarantee's risk."""
         risk = (1 - self.level) / (rankings * len(self.limits)) if self.guarantee else None
-        return Goal(objective, requirements, self.prevalence, self.level, risk)
+        return Goal(objective, requirements, self.prevalence, self.level, risk, self.inflation)
 
     def described(self) -> "Plan":
         """Without formulas, for a result, which must pickle."""

@@ -33,7 +33,8 @@ class _Sides(NamedTuple):
     other: Array
     share: Array
     """Of the other group that is the slice's own rows, where that group is all of them."""
-    column: Array
+    family: Array
+    """Those that have the same are adjusted together."""
 
 
 class Gaps:
@@ -52,16 +53,16 @@ class Gaps:
         # By metric: the values without one slice, as that slice's group, the model and the value.
         self._rests: dict[Metric, list[tuple[Array, int, Array]]] = {}
         sides, start = [], 1
-        for k, (by, column) in enumerate(source.data.by.items()):
+        for by, column in source.data.by.items():
             own = np.arange(start, start := start + len(column.values))
             if len(own) > 1:
-                sides.append(self._against(by, own, references.get(by), k))
+                sides.append(self._against(by, own, references.get(by)))
         self._sides = joined(sides) if sides else None
 
-    def _against(self, by: str, own: Array, reference: int | None, column: int) -> _Sides:
+    def _against(self, by: str, own: Array, reference: int | None) -> _Sides:
         if reference is not None:
             own, other = np.delete(own, reference), np.full(len(own) - 1, own[reference])
-            return _Sides(own, other, np.zeros(len(own)), np.full(len(own), column))
+            return _Sides(own, other, np.zeros(len(own)), np.full(len(own), own[0]))
         other, share = own[::-1].copy(), np.zeros(len(own))
         if len(own) > 2:
             samples, codes = zip(*self._source.sliced(by), strict=True)
@@ -83,7 +84,8 @@ class Gaps:
                     for metric, values in found.values.items():
                         kept = own, self._request.numbers[name], values
                         self._rests.setdefault(metric, []).append(kept)
-        return _Sides(own, other, share, np.full(len(own), column))
+        # Two slices' gaps are mirror images, and so one test.
+        return _Sides(own, other, share, own if len(own) == 2 else np.full(len(own), own[0]))
 
     def table(self, table: EstimateTable, models: Models, level: float) -> EstimateTable | None:
         """From the estimates of all the rows and of the slices. Prevalence is the first model's."""
@@ -104,12 +106,12 @@ class Gaps:
                     apart[own] = self._groups[own].apart[metric] + self._groups[other].apart[metric]
                 found = models.over_runs(found, {metric: apart}, estimator)
             parts.append(found)
-        column = np.zeros(self._measured, np.intp)
-        column[sides.own] = sides.column
+        family = np.zeros(self._measured, np.intp)
+        family[sides.own] = sides.family
         if not parts:
             return None
         gaps = joined(parts).ordered([PREVALENCE, *self._request.metrics])
-        return gaps.readjusted(column[gaps.group] * len(models.owner) + gaps.model)
+        return gaps.readjusted(family[gaps.group] * len(models.owner) + gaps.model)
 
     def _of_prevalence(self, sides: _Sides, level: float) -> Iterator[EstimateTable]:
         if shares := [group.prevalence for group in self._groups if group.prevalence is not None]:

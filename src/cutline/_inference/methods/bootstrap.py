@@ -41,10 +41,19 @@ class Rechosen(NamedTuple):
         return cls(tables, originals, levels.thresholds()[cuts[cuts >= 0] - levels.first_cut])
 
 
-def optimism(rechosen: Sequence[Rechosen], formula: Callable[[Array], Array]) -> Array:
-    """How much better a formula of the thresholds' cells is in the resamples that chose them."""
-    there = formula(np.stack([each.tables for each in rechosen], axis=-1))
-    here = formula(np.stack([each.originals for each in rechosen], axis=-1))
+def optimism(
+    rechosen: Sequence[Rechosen], formula: Callable[[Array], Array], ratio: bool = False
+) -> Array:
+    """How much better a formula of the thresholds' cells is in the resamples that chose them.
+
+    A `ratio` is infinite in the luckiest, so it is taken of their mean tables, on the log scale.
+    """
+    there = np.stack([each.tables for each in rechosen], axis=-1)
+    here = np.stack([each.originals for each in rechosen], axis=-1)
+    if ratio:
+        there, here = (np.log(formula(np.nansum(x, axis=1, keepdims=True))) for x in (there, here))
+    else:
+        there, here = formula(there), formula(here)
     known = np.isfinite(more := there - here)
     return np.asarray(np.sum(more, axis=0, where=known) / np.maximum(known.sum(axis=0), 1))
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cutline._inference.distributions import Outcome, Scale, percentile_ends
+from cutline._inference.distributions import Outcome, Scale, mid_p, percentile_ends
 from cutline._inference.methods.bootstrap import deviation
 from cutline._inference.methods.moments import Moments
 from cutline._inference.samples.unseen import UNSEEN_ROWS, saturated
@@ -87,7 +87,8 @@ class MomentTest(NamedTuple):
         ends = []
         for sign, step, bound in zip((-1, 1), (m.down, m.up), self.bounds, strict=True):
             room = np.abs(bound - m.value)
-            seen = np.where(sign * m.skew > 0, _reach(z, m.variance, sign * m.skew), short)
+            long = z * se + saturated(_reach(z, m.variance, sign * m.skew) - z * se, room - z * se)
+            seen = np.where(sign * m.skew > 0, long, short)
             first = step / np.maximum(1 - UNSEEN_ROWS * step / room, 1e-3)
             ends.append(m.value + sign * np.maximum(seen, saturated(z * z * first, room)))
         return Outcome(*ends)
@@ -102,27 +103,39 @@ def _reach(z: Any, variance: Any, growth: Any, start: Any = 0.0) -> Any:
 class DifferenceTest(NamedTuple):
     """The same for a difference, which is never made narrower by its skew.
 
-    A tested value that is beyond both 0 and the observed one says that rows are missing on which
-    just one model fails, and the variance grows by theirs. That leaves the test of 0 as it is, so
-    with `published` that is the plain normal test, as DeLong's is.
+    A tested value that is beyond both 0 and the observed one says that rows are missing to which
+    just one model is blind, so the interval reaches as far as z² of those. The test of 0 has only
+    this share of its `allowance`, and with none it is the plain normal test, as DeLong's is.
     """
 
     moments: Moments
-    published: Array
+    allowance: Array
 
     def run(self, level: float, null: Any) -> Outcome:
-        m, plain = self.moments, self.published
-        scale = Scale(m.inflation, np.where(plain & ~np.isnan(m.degrees), np.inf, m.degrees))
+        m, allowance = self.moments, self.allowance
+        scale = Scale(m.inflation, m.degrees / allowance)
         z, distance, ends, shown = scale.critical(level), np.abs(m.value - null), [], []
-        for sign, step in ((-1, m.down), (1, m.up)):
+        for sign, step, blind in ((-1, m.down, m.blind_down), (1, m.up, m.blind_up)):
             skew = np.maximum(sign * m.skew, 0)
-            growth, floor = np.where(plain, 0, [skew, step])
+            growth, floor = allowance * np.maximum(skew, m.heavy * step / 2), allowance * step
             reach = np.maximum(_reach(z, m.variance, growth), z * z * floor)
             to_zero = np.maximum(-sign * m.value, 0)
-            beyond = _reach(z, m.variance, np.maximum(skew, step), to_zero)
-            ends.append(m.value + sign * np.where(reach < to_zero, reach, np.fmax(reach, beyond)))
+            beyond = np.maximum(np.fmax(reach, _reach(z, m.variance, skew, to_zero)), z * z * blind)
+            ends.append(m.value + sign * np.where(reach < to_zero, reach, beyond))
             shown.append(distance**2 / np.maximum(m.variance + growth * distance, floor * distance))
         return Outcome(ends[0], ends[1], scale.p(np.sqrt(np.where(m.value > null, *shown))))
+
+
+class SignTest(NamedTuple):
+    """Of no difference alone: the mid-p of the rows that favour one model, and the other."""
+
+    first: Array
+    second: Array
+
+    def run(self, level: float, null: Any) -> Outcome:
+        p = np.nan_to_num(mid_p(self.first, self.second))
+        kept = p >= 1 - level
+        return Outcome(np.where(kept, 0, np.inf), np.where(kept, 0, -np.inf), p)
 
 
 class WaldTest(NamedTuple):

@@ -68,12 +68,16 @@ class Pooled:
         self._sums = self._terms.sum(axis=1, keepdims=True)
         self._value = float(self._pool.combine(*self._sums[:, 0]))
 
-    def linearised(self, closed: Any = False) -> Linearised:
+    def linearised(self, closed: Any, allowing: bool) -> Linearised:
         """`closed` marks the views that can flag no row, seen or unseen."""
         design, total = self._sample.design, self._tables.total
         # An empty cell has no rows to be influential, and filling it may define a skipped class.
         slopes = np.where(total > 0, gradient(self._moved, total, self._unit), 0)
-        influence, deleted = self._by_entry(slopes), self._deleted()
+        influence = self._by_entry(slopes)
+        if not allowing:
+            influence *= design.sample_correction
+            return Linearised(self._value, 0.0, Steps(0.0, 0.0), Support.of(design), influence)
+        deleted = self._deleted()
         # Where a row's deletion leaves no value, its influence has to do.
         deleted = np.where(np.isfinite(deleted), deleted, influence)
         mean, others = np.average(deleted, weights=design.total), 1 - 1 / design.rows
@@ -144,9 +148,7 @@ def of_scores(
 
     for _, (*batch,) in groupby(sorted(ranked, key=shared), shared):
         names = having[batch[0]]
-        of_model = partial(
-            _of_rankings, sample, metrics=batch, weighting=request.weighting, last=names[-1]
-        )
+        of_model = partial(_of_rankings, sample, metrics=batch, request=request, last=names[-1])
         by_model = list(
             in_turn(of_model, names, sample.design.entries * len(sample.task.view_labels))
         )
@@ -172,11 +174,11 @@ def _of_losses(sample: Sample, metric: RowMetric, name: str) -> Linearised:
             sums[k] += np.sum(powers * weights[:, start : start + step], axis=1)
     influence = (losses - value) / whole * design.sample_correction
     steps = Steps.of(typical_move(*sums.T), value, metric.bounds)
-    return Linearised(value, 0.0, steps, Support.of(design), influence)
+    return Linearised(value, 0.0, steps, Support.of(design), influence, blind=steps)
 
 
 def _of_rankings(
-    sample: Sample, name: str, metrics: Sequence[ScoreMetric], weighting: ClassWeighting, last: str
+    sample: Sample, name: str, metrics: Sequence[ScoreMetric], request: Request, last: str
 ) -> list[Linearised]:
     """The mean over views. Each view is ranked once, for all the metrics, and then let go."""
     average = metrics[0].average
@@ -185,12 +187,12 @@ def _of_rankings(
         # Slopes take twice the memory of their influences, so they go before any more are made.
         # The last model's can stay, which spares holding both.
         spare = name == last and sample.design.simple and average is None
-        return [_of_ranking(only, metric, weighting, sample.design, spare) for metric in metrics]
+        return [_of_ranking(only, metric, request, sample.design, spare) for metric in metrics]
     means = [_MeanOverViews(sample, metric) for metric in metrics]
 
     def of_view(rank: Callable[[], Ranked]) -> list[tuple[Linearised, Moments, Array, Strata]]:
         ranked = rank()
-        found = [_of_ranking(ranked, metric, weighting, sample.design) for metric in metrics]
+        found = [_of_ranking(ranked, metric, request, sample.design) for metric in metrics]
         return [(v, moments(sample.design, [v])[0], ranked.side, ranked.strata) for v in found]
 
     for by_metric in in_turn(of_view, sample.rankers(name, average), sample.design.entries):
@@ -202,13 +204,15 @@ def _of_rankings(
 def _of_ranking(
     ranked: Ranked,
     metric: ScoreMetric,
-    weighting: ClassWeighting,
+    request: Request,
     design: Design,
     keep_slopes: bool = False,
 ) -> Linearised:
-    value, slopes = ranked.slopes(metric, weighting)
-    steps = ranked.steps(metric, weighting, value, slopes)
-    optimism = ranked.optimism(metric, weighting, value)
+    value, slopes = ranked.slopes(metric, request.weighting)
+    steps, blind, optimism = Steps(0.0, 0.0), None, 0.0
+    if request.allowing:
+        steps, blind = ranked.steps(metric, request.weighting, value, slopes)
+        optimism = ranked.optimism(metric, request.weighting, value)
     luck = optimism * metric.luck
     if metric.average == "micro" or type(metric) is RiskMetric:
         # A micro average ranks each entry once for each view.
@@ -217,10 +221,15 @@ def _of_ranking(
     else:
         influence = ranked.influence(slopes, ranked.strata.units)
         influence = influence if keep_slopes else influence[:]
+    found = Linearised(value, optimism, steps, Support.of(design), influence)
+    found = found._replace(luck=luck, blind=blind, heavy=ranked.heavy(request.weighting))
+    plain = design.weights is None and design.simple and request.weighting == ClassWeighting()
+    if metric.model_se and request.interval == "standard" and plain and metric.average is None:
+        found = found._replace(model_se=metric.model_se(ranked.levels))
     if metric.average == "micro" or isinstance(metric, RiskMetric):
-        return Linearised(value, optimism, steps, Support.of(design), influence, luck=luck)
-    support, deleted = Support.of(design, ranked.strata), ranked.deleted(influence)
-    return Linearised(value, optimism, steps, support, influence, deleted, luck=luck)
+        return found
+    support = Support.of(design, ranked.strata)
+    return found._replace(support=support, jackknife=ranked.deleted(influence))
 
 
 class _MeanOverViews:
@@ -270,17 +279,19 @@ class _MeanOverViews:
             )
             jackknife[entries] += moved / weights.sum()
             optimism -= moved
-        moves = np.array([views.down, views.up]) * shares / whole
-        steps = Steps(*typical_move(moves.sum(axis=1), (moves**2).sum(axis=1)))
+        moves = np.array([views.down, views.up, views.blind_down, views.blind_up]) * shares / whole
+        moves = typical_move(moves.sum(axis=1), (moves**2).sum(axis=1))
         return Linearised(
             value,
             optimism,
-            steps,
+            Steps(*moves[:2]),
             Support.of(sample.design),
             influence,
             jackknife,
             views,
             self._luck**0.5 / whole,
+            Steps(*moves[2:]),
+            float(views.heavy.mean()),
         )
 
 

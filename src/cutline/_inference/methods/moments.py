@@ -18,6 +18,8 @@ class Support(NamedTuple):
     """NaN if that is too little for any interval."""
     worst: Any
     """The design effect, if the rows of a cluster were all alike."""
+    uneven: Any
+    """How far weights and clusters take it from plain rows: from 0 to 1."""
 
     @classmethod
     def of(cls, design: Design, sides: Strata | None = None) -> "Support":
@@ -26,12 +28,13 @@ class Support(NamedTuple):
         degrees = whole.effective_units[0] - 1
         if sides is None:
             worst = whole.effective_rows[0] / whole.effective_units[0]
-            return cls(max(degrees, 1) if design.units > 1 else np.nan, worst)
+            return cls(max(degrees, 1) if design.units > 1 else np.nan, worst, 1.0)
         if sides.units.min() < 2:
-            return cls(np.nan, 1.0)
+            return cls(np.nan, 1.0, 1.0)
         (m, n), rows = sides.effective_units.tolist(), (1 / sides.effective_rows).sum()
         welch = (1 / m + 1 / n) ** 2 / sum(1 / (k * k * max(k - 1, 1)) for k in (m, n))
-        return cls(max(min(degrees, welch), 1), (1 / m + 1 / n) / rows)
+        uneven = max(1 - np.min(sides.effective_units / sides.rows), 0)
+        return cls(max(min(degrees, welch), 1), (1 / m + 1 / n) / rows, uneven)
 
 
 class Linearised(NamedTuple):
@@ -48,6 +51,12 @@ class Linearised(NamedTuple):
     """Of each view's own value, if this is their mean."""
     luck: float = 0.0
     """The standard deviation of its optimism from sample to sample, which no influence shows."""
+    blind: Steps | None = None
+    """For a smooth metric of scores: the steps of a row that the model is blind to."""
+    heavy: float = 0.0
+    """How far an unseen row may outweigh the others, from 0 to 1."""
+    model_se: float = np.nan
+    """A regression's own, where a textbook would use it."""
 
 
 class Moments(NamedTuple):
@@ -63,8 +72,13 @@ class Moments(NamedTuple):
     optimism: Array
     down: Array
     up: Array
-    simple: Array
-    """1 where the rows are independent and weigh the same."""
+    """The steps of an unseen row."""
+    blind_down: Array
+    blind_up: Array
+    heavy: Array
+    model_se: Array
+    uneven: Array
+    survey_degrees: Array
 
 
 def moments(
@@ -76,33 +90,45 @@ def moments(
         spreads = design.spreads(
             [f.influence if f.jackknife is None else f.jackknife for f in found], pairs
         )
-    rows = [(each.value, each.optimism, *each.steps, *each.support, each.luck**2) for each in found]
-    value, optimism, down, up, degrees, worst, luck = np.array(rows).T
+    rows = [
+        (f.value, f.optimism, f.luck**2, f.blind is not None, *f.steps, *(f.blind or f.steps))
+        for f in found
+    ]
+    value, optimism, luck, smooth, down, up, blind_down, blind_up = np.array(rows).T
+    degrees, worst, uneven = np.array([each.support for each in found]).T
 
-    def made(kind: int, worst: Array, luck: Array, **columns: Array) -> Moments:
-        spread, inflation = spreads[kind], np.ones(len(worst))
+    def made(kind: int, of: Array | slice, luck: Array, **columns: Array) -> Moments:
+        spread, inflation = spreads[kind], np.ones(len(luck))
         if design.cluster is not None:
-            inflation = design_effect(spread.jackknife / spread.variance, spread.influential, worst)
+            observed = spread.jackknife / spread.variance
+            inflation = design_effect(observed, spread.influential, worst[of])
         return Moments(
             se=np.sqrt(plain[kind].clustered),
             variance=spread.variance + luck,
             skew=spread.skew,
             inflation=inflation,
-            simple=np.full(len(worst), float(design.simple)),
+            degrees=degrees[of],
+            heavy=np.array([each.heavy for each in found])[of],
+            model_se=np.array([each.model_se for each in found])[of],
+            uneven=uneven[of],
+            survey_degrees=np.full(len(luck), design.survey_degrees),
             **columns,
         )
 
+    steps = {"down": down, "up": up, "blind_down": blind_down, "blind_up": blind_up}
+    singles = made(0, slice(None), luck, value=value, optimism=optimism, **steps)
+    # What an unseen row, or luck, does to both models cancels as much as the seen rows' effects do.
     a, b = pairs
-    singles = made(
-        0, worst, luck, value=value, degrees=degrees, optimism=optimism, down=down, up=up
-    )
+    left = np.fmin(spreads[1].variance / (spreads[0].variance[a] + spreads[0].variance[b]), 1)
+    share = np.where(smooth[a] * smooth[b], np.sqrt(left), 1)
     return singles, made(
         1,
-        worst[a],
-        luck[a] + luck[b],
+        a,
+        (luck[a] + luck[b]) * left,
         value=value[a] - value[b],
-        degrees=degrees[a],
         optimism=optimism[a] - optimism[b],
-        down=np.maximum(down[a], up[b]),
-        up=np.maximum(up[a], down[b]),
+        down=np.maximum(down[a], up[b]) * share,
+        up=np.maximum(up[a], down[b]) * share,
+        blind_down=np.maximum(blind_down[a], blind_up[b]),
+        blind_up=np.maximum(blind_up[a], blind_down[b]),
     )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cutline._inference.distributions import Outcome, Scale, sign_test
+from cutline._inference.methods.hypotheses import MANY_DEGREES, SignTest
 from cutline._inference.samples.design import design_effect
 from cutline._inference.samples.ranked import ClassWeighting
 from cutline._inference.samples.tables import Tables, by_side
@@ -19,6 +20,7 @@ from cutline._types import Array
 _STEPS = 12
 # Beyond this many standard errors, a p-value is under the least float.
 _FARTHEST = 40.0
+_DISCORDANT = slice(2, 6)
 
 # For each of a claim's models and each of its own cells: which of the claim's cells add up to it.
 _ONE_MODEL = np.eye(4)[None]
@@ -35,8 +37,16 @@ class ScoreTest:
     shortcut to it. It does not depend on the scale that the formula is written in.
     """
 
-    def __init__(self, formula: Formula, tables: Tables, paired: bool, rate: Rate | None = None):
-        self._leaning = 0
+    def __init__(
+        self,
+        formula: Formula,
+        tables: Tables,
+        paired: bool,
+        rate: Rate | None = None,
+        ratio: bool = False,
+        inflation: float = 1.0,
+    ):
+        self._leaning, self._poisson, self._inflation = 0, ratio and not paired, inflation
         self._formula, self._tables, self._rate = formula, tables, rate
         self._margins = _TWO_MODELS if paired else _ONE_MODEL
         self._places = self._margins.argmax(axis=1), np.arange(len(self._margins))[:, None]
@@ -60,7 +70,8 @@ class ScoreTest:
             influential = variance**2 / np.sum(tables.square * self._unit**2 * slope**4, axis=0)
             observed = jackknife / variance * tables.units / (tables.units - 1)
             scale, variance = self._clustering(observed, influential), clustered
-        return np.sqrt(variance * tables.units / (tables.units - 1)), scale
+        variance = variance * self._inflation * tables.units / (tables.units - 1)
+        return np.sqrt(variance), scale._replace(inflation=scale.inflation * self._inflation)
 
     def run(self, level: float, null: Array | None) -> Outcome:
         z = self.scale.critical(level) * np.ones_like(self.value)
@@ -72,12 +83,16 @@ class ScoreTest:
         left = (null - end) / (null - self.value)
         # Far from the observed table, Newton's steps can go round in circles.
         astray = (np.abs(left) > 1e-3) & ~((np.abs(reached) >= self._farthest) & (left > 0))
-        if astray.any():
-            some = Tables._make(t if t is None else t[..., astray] for t in self._tables)
-            again = ScoreTest(self._formula, some, True)
-            again._leaning = self._leaning
-            reached[astray] = again._bisected(null[astray])
+        astray |= np.isinf(self.value) | ((np.abs(reached) > z) != ((low > null) | (high < null)))
+        if (astray := astray & (self.value != null) & (low <= high)).any():
+            reached[astray] = self._only(astray)._bisected(null[astray], z[astray])
         return Outcome(low, high, self.scale.p(reached))
+
+    def _only(self, claims: Array) -> "ScoreTest":
+        some = Tables._make(t if t is None else t[..., claims] for t in self._tables)
+        test = ScoreTest(self._formula, some, True, inflation=self._inflation)
+        test._leaning = self._leaning
+        return test
 
     def leaning(self) -> "ScoreTest":
         """For a difference of ratios, which grow ever faster as they rise. The farthest table may
@@ -91,6 +106,17 @@ class ScoreTest:
         )
         return test
 
+    def signs(self) -> SignTest:
+        """Of a pair's rows that only one flags, as so many equal and independent rows."""
+        tables = self._tables
+        both = (self._own_cells(tables.total) + self._own_unit / 2).mean(axis=1)
+        slopes = gradient(self._formula, both, self._own_unit.mean(axis=1))
+        effects = np.concatenate([slopes[:2] - slopes[2:], slopes[2:] - slopes[:2]])
+        moves = effects * tables.total[_DISCORDANT]
+        row = np.sum(effects**2 * tables.square[_DISCORDANT], axis=0) / np.abs(moves).sum(axis=0)
+        row *= self.scale.inflation
+        return SignTest(*(np.maximum(sign * moves, 0).sum(axis=0) / row for sign in (1, -1)))
+
     def _size(self, rate: Rate) -> Any:
         """How many equal rows the rate is taken over."""
         total, unit, units, size = self._tables.total, self._unit, [], 0
@@ -100,13 +126,15 @@ class ScoreTest:
             size += total[cells].sum(axis=0)
         return size / (units[0] * (1 - self.value) + units[1] * self.value)
 
-    def _bisected(self, null: Array) -> Array:
-        """The z at which the null is reached, on a scale that is finest near the usual levels."""
-        sign, share = np.sign(null - self.value), np.full((1, len(null)), 0.5)
-        for step in 0.5 ** np.arange(2, _STEPS + 2):
-            z = 2 * np.sqrt(self.scale.inflation) * share / (1 - share)
-            share += step * np.sign(sign * (null - self._walk(sign * z)[0]))
-        return np.asarray(z[0])
+    def _bisected(self, null: Array, first: Array) -> Array:
+        """The z at which the null is reached, trying this one first."""
+        sign, short, beyond = np.sign(null - self.value), 0 * first, self._farthest + 0 * first
+        z = np.minimum(first, beyond)
+        for _ in range(2 * _STEPS):
+            reached = sign * (null - self._walk((sign * z)[None])[0][0]) <= 0
+            short, beyond = np.where(reached, short, z), np.where(reached, z, beyond)
+            z = (short + beyond) / 2
+        return np.asarray(z)
 
     def _walk(self, z: Array, target: Array | None = None) -> tuple[Array, Array]:
         """The values that are these rows of z away. With a target, the last row goes to meet it."""
@@ -130,6 +158,11 @@ class ScoreTest:
                 z[-1] = np.fmin(np.fmax(z[-1] * factor, -self._farthest), self._farthest)
             end = _moved(seen, z * pull)
             mean = (mean + 3 * end) / 4
+        if self._poisson:
+            # The score test's lower end is too high for a count of up to three, and a ratio divides
+            # by it. This is Poisson's, by Wilson and Hilferty's cube root.
+            exact = seen * np.maximum(1 + z * pull / np.sqrt(9 * seen), 0) ** 3
+            end = np.where((seen > 0) & (seen < 3.5), np.minimum(end, exact), end)
         return self._statistic((end + 1e-12) * unit), z[-1]
 
     @cached_property
@@ -172,6 +205,8 @@ class ScoreTest:
         spare = np.maximum(totals**2 / products - 1, 0)
         degrees = 1 / np.sum(share**2 / spare, axis=0, where=matters)
         degrees = np.where(degrees > 1e-6, np.clip(degrees, 1, tables.units - 1), np.nan)
+        # What a cluster's rows add by themselves is known, as among independent rows.
+        degrees = np.minimum(degrees / np.maximum(1 - 1 / worst, 0), MANY_DEGREES)
         return Scale(design_effect(observed, influential, worst), degrees)
 
 
@@ -181,7 +216,11 @@ def _moved(seen: Array, move: Array) -> Array:
 
 
 def score_test(
-    metric: CountMetric, tables: Tables, weighting: ClassWeighting, paired: bool = False
+    metric: CountMetric,
+    tables: Tables,
+    weighting: ClassWeighting,
+    paired: bool = False,
+    inflation: float = 1.0,
 ) -> ScoreTest:
     rate = metric.rate if metric.average is None and not paired else None
     if rate is not None and weighting != ClassWeighting() and not rate.within_class:
@@ -190,7 +229,7 @@ def score_test(
     def formula(cells: Array) -> Any:
         return metric.binary(*weighting.counts(Counts(*cells)))
 
-    return ScoreTest(formula, tables, paired, rate)
+    return ScoreTest(formula, tables, paired, rate, metric.ratio, inflation)
 
 
 def mcnemar(discordance: Tables, simple: Array) -> Array:

@@ -26,9 +26,11 @@ BLOCK = 1 << 13
 _CANCELLED = 1e-5
 # With no more statistics than this, a loop for each pair is quicker than a matrix product.
 _FEW = 4
+# Under about this many influential rows, a design effect is in doubt. Set by simulation.
+FEW_ERRORS = 6.0
+# Clusters can make a variance smaller, but a few of them can also seem to by chance.
+_LEAST_EFFECT = 0.5
 _CUBES, _FOURTHS, _SQUARES_SQUARED = 1, 2, 3
-# How many influential rows the worst case counts for, in a design effect.
-PRIOR_ERRORS = 3.0
 
 
 class Weights(NamedTuple):
@@ -69,6 +71,7 @@ class Strata(NamedTuple):
     """How many equal rows its weights make it worth (Kish, 1965)."""
     effective_units: Array
     """The same, if the rows of a cluster were all alike."""
+    rows: Array
 
 
 @dataclass(frozen=True)
@@ -143,6 +146,11 @@ class Design:
         return self.rows if self.cluster is None else int(self.cluster.max()) + 1
 
     @property
+    def survey_degrees(self) -> float:
+        """Student's, as a survey has them. Plain rows take the normal distribution."""
+        return np.inf if self.simple else self.units - 1.0
+
+    @property
     def sample_correction(self) -> float:
         """The factor on influences that makes their squares add up to an unbiased variance."""
         return float((self.units / max(self.units - 1, 1)) ** 0.5)
@@ -154,10 +162,10 @@ class Design:
             totals, squares = (tally(classes, each, size) for each in self.weights)
             effective = totals**2 / np.where(squares > 0, squares, 1)
         if self.cluster is None:
-            return Strata(totals, rows, effective, effective)
+            return Strata(totals, rows, effective, effective, rows)
         held, _, sums = count_pairs(classes, self.cluster, self.total, size, self.units)
         units, squares = (np.bincount(held, sums.astype(np.float64) ** k, size) for k in (0, 2))
-        return Strata(totals, units, effective, totals**2 / np.where(squares > 0, squares, 1))
+        return Strata(totals, units, effective, totals**2 / np.where(squares > 0, squares, 1), rows)
 
     def with_leverage(self, classes: Array, size: int) -> "Design":
         """With each cluster's share of the rows or, if that is more, of the average class."""
@@ -174,7 +182,7 @@ class Design:
     def effective(self) -> Strata:
         """Of all the rows together."""
         if self.weights is None and self.cluster is None:
-            return Strata(*np.full((4, 1), float(self.rows)))
+            return Strata(*np.full((5, 1), float(self.rows)))
         return self.strata(np.zeros(self.entries, np.uint8), 1)
 
     def spreads(
@@ -260,9 +268,10 @@ class Design:
 
 
 def design_effect(observed: Any, influential: Any, worst: Any) -> Any:
-    """How many times clusters multiply a variance. A few influential rows say little about that,
-    so it is averaged with the worst that the clusters' sizes allow, and is never below 1."""
-    observed, influential = np.nan_to_num(observed), np.nan_to_num(influential)
-    return np.maximum(
-        (influential * observed + PRIOR_ERRORS * worst) / (influential + PRIOR_ERRORS), 1
-    )
+    """How many times clusters multiply a variance: as the jackknife has it.
+
+    A few influential rows cannot show whether such rows keep together. So with hardly any, as near
+    a perfect score, it nears the worst that the clusters' sizes allow.
+    """
+    doubt = 1 / (1 + (np.nan_to_num(influential) / FEW_ERRORS) ** 4)
+    return np.fmax(observed, _LEAST_EFFECT) ** (1 - doubt) * worst**doubt

@@ -24,7 +24,7 @@ from cutline._metrics.levels import (
     class_weights,
     running,
 )
-from cutline._metrics.metric import RowMetric, ScoreMetric
+from cutline._metrics.metric import ScoreMetric
 from cutline._metrics.outcomes import OutcomeLevels, Outcomes
 from cutline._metrics.rankings import Binned
 from cutline._tasks.task import View
@@ -159,49 +159,62 @@ class Ranked:
         """By side: the weight at which equal rows would give it its variance."""
         return np.asarray(np.nan_to_num(self.strata.totals / self.strata.effective_rows, nan=1))
 
+    def heavy(self, weighting: ClassWeighting) -> float:
+        """How unequal the rows' weights are, within the classes or between them: from 0 to 1."""
+        if weighting != ClassWeighting() or self.weight_ratio != 1:
+            return 1.0
+        return float(1 - np.fmin.reduce(self.strata.effective_rows / self.strata.rows) ** 2)
+
     def steps(
         self, metric: ScoreMetric, weighting: ClassWeighting, value: float, slopes: Array
-    ) -> Steps:
-        """How far an unseen row would move the value: the further of a positive and a negative."""
-        levels, found = self.levels, [0.0, 0.0]
-        equal = self.design.equal_weights and weighting == ClassWeighting()
+    ) -> tuple[Steps, Steps | None]:
+        """How far an unseen row would move the value, and a row that the model is blind to."""
+        levels, found = self.levels, np.zeros((2, 2))
 
         def moves_of(part: slice, tp: Array, fp: Array) -> Array:
             cells = slice(2 * part.start, 2 * part.stop)
             squares = None if self.squares is None else self.squares[cells]
-            return level_loops.opposite_moves(slopes[part], tp, fp, squares)
+            opposite = level_loops.opposite_moves(slopes[part], tp, fp, squares)
+            return np.array([opposite, level_loops.opposite_moves(slopes[part], fp, tp, None)])
 
-        sums = reduce(np.add, levels.in_parts(moves_of))
+        sums, own = reduce(np.add, levels.in_parts(moves_of))
+        totals, strata = np.array([levels.positives, levels.negatives]), self.strata
+        # A blind model scores a row as it does those of the other class.
+        blind = np.diff(sums[..., 1]) / totals[::-1, None] - np.diff(own[..., 1]) / totals[:, None]
+        blind = np.maximum(blind * self._row_weights[:, None] * [-1, 1], 0)
         # The first sum counts rows, where they weigh the same.
-        sums[..., 0] *= self.design.rows / (levels.positives + levels.negatives)
-        # A loss can be vast on a few rows, however many there are.
-        ample = equal and not isinstance(metric, RowMetric)
-        moves = unseen_move(sums, ample * self.strata.effective_rows.min())
+        sums[..., 0] *= self.design.rows / totals.sum()
+        moves = unseen_move(sums, self.heavy(weighting))
         rooms = value - metric.bounds[0], metric.bounds[1] - value
         for side, direction in product((POSITIVE, NEGATIVE), (0, 1)):
             first, room = sums[side, direction, 1], rooms[direction]
             if not (first > 0 and room > 0):
                 continue
-            rows = UNSEEN_ROWS * (1.0 if equal else self._relabelled_weight(side, slopes))
-            reach = rows * moves[side, direction]
-            if reach > room / 10 and not equal:
-                # A slope can overstate a heavy row manyfold, so the rows are really added.
-                sign, totals = 2 * direction - 1, [levels.tp, levels.fp]
+            rows = UNSEEN_ROWS * self._relabelled_weight(side, slopes)
+            reach, sign = rows * moves[side, direction], 2 * direction - 1
+            if reach > min(room, 1) / 10:
+                # A slope can overstate a row manyfold, so the rows are really added.
                 squared = self._squared or levels
                 like = squared.neg if side == POSITIVE else squared.pos
                 added = running(like * np.maximum(sign * slopes[:, side], 0)) * (rows / first)
-                totals = [each + added * (k == side) for k, each in enumerate(totals)]
-                reach = sign * (
-                    metric(weighting.levels(Levels(levels.scores, totals[0], totals[1]))) - value
+                tp, fp = (
+                    levels.tp + added * (side == POSITIVE),
+                    levels.fp + added * (side != POSITIVE),
                 )
+                reach = sign * (metric(weighting.levels(Levels(levels.scores, tp, fp))) - value)
             else:
                 reach /= 1 + reach / room
-            found[direction] = max(found[direction], reach / UNSEEN_ROWS)
-        if metric.unseen is not None:
-            scale = np.array(weighting.weights(levels.positives, levels.negatives))
-            shares = (self._row_weights * scale)[::-1] / (scale @ self.strata.totals)
-            return Steps(*np.maximum(found, Steps.of(shares * metric.unseen, value, metric.bounds)))
-        return Steps(*found)
+            found[side, direction] = reach / UNSEEN_ROWS
+        steps = Steps(*np.fmax.reduce(found, initial=0))
+        if metric.unseen is None:
+            # So many more rows in a class also dilute each other.
+            blind /= 1 + UNSEEN_ROWS / strata.effective_rows[:, None]
+            return steps, Steps(*np.fmax.reduce(np.fmin(blind, found), initial=0))
+        scale = np.array(weighting.weights(*totals))
+        shares = (self._row_weights * scale)[::-1] / (scale @ totals)
+        return Steps(
+            *np.maximum(steps, Steps.of(shares * metric.unseen, value, metric.bounds))
+        ), None
 
     def _relabelled_weight(self, side: int, slopes: Array) -> float:
         """How many times heavier a row of the other side would be, were it of this one.

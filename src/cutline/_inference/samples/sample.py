@@ -43,6 +43,16 @@ class Sample:
         part = Sample.of(self.task.take(entries), self.design.take(entries), models)
         return replace(part, tops=tops, amounts=[amount[entries] for amount in self.amounts])
 
+    def stacked(self, runs: Sequence[str]) -> "Sample":
+        """The entries once for each of these runs, as one model with the first one's name."""
+        entries = np.tile(np.arange(self.design.entries), len(runs))
+        design = self.design.take(entries)
+        if design.cluster is None:
+            design = replace(design, cluster=entries.astype(np.int32))
+        scores = np.concatenate([np.asarray(self.outputs[run].scores) for run in runs], axis=-1)
+        whole = Sample.of(self.task.take(entries), design, {runs[0]: Output(scores, None)})
+        return replace(whole, amounts=[amount[entries] for amount in self.amounts])
+
     @cached_property
     def strata(self) -> Strata:
         return self.design.strata(*self.task.classes)

@@ -27,6 +27,7 @@ class Tables(NamedTuple):
     total: Array
     square: Array
     units: Array
+    survey_degrees: Array
     ratio: Array
     """How many times a positive outweighs a negative of the same score."""
     cross: Array | None
@@ -58,7 +59,7 @@ def model_tables(
     total = _joint(side, flagged, design.total)
     square = total if design.weights is None else _joint(side, flagged, design.square)
     own_cross = pair_cross = None
-    constants = design.units, side_weight_ratio(design, side)
+    constants = design.units, design.survey_degrees, side_weight_ratio(design, side)
     if design.cluster is not None:
         first, size = 4 * design.cluster.astype(np.int64) + side, 4 * design.units
         each_cluster = [np.bincount(first + 2 * ~each, design.total, size) for each in flagged]
@@ -71,9 +72,9 @@ def model_tables(
     def tables(
         first: Array, second: Array, cells: slice | list[int], cross: Array | None
     ) -> Tables:
-        units, ratio = (np.full(len(first), each) for each in constants)
+        units, degrees, ratio = (np.full(len(first), each) for each in constants)
         sums = (each[first, second].reshape(len(first), 8).T[cells] for each in (total, square))
-        return Tables(next(sums), next(sums), units, ratio, cross)
+        return Tables(next(sums), next(sums), units, degrees, ratio, cross)
 
     return tables(models, models, _AGREEING, own_cross), tables(a, b, slice(None), pair_cross)
 
@@ -125,7 +126,8 @@ def view_tables(design: Design, outcomes: Array, views: int) -> Tables:
     if (weights := design.row_weights) is not None:
         lightest = _lightest(weights, outcomes, views)
         ratio = weight_ratio(lightest, by_side(total), by_side(square))
-    return Tables(total, square, np.full(views, design.units), ratio, cross)
+    units, degrees = np.full(views, design.units), np.full(views, design.survey_degrees)
+    return Tables(total, square, units, degrees, ratio, cross)
 
 
 def _lightest(weights: Array, outcomes: Array, views: int) -> Array:

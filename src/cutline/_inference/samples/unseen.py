@@ -17,8 +17,6 @@ UNSEEN_ROWS = 3.841458820694124
 # What a cell's own rows say about its weights is noisy. It is averaged with what the other cells
 # suggest, as if that had been seen this many times.
 PRIOR_ROWS = 5.0
-# From this many equal rows of each class, an unseen row is an average one. Set by simulation.
-AMPLE = 300
 # Resampling or deleting rows can only use those that were seen, and so shows about four fifths of
 # a bias. Set by simulation.
 OPTIMISM_FACTOR = 1.25
@@ -46,15 +44,12 @@ def typical_move(first: Any, second: Any) -> Any:
     return np.where(first > 0, second / np.where(first > 0, first, 1), 0.0)
 
 
-def unseen_move(sums: Array, equal_rows: float) -> Any:
-    """From the sums of effects to the powers 0, 1 and 2, along the last axis: the same, but nearer
-    the average row's effect the more equal rows there are.
-
-    With few rows, the harmful kinds may well be missing, and weights spread effects over orders of
-    magnitude. With ample rows, allowing for them would make every strong model's interval wide.
+def unseen_move(sums: Array, heavy: float) -> Any:
+    """From the sums of effects to the powers 0, 1 and 2, along the last axis: the mean effect among
+    equal rows, and the typical one among `heavy` ones, whose effects span orders of magnitude.
     """
-    ample, moves = min(equal_rows / AMPLE, 1) ** 2, typical_move(sums[..., :2], sums[..., 1:])
-    return ample * moves[..., 0] + (1 - ample) * moves[..., 1]
+    moves = typical_move(sums[..., :2], sums[..., 1:])
+    return (1 - heavy) * moves[..., 0] + heavy * moves[..., 1]
 
 
 def saturated(reach: Any, room: Any) -> Any:
@@ -85,6 +80,10 @@ def unit_weights(total: Array, square: Array, ratio: Any) -> Array:
     totals, squares = total.sum(axis=0), square.sum(axis=0)
     usual = np.where(totals > 0, squares / totals, squares.sum(axis=0) / totals.sum(axis=0))
     scale = np.array([ratio, 1 / ratio])
-    opposite = (square[:, ::-1] * scale**2 + usual**2) / (total[:, ::-1] * scale + usual)
+    rows, seen = np.nan_to_num(total**2 / square).sum(axis=1, keepdims=True), square / total
+    # The more rows have these predictions, the less those that have others say about them.
+    doubt = 1 / (1 + rows)
+    opposite = np.where(total[:, ::-1] > 0, seen[:, ::-1] * scale, np.where(total > 0, seen, usual))
+    opposite = opposite ** (1 - doubt) * usual**doubt
     unit = (square + PRIOR_ROWS * opposite**2) / (total + PRIOR_ROWS * opposite)
     return np.asarray(unit.reshape(-1, *shape[2:]))

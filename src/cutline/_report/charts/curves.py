@@ -130,7 +130,9 @@ class Gallery:
         bands, marks = [], []
         for name, k, curve, thin, point, metrics, threshold, style in self.series:
             if curve is not None and thin is not None:
-                if banded and (band := curve.bands(result.level, prevalence).get(role)):
+                if banded and (
+                    band := curve.bands(result.level, prevalence, result.plan.inflation).get(role)
+                ):
                     bands.append(Mark("area", *between(*band), style, role=f"{role}-band"))
                 label = name
                 if area in metrics:
@@ -234,7 +236,7 @@ class Gallery:
             raise InputError(NO_PROBABILITIES)
         level, share = self.result.level, self.result.assumed_prevalence
         with np.errstate(all="ignore"):
-            lines = [smooth(curve.ranked, level, share) for _, curve in drawn]
+            lines = [smooth(c.ranked, level, share, self.result.plan.inflation) for _, c in drawn]
             groups = [grouped(c.levels.at_prevalence(share), c.sizes, level) for _, c in drawn]
         top = min(1.05 * max(np.nanmax([c.risk, c.observed]) for c in lines + groups), 1) or 1
         marks, few = [Mark("line", [0, top], [0, top], Style(GUIDE, (), 1))], len(drawn) <= _BANDS

@@ -42,6 +42,7 @@ def population(result: Evaluation) -> str:
     text = plural(result.rows, "weighted row" if result.weighted else "row")
     if result.clusters is not None:
         text += f" in {result.clusters:,} clusters"
+    text += ", predicted out-of-fold" * result.plan.cross_validated
     if result.prevalence is None:
         what = "labels" if result.task == "multilabel" else "classes"
         cells = next(iter(result.runs.values())).cells

@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._errors import joined
+from cutline._inference.contrast import NONE
 from cutline._metrics.metric import CountMetric, ScoreMetric
 from cutline._report.words import percent, some_names
 from cutline._version import VERSION
 
 Cite = Callable[[str], str]
+_PLAIN = "standard", "wald"
 _PAPERS = {
     "wilson": "Wilson EB. J Am Stat Assoc 1927;22:209–212.",
     "delong": "DeLong ER, DeLong DM, Clarke-Pearson DL. Biometrics 1988;44:837–845.",
@@ -83,7 +85,7 @@ def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
             "so their intervals and tests, and the expected values, allow for that by "
             f"{plan.resamples:,} resamples that chose it again"
         )
-        if plan.interval == "wald":
+        if plan.interval in _PLAIN:
             allowance = "and the intervals do not allow for that"
         yield f"Values at such a threshold are optimistic, {allowance}."
     if plan.band is not None and plan.band.rule_in:
@@ -141,6 +143,8 @@ def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
         yield f"The standard error of the AUC is DeLong's {cite('delong')}{extended}."
     if plan.interval == "wald":
         yield "Each interval is Wald's: the value, give or take so many standard errors."
+    elif plan.interval == "standard":
+        yield from _textbook(result, cite)
     else:
         if "wilson" in used:
             size = "" if plain else ", on the effective number of rows"
@@ -155,16 +159,57 @@ def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
     if plan.interval == "bootstrap":
         yield f"Each interval also holds the percentiles of {plan.resamples:,} bootstrap resamples."
     if result.clusters is not None:
-        how = "" if plan.interval == "wald" else ", by a jackknife over them and Student's t"
+        how = "" if plan.interval in _PLAIN else ", by a jackknife over them and Student's t"
         yield f"The rows fall in {result.clusters:,} clusters, taken as the independent units{how}."
     if len(result.runs) > len(result.models):
         yield (
             "A model with runs has their mean, and its intervals include the variation between "
             "runs, as Obuchowski and Rockette's do, with Hillis's degrees of freedom "
-            f"{cite('hillis')}."
+            f"{cite('hillis')}. Runs of the same name are paired across models."
         )
-    else:
+    elif not plan.cross_validated:
         yield "Models are taken as fixed, so the variation from training them is left out."
+    if plan.cross_validated:
+        yield (
+            "The predictions are out-of-fold. Since folds train on each other's labels, every "
+            f"variance from the rows is multiplied by {plan.inflation:g}."
+        )
+
+
+def _textbook(result: Evaluation, cite: Cite) -> Iterator[str]:
+    """Each method that was used, with its metrics and the R function that gives it."""
+    table = result.estimates
+    texts = {
+        ("wilson", False): f"Wilson's {cite('wilson')} (prop.test with correct = FALSE)"
+        if "wilson" in table.method
+        else "",
+        ("logit", False): "Wald's on the log odds (survey::svyciprop)",
+        ("log", False): "Wald's on the log scale (for a table, epiR::epi.tests)",
+        ("delong", False): "the AUC ± its margin of error (pROC::ci.auc)",
+        ("wald", False): "the value ± its margin of error",
+        ("score", True): "Tango's (PropCIs::scoreci.mp), with McNemar's uncorrected test",
+        ("delong", True): "that of DeLong's paired test (pROC::roc.test)",
+        ("wald", True): "that of Wald's paired test",
+    }
+    for (method, paired), text in texts.items():
+        used = (table.method == method) & ((table.other != NONE) == paired)
+        if names := list(dict.fromkeys(table.metric[used])):
+            yield f"For {'differences in ' * paired}{joined(names)}, the interval is {text}."
+    if {"wald", "log", "logit"} & set(table.method):
+        yield (
+            "A margin of error is the critical value times the standard error, which comes from "
+            "the delta method."
+        )
+    if any(name.startswith("calibration_") for name in set(table.metric)):
+        plain = not (result.weighted or result.clusters or result.assumed_prevalence)
+        fit = "glm" if plain else "survey::svyglm"
+        yield f"One model's calibration slope and intercept have the standard errors of {fit}."
+    if result.weighted or result.clusters is not None:
+        units = result.clusters or result.rows
+        yield (
+            "Standard errors are linearised for one stratum with no finite-population correction, "
+            f"and margins use Student's t with {units - 1:,} degrees of freedom."
+        )
 
 
 def _comparisons(result: Evaluation, cite: Cite) -> Iterator[str]:

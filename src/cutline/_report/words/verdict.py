@@ -134,7 +134,7 @@ def _expectation(result: Evaluation, model: ModelResult) -> str:
         scope = f" for all the {'labels' if every else 'other labels'} at once"
     sure = f"{joined(guarantee.value)} guaranteed{scope} with {percent(plan.level)} confidence"
     if guarantee.kind == "asymptotic_guarantee":
-        sure += ", asymptotically (for weights or clusters)"
+        sure += ", asymptotically (for weights, clusters or folds)"
     return f"on new rows, expect {values}, with {sure}" if values else f"on new rows, it has {sure}"
 
 
