@@ -98,6 +98,11 @@ class Figure(NamedTuple):
         return self.claim.least - allowed <= self.value <= self.claim.most + allowed
 
     @property
+    def doubtful(self) -> bool:
+        """Whether a longer run could change its verdict."""
+        return self.within(6) and not self.within(2)
+
+    @property
     def met(self) -> bool:
         return self.within(3)
 
@@ -132,7 +137,7 @@ class Cell(NamedTuple):
         run `again` times as long on new seeds, and only that run counts for them.
         """
         figures = self.run(runs)
-        doubtful = {figure.subject for figure in figures if not figure.within(2)}
+        doubtful = {figure.subject for figure in figures if figure.doubtful}
         if not (again and doubtful):
             return figures
         if self.metrics or not doubtful <= set(self.world.metrics):

@@ -139,7 +139,7 @@ def test_the_study_notices_a_broken_claim(monkeypatch, cell, fault, broken):
 
 
 @pytest.mark.parametrize(
-    ("rates", "met"), [([0.05], True), ([0.2, 0.05], True), ([0.2] * 2, False)]
+    ("rates", "met"), [([0.05], True), ([0.15, 0.05], True), ([0.15] * 2, False), ([0.3], False)]
 )
 def test_a_doubtful_cell_is_judged_by_a_longer_run(rates, met):
     lengths = []

@@ -46,9 +46,8 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
     models = records.models(0, runs)
     comparisons = records.comparisons(0)
     result = standing(models, comparisons, measured)
-    models, estimates = _placed(models, result, measured), measured.tables[0]
-    if measured.request.allowing:
-        models, estimates = _having_won(models, estimates, result.verdict)
+    models = _placed(models, result, measured)
+    models, estimates = _having_won(models, measured.tables[0], result.verdict)
     verdict, weak, checked = result.verdict, None, None
     if verdict.best is not None:
         verdict = replace(verdict, **ranges_won(measured))

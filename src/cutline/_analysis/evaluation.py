@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property
 
 from cutline._analysis.mistakes import Mistakes
@@ -87,9 +86,7 @@ class Evaluation(Evaluated, Warned):
     @property
     def best_estimate(self) -> Estimate:
         """The best model's deciding metric, with the interval that allows for having picked it."""
-        assert self.verdict.interval is not None
-        low, high = self.verdict.interval
-        return replace(self.models[self.leader].metrics[self.verdict.metric], low=low, high=high)
+        return self.models[self.leader].metrics[self.verdict.metric]
 
     @cached_property
     def columns(self) -> dict[str, list[Slice]]:

@@ -126,7 +126,7 @@ def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
         raise InputError(
             "The decision was made from rows of several models. Pass "
             f"{option('model_column', decision.model_column)} and {option('id')} again or, if "
-            "these rows are all its own, name its column."
+            f"these rows are all its own, name its column in {option(decision.reads)}."
         )
     if own:
         names = column_names(decision)

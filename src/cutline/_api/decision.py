@@ -83,7 +83,8 @@ def decision_of(findings: Evaluation) -> Decision:
     if list(runs) != [name] and not plan.cross_validated:
         raise InputError(
             f"{quoted(name)} is a mean over runs, and so no one model that could be applied. "
-            "Evaluate the run that you will deploy."
+            "Evaluate the run that you will deploy or, if they are repeats of cross-validation, "
+            f"pass {option('cross_validated', True)}."
         )
     model, inputs = findings.models[name], findings.inputs[runs[0]]
     threshold, side = _threshold(model)
@@ -168,14 +169,12 @@ def _expected(findings: Evaluation, model: ModelResult) -> dict[str, Any]:
         fair = dict(
             zip(table.metric, (table.value - table.optimism / POOLED_SLACK).tolist(), strict=True)
         )
-    found = {
+    found: dict[str, Any] = {
         name: {"value": fair.get(name, each.value), "low": each.low, "high": each.high}
         for name, each in model.metrics.items()
     }
-    assert verdict.expected is not None
-    assert verdict.interval is not None
-    low, high = verdict.interval
-    return found | {verdict.metric: {"value": verdict.expected, "low": low, "high": high}}
+    found[verdict.metric]["value"] = verdict.expected
+    return found
 
 
 def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[str, Any]:

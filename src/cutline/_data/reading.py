@@ -164,6 +164,9 @@ def _widened(chunk: Chunk, names: Sequence[Any], missing: str) -> Chunk:
             if (differs := _differs(column, first[ids.codes])).any():
                 case = quoted(ids.values[ids.codes[differs.argmax()]])
                 fix = "Give all the rows of one id the same value."
+                if key.argument == "by" and RUN in columns:
+                    flag = option("cross_validated", True)
+                    fix += f" If these are the folds of repeats, pass {flag} in their place."
                 raise origin.error(differs, f"differs between the rows of the id {case},", fix)
             wide.columns[key] = column.take(first)
             wide.origins[key] = _origin(origin.name, origin, first, ids)

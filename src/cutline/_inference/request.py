@@ -15,6 +15,7 @@ from cutline._metrics.metric import CountMetric, Metric, RiskMetric, ScoreMetric
 from cutline._metrics.outcomes import OutcomeLevels
 from cutline._types import Array
 
+PLAIN_INTERVALS = "standard", "wald"
 Chooser: TypeAlias = Callable[[OutcomeLevels], Array]
 """From a stack of resampled levels to the cut that each chooses, or -1 if none is allowed."""
 
@@ -75,7 +76,7 @@ class Request:
     @property
     def allowing(self) -> bool:
         """Whether intervals allow for unseen rows and for choices, as other packages' do not."""
-        return self.interval not in ("standard", "wald")
+        return self.interval not in PLAIN_INTERVALS
 
     @cached_property
     def thresholds(self) -> Thresholds:

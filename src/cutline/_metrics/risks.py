@@ -31,22 +31,28 @@ def information(rows: Array, log_odds: Array, columns: Array) -> Array:
     return np.asarray((columns * spread[..., None, :]) @ columns.T)
 
 
-def fit(pos: Array, neg: Array, columns: Array, offset: Any = 0.0, ridge: Any = 0.0) -> Array:
+def fit(
+    pos: Array, neg: Array, columns: Array, offset: Any = 0.0, ridge: Any = 0.0, start: Any = 0.0
+) -> Array:
     """The coefficient of each column, for each of a stack; NaN where they do not settle.
 
     `ridge` is the precision of a normal prior at 0, for each coefficient.
     """
     shape = *pos.shape[:-1], len(columns)
-    found, step, least = np.zeros(shape), np.zeros(shape), np.full((*shape[:-1], 1), np.inf)
+    found, step, least = np.zeros(shape) + start, np.zeros(shape), np.full((*shape[:-1], 1), np.inf)
     prior, rows = ridge * np.eye(len(columns)), pos + neg
     for _ in range(_STEPS):
         trial = found + step
         log_odds = offset + trial @ columns
-        missed = np.logaddexp(0, -log_odds)
-        loss = np.sum(rows * missed + neg * log_odds, axis=-1, keepdims=True)
-        loss += np.sum(ridge * trial**2, axis=-1, keepdims=True) / 2
-        score = (pos * expit(-log_odds) - neg * expit(log_odds)) @ columns.T - ridge * trial
-        inverse = np.linalg.pinv(np.nan_to_num(information(rows, log_odds, columns)) + prior)
+        # One exponential serves the loss, its slope and its curvature.
+        small = np.exp(-np.abs(log_odds))
+        likelier, positive = 1 / (1 + small), log_odds > 0
+        losses = rows * np.log1p(small) + np.where(positive, neg, -pos) * log_odds
+        loss = losses.sum(axis=-1, keepdims=True) + (ridge * trial**2).sum(-1, keepdims=True) / 2
+        missed = np.where(positive, pos * small - neg, pos - neg * small) * likelier
+        score = missed @ columns.T - ridge * trial
+        curvature = (columns * (rows * small * likelier**2)[..., None, :]) @ columns.T
+        inverse = np.linalg.pinv(np.nan_to_num(curvature) + prior)
         newton = (inverse @ score[..., None])[..., 0]
         newton /= np.maximum(np.abs(newton).max(axis=-1, keepdims=True) / 10, 1)
         # A step that overshoots is halved.
@@ -105,8 +111,8 @@ def calibration_intercept(levels: Levels) -> Any:
     return np.where(both, found, np.nan)[..., 0]
 
 
-def _line(levels: Levels) -> tuple[Array, Array]:
-    """The columns of a regression on the log odds, and their coefficients."""
+def _line(levels: Levels, slope: float = 0.0) -> tuple[Array, Array]:
+    """The columns of a regression on the log odds, and their coefficients. `slope` is a guess."""
     x, pos, neg = logit(levels.scores), levels.pos, levels.neg
     highest, lowest = (
         [
@@ -117,11 +123,12 @@ def _line(levels: Levels) -> tuple[Array, Array]:
     )
     overlap = ((highest[0] > -lowest[1]) & (highest[1] > -lowest[0]))[..., None]
     columns = np.array([np.ones(len(x)), x])
-    return columns, np.where(overlap, fit(pos * overlap, neg * overlap, columns), np.nan)
+    found = fit(pos * overlap, neg * overlap, columns, start=np.nan_to_num([0, slope]))
+    return columns, np.where(overlap, found, np.nan)
 
 
 def _slope_gradient(levels: Levels, value: float, _: Array) -> Any:
-    columns, coefficients = _line(levels)
+    columns, coefficients = _line(levels, value)
     log_odds = coefficients @ columns
     (total, first), (_, second) = information(levels.pos + levels.neg, log_odds, columns)
     leverage = (columns[1] - first / total) / (second - first**2 / total)

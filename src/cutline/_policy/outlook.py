@@ -12,6 +12,7 @@ from cutline._inference.distributions import critical, percentile_ends
 from cutline._inference.estimates import Estimate
 from cutline._inference.methods.bootstrap import Rechosen
 from cutline._inference.methods.resampling import coarse_cuts
+from cutline._inference.request import PLAIN_INTERVALS
 from cutline._inference.samples.ranked import Ranked
 from cutline._inference.samples.unseen import typical_move
 from cutline._kernels.counting import tally
@@ -182,9 +183,11 @@ def expected_of_best(
     metric = plan.rank_by
     if not np.isfinite(seen).all():
         return own.value, (own.low, own.high)
+    # Other packages' intervals stay as a reader would reproduce them.
+    rivals = 1 if plan.interval in PLAIN_INTERVALS else len(seen)
     if metric.ideal is not None:
         # Luck may have moved it either way, so the interval is one that holds for every model.
-        stretch = critical(1 - (1 - plan.level) / len(seen)) / critical(plan.level)
+        stretch = critical(1 - (1 - plan.level) / rivals) / critical(plan.level)
         low, high = (own.value + stretch * (end - own.value) for end in (own.low, own.high))
         return own.value, (max(low, metric.bounds[0]), high)
     seen, fair = metric.sign * seen, metric.sign * fair
@@ -198,7 +201,8 @@ def expected_of_best(
     value = np.mean(fair[winners] - noise[np.arange(_DRAWS), winners]) if winners.any() else fair[0]
     luck = metric.sign * max(fair[0] - value, 0)
     # Šidák's end holds for all the models at once, so the interval need never reach beyond it.
-    stretch = critical(2 * ((1 + plan.level) / 2) ** (1 / len(seen)) - 1) / critical(plan.level) - 1
+    stretch = critical(2 * ((1 + plan.level) / 2) ** (1 / rivals) - 1) / critical(plan.level) - 1
+    stretch *= rivals > 1
     down = np.fmin(max(luck, 0), stretch * (own.value - own.low))
     up = np.fmin(max(-luck, 0), stretch * (own.high - own.value))
     ends = own.low - down, metric.sign * fair[0] - luck, own.high + up

@@ -6,12 +6,12 @@ from typing import NamedTuple
 from cutline._analysis.evaluation import Evaluation
 from cutline._errors import joined
 from cutline._inference.contrast import NONE
+from cutline._inference.request import PLAIN_INTERVALS
 from cutline._metrics.metric import CountMetric, ScoreMetric
 from cutline._report.words import percent, some_names
 from cutline._version import VERSION
 
 Cite = Callable[[str], str]
-_PLAIN = "standard", "wald"
 _PAPERS = {
     "wilson": "Wilson EB. J Am Stat Assoc 1927;22:209–212.",
     "delong": "DeLong ER, DeLong DM, Clarke-Pearson DL. Biometrics 1988;44:837–845.",
@@ -85,7 +85,7 @@ def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
             "so their intervals and tests, and the expected values, allow for that by "
             f"{plan.resamples:,} resamples that chose it again"
         )
-        if plan.interval in _PLAIN:
+        if plan.interval in PLAIN_INTERVALS:
             allowance = "and the intervals do not allow for that"
         yield f"Values at such a threshold are optimistic, {allowance}."
     if plan.band is not None and plan.band.rule_in:
@@ -159,14 +159,20 @@ def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
     if plan.interval == "bootstrap":
         yield f"Each interval also holds the percentiles of {plan.resamples:,} bootstrap resamples."
     if result.clusters is not None:
-        how = "" if plan.interval in _PLAIN else ", by a jackknife over them and Student's t"
+        how = (
+            "" if plan.interval in PLAIN_INTERVALS else ", by a jackknife over them and Student's t"
+        )
         yield f"The rows fall in {result.clusters:,} clusters, taken as the independent units{how}."
     if len(result.runs) > len(result.models):
         yield (
             "A model with runs has their mean, and its intervals include the variation between "
             "runs, as Obuchowski and Rockette's do, with Hillis's degrees of freedom "
-            f"{cite('hillis')}. Runs of the same name are paired across models."
+            f"{cite('hillis')}."
         )
+        if "run_column" in result.options:
+            yield "Where two models' runs have the same names, they are paired."
+        elif result.comparisons:
+            yield "Runs are not paired across models."
     elif not plan.cross_validated:
         yield "Models are taken as fixed, so the variation from training them is left out."
     if plan.cross_validated:
@@ -178,38 +184,43 @@ def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
 
 def _textbook(result: Evaluation, cite: Cite) -> Iterator[str]:
     """Each method that was used, with its metrics and the R function that gives it."""
-    table = result.estimates
+    table, survey = result.estimates, result.weighted or result.clusters is not None
+    wilson = f"Wilson's {cite('wilson')}" if "wilson" in table.method else ""
     texts = {
-        ("wilson", False): f"Wilson's {cite('wilson')} (prop.test with correct = FALSE)"
-        if "wilson" in table.method
-        else "",
-        ("logit", False): "Wald's on the log odds (survey::svyciprop)",
-        ("log", False): "Wald's on the log scale (for a table, epiR::epi.tests)",
-        ("delong", False): "the AUC ± its margin of error (pROC::ci.auc)",
-        ("wald", False): "the value ± its margin of error",
-        ("score", True): "Tango's (PropCIs::scoreci.mp), with McNemar's uncorrected test",
-        ("delong", True): "that of DeLong's paired test (pROC::roc.test)",
-        ("wald", True): "that of Wald's paired test",
+        ("wilson", False): (wilson, "prop.test with correct = FALSE"),
+        ("logit", False): ("Wald's on the log odds", ""),
+        ("log", False): ("Wald's on the log scale", "for likelihood ratios, epiR::epi.tests"),
+        ("delong", False): ("the AUC ± its margin of error", "pROC::ci.auc"),
+        ("wald", False): ("the value ± its margin of error", ""),
+        ("score", True): ("Tango's, with McNemar's uncorrected test", "PropCIs::scoreci.mp"),
+        ("delong", True): ("that of DeLong's paired test", "pROC::roc.test"),
+        ("wald", True): ("that of Wald's paired test", ""),
     }
-    for (method, paired), text in texts.items():
+    for (method, paired), (text, function) in texts.items():
         used = (table.method == method) & ((table.other != NONE) == paired)
         if names := list(dict.fromkeys(table.metric[used])):
+            # Those functions take no design, and epiR takes only a table.
+            named = function and not survey and names != ["oe_ratio"]
+            text += f" ({function})" if named else ""
             yield f"For {'differences in ' * paired}{joined(names)}, the interval is {text}."
+    if result.wants_benefit:
+        yield "Net benefit is a mean over the rows, and has Wald's interval."
     if {"wald", "log", "logit"} & set(table.method):
-        yield (
-            "A margin of error is the critical value times the standard error, which comes from "
-            "the delta method."
-        )
+        yield "A margin of error is the critical value times the delta method's standard error."
+    if "oe_ratio" in table.metric:
+        yield "O:E is a ratio of two sums that both vary, as for survey::svyratio."
     if any(name.startswith("calibration_") for name in set(table.metric)):
-        plain = not (result.weighted or result.clusters or result.assumed_prevalence)
-        fit = "glm" if plain else "survey::svyglm"
+        fit = "survey::svyglm" if survey or result.assumed_prevalence else "glm"
         yield f"One model's calibration slope and intercept have the standard errors of {fit}."
-    if result.weighted or result.clusters is not None:
-        units = result.clusters or result.rows
+    if survey:
+        units = "rows" if result.clusters is None else "clusters"
         yield (
-            "Standard errors are linearised for one stratum with no finite-population correction, "
-            f"and margins use Student's t with {units - 1:,} degrees of freedom."
+            "Standard errors are linearised as in R's survey package, for one stratum with no "
+            "finite-population correction, and rates are as svyciprop gives them. Margins use "
+            f"Student's t, with one degree of freedom fewer than there are {units}."
         )
+        if result.slices:
+            yield f"Each slice is a design of its own, with only its own {units}."
 
 
 def _comparisons(result: Evaluation, cite: Cite) -> Iterator[str]:
