@@ -27,7 +27,7 @@ from cutline._records import Frozen
 from cutline._types import Array
 
 _DRAWS = 2000
-# How many rows a logistic fit counts for, in an expected table.
+# With this many rows on a threshold's smaller side, a logistic fit is half of the expected table.
 _FIT_ROWS = 30
 
 
@@ -75,7 +75,7 @@ def _expected_table(ranked: Ranked, cut: int, again: Rechosen, factor: float) ->
     fair = np.clip(table - factor * shown * totals, 0, totals)
     # No resample shows an error of a kind that the rows lack, which matters where few rows are on
     # one side of the threshold. A smooth curve knows of them.
-    share = _FIT_ROWS / (_FIT_ROWS + (table / unit).sum(axis=1).min())
+    share = 1 / (1 + ((table / unit).sum(axis=1).min() / _FIT_ROWS) ** 2)
     fair = np.ravel(fair + share * np.nan_to_num(_fitted(ranked.levels, cut) - fair))
     # A ratio that divides by a noisy count is too high on average, so that part gets half an error.
     return np.asarray(fair + (1 - share) * unit.ravel() * [0, 0.5, 0.5, 0])

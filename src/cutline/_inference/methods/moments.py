@@ -118,13 +118,14 @@ def moments(
     steps = {"down": down, "up": up, "blind_down": blind_down, "blind_up": blind_up}
     singles = made(0, slice(None), luck, value=value, optimism=optimism, **steps)
     # What an unseen row, or luck, does to both models cancels as much as the seen rows' effects do.
+    # Of a smooth metric's luck, half is enough for a difference. Set by simulation.
     a, b = pairs
     left = np.fmin(spreads[1].variance / (spreads[0].variance[a] + spreads[0].variance[b]), 1)
     share = np.where(smooth[a] * smooth[b], np.sqrt(left), 1)
     return singles, made(
         1,
         a,
-        (luck[a] + luck[b]) * left,
+        (luck[a] + luck[b]) * left * np.where(smooth[a], 0.5, 1),
         value=value[a] - value[b],
         optimism=optimism[a] - optimism[b],
         down=np.maximum(down[a], up[b]) * share,
