@@ -120,7 +120,7 @@ def estimates(
             outcomes[claims.FALSE_PASS, name].append(passes(unequal.differences[name], gap))
         if run < CONFIRMED_RUNS and gaps and default:
             outcomes[claims.DISAGREES, "all"] += _disagreements(world, data, unequal, gaps)
-    yield from (share(*key, each) for key, each in outcomes.items())
+    yield from (share(*key, each) for key, each in outcomes.items() if each)
     for name, each in beside.items():
         yield from sharpness(cap(world), name, each)
     ample = default and is_ample(world)
