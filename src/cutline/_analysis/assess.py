@@ -114,7 +114,7 @@ def _effective_rows(measured: Measured) -> float:
     if prevalence is None:
         return float(overall.effective.effective_units[0])
     shares = np.array([prevalence, 1 - prevalence])
-    return float(1 / np.sum(shares**2 / overall.strata.effective_units))
+    return float(1 / np.sum(shares**2 / overall.by_class.effective_units))
 
 
 def _positive_rows(measured: Measured) -> int:

@@ -256,7 +256,7 @@ def _optimism(
         """The fewer a label's rows, the less of a maximum's luck resamples show. By simulation."""
         if plan.requirements or not shown.any():
             return 1.0
-        rows = [each.strata.effective_rows.min() for each in overall.holding(name).rankings(name)]
+        rows = [each.by_class.effective_rows.min() for each in overall.holding(name).rankings(name)]
         return float(1 + np.average(2 / np.sqrt(np.maximum(rows, 1)), weights=np.abs(shown)))
 
     def values(metric: ThresholdMetric, cells: Array) -> Array:
@@ -288,7 +288,7 @@ def _for_slices(request: Request, overall: Gathered, models: Models) -> Request:
     weighting = request.weighting
     if weighting.prevalence is not None:
         # One pair of class weights for all slices, so that their own prevalences still show.
-        weighting = ClassWeighting(fixed=weighting.weights(*overall.strata.totals))
+        weighting = ClassWeighting(fixed=weighting.weights(*overall.by_class.totals))
     covaried = request.covaried if models.has_runs else ()
     return replace(
         request, choosers={}, alternatives=alternatives, weighting=weighting, covaried=covaried

@@ -167,7 +167,7 @@ class Records:
         return dict(zip(map(tuple, claims), p[fixed].tolist(), strict=True))
 
     def prevalence(self, group: int) -> float | None:
-        totals = self._measured.groups[group].strata.totals
+        totals = self._measured.groups[group].by_class.totals
         return None if self._task.per_class else float(totals[POSITIVE] / totals.sum())
 
     def runs(self, group: int) -> Frozen[str, ModelResult]:
@@ -267,7 +267,7 @@ class Records:
     def slice(self, number: int) -> Slice:
         (by, value), group = self._measured.slices[number - 1], self._measured.groups[number]
         small = (
-            group.units < 3 * SMALL if self._task.per_class else group.strata.units.min() < SMALL
+            group.units < 3 * SMALL if self._task.per_class else group.by_class.units.min() < SMALL
         )
         models, shift = dict(self.models(number, self.runs(number))), None
         for k, (name, model) in enumerate(models.items()):

@@ -75,11 +75,11 @@ def pooled_references(measured: Measured) -> Iterator[Note]:
 
 def _few_units(measured: Measured, group: Gathered, counted: bool) -> Iterator[Problem]:
     # Rare classes are no fault of the design, so with many, all the rows are taken together.
-    strata = group.effective if measured.task.per_class else group.strata
-    present, clustered = strata.totals > 0, measured.data.clusters is not None
-    effective = strata.effective_units[present]
+    sizes = group.effective if measured.task.per_class else group.by_class
+    present, clustered = sizes.totals > 0, measured.data.clusters is not None
+    effective = sizes.effective_units[present]
     # Equal clusters of random rows are worth a little less than their number.
-    few = effective < (0.9 * FEW if clustered else np.minimum(FEW, strata.units[present] / 2))
+    few = effective < (0.9 * FEW if clustered else np.minimum(FEW, sizes.units[present] / 2))
     if few.any() and group.units > 1:
         yield notes.FewUnits(clustered, float(effective[few].min()) if counted else None)
 
@@ -164,7 +164,7 @@ def _undefined(
         tables = (
             Counts(*np.zeros((4, 1)))
             if measured.task.per_class
-            else Counts(0, 0, *group.strata.totals)
+            else Counts(0, 0, *group.by_class.totals)
         )
     lacking = [choice.infeasible for choice in measured.policies[name].choices] or False
     for metric in measured.plan.metrics:

@@ -278,7 +278,7 @@ def ranges_won(measured: Measured) -> dict[str, Any]:
     if measured.task.per_class or measured.models.has_runs:
         return {}
     plan, points = measured.plan, {}
-    positives, negatives = measured.groups[0].strata.totals
+    positives, negatives = measured.groups[0].by_class.totals
     for name, policy in measured.policies.items():
         if policy.acts and not policy.reviews:
             levels = (sample := measured.overall.holding(name)).ranked(name).levels

@@ -103,7 +103,7 @@ def _fitted(
     basis, evenly = _spline(at, knots), _spline(np.linspace(at[0], at[-1], _POINTS), knots)
     # The sandwich allows for weights and clusters, and the model's own variance for few positives.
     variance = np.maximum(*(np.sum(basis * (each @ basis), axis=0) for each in (pulls, inverse)))
-    degrees = max(min(ranked.strata.effective_units) - 1, 1)
+    degrees = max(min(ranked.by_class.effective_units) - 1, 1)
     return coefficients @ basis, _along(evenly, inverse, level, degrees) * np.sqrt(variance)
 
 

@@ -45,14 +45,14 @@ def compare_curves(
 ) -> Iterator[tuple[tuple[str, str], Dominance]]:
     """For these pairs of the sample's models with scores. The sample gives the noise, and
     the group's own samples the curves."""
-    if not len(pairs[0]) or not sample.strata.totals.all():
+    if not len(pairs[0]) or not sample.by_class.totals.all():
         return
     influences = {name: _influence_on_recall(sample.ranked(name)) for name in sample.scored}
     own = {name: group.holding(name).ranked(name) for name in sample.scored}
     recalls = {name: _recalls(ranked) for name, ranked in own.items()}
-    degrees = max(sample.strata.effective_units.min() - 1, 1)
+    degrees = max(sample.by_class.effective_units.min() - 1, 1)
     z = critical(1 - (1 - level) / (len(_GRID) - 2), degrees) * inflation**0.5
-    z = z if sample.strata.units.min() > 1 else math.inf
+    z = z if sample.by_class.units.min() > 1 else math.inf
     for a, b in np.array(sample.scored, object)[np.transpose(pairs)].tolist():
         reach = z * np.sqrt(_variance_of_gap(influences[a], influences[b], sample))
         ahead, behind = ((recalls[i][0] - recalls[j][1] > reach).any() for i, j in ((a, b), (b, a)))
@@ -96,7 +96,7 @@ def _influence_on_recall(ranked: Ranked) -> _GridInfluence:
     width = np.maximum(along[1:] - along[:-1], 1e-300)[:, None]
     flagged = np.minimum(np.maximum((_GRID[1:-1] - along[:-1, None]) / width, 0), 1)
     influence = (flagged[:, None] - rates) * (pull / totals[:, None])
-    floor = ((pull / ranked.strata.effective_rows[:, None]) ** 2).sum(axis=0)
+    floor = ((pull / ranked.by_class.effective_rows[:, None]) ** 2).sum(axis=0)
     cell, influence = ranked.coarse_cells(cuts), influence.reshape(-1, len(floor))
     variance = ranked.coarse_squares(cuts) @ influence**2
     return _GridInfluence(cell, influence, variance, floor)

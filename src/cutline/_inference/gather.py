@@ -18,7 +18,7 @@ from cutline._inference.methods.influences import Pooled, of_costs, of_scores
 from cutline._inference.methods.moments import Linearised, Moments, moments
 from cutline._inference.methods.score_test import score_test
 from cutline._inference.request import Request
-from cutline._inference.samples.design import Influences, Strata
+from cutline._inference.samples.design import ClassSizes, Influences
 from cutline._inference.samples.sample import Group, Sample
 from cutline._inference.samples.tables import Tables, model_tables, view_tables
 from cutline._kernels.counting import count_pairs
@@ -82,8 +82,8 @@ class Gathered:
 
     rows: int
     units: int
-    strata: Strata
-    effective: Strata
+    by_class: ClassSizes
+    effective: ClassSizes
     """Of all the classes together."""
     simple: bool
     statistics: dict[tuple[Metric, Claims], list[Statistic]] = field(
@@ -108,7 +108,7 @@ class Gathered:
 def gather(number: int, group: Group, request: Request) -> Gathered:
     design = group.samples[0].design
     found = Gathered(
-        design.rows, design.units, group.samples[0].strata, design.effective, design.simple
+        design.rows, design.units, group.samples[0].by_class, design.effective, design.simple
     )
     found.apart = {each: np.zeros((len(request.names),) * 2) for each in request.covaried}
     found.clusters = group.clusters
@@ -138,7 +138,7 @@ def _prevalence(number: int, sample: Sample, found: Gathered) -> Statistic:
     design, positive = sample.design, sample.task.truth == 1
     tables = model_tables(design, np.zeros(design.entries, np.uint8), [positive])[0]
     if design.cluster is not None:
-        totals = sample.strata.totals
+        totals = sample.by_class.totals
         influence = (positive - totals[POSITIVE] / totals.sum()) / totals.sum()
         found.by_cluster[PREVALENCE] = design.by_cluster([influence * design.sample_correction])
     return Statistic(Contrast.of(number, 0), tables)
@@ -146,7 +146,7 @@ def _prevalence(number: int, sample: Sample, found: Gathered) -> Statistic:
 
 def entry_influences(sample: Sample, request: Request) -> Array:
     """On the request's one metric, of the sample's one model."""
-    found = Gathered(0, 0, sample.strata, sample.strata, True)
+    found = Gathered(0, 0, sample.by_class, sample.by_class, True)
     return _Gathering(0, sample, request, found).influences(*request.metrics)
 
 
@@ -275,7 +275,7 @@ class _Gathering:
         request, sample, (names, (a, b), singles, paired) = self._request, self._sample, models
         statistic = Statistic(singles, own)
         if isinstance(metric, ScoreMetric):
-            scale = request.weighting.weights(*sample.strata.totals) if sample.tops else (1, 1)
+            scale = request.weighting.weights(*sample.by_class.totals) if sample.tops else (1, 1)
             bins = (sample.ranked(name).binned if sample.tops else None for name in names)
             bounds = [0.0 if each is None else each.error_bound(metric, scale) for each in bins]
             statistic = statistic._replace(error_bound=np.array(bounds))

@@ -66,7 +66,7 @@ class Gaps:
         other, share = own[::-1].copy(), np.zeros(len(own))
         if len(own) > 2:
             samples, codes = zip(*self._source.sliced(by), strict=True)
-            totals = np.array([self._groups[k].strata.totals for k in own])
+            totals = np.array([self._groups[k].by_class.totals for k in own])
             totals = totals.sum(axis=1, keepdims=True) if self._task.per_class else totals
             share, other = (
                 np.nan_to_num(totals / totals.sum(axis=0)).max(axis=1),
@@ -117,7 +117,7 @@ class Gaps:
         if shares := [group.prevalence for group in self._groups if group.prevalence is not None]:
             observed = replace(self._request, weighting=ClassWeighting(), chosen=())
             table = Estimator(self._task, observed, level).infer(PREVALENCE, joined(shares))
-            totals = np.array([group.strata.totals for group in self._groups[: self._measured]])
+            totals = np.array([group.by_class.totals for group in self._groups[: self._measured]])
             left = totals[0] - totals
             self._rests[PREVALENCE] = [(np.arange(len(left)), 0, left[:, 0] / left.sum(axis=1))]
             found = self._of(PREVALENCE, table, sides, level)

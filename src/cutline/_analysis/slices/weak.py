@@ -137,7 +137,7 @@ def _find(
     sample = InMemory(replace(data, outputs={name: data.outputs[name]})).overall.samples[0]
     # As in any slice, the classes keep the weights that all the rows give them.
     weights = (
-        ClassWeighting(plan.prevalence).weights(*measured.groups[0].strata.totals)
+        ClassWeighting(plan.prevalence).weights(*measured.groups[0].by_class.totals)
         if plan.prevalence
         else None
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from cutline._inference.methods.moments import Linearised, Moments, Support, moments
 from cutline._inference.request import Request
-from cutline._inference.samples.design import Design, Influences, Strata
+from cutline._inference.samples.design import ClassSizes, Design, Influences
 from cutline._inference.samples.ranked import ClassWeighting, Ranked
 from cutline._inference.samples.sample import Sample
 from cutline._inference.samples.tables import Tables
@@ -40,7 +40,7 @@ def of_costs(sample: Sample, actions: Array, weighting: ClassWeighting) -> Linea
     design = sample.design
     side = sample.task.classes[0]
     total, square = (np.ones(len(side)) if w is None else w for w in (design.total, design.square))
-    totals = sample.strata.totals
+    totals = sample.by_class.totals
     shares = np.array(weighting.weights(*totals), np.float64)
     shares /= shares @ totals
     costs = row_costs(sample, actions)
@@ -81,7 +81,7 @@ class Pooled:
         # Where a row's deletion leaves no value, its influence has to do.
         deleted = np.where(np.isfinite(deleted), deleted, influence)
         mean, others = np.average(deleted, weights=design.total), 1 - 1 / design.rows
-        optimism = -OPTIMISM_FACTOR * mean * self._sample.strata.totals.sum() * others
+        optimism = -OPTIMISM_FACTOR * mean * self._sample.by_class.totals.sum() * others
         return Linearised(
             value=self._value,
             optimism=optimism,
@@ -158,7 +158,7 @@ def of_scores(
 
 
 def _of_losses(sample: Sample, metric: RowMetric, name: str) -> Linearised:
-    design, model, whole = sample.design, sample.outputs[name], sample.strata.totals.sum()
+    design, model, whole = sample.design, sample.outputs[name], sample.by_class.totals.sum()
     losses = sample.task.losses(metric, model)
     value, sums = float(np.average(losses, weights=design.total)), np.zeros((2, 2))
     weights = np.array(
@@ -190,10 +190,10 @@ def _of_rankings(
         return [_of_ranking(only, metric, request, sample.design, spare) for metric in metrics]
     means = [_MeanOverViews(sample, metric) for metric in metrics]
 
-    def of_view(rank: Callable[[], Ranked]) -> list[tuple[Linearised, Moments, Array, Strata]]:
+    def of_view(rank: Callable[[], Ranked]) -> list[tuple[Linearised, Moments, Array, ClassSizes]]:
         ranked = rank()
         found = [_of_ranking(ranked, metric, request, sample.design) for metric in metrics]
-        return [(v, moments(sample.design, [v])[0], ranked.side, ranked.strata) for v in found]
+        return [(v, moments(sample.design, [v])[0], ranked.side, ranked.by_class) for v in found]
 
     for by_metric in in_turn(of_view, sample.rankers(name, average), sample.design.entries):
         for mean, found in zip(means, by_metric, strict=True):
@@ -219,7 +219,7 @@ def _of_ranking(
         stacked = ranked.influence(slopes, [design.units] * 2)[:]
         influence: Influences = stacked.reshape(-1, design.entries).sum(0)
     else:
-        influence = ranked.influence(slopes, ranked.strata.units)
+        influence = ranked.influence(slopes, ranked.by_class.units)
         influence = influence if keep_slopes else influence[:]
     found = Linearised(value, optimism, steps, Support.of(design), influence)
     found = found._replace(luck=luck, blind=blind, heavy=ranked.heavy(request.weighting))
@@ -228,7 +228,7 @@ def _of_ranking(
         found = found._replace(model_se=metric.model_se(ranked.levels))
     if metric.average == "micro" or isinstance(metric, RiskMetric):
         return found
-    support = Support.of(design, ranked.strata)
+    support = Support.of(design, ranked.by_class)
     return found._replace(support=support, jackknife=ranked.deleted(influence))
 
 
@@ -242,8 +242,8 @@ class _MeanOverViews:
         # At the views' positives: the sums of their values, and of 1.
         self._values, self._members = np.zeros((2, sample.design.entries))
 
-    def add(self, view: Linearised, own: Moments, side: Array, strata: Strata) -> None:
-        weighted, total = self._metric.average == "weighted", strata.totals[POSITIVE]
+    def add(self, view: Linearised, own: Moments, side: Array, sizes: ClassSizes) -> None:
+        weighted, total = self._metric.average == "weighted", sizes.totals[POSITIVE]
         self._shares.append(total if weighted else 1.0)
         if not np.isnan(view.value):
             plain = view.influence[:]
@@ -254,7 +254,7 @@ class _MeanOverViews:
             if weighted:
                 self._members += (positive := side == POSITIVE)
                 self._values += positive * view.value
-            elif strata.units[POSITIVE] == 1:
+            elif sizes.units[POSITIVE] == 1:
                 self._alone.append((len(self._views), np.flatnonzero(side == POSITIVE)))
         self._views.append(own)
 

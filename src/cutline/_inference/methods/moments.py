@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._inference.contrast import NO_PAIRS, Pairs
-from cutline._inference.samples.design import Design, Influences, Strata, design_effect
+from cutline._inference.samples.design import ClassSizes, Design, Influences, design_effect
 from cutline._inference.samples.unseen import Steps
 from cutline._types import Array
 
@@ -22,7 +22,7 @@ class Support(NamedTuple):
     """How far weights and clusters take it from plain rows: from 0 to 1."""
 
     @classmethod
-    def of(cls, design: Design, sides: Strata | None = None) -> "Support":
+    def of(cls, design: Design, sides: ClassSizes | None = None) -> "Support":
         """Of a mean over all the rows or, given its sides, of a metric that compares the two."""
         whole = design.effective
         degrees = whole.effective_units[0] - 1

@@ -61,7 +61,7 @@ class Spread(NamedTuple):
     """With clusters: how many rows of equal influence would have as uneven a variance."""
 
 
-class Strata(NamedTuple):
+class ClassSizes(NamedTuple):
     """How much there is of each class."""
 
     totals: Array
@@ -155,17 +155,19 @@ class Design:
         """The factor on influences that makes their squares add up to an unbiased variance."""
         return float((self.units / max(self.units - 1, 1)) ** 0.5)
 
-    def strata(self, classes: Array, size: int) -> Strata:
+    def by_class(self, classes: Array, size: int) -> ClassSizes:
         """From a code for each entry's class."""
         totals = effective = rows = tally(classes, self.count, size)
         if self.weights is not None:
             totals, squares = (tally(classes, each, size) for each in self.weights)
             effective = totals**2 / np.where(squares > 0, squares, 1)
         if self.cluster is None:
-            return Strata(totals, rows, effective, effective, rows)
+            return ClassSizes(totals, rows, effective, effective, rows)
         held, _, sums = count_pairs(classes, self.cluster, self.total, size, self.units)
         units, squares = (np.bincount(held, sums.astype(np.float64) ** k, size) for k in (0, 2))
-        return Strata(totals, units, effective, totals**2 / np.where(squares > 0, squares, 1), rows)
+        return ClassSizes(
+            totals, units, effective, totals**2 / np.where(squares > 0, squares, 1), rows
+        )
 
     def with_leverage(self, classes: Array, size: int) -> "Design":
         """With each cluster's share of the rows or, if that is more, of the average class."""
@@ -179,11 +181,11 @@ class Design:
         return replace(self, deletion=(1 - 1 / self.units) / np.maximum(1 - share, 1e-9))
 
     @cached_property
-    def effective(self) -> Strata:
+    def effective(self) -> ClassSizes:
         """Of all the rows together."""
         if self.weights is None and self.cluster is None:
-            return Strata(*np.full((5, 1), float(self.rows)))
-        return self.strata(np.zeros(self.entries, np.uint8), 1)
+            return ClassSizes(*np.full((5, 1), float(self.rows)))
+        return self.by_class(np.zeros(self.entries, np.uint8), 1)
 
     def spreads(
         self, influences: Sequence[Influences], pairs: Pairs = NO_PAIRS

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._data.rows import combined_weights
-from cutline._inference.samples.design import Design, Influences, Strata
+from cutline._inference.samples.design import ClassSizes, Design, Influences
 from cutline._inference.samples.tables import side_weight_ratio
 from cutline._inference.samples.unseen import UNSEEN_ROWS, Steps, unit_weights, unseen_move
 from cutline._kernels import level_loops
@@ -97,8 +97,8 @@ class Ranked:
         return OutcomeLevels(self.levels, amounts)
 
     @cached_property
-    def strata(self) -> Strata:
-        return self.design.strata(self.side, 2)
+    def by_class(self) -> ClassSizes:
+        return self.design.by_class(self.side, 2)
 
     @property
     def binned(self) -> Binned | None:
@@ -157,13 +157,13 @@ class Ranked:
     @cached_property
     def _row_weights(self) -> Array:
         """By side: the weight at which equal rows would give it its variance."""
-        return np.asarray(np.nan_to_num(self.strata.totals / self.strata.effective_rows, nan=1))
+        return np.asarray(np.nan_to_num(self.by_class.totals / self.by_class.effective_rows, nan=1))
 
     def heavy(self, weighting: ClassWeighting) -> float:
         """How unequal the rows' weights are, within the classes or between them: from 0 to 1."""
         if weighting != ClassWeighting() or self.weight_ratio != 1:
             return 1.0
-        return float(1 - np.fmin.reduce(self.strata.effective_rows / self.strata.rows) ** 2)
+        return float(1 - np.fmin.reduce(self.by_class.effective_rows / self.by_class.rows) ** 2)
 
     def steps(
         self, metric: ScoreMetric, weighting: ClassWeighting, value: float, slopes: Array
@@ -178,7 +178,7 @@ class Ranked:
             return np.array([opposite, level_loops.opposite_moves(slopes[part], fp, tp, None)])
 
         sums, own = reduce(np.add, levels.in_parts(moves_of))
-        totals, strata = np.array([levels.positives, levels.negatives]), self.strata
+        totals, sizes = np.array([levels.positives, levels.negatives]), self.by_class
         # A blind model scores a row as it does those of the other class.
         blind = np.diff(sums[..., 1]) / totals[::-1, None] - np.diff(own[..., 1]) / totals[:, None]
         blind = np.maximum(blind * self._row_weights[:, None] * [-1, 1], 0)
@@ -208,7 +208,7 @@ class Ranked:
         steps = Steps(*np.fmax.reduce(found, initial=0))
         if metric.unseen is None:
             # So many more rows in a class also dilute each other.
-            blind /= 1 + UNSEEN_ROWS / strata.effective_rows[:, None]
+            blind /= 1 + UNSEEN_ROWS / sizes.effective_rows[:, None]
             return steps, Steps(*np.fmax.reduce(np.fmin(blind, found), initial=0))
         scale = np.array(weighting.weights(*totals))
         shares = (self._row_weights * scale)[::-1] / (scale @ totals)
@@ -236,7 +236,7 @@ class Ranked:
         if self.design.equal_weights or (weights := self.design.row_weights) is None:
             return None
         share, equal = (
-            weights / self.strata.totals[self.side],
+            weights / self.by_class.totals[self.side],
             1 / tally(self.side, self.design.count, 2)[self.side],
         )
         return np.asarray(influence[:] * np.maximum(1 - equal, 0.5) / np.maximum(1 - share, 1e-3))
@@ -257,7 +257,7 @@ class Ranked:
 
     def effective_sizes(self) -> tuple[float, float]:
         """How many independent rows the positives, and the negatives, are worth to a curve."""
-        sizes = self.strata.effective_rows.tolist()
+        sizes = self.by_class.effective_rows.tolist()
         for side, flagged in enumerate((self.levels.tp, self.levels.fp)):
             if self.design.cluster is not None and (total := flagged[-1]):
                 for cut in self.levels.quantile_cuts(side, np.linspace(0.1, 0.9, 5)):

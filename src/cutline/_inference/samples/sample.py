@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cutline._data.rows import Output, Rows
-from cutline._inference.samples.design import Design, Strata
+from cutline._inference.samples.design import ClassSizes, Design
 from cutline._inference.samples.ranked import Ranked
 from cutline._kernels.threads import in_turn
 from cutline._tasks import task_of
@@ -54,8 +54,8 @@ class Sample:
         return replace(whole, amounts=[amount[entries] for amount in self.amounts])
 
     @cached_property
-    def strata(self) -> Strata:
-        return self.design.strata(*self.task.classes)
+    def by_class(self) -> ClassSizes:
+        return self.design.by_class(*self.task.classes)
 
     @cached_property
     def scored(self) -> list[str]:
@@ -103,7 +103,7 @@ class Sample:
     @property
     def class_balance(self) -> Array:
         """The factor on each entry's weight that makes all classes weigh 1."""
-        return np.asarray(1 / self.strata.totals[self.task.classes[0]])
+        return np.asarray(1 / self.by_class.totals[self.task.classes[0]])
 
 
 class Group(NamedTuple):
