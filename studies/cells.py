@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from studies import business, decisions, fixed, groups, labels, power, risks, runs
+from studies import business, decisions, few_labels, fixed, groups, labels, power, risks, runs
 from studies.claims import BIAS, BIAS_LARGE, FOUND, FOUND_OFTEN, MISSED, Cell
+from studies.few_labels import SITES, Judged, Sampled, labelled
 from studies.labels import Tagged
 from studies.worlds import (
     PLAIN,
@@ -391,5 +392,71 @@ KNOWN |= {
         plans(binary(20, 100, 0), "recall", value=0.9, baseline=0.8),
     ],
 }
+
+POOL, RARE_POOL = binary(6000, 20_000, 1.8), binary(1000, 100_000, 3.5, cut=3.06)
+JUDGES = [
+    Judged(400, 0.9),
+    Judged(400, 0.97),
+    Judged(400, 0.5),
+    Judged(100, 0.9),
+    Judged(2000, 0.97),
+]
+JUDGES += [Judged(400, 0.95, "lenient"), Judged(400, 0.95, "slice")]
+GOOD, HIDING = labelled(POOL, JUDGES[1]), replace(RARE_POOL, shift=3, blind=0.1, cut=2.7)
+SCARCE = [
+    GOOD,
+    labelled(POOL, JUDGES[5]),
+    labelled(POOL, Sampled(400)),
+    labelled(HIDING, Sampled(1000)),
+]
+USED = [*MAIN, "accuracy", "specificity", "lr_pos", "calibration_slope"]
+ANSWERS = replace(TICKETS, rows=5000)
+
+
+def worth(world: World, how: Judged | Sampled, **least: float) -> Cell:
+    named = {name.replace("__", ", "): limit for name, limit in least.items()}
+    metrics = list(dict.fromkeys(name.partition(",")[0] for name in named))
+    return Cell(labelled(world, how), partial(few_labels.worth, least=named), "worth", metrics, 0.5)
+
+
+def marked(world: World, judge: Judged, models: int = 2) -> Cell:
+    measure = partial(few_labels.marked, judge=judge, models=models)
+    return Cell(
+        world, measure, f"{models} marked, {judge}", ["accuracy"], 1 if models == 2 else 0.5
+    )
+
+
+KNOWN["F1"] = [
+    worth(POOL, JUDGES[0], accuracy=1.9, f1=1.9, roc_auc=0),
+    worth(POOL, JUDGES[1], accuracy=4, f1=4, roc_auc=0),
+    worth(POOL, JUDGES[2], accuracy=1 / 1.05**2, f1=1 / 1.05**2, roc_auc=1 / 1.05**2),
+    worth(RARE_POOL, Sampled(1000), precision=49, f1__error=10, recall=0, roc_auc=0),
+    worth(replace(RARE_POOL, shift=2.33, cut=2.6), Sampled(1000), precision__difference=5),
+]
+KNOWN["F2"] = [
+    *(estimates(labelled(POOL, judge), USED) for judge in JUDGES),
+    *(estimates(labelled(POOL, Sampled(n)), USED) for n in (100, 400)),
+    *(estimates(labelled(w, Sampled(1000)), USED) for w in (RARE_POOL, HIDING)),
+    *(
+        estimates(labelled(replace(POOL, design=SITES), how), USED)
+        for how in (JUDGES[1], Sampled(400))
+    ),
+    *(
+        estimates(labelled(replace(world, rows=10_000), how), metrics)
+        for world, metrics in ((THREE, ["f1", "accuracy", "roc_auc", "brier"]), (LONG_TAIL, SOME))
+        for how in (Judged(400, 0.95), Sampled(400))
+    ),
+]
+KNOWN["F3"] = [
+    *(chosen(world)._replace(metrics=SOME) for world in SCARCE),
+    *(winner(world, 2, SOME, optimize="f1") for world in SCARCE[:3]),
+    winner(GOOD, 8, ["f1"]),
+    *(guarantee(world, limits) for world in SCARCE for limits in ({"recall": 0.8}, PRECISION)),
+    guarantee(labelled(replace(POOL, design=SITES), JUDGES[1]), RECALL),
+    gaps(labelled(POOL, Judged(1000, 0.95)))._replace(effort=0.5),
+    *(marked(ANSWERS, judge) for judge in JUDGES),
+    marked(replace(ANSWERS, correlation=0.98), Judged(200, 0.99, "lenient")),
+    marked(ANSWERS, Judged(400, 0.95, "lenient"), 30),
+]
 
 CELLS = [*(cell._replace(tag=tag) for tag, cells in KNOWN.items() for cell in cells), *GRID]

@@ -42,7 +42,7 @@ def results(
     Slices share the class weights that `prevalence` gives, so there each run has its own call.
     """
     weighs_itself = world.design.deployed and world.design.weights != "deployed"
-    alone = weighs_itself or "bootstrap" in intervals
+    alone = weighs_itself or "bootstrap" in intervals or world.design.labelling
     size = 1 if alone else max(min(200_000 // (world.rows * world.dimensions), 100), 1)
     for start in range(0, runs, size):
         samples = [world.draw(random, models, worse) for _ in range(min(size, runs - start))]
@@ -63,7 +63,8 @@ def cap(world: World) -> Claim:
     """How wide an interval may be beside a valid standard one."""
     if world.hides_errors:
         return claims.SHARP_HARD
-    ample = world.design.one_in == 1 and world.rows * min(world.shares) >= 300 - 1e-6
+    whole = world.design.one_in == 1 and not world.design.labelling
+    ample = whole and world.rows * min(world.shares) >= 300 - 1e-6
     return claims.SHARP_AMPLE if ample else claims.SHARP
 
 

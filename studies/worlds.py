@@ -70,6 +70,8 @@ class Design:
     """Weights are "random"; or undo thinning by "score" or of "negatives"; or give "deployed"."""
     one_in: int = 1
     deployed: float | None = None
+    labelling: Any = None
+    """Takes a sample's arguments, and hides most of its labels."""
 
     @property
     def effective_clusters(self) -> float:
@@ -158,13 +160,14 @@ class World(ABC):
             luck = random.random(n)[cluster if design.whole == "luck" else slice(None)]
             outputs[name] = self.output(truth, z, luck, name == WORSE)
         weights, kept = self._weights(random, truth, outputs["m0"])
-        return {
+        data = {
             "truth": truth[..., kept].T,
             self.argument: {name: _column(each[..., kept]) for name, each in outputs.items()},
             "weights": weights[kept] if design.weights else None,
             "clusters": cluster[kept] if design.clusters else None,
             "prevalence": None if design.weights == "deployed" else design.deployed,
         }
+        return design.labelling(data, self, random) if design.labelling else data
 
     def _weights(self, random: np.random.Generator, truth: Array, output: Any) -> tuple[Array, Any]:
         design = self.design

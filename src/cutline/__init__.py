@@ -23,6 +23,7 @@ __all__ = [
     "gate",
     "metric",
     "plan",
+    "sample",
     "scorer",
 ]
 __version__ = _version.VERSION
@@ -31,6 +32,7 @@ if _typing.TYPE_CHECKING:
     from cutline._api.decision import Decision
     from cutline._api.evaluate import evaluate
     from cutline._api.gate import gate
+    from cutline._api.sample import sample
     from cutline._api.scorer import scorer
     from cutline._api.study import plan
 else:
@@ -42,7 +44,7 @@ else:
         if name in ("metrics", "plot"):
             return import_module(f"cutline.{name}")
         homes = {"evaluate": "evaluate", "gate": "gate", "plan": "study"}
-        homes |= {"scorer": "scorer", "Decision": "decision"}
+        homes |= {"sample": "sample", "scorer": "scorer", "Decision": "decision"}
         if name in homes:
             return getattr(import_module(f"cutline._api.{homes[name]}"), name)
         raise AttributeError(f"module 'cutline' has no attribute {name!r}")

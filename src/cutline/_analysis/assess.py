@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline._analysis import labels
 from cutline._analysis.checks import Rule, check_levels, checks
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.measure import Measured, Policies, measure
 from cutline._analysis.mistakes import mistakes
-from cutline._analysis.records import ModelResult, Verdict
+from cutline._analysis.records import Finding, ModelResult, Verdict
 from cutline._analysis.reported import Records
 from cutline._analysis.review import degenerate, pooled_references, review
 from cutline._analysis.slices.weak import search
@@ -49,14 +50,21 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
     models = _placed(models, result, measured)
     models, estimates = _having_won(models, measured.tables[0], result.verdict)
     verdict, weak, checked = result.verdict, None, None
+    worths: list[Finding] = []
     if verdict.best is not None:
-        verdict = replace(verdict, **ranges_won(measured))
+        number = list(models).index(verdict.best)
+        needed = labels.labels_needed(measured, verdict.rows_needed, number, plan.rank_by)
+        verdict = replace(verdict, rows_needed=needed, **ranges_won(measured))
+        worths += labels.worths(measured, number)
         weak = search(measured, result.ranked[0]) if data.search else None
     if plan.confirming is not None:
         checked = checks(measured, rules, list(models).index(plan.confirming))
     evaluation = Evaluation(
         task=task.name,
-        rows=overall.rows,
+        rows=labels.pool_rows(measured),
+        labelled=labels.labelled_rows(measured),
+        judge=labels.judge_of(measured),
+        conclusions=tuple(worths),
         dropped=data.dropped,
         labels=data.labels,
         positive=data.positive,

@@ -9,12 +9,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from cutline._analysis.evaluation import Gated
+from cutline._analysis.labels import labelled_rows, labels_needed, pool_rows
 from cutline._analysis.measure import Measured, Policies, measure
 from cutline._analysis.records import Check, Where
 from cutline._analysis.review import pooled_references, review
 from cutline._analysis.risks import nearness, refuse
 from cutline._data.rows import Rows
-from cutline._errors import InputError, listing
+from cutline._errors import InputError, listing, option, quoted
 from cutline._inference.contrast import NONE, REFERENCE
 from cutline._inference.distributions import critical, rows_needed
 from cutline._inference.estimates import Claim, Estimate
@@ -64,6 +65,12 @@ def judge(
     data: Rows, plan: Plan, policies: Policies, rules: Sequence[Rule]
 ) -> tuple[Gated, list[Note]]:
     """Check the first model, against the second where a rule is a margin."""
+    for by, column in data.labelling.pool.by.items() if data.labelling else ():
+        if lacking := column.values[len(data.by[by].values) :]:
+            raise InputError(
+                f"The gate checks every slice of {quoted(by)}, but no row of {listing(lacking)} "
+                f"has a label. Label some, as a sample with {option('by', by)} makes sure."
+            )
     measured = measure(data, plan, policies, check_levels(data, plan, rules))
     checked = checks(measured, rules, 0)
     candidate, *baseline = data.models
@@ -77,7 +84,8 @@ def judge(
         macro=measured.task.macro(plan.metrics),
         ideals={metric.name: metric.ideal for metric in plan.metrics if metric.ideal is not None},
         references={by: data.by[by].values[k] for by, k in plan.references.items()},
-        rows=measured.groups[0].rows,
+        rows=pool_rows(measured),
+        labelled=labelled_rows(measured),
         level=plan.level,
         sizes={
             place: group.rows
@@ -143,7 +151,8 @@ def checks(measured: Measured, rules: Sequence[Rule], model: int) -> tuple[Check
                     check = replace(strict, estimate=check.estimate)
             where = place and Where(by=place[0], value=place[1])
             label = None if view == NONE else measured.task.view_labels[view]
-            checked.append(replace(check, slice=where, label=label))
+            needed = labels_needed(measured, check.rows_needed, model, metric, group)
+            checked.append(replace(check, slice=where, label=label, rows_needed=needed))
     return tuple(checked)
 
 

@@ -18,6 +18,7 @@ from cutline._inference.infer import Estimator
 from cutline._inference.methods.bootstrap import optimism
 from cutline._inference.request import Chooser, Request
 from cutline._inference.runs import Models
+from cutline._inference.samples.labelled import PartlyLabelled
 from cutline._inference.samples.ranked import ClassWeighting
 from cutline._inference.samples.sample import Group, InMemory, Sample, Source
 from cutline._inference.samples.streams import Streamed
@@ -80,7 +81,7 @@ def measure(
     pairs = pairs_of(len(models.names)) if models.all_pairs else NO_PAIRS
     if not models.all_pairs:
         # Too many for every pair, so each is compared with the best.
-        values = models.mean(_values(overall, alone, plan.rank_by))
+        values = models.mean(point_values(overall, alone, [plan.rank_by])[0])
         for best in ranking(models, policies, plan, values)[:1]:
             others = np.delete(np.arange(len(values)), best)
             pairs = np.minimum(others, best), np.maximum(others, best)
@@ -152,6 +153,10 @@ def ranking(models: Models, policies: Policies, plan: Plan, values: Array) -> li
 
 
 def _source(data: Rows, policies: Policies) -> Source:
+    if data.labelling is not None and data.labelling.unlabelled.any():
+        return PartlyLabelled(
+            data, {name: each.act for name, each in policies.items() if each.acts}
+        )
     if data.stream is None:
         return InMemory(data)
     return Streamed(data, {name: each.thresholds for name, each in policies.items() if each.acts})
@@ -166,8 +171,9 @@ def _chosen(overall: Group, policies: Policies, repeats: Mapping[str, Sequence[s
 
     def chosen(runs: Sequence[str]) -> Policy:
         name = runs[0]
-        sample = overall.holding(name)
-        return policies[name].choose(sample.stacked(runs) if runs[1:] else sample, name)
+        return policies[name].choose(
+            first.stacked(runs) if runs[1:] else overall.holding(name), name
+        )
 
     choosing = {
         name for name in first.scored if any(c.record is None for c in policies[name].choices)
@@ -218,12 +224,14 @@ def _comparing(request: Request, models: Models, pairs: Pairs, plan: Plan, curve
     )
 
 
-def _values(overall: Group, request: Request, metric: Metric) -> Array:
-    """Each run's, with no resampling."""
-    request = replace(request, metrics=[metric], choosers={}, interval="wald", gaps=False)
+def point_values(overall: Group, request: Request, metrics: Sequence[Metric]) -> Array:
+    """By metric and run, with no resampling."""
+    request = replace(request, metrics=metrics, choosers={}, interval="wald", gaps=False)
     table = Estimator(overall.samples[0].task, request, 0.5).table([gather(0, overall, request)])
-    values = np.full(len(request.names), np.nan)
-    values[table.model[table.view == NONE]] = table.value[table.view == NONE]
+    values = np.full((len(metrics), len(request.names)), np.nan)
+    for row, metric in zip(values, metrics, strict=True):
+        own = table.where((table.view == NONE) & (table.metric == metric.name))
+        row[own.model] = own.value
     return values
 
 

@@ -29,6 +29,8 @@ class Mistakes(NamedTuple):
 
 
 def mistakes(measured: Measured) -> Iterator[tuple[str, Mistakes]]:
+    if not measured.data.labels:
+        return
     data, find = measured.data, _beyond_thresholds if measured.task.thresholded else _most_probable
     names = list(measured.request.policies)
     found = in_turn(partial(find, measured), names, len(data.truth))

@@ -122,6 +122,7 @@ class Slice(Record):
     by: str
     value: Label
     rows: int
+    labelled: int | None = None
     prevalence: float | None = None
     prevalence_gap: Estimate | None = None
     too_small: bool
@@ -154,6 +155,15 @@ class Finding(Record):
     """The requirement that a slice falls short of."""
 
 
+class Judge(Record):
+    """A stand-in for the truth."""
+
+    metrics: Frozen[str, Estimate]
+    """Against the truth."""
+    alone: Frozen[str, Frozen[str, float]]
+    """By model and metric: the values if it were taken for the truth."""
+
+
 class Evaluated(Record):
     """Everything that an evaluation found."""
 
@@ -162,6 +172,8 @@ class Evaluated(Record):
     task: str
     options: Frozen[str, Any] = field(default_factory=Frozen, compare=False)
     rows: int
+    labelled: int | None = None
+    """How many of the rows have a truth, if not all do."""
     clusters: int | None = None
     dropped: int
     labels: tuple[Label, ...]
@@ -172,6 +184,7 @@ class Evaluated(Record):
     models: Frozen[str, ModelResult]
     comparisons: tuple[Comparison, ...]
     verdict: Verdict
+    judge: Judge | None = None
     slices: tuple[Slice, ...] | None = None
     weak_slices: tuple[WeakSlice, ...] | None = None
     checks: "tuple[Check, ...] | None" = None
@@ -211,6 +224,7 @@ class Judgement(Record):
     version: str = VERSION
     task: str
     options: Frozen[str, Any] = field(default_factory=Frozen, compare=False)
+    labelled: int | None = None
     outcome: str
     checks: tuple[Check, ...]
     warnings: tuple[str, ...]

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._analysis import records
+from cutline._analysis.labels import labelled_rows, pool_rows
 from cutline._analysis.measure import Measured, optimism_factor
 from cutline._analysis.records import Comparison, ModelResult, Slice
 from cutline._inference.contrast import NONE, REFERENCE, joined
@@ -202,7 +203,11 @@ class Records:
         labels = self._task.view_labels
         classes = Frozen((name, estimates[claim._replace(view=k)]) for k, name in enumerate(labels))
         by_label = Frozen((k, each) for k, each in zip(labels, thresholds, strict=False) if each)
-        return {"metrics": estimates[claim], "classes": classes, "thresholds": by_label or None}
+        return {
+            "metrics": estimates[claim],
+            "classes": classes or None,
+            "thresholds": by_label or None,
+        }
 
     def _run(self, group: int, model: int) -> ModelResult:
         name, labels = self._names[model], self._task.view_labels
@@ -277,7 +282,8 @@ class Records:
         return Slice(
             by=by,
             value=value,
-            rows=group.rows,
+            rows=pool_rows(self._measured, number),
+            labelled=labelled_rows(self._measured, number),
             prevalence=self.prevalence(number),
             too_small=bool(small),
             prevalence_gap=shift,

@@ -288,6 +288,10 @@ def ranges_won(measured: Measured) -> dict[str, Any]:
                 else slice(1, 2)
             )
             points[name] = levels.fp[cuts], levels.tp[cuts]
+            if measured.overall.samples[0].designs:
+                # Under a judge, each model has its own estimate of the classes' sizes.
+                scales = negatives / levels.negatives, positives / levels.positives
+                points[name] = levels.fp[cuts] * scales[0], levels.tp[cuts] * scales[1]
     if plan.costs is None or len(points) < 2 or not (positives and negatives):
         return {}
     found, (cost_fp, cost_fn) = _winners(points), plan.costs

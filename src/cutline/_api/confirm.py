@@ -1,6 +1,7 @@
 """A saved decision fills in the options that would otherwise be typed again."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -9,11 +10,11 @@ import numpy as np
 
 from cutline._api.decision import Decision
 from cutline._api.resolved import ARRAY
-from cutline._data.columns import LABEL, MODEL_ARGUMENTS, as_list
+from cutline._data.columns import LABEL, MODEL_ARGUMENTS, STRATUM, WEIGHT, as_list
 from cutline._data.read import read
 from cutline._data.rows import Rows
 from cutline._data.spec import GateSpec, Spec
-from cutline._errors import InputError, listing, option, quoted
+from cutline._errors import InputError, joined, listing, option, quoted
 from cutline._inference.curve import Orientation
 from cutline._policy.deciding import by_label, column_names
 from cutline._tasks import task_of
@@ -24,7 +25,7 @@ Given = TypeVar("Given", bound=Spec)
 def read_confirming(given: Given) -> tuple[Given, Rows, str | None]:
     """The options with the decision's, the rows, and what its model is called among them."""
     if given.decision is None:
-        if given.truth is None:
+        if given.truth is None and not given.gives("correct"):
             raise InputError(f"Name the true labels in {option('truth')}.")
         return given, read(given.data, given), None
     decision = given.decision
@@ -35,14 +36,7 @@ def read_confirming(given: Given) -> tuple[Given, Rows, str | None]:
     options = replace(given, **_filled(given, decision), decision=decision)
     # Whether it is a band settles which costs are read.
     reading = replace(options, threshold=decision.threshold)
-    saved = _saved_columns(reading, decision)
-    try:
-        data = read(options.data, replace(reading, **saved))
-    except InputError as error:
-        for name, column in saved.items():
-            if isinstance(column, str) and f"no column {quoted(column)}" in str(error):
-                raise InputError(f"{error} {_made_with(name, column)}") from None
-        raise
+    data, saved = _read_as_saved(reading, decision)
     names = [name.removesuffix(LABEL) for name in options.compared][:1]
     names = names or [name for name in data.models if name == decision.model]
     name, *more = names or data.models
@@ -63,16 +57,36 @@ def read_confirming(given: Given) -> tuple[Given, Rows, str | None]:
     return options, _as_decided(data, name, decision), name
 
 
+def _read_as_saved(given: Spec, decision: Decision) -> tuple[Rows, dict[str, Any]]:
+    saved = _saved_columns(given, decision)
+    try:
+        return read(given.data, replace(given, **saved)), saved
+    except InputError as error:
+        for name, column in saved.items():
+            terms = re.split("[*:]", column) if isinstance(column, str) else ()
+            if any(f"no column {quoted(term)}" in str(error) for term in (column, *terms)):
+                if name == "judge":
+                    return _read_as_saved(replace(given, judge=False), decision)
+                raise InputError(f"{error} {_made_with(name, column)}") from None
+        raise
+
+
 def _made_with(name: str, column: str) -> str:
     made = f"The decision was made with {option(name, column)}. Give {option(name)} for these rows"
     if name.startswith("cost"):
         return f"{made}."
-    return f"{made} or, if they were drawn in a way that needs none, {option(name, '')}."
+    # A sample's two columns come and go together.
+    unset = ["strata", "weights"] if column in (STRATUM, WEIGHT) else [name]
+    none = joined(option(each, "") for each in unset)
+    return f"{made} or, if they were drawn in a way that needs none, {none}."
 
 
 def _saved_columns(given: Spec, decision: Decision) -> dict[str, Any]:
     """How the rows were drawn and what errors cost: as saved, unless the user says otherwise."""
     saved: dict[str, Any] = dict(decision.sampling)
+    # A judge only sharpens. Where there is none, an empty truth is refused as ever.
+    if "judge" in saved and (saved["judge"] == ARRAY or given.data is None):
+        del saved["judge"]
     measured = decision._limits if isinstance(given, GateSpec) else decision.expected
     costed = given.names_cost or any(name.startswith("cost") for name in measured)
     for name in given.costs if costed else ():
@@ -82,13 +96,17 @@ def _saved_columns(given: Spec, decision: Decision) -> dict[str, Any]:
     filled: dict[str, Any] = {}
     for name, value in saved.items():
         told = getattr(given, name)
-        if name in decision.sampling and (told is False or (isinstance(told, str) and not told)):
+        if name in decision.sampling and (told is False or _is_blank(told)):
             filled[name] = None
         elif told is None:
             if value == ARRAY or (isinstance(value, str) and given.data is None):
                 raise InputError(_made_with(name, value))
             filled[name] = value
     return filled
+
+
+def _is_blank(told: Any) -> bool:
+    return [isinstance(text, str) and not text for text in as_list(told)] == [True]
 
 
 def _filled(given: Spec, decision: Decision) -> dict[str, Any]:

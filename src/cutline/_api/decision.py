@@ -1,7 +1,7 @@
 """`cutline.Decision`, and how an evaluation makes one."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import ModelResult
 from cutline._api.resolved import ARRAY
+from cutline._data.columns import as_list
 from cutline._errors import InputError, listing, option, quoted
 from cutline._files.output import replacing
 from cutline._inference.distributions import critical
@@ -79,6 +80,11 @@ def decision_of(findings: Evaluation) -> Decision:
     name, options, plan = findings.verdict.best, findings.options, findings.plan
     if name is None:
         raise InputError(f"There is no decision to save. {findings.verdict.text}")
+    if not findings.labels:
+        raise InputError(
+            f"With {option('correct')} there is no output to decide from, and so no decision. To "
+            f"check {quoted(name)} on new rows, use gate."
+        )
     runs = findings.entrants[name]
     if list(runs) != [name] and not plan.cross_validated:
         raise InputError(
@@ -105,7 +111,7 @@ def decision_of(findings: Evaluation) -> Decision:
     if any(findings.inputs[run].columns != inputs.columns for run in runs):
         # No repeat's column will be there in use, so the model's own name stands for it.
         columns = None
-    sampling = {k: str(options[k]) for k in SAMPLING if k in options}
+    sampling = {k: _named(options[k]) for k in SAMPLING if k in options}
     costs = {key: options.get(key) for key in ("cost_fp", "cost_fn", "cost_review")}
     fields: dict[str, Any] = {key: None if cost == ARRAY else cost for key, cost in costs.items()}
     fields |= {"task": findings.task, "side": side, "reads": inputs.argument, "sampling": sampling}
@@ -132,9 +138,14 @@ def decision_of(findings: Evaluation) -> Decision:
         prevalence=plan.prevalence,
         expected=_expected(findings, model),
         shares=_shares(findings, name, labels),
-        rows=findings.rows,
+        rows=findings.labelled or findings.rows,
         **fields,
     )
+
+
+def _named(columns: Any) -> str:
+    """Several columns of strata are their crossing."""
+    return ARRAY if isinstance(columns, Mapping) else "*".join(map(str, as_list(columns)))
 
 
 def _classes(findings: Evaluation, name: str) -> tuple[Label, ...]:

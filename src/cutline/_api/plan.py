@@ -81,7 +81,7 @@ def function_of(metric: Metric) -> object:
 
 class Preset(NamedTuple):
     metrics: tuple[str, ...]
-    objective: str = "f1"
+    objective: str
     rank_by: str | None = None
     """Without it: the AUC if all models have scores, and else the objective."""
     together: tuple[str, ...] = ()
@@ -165,7 +165,11 @@ def plan_of(options: Spec, data: Rows, metrics: Sequence[Metric], rank_by: Metri
 def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -> Plan:
     """With the model of a saved decision, the requirements are checked and choose nothing."""
     task = task_of(data)
-    preset = Preset(task.defaults) if options.preset is None else _PRESETS[options.preset]
+    preset = (
+        Preset(task.defaults, task.objective)
+        if options.preset is None
+        else _PRESETS[options.preset]
+    )
     find = partial(find_metric, options=options, data=data)
     limits = tuple(parse_requirement(text, find) for text in as_list(options.require))
     requirements = () if confirming else limits
@@ -174,7 +178,7 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
     objective = (
         METRICS[preset.objective] if options.banded else find(options.optimize or preset.objective)
     )
-    chooser = _chooser(objective, requirements, task)
+    chooser = _chooser(objective, requirements, task) if task.thresholded else None
     for requirement in (*requirements, *band.rule_out, *band.rule_in) if options.guarantee else ():
         if not requirement.metric.is_among(map(resolve, GUARANTEED)):
             name = requirement.metric.name

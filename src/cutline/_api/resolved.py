@@ -23,7 +23,7 @@ _LISTS = "metrics", "require", "rule_out", "rule_in", "lower_is_positive"
 
 def resolved(options: Spec, data: Rows, plan: Plan, chose: bool) -> Frozen[str, Any]:
     """Any that is None is left out. `chose` says whether a threshold was chosen."""
-    given = vars(options) | options.costs
+    given = vars(options) | options.costs | dict(data.implied)
     if data.clustered_by_id:
         given["clusters"] = options.id
     given["cross_validated"] = plan.cross_validated or None
@@ -31,7 +31,16 @@ def resolved(options: Spec, data: Rows, plan: Plan, chose: bool) -> Frozen[str, 
         given["cost_review"] = None
     given = {k: v for k, v in given.items() if v is not None and k not in _LEFT_OUT}
     # Only beside data can a list hold the names of columns. Any other is itself a column.
-    lists = ["scores", "predictions", "by", "search", *["truth"] * (data.truth.ndim > 1)]
+    lists = [
+        "scores",
+        "predictions",
+        "correct",
+        "by",
+        "search",
+        "strata",
+        "judge",
+        *["truth"] * (data.truth.ndim > 1),
+    ]
     lists = [*lists * (options.data is not None), "probabilities"]
     found = {}
     for name, value in given.items():

@@ -9,6 +9,7 @@ import numpy as np
 
 from cutline._api.decision import Decision
 from cutline._columns.labels import Labels
+from cutline._data.columns import WEIGHT
 from cutline._data.opening import read_columns, requests
 from cutline._errors import InputError, option, quoted
 from cutline._files.batches import File
@@ -87,7 +88,10 @@ def drift_warnings(decision: Decision, applied: Applied) -> Iterator[str]:
     rows = applied.rows - applied.missing
     z = critical(1 - 0.01 / max(len(decision.shares), 1))
     why = "The scores or the population may have drifted, so confirm the decision on labelled rows."
-    if decision.prevalence or decision.sampling.keys() - {"clusters"}:
+    weighted = (
+        decision.sampling.get("weights", WEIGHT) != WEIGHT or "frequency" in decision.sampling
+    )
+    if decision.prevalence or weighted:
         why += " What was expected is of the reweighted rows, so a sample of them differs anyway."
     for label, expected in decision.shares.items() if rows else ():
         share = applied.counts.get(label, 0) / rows

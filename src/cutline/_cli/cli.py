@@ -16,10 +16,11 @@ import typer
 
 from cutline._api.evaluate import evaluate
 from cutline._api.gate import gate
+from cutline._api.sample import SampleSpec
 from cutline._cli.exits import exiting, show, unwind_on_signals
-from cutline._cli.flags import Files, arguments, output, spelled_as_flags, with_flags
+from cutline._cli.flags import Files, arguments, output, spelled_as_flags, thresholds, with_flags
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
-from cutline._data.spec import EvaluateSpec, GateSpec, Spec
+from cutline._data.spec import EvaluateSpec, GateSpec
 from cutline._errors import CutlineWarning, InputError, quoted
 from cutline._files.output import is_open_as, replacing, write_csv
 from cutline._markup import printable
@@ -80,7 +81,7 @@ def _evaluate(
     with _command(EvaluateSpec) as outputs:
         given = arguments(flags, context, config, EvaluateSpec)
         named = given["truth"] is not None and any(given[name] for name in MODEL_ARGUMENTS)
-        if not (named or given["decision"]):
+        if not (named or given["correct"] or given["decision"]):
             raise _first_contact("evaluate", files, flags, given)
         if grid is not None and curve is None:
             raise InputError("--grid sets the thresholds of --curve. Add --curve PATH.")
@@ -120,7 +121,10 @@ def _gate(
     """Decide whether a model may be released. Exits 0 for pass, 1 for fail, 3 for undecided."""
     with _command(GateSpec) as outputs:
         given = arguments(flags, context, config, GateSpec)
-        if None in (given["truth"], given["candidate"]) and not given["decision"]:
+        if (
+            None in (given["correct"] or given["truth"], given["candidate"])
+            and not given["decision"]
+        ):
             raise _first_contact("gate", files, flags, given)
         comment = _open(outputs, markdown, [*files, config, given["decision"]])
         result = gate(files, **given)
@@ -168,6 +172,32 @@ def _apply(
         typer.echo(paragraph(str(done)), err=is_open_as(out, 1))
         for text in [*rows.notes, *islice(drift_warnings(saved, done), 10)]:
             typer.echo(paragraph(f"Warning: {text}", "  "), err=True)
+
+
+@app.command("sample")
+@with_flags(SampleSpec)
+def _sample(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="The pool; - for standard input.")],
+    *,
+    out: Annotated[Path, _writes("the chosen rows, as .csv, .tsv or .parquet")],
+    **flags: Any,
+) -> None:
+    """Choose which rows to label."""
+    from cutline._cli.sample import write_sample
+    from cutline._files.opening import open_file
+    from cutline._report.rendering.text import paragraph
+
+    with _command(SampleSpec) as outputs:
+        options = SampleSpec(**flags | {"threshold": thresholds(flags["threshold"])})
+        target = _open(outputs, out, [file])
+        assert target is not None
+        rows = open_file(
+            file, options.reading.names(), options.sheet, options.encoding, options.header
+        )
+        told = write_sample(rows, options, target.buffer, out.suffix.lower())
+        outputs.close()
+        for text in [told, *(f"Warning: {note}" for note in rows.notes)]:
+            typer.echo(paragraph(text), err=text is not told or is_open_as(out, 1))
 
 
 @app.command("plan")
@@ -227,7 +257,7 @@ def _first_contact(
 
 
 @contextmanager
-def _command(options: type[Spec] | Sequence[str]) -> Iterator[ExitStack]:
+def _command(options: type | Sequence[str]) -> Iterator[ExitStack]:
     """The setting of a command's work, and its outputs. Warnings are part of the result."""
     with (
         exiting(),

@@ -26,7 +26,7 @@ def output(name: str, metavar: str, text: str) -> Any:
     return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Output")
 
 
-def with_flags(options: type[Spec]) -> Callable[[Command], Command]:
+def with_flags(options: type) -> Callable[[Command], Command]:
     """Give a command `(files, *, its outputs, **given)` a flag for each of these options."""
 
     def decorate(command: Command) -> Command:
@@ -43,7 +43,7 @@ def flag_name(parameter: inspect.Parameter, flag: Flag) -> str:
 
 
 @contextmanager
-def spelled_as_flags(options: type[Spec] | Sequence[str]) -> Iterator[None]:
+def spelled_as_flags(options: type | Sequence[str]) -> Iterator[None]:
     """Within the block, messages name these options' flags in place of Python's arguments."""
     if isinstance(options, type):
         FLAGS.update(
@@ -100,7 +100,7 @@ def arguments(
     """A flag that was typed wins over the file, and the file over a default."""
     given: dict[str, Any] = dict(flags) | {
         "truth": _truth(flags["truth"]),
-        "threshold": _thresholds(flags["threshold"]),
+        "threshold": thresholds(flags["threshold"]),
     }
     for name in ("cost_fp", "cost_fn", "cost_review"):
         with suppress(TypeError, ValueError):
@@ -138,7 +138,7 @@ def _truth(texts: list[str] | None) -> str | list[str] | None:
     return None if not texts else texts[0] if len(texts) == 1 else texts
 
 
-def _thresholds(texts: list[str] | None) -> Any:
+def thresholds(texts: list[str] | None) -> Any:
     """`--threshold 0.5` for every model, and `--threshold forest=0.3` for one."""
     given = _numbers(texts, "--threshold", "a number such as 0.5, or model=number")
     # Only the library knows the models' names, so it gives the rest the value under None.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._columns.arrays import Origin, as_column, as_series, is_missing, unwrapped
+from cutline._columns.arrays import Column, Origin, as_column, as_series, is_missing, unwrapped
 from cutline._errors import InputError, listing, option, quoted
 from cutline._kernels.counting import factorize, recode
 from cutline._types import Array, Label
@@ -48,6 +48,15 @@ class Labels(NamedTuple):
             return self.codes
         flags: Array = self.codes == self.values.index(positive)
         return flags.view(np.uint8)
+
+
+def taken(column: Labels | Column, rows: Array) -> Labels | Column:
+    """Row -1 is missing."""
+    if isinstance(column, Labels):
+        codes = np.append(column.codes, len(column.values)).astype(np.int32)
+        return Labels(codes, (*column.values, None)).take(rows)
+    values, missing = column.take(rows)
+    return Column(values, (rows < 0) | (False if missing is None else missing))
 
 
 def plain(value: Any) -> Any:

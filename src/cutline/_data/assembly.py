@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from cutline._columns.arrays import Column
 from cutline._columns.sources import Source
 from cutline._data.checking import classes as settling
 from cutline._data.checking import doubts
 from cutline._data.checking.classes import Classes
 from cutline._data.checking.dropping import dropped_note, keep_usable_rows, with_dropped
 from cutline._data.checking.output import model_output, negated_models
+from cutline._data.checking.unlabelled import unlabelled
 from cutline._data.columns import CLUSTERS, ID, MODEL, MODEL_ARGUMENTS, TRUTH, Chunk, Key
+from cutline._data.conflicts import SEVERAL_LABELS, check_conflicts
+from cutline._data.labelling import as_judged, judged, standing_for
 from cutline._data.naming.models import Runs, find_runs
 from cutline._data.parts import is_name
 from cutline._data.reading import Reading
@@ -39,14 +43,14 @@ class Schema:
     inputs: dict[str, Inputs]
     warnings: list[str]
 
-    def rows(self, chunk: Chunk) -> Rows:
-        """The dataset of some complete rows."""
+    def rows(self, chunk: Chunk, stand_in: Array | None = None) -> Rows:
+        """The dataset of some complete rows; or of any, with a stand-in for their truth."""
         keys = chunk.keys_for("truth")
-        truths = [self.classes.codes(chunk.columns[key]) for key in keys]
-        if keys == [TRUTH]:
-            (labels, positive), truth = self.classes, truths[0]
-        else:
-            labels, positive, truth = tuple(key.label for key in keys), None, np.stack(truths)
+        labels, positive = self.classes if keys == [TRUTH] else (tuple(k.label for k in keys), None)
+        truth = np.zeros(chunk.rows, np.uint8) if stand_in is None else stand_in
+        if keys and stand_in is None:
+            truths = [self.classes.codes(chunk.columns[key]) for key in keys]
+            truth = truths[0] if keys == [TRUTH] else np.stack(truths)
         models, answered = {}, {}
         for name, columns in self.models.items():
             scores, predicted = model_output(chunk, columns, self.classes, name in self.negated)
@@ -73,6 +77,7 @@ class Schema:
             frequency=chunk.numbers("frequency"),
             clusters=None if clusters is None else clusters.codes.astype(np.int32),
             clustered_by_id=by_id,
+            strata=sliced.get(Key("strata")),
             by={key.name: sliced[key] for key in sliced if key.argument == "by"},
             search={
                 key.name: sliced[key] if key in sliced else chunk.columns[key].floats()
@@ -133,15 +138,35 @@ def load(source: Source | None, spec: Spec) -> Rows:
     """The rows in memory."""
     reading = Reading.of(source, spec)
     chunk = reading.read(source)
-    tally = keep_usable_rows(chunk, reading)
-    if not chunk.rows:
+    if len(chunk.keys_for("truth")) > 1:
+        check_conflicts(spec, {SEVERAL_LABELS: True, "prevalence": False})
+    tally = keep_usable_rows(chunk, reading, source)
+    labels = chunk.keys_for("truth", "correct")
+    labelled = ~unlabelled(chunk) if reading.partly_labelled else np.ones(1, bool)
+    if not (chunk.rows and labelled.any()):
         notes = [*(source.notes if source else ()), *dropped_note(tally, rivals=False)]
-        name = chunk.origins[chunk.keys_for("truth")[0]].name
         problem = "has no rows left to evaluate" if notes else "has no rows"
-        raise InputError(" ".join([f"{name} {problem}.", *notes]))
-    data = schema_of(source, chunk, reading, spec).rows(chunk)
+        problem = "has no label. Label some rows, drawn at random" if chunk.rows else problem
+        raise InputError(" ".join([f"{chunk.origins[labels[0]].name} {problem}.", *notes]))
+    if reading.partly_labelled:
+        schema = schema_of(source, chunk.among(labelled, labels), reading, spec)
+        data = _partly_labelled(schema, chunk, labelled, spec, tally["unsampled"])
+    else:
+        data = _with_costs(schema_of(source, chunk, reading, spec).rows(chunk), chunk, spec.priced)
     data = replace(data, warnings=[*doubts.repeated_ids(source, chunk), *data.warnings])
-    return with_notes(with_dropped(_with_costs(data, chunk, spec.priced), tally), source)
+    return with_notes(with_dropped(data, tally), source)
+
+
+def _partly_labelled(
+    schema: Schema, chunk: Chunk, labelled: Array, spec: Spec, unsampled: int
+) -> Rows:
+    chunk.columns.setdefault(Key("positions"), Column(np.arange(chunk.rows)))
+    known = chunk.among(labelled)
+    data = _with_costs(schema.rows(known), known, spec.priced)
+    verdicts = judged(chunk, schema.classes)
+    unknown = np.zeros((*data.truth.shape[:-1], chunk.rows), np.uint8)
+    pool = schema.rows(chunk, verdicts[""].label if "" in verdicts else unknown)
+    return standing_for(data, as_judged(pool, verdicts), labelled, verdicts, spec, unsampled)
 
 
 def with_notes(data: Rows, source: Source | None) -> Rows:
@@ -203,6 +228,6 @@ def inputs_of(
         model_column=column(MODEL),
         recode=tuple(reading.renames.get(reading.asked(said), {}).items()),
         truth=column(TRUTH),
-        truth_recode=tuple(reading.renames.get(chunk.keys_for("truth")[0], {}).items()),
+        truth_recode=tuple(reading.renames.get([*chunk.keys_for("truth"), TRUTH][0], {}).items()),
         negative=None if TRUTH in chunk.columns else next(iter(others), None),
     )

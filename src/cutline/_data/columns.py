@@ -13,6 +13,9 @@ _ROLES: dict[str, Role] = {
     "truth": "classes",
     "predictions": "classes",
     "probability_of": "classes",
+    "correct": "classes",
+    "judge": "groups",
+    "strata": "slices",
     "clusters": "groups",
     "id": "groups",
     "model_column": "slices",
@@ -22,6 +25,8 @@ _ROLES: dict[str, Role] = {
     "dates": "ids",
 }
 LABEL = "{label}"
+# The columns that `cutline.sample` adds.
+STRATUM, WEIGHT = "cutline_stratum", "cutline_weight"
 
 
 class Key(NamedTuple):
@@ -53,7 +58,9 @@ class Key(NamedTuple):
 
 TRUTH, ID, MODEL, RUN = Key("truth"), Key("id"), Key("model_column"), Key("run_column")
 FREQUENCY, CLUSTERS = Key("frequency"), Key("clusters")
-MODEL_ARGUMENTS = ("scores", "predictions", "probabilities")
+OUTPUT_ARGUMENTS = ("scores", "predictions", "probabilities")
+MODEL_ARGUMENTS = (*OUTPUT_ARGUMENTS, "correct")
+JUDGE_ARGUMENTS = ("judge", "judge_probabilities")
 
 
 class Chunk(NamedTuple):
@@ -71,6 +78,13 @@ class Chunk(NamedTuple):
 
     def keys_for(self, *arguments: str) -> list[Key]:
         return [key for key in self.columns if key.argument in arguments]
+
+    def among(self, kept: Array, keys: Collection[Key] = ()) -> "Chunk":
+        """With only the rows that `kept` marks, in these columns or else in all."""
+        keys = keys or self.columns
+        columns = {key: self.columns[key].take(kept) for key in keys}
+        origins = {key: self.origins[key].among(kept) for key in keys if key in self.origins}
+        return Chunk(self.columns | columns, self.origins | origins)
 
 
 def as_list(value: Any) -> list[Any]:

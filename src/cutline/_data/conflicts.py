@@ -36,6 +36,22 @@ class Conflict(NamedTuple):
 
 CONFLICTS = (
     Conflict(
+        ["truth", "scores", "predictions", "probabilities", "labels", "threshold", "optimize"],
+        ["correct"],
+        "It says only whether each answer was right. Give the one or the other.",
+    ),
+    Conflict(
+        ["prevalence", "preset", "guarantee", BAND, COSTS],
+        ["correct"],
+        "That has only an accuracy. To check it against a limit, use gate.",
+    ),
+    Conflict(
+        ["strata", "judge", "correct"],
+        [STREAM],
+        "It needs the rows in memory. From a pool that is too large, draw a sample.",
+    ),
+    Conflict(["judge"], [SEVERAL_LABELS], "Evaluate one label at a time."),
+    Conflict(
         [BAND, "search", COSTS, SEVERAL_LABELS, REPEATS], [STREAM], "It needs the rows in memory."
     ),
     Conflict(

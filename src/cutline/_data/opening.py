@@ -11,7 +11,7 @@ from cutline._columns.labels import as_labels
 from cutline._columns.numbers import as_numbers
 from cutline._columns.sources import Source, in_memory
 from cutline._columns.text import MOST_LABELS, Role, cleaned_labels
-from cutline._data.columns import Chunk, Key, as_list
+from cutline._data.columns import STRATUM, Chunk, Key, as_list
 from cutline._data.parts import Part, is_name, parsed_cells, picked, spread
 from cutline._data.slicing import as_days
 from cutline._data.spec import Spec
@@ -66,7 +66,11 @@ def _open_files(paths: Sequence[str], spec: Spec) -> Source:
     # A join refuses an id that repeats, which under bins could not be made a cluster.
     if len(files) == 1 and (key is None or spec.bins is None):
         return files[0]
-    return Joined(files, paths, key, spec.missing == "drop")
+    partial = []
+    if spec.partly_labelled or any(file.has(STRATUM) for file in files):
+        labels = [STRATUM, *as_list(spec.truth), *as_list(spec.correct)]
+        partial = [f for f in files if any(isinstance(n, str) and f.has(n) for n in labels)]
+    return Joined(files, paths, key, spec.missing == "drop", partial[len(partial) == len(files) :])
 
 
 def _request(key: Key, name: Any) -> Request:

@@ -7,12 +7,13 @@ from cutline._columns.sources import Source
 from cutline._data import conflicts
 from cutline._data.assembly import load
 from cutline._data.columns import as_list
+from cutline._data.labelling import sample_columns
 from cutline._data.opening import is_path, open_source
 from cutline._data.rows import Rows
 from cutline._data.spec import Spec
 from cutline._data.streaming.chunks import engine_for
 from cutline._data.streaming.stream import streamed
-from cutline._errors import InputError, option
+from cutline._errors import InputError, joined, option, quoted
 
 DEFAULT_BINS = 65_536
 
@@ -40,5 +41,12 @@ def read(data: Any, spec: Spec) -> Rows:
     conflicts.check_conflicts(spec, facts)
     # An engine's frame goes through this too, to be refused the arguments that are for files.
     source = open_source(None if source else data, spec) or source
+    implied = sample_columns(source, spec)
+    spec = replace(spec, **implied)
+    conflicts.check_conflicts(spec, facts)
     rows = load(source, spec) if spec.bins is None else streamed(source, spec)
+    if implied:
+        told = joined(f"{quoted(column)} as {option(name)}" for name, column in implied.items())
+        note = f"These rows are a sample from cutline, so it takes {told}."
+        rows = replace(rows, implied=implied, warnings=[*rows.warnings, note])
     return rows.keeping(list(rows.models))

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from cutline._columns.arrays import Column, Origin
-from cutline._columns.labels import Labels, declared_labels, plain, tidy
+from cutline._columns.labels import Labels, declared_labels, plain, taken, tidy
 from cutline._columns.limits import MAX_MODELS, check_limit, check_memory
 from cutline._columns.sources import Source
 from cutline._columns.text import folded, read_label, read_labels
 from cutline._data.columns import (
     ID,
+    JUDGE_ARGUMENTS,
     MODEL,
     MODEL_ARGUMENTS,
     RUN,
@@ -44,6 +45,7 @@ class Reading:
     declared: tuple[Label, ...]
     missing: str
     two_classes: bool
+    partly_labelled: bool = False
     models: tuple[Any, ...] = ()
     """In long format, the models' names where the rows come in parts."""
 
@@ -58,6 +60,7 @@ class Reading:
             declared=declared_labels(spec.labels) if as_list(spec.labels) else (),
             missing=spec.missing,
             two_classes=scored or spec.positive is not None or TRUTH not in wanted.columns,
+            partly_labelled=spec.partly_labelled,
         )
 
     def __post_init__(self) -> None:
@@ -119,7 +122,8 @@ class Reading:
     def may_be_missing(self, key: Key) -> bool:
         """Whether a row that has no value in this column is kept."""
         sliced = key.argument == "by" and self.missing != "drop"
-        return sliced or key.argument in ("search", "ranges") or self.may_be_wrong(key)
+        kept = "search", "ranges", "strata", *JUDGE_ARGUMENTS
+        return sliced or key.argument in kept or self.may_be_wrong(key)
 
     def asked(self, key: Key) -> Key:
         """A model's column as it was asked for. In long format, many models come from one."""
@@ -153,12 +157,12 @@ def _widened(chunk: Chunk, names: Sequence[Any], missing: str) -> Chunk:
     wide = Chunk({ID: ids.take(first)}, {ID: _origin(origins[ID].name, origins[ID], first, ids)})
     for key in (key for key in columns if key not in (ID, MODEL, RUN)):
         column, origin = columns[key], origins[key]
-        if key.argument in (*MODEL_ARGUMENTS, "probability_of"):
+        if key.argument in (*MODEL_ARGUMENTS, "probability_of", *JUDGE_ARGUMENTS) and key.name:
             for model, rows in zip(models, where, strict=True):
                 name = model.name if MODEL in columns else key.name
                 of_model = key._replace(name=name, run=model.run)
                 title = f"{origin.name} for {quoted(of_model.model)}"
-                wide.columns[of_model] = _taken(column, rows)
+                wide.columns[of_model] = taken(column, rows)
                 wide.origins[of_model] = _origin(title, origin, rows, ids)
         else:
             if (differs := _differs(column, first[ids.codes])).any():
@@ -218,15 +222,6 @@ def _origin(name: str, origin: Origin, rows: Array, ids: Labels) -> Origin:
     return Origin(name, place)
 
 
-def _taken(column: Labels | Column, rows: Array) -> Labels | Column:
-    """Row -1 is missing."""
-    if isinstance(column, Labels):
-        codes = np.append(column.codes, len(column.values)).astype(np.int32)
-        return Labels(codes, (*column.values, None)).take(rows)
-    values, missing = column.take(rows)
-    return Column(values, (rows < 0) | (False if missing is None else missing))
-
-
 def _differs(column: Labels | Column, rows: Array) -> Array:
     values = column.codes if isinstance(column, Labels) else column.floats()
     return np.asarray((values != values[rows]) & ~(np.isnan(values) & np.isnan(values[rows])))
@@ -270,7 +265,7 @@ def _renames_by_column(recode: Any, wanted: Mapping[Key, Any]) -> dict[Key, Rena
             raise InputError(f"{option('recode')} renames {quoted(old)} twice. Give it one name.")
     renames = {}
     for key in names:
-        of_classes = key.role == "classes" or key.argument == "probabilities"
+        of_classes = key.role == "classes" or key.argument in ("probabilities", "judge")
         renames[key] = dict(rules[None]) if of_classes else {}
         for name in sorted(names[key]):
             renames[key] |= rules[name]

@@ -46,6 +46,35 @@ class Inputs(NamedTuple):
     """With several labels, the value that means no."""
 
 
+class Verdicts(NamedTuple):
+    """A judge's, on every row."""
+
+    label: Array
+    """Coded as the truth is, or 1 for a right answer. 0 where it gave none."""
+    given: Array
+    probability: Array | None = None
+
+
+class Labelling(NamedTuple):
+    """How the labelled rows were drawn from more."""
+
+    pool: "Rows"
+    """The rows, labelled or not, as any judge has them."""
+    labelled: Array
+    stratum: Array
+    """These two have a place for each row of the pool."""
+    unlabelled: Array
+    """By stratum: the share of its cases that have no label."""
+    whole: bool
+    """Whether the pool is all the cases, so that any part of it has a known size."""
+    survey: bool
+    """Whether the user's weights give the strata's sizes."""
+    verdicts: Mapping[str, Verdicts]
+    """By run, if there is a judge."""
+    rows: int
+    """In the table."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Rows:
     """Complete rows of positive weight."""
@@ -63,6 +92,11 @@ class Rows:
     clusters: Array | None = None
     clustered_by_id: bool = False
     """Whether the clusters are those of an `id` that repeats."""
+    strata: Slices | None = None
+    labelling: Labelling | None = None
+    """With strata or a judge. The rows here are then the labelled ones."""
+    implied: Mapping[str, str] = field(default_factory=dict)
+    """The options that the table's own columns gave."""
     costs: Array | None = None
     """What an error on each row would cost, where that varies."""
     review_costs: Array | None = None
@@ -106,6 +140,8 @@ class Rows:
             clusters=None if clusters is None else np.unique(clusters, return_inverse=True)[1],
             costs=_taken(self.costs, rows),
             review_costs=_taken(self.review_costs, rows),
+            strata=None,
+            labelling=None,
             by={},
             search={name: column.take(rows) for name, column in self.search.items()},
             ids=None,

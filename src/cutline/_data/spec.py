@@ -77,6 +77,11 @@ class Spec:
         many=True,
         cli="A multiclass model: p_ takes p_cat, p_dog.",
     )
+    correct: Any = flag(
+        "In the place of `truth`: each model's 0/1 column that says whether it was right.",
+        many=True,
+        cli="In the place of --truth: a model's 0/1 column that says whether it was right.",
+    )
     labels: Any = flag(
         "The classes, in the order of a list or an array of probabilities.",
         "LABEL",
@@ -111,6 +116,18 @@ class Spec:
     weights: Any = flag("Sampling weights.")
     frequency: Any = flag("How many rows each row stands for.")
     clusters: Any = flag("What marks dependent rows, such as a patient's id.")
+    strata: Any = flag(
+        "What decided which rows were labelled, in the forms of `by`. The others' truth is empty.",
+        many=True,
+        cli="What decided which rows were labelled, as for --by. The others' truth is empty.",
+    )
+    judge: Any = flag(
+        "A stand-in for the truth on every row, of which a random sample is labelled. With "
+        "`correct`, `{model: column}`.",
+        many=True,
+        cli="A stand-in for the truth on every row, of which a random sample is labelled. With "
+        "--correct, MODEL=COLUMN.",
+    )
     by: Any = flag(
         "Columns to slice by; also 'sex*race', 'age:q4', 'age:18,65' or 'day:month'.", many=True
     )
@@ -212,6 +229,11 @@ class Spec:
         return {}
 
     @property
+    def partly_labelled(self) -> bool:
+        """Whether a row with an empty truth is an unlabelled case."""
+        return self.gives("strata") or self.gives("judge")
+
+    @property
     def long(self) -> bool:
         """Whether a case has several rows, one for each model or run."""
         return self.model_column is not None or self.run_column is not None
@@ -220,7 +242,7 @@ class Spec:
         """The columns that are asked for by name, by which a file's header row is known."""
         given = [self.truth, self.scores, self.predictions, self.weights, self.frequency]
         given += [self.clusters, self.by, self.id, self.model_column, self.run_column]
-        given += [self.compared, self.priced]
+        given += [self.correct, self.compared, self.priced]
         names = []
         for value in given:
             columns = list(value.values()) if isinstance(value, Mapping) else as_list(value)
@@ -278,6 +300,12 @@ class GateSpec(Spec):
         models = {"candidate": self.candidate}
         models |= {} if self.baseline is None else {"baseline": self.baseline}
         return {model if isinstance(model, str) else role: model for role, model in models.items()}
+
+
+def like(name: str) -> Any:
+    """An option as `Spec` declares it."""
+    (declaration,) = (each for each in fields(Spec) if each.name == name)
+    return field(default=declaration.default, metadata=declaration.metadata)
 
 
 def varies_by_row(cost: Any) -> bool:

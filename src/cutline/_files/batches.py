@@ -17,7 +17,7 @@ from cutline._columns.numbers import as_numbers, common_dtype, gaps
 from cutline._columns.sources import TOP_ROWS, Source, Wanted
 from cutline._columns.text import MOST_LABELS, Role, is_missing_word
 from cutline._errors import InputError, option, quoted
-from cutline._files.arrow import as_text, is_number, to_numpy
+from cutline._files.arrow import as_text, from_numpy, is_number, to_numpy
 from cutline._files.cells import Numbers, parse_numbers, readable, text_labels
 from cutline._files.decoding import Saved
 from cutline._progress import tracked_shares
@@ -167,6 +167,22 @@ class File(Source):
         with closing(self.cells(list(dict.fromkeys(names)), verbatim=False)) as parts:
             columns = next(parts).columns
         return [readable(columns[name][:TOP_ROWS]).to_pylist() for name in names]
+
+    def rows_at(self, positions: Array, names: Sequence[str]) -> list[pa.Array]:
+        """These columns of a few rows, as they are stored."""
+        ordered, start, parts = np.sort(positions), 0, []
+        for batch in tracked_shares(self.batches([], names), lambda batch: batch.done, "Copying"):
+            stop = start + len(batch.copied[0])
+            here = ordered[slice(*ordered.searchsorted([start, stop]))] - start
+            if len(here):
+                parts.append([column.take(from_numpy(here)) for column in batch.copied])
+            start = stop
+        order, columns = from_numpy(ordered.searchsorted(positions)), []
+        for pieces in zip(*parts, strict=True):
+            alike = len({piece.type for piece in pieces}) == 1
+            whole = pa.chunked_array(pieces if alike else list(map(as_text, pieces)))
+            columns.append(whole.combine_chunks().take(order))
+        return columns
 
     def title_of(self, name: Any) -> str:
         return f"Column {quoted(name)} of {self.title}"

@@ -2,14 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cutline._columns.arrays import Origin
-from cutline._columns.labels import Labels
+from cutline._columns.labels import Labels, taken
 from cutline._columns.sources import Source, Wanted
 from cutline._columns.text import Role, folded, read_labels
 from cutline._errors import InputError, joined, listing, option, quoted
@@ -31,15 +31,23 @@ class Joined(Source):
 
     textual = True
 
-    def __init__(self, files: Sequence[File], paths: Sequence[str], key: str | None, drop: bool):
-        self._files, self._key, self._drop = files, key, drop
+    def __init__(
+        self,
+        files: Sequence[File],
+        paths: Sequence[str],
+        key: str | None,
+        drop: bool,
+        partial: Collection[File] = (),
+    ):
+        """The `partial` files hold labels for only some of the ids."""
+        self._files, self._key, self._drop, self._partial = files, key, drop, partial
         self.title = f"The join of {listing(paths)}" if len(files) > 1 else files[0].title
         self._prefixes = dict(zip(files, qualifiers(paths), strict=True))
         holders = Counter(name for file in files for name in set(map(folded, file.names)))
         self._copies: dict[str, list[tuple[File, str]]] = {}
         """For each name here: the files that have the column, and their names for it."""
         qualified, spellings = {}, dict[str, str]()
-        for file in files:
+        for file in sorted(files, key=lambda file: file in partial):
             for name in file.names:
                 shared = holders[folded(name)] > 1
                 spelling = spellings.setdefault(folded(name), name) if shared else name
@@ -76,10 +84,13 @@ class Joined(Source):
         columns, origins = [], []
         for name, role in wanted:
             copies = self._copies[name]
-            (column, origin), *others = (
+            found = [
                 _taken(*fetched[file][spelling, role], rows[file]) for file, spelling in copies
-            )
-            if not self._is_key(name) and not all(_same(column, other) for other, _ in others):
+            ]
+            column, origin = found[0]
+            shared = np.flatnonzero(np.all([rows[file] >= 0 for file, _ in copies], axis=0))
+            same = (_same(column.take(shared), other.take(shared)) for other, _ in found[1:])
+            if not self._is_key(name) and not all(same):
                 choices = listing([self._prefixes[file] + spelling for file, spelling in copies])
                 raise InputError(
                     f"Several files have a column {quoted(name)}, and they differ. Name {choices}."
@@ -115,13 +126,15 @@ class Joined(Source):
         merged, ids = factorize(np.array(texts, object))
         by_file = np.split(merged[written], np.cumsum([len(column) for column, _ in keys])[:-1])
         rows = np.array([_rows_of(ids, by_file[k], origin) for k, (_, origin) in enumerate(keys)])
-        everywhere = (rows >= 0).all(axis=0)
+        needed = [file not in self._partial for file in self._files]
+        everywhere = (rows[needed] >= 0).all(axis=0)
         self.dropped = int(np.count_nonzero(~everywhere))
         problem = f"{self.dropped:,} of {len(ids):,} ids are unmatched"
         if self.dropped and not self._drop:
             reasons = []
             for file, places in zip(self._files, rows, strict=True):
-                if lacking := [ids[code] for code in np.flatnonzero(places < 0).tolist()]:
+                lacking = [ids[code] for code in np.flatnonzero(places < 0).tolist()]
+                if lacking and file not in self._partial:
                     reasons.append(f"{file.title} lacks {len(lacking):,} ({listing(lacking, 3)})")
             raise InputError(
                 f"{problem}: {'; '.join(reasons)}. Correct the ids, or pass "
@@ -151,7 +164,11 @@ def _rows_of(ids: list[str], codes: Array, origin: Origin) -> Array:
 
 
 def _taken(column: Any, origin: Origin, rows: Array) -> tuple[Any, Origin]:
-    return column.take(rows), Origin(origin.name, lambda at: origin.place(int(rows[at])))
+    def place(at: int) -> str:
+        return origin.place(int(rows[at])) if rows[at] >= 0 else "an id that it lacks"
+
+    whole = isinstance(column, np.ndarray) or rows.min(initial=0) >= 0
+    return column.take(rows) if whole else taken(column, rows), Origin(origin.name, place)
 
 
 def _same(a: Any, b: Any) -> bool:
@@ -160,5 +177,4 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, Labels):
         a, b = read_labels([a, b])
         return bool(a.values == b.values and np.array_equal(a.codes, b.codes))
-    same_gaps = np.array_equal(a.missing, b.missing)
-    return same_gaps and np.array_equal(a.values, b.values, equal_nan=True)
+    return np.array_equal(a.floats(), b.floats(), equal_nan=True)

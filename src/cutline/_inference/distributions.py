@@ -93,6 +93,15 @@ def mid_p(first: Any, second: Any) -> Any:
     return np.minimum(betainc(more, fewer + 1, 0.5) + beyond, 1)
 
 
+def deviation(draws: Array) -> Any:
+    """The standard deviation of the finite draws along the last axis."""
+    known = np.isfinite(draws)
+    count = known.sum(axis=-1)
+    mean = np.sum(draws, axis=-1, where=known, keepdims=True) / count[..., None]
+    squares = np.sum((draws - mean) ** 2, axis=-1, where=known)
+    return np.sqrt(np.where(count > 1, squares / (count - 1), np.nan))
+
+
 def percentile_ends(draws: Array, level: float) -> tuple[Any, Any]:
     """Along the last axis, rounded away from the middle. NaNs are passed over."""
     ordered = np.sort(draws, axis=-1)

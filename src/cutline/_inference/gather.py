@@ -10,20 +10,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.contrast import Contrast, Pairs
+from cutline._inference.contrast import Contrast, Pairs, joined
 from cutline._inference.dominance import Dominance, compare_curves
 from cutline._inference.methods.bootstrap import Rechosen, resample
 from cutline._inference.methods.hypotheses import Combined, Percentiles
-from cutline._inference.methods.influences import Pooled, of_costs, of_scores
-from cutline._inference.methods.moments import Linearised, Moments, moments
+from cutline._inference.methods.influences import (
+    Pooled,
+    of_costs,
+    of_scores,
+    of_table,
+    strata_effect,
+)
+from cutline._inference.methods.moments import Linearised, Moments, alone, moments
 from cutline._inference.methods.score_test import score_test
 from cutline._inference.request import Request
 from cutline._inference.samples.design import ClassSizes, Influences
 from cutline._inference.samples.sample import Group, Sample
 from cutline._inference.samples.tables import Tables, model_tables, view_tables
+from cutline._inference.samples.unseen import UNSEEN_ROWS
 from cutline._kernels.counting import count_pairs
 from cutline._metrics import formulas
-from cutline._metrics.levels import POSITIVE, Counts
+from cutline._metrics.levels import POSITIVE, Cell, Counts
 from cutline._metrics.metric import CountMetric, Metric, ScoreMetric
 from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneTable
@@ -125,7 +132,8 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
             if request.curve_level is not None:
                 pairs = request.among(sample.scored)[1]
                 level, inflation = request.curve_level, request.inflation
-                found.dominance.update(compare_curves(sample, group, pairs, level, inflation))
+                shared = replace(sample, designs={}) if sample.designs else sample
+                found.dominance.update(compare_curves(shared, group, pairs, level, inflation))
             if Claims.MODELS in wanted:
                 found.tallied |= {name: work.tallied(name) for name in sample.outputs}
                 found.skipped |= work.skipped
@@ -165,7 +173,7 @@ class _Gathering:
 
     def __init__(self, number: int, sample: Sample, request: Request, found: Gathered):
         self._number, self._sample, self._request, self._found = number, sample, request, found
-        task, design = sample.task, sample.design
+        task = sample.task
         self._counted = self._among(request.acting(sample))
         self._view_tables: dict[str, Tables] = {}
         self.skipped: dict[tuple[str, Metric], Array] = {}
@@ -173,6 +181,7 @@ class _Gathering:
         if task.per_class:
             self._cells = {name: task.cells(actions) for name, actions in self._actions.items()}
             for name, cells in self._cells.items():
+                design = sample.of_model(name).design
                 self._view_tables[name] = view_tables(design, cells, len(task.view_labels))
         self.resampled = resample(sample, request) if request.bootstrap or request.choosers else {}
 
@@ -197,7 +206,14 @@ class _Gathering:
     def _tables(self, flagging: Flagging | None) -> tuple[Tables, Tables]:
         if flagging not in self._one_table:
             design, pairs = self._sample.design, self._counted.pairs
-            self._one_table[flagging] = model_tables(design, *self._flags(flagging), pairs)
+            side, flags = self._flags(flagging)
+            own, paired = model_tables(design, side, flags, pairs)
+            if self._sample.designs:
+                designs = (self._sample.designs[name] for name in self._counted.names)
+                own = joined(
+                    [model_tables(d, side, [f])[0] for d, f in zip(designs, flags, strict=True)]
+                )
+            self._one_table[flagging] = own, paired
         return self._one_table[flagging]
 
     def _table_influences(self, one: OneTable) -> Iterator[Array]:
@@ -219,7 +235,7 @@ class _Gathering:
             )
         if clustered:
             found.by_cluster[metric] = np.zeros((len(self._request.names), design.units))
-            found.by_cluster[metric][numbers] = design.by_cluster(listed)
+            found.by_cluster[metric][numbers] = design.by_cluster(listed)[:, : design.units]
 
     def statistics(self) -> Iterator[tuple[Metric, Claims, Statistic]]:
         sample, request, counted = self._sample, self._request, self._counted
@@ -232,7 +248,9 @@ class _Gathering:
                 yield from self._views(ranking, views)
             named.clear()
         for metric in request.count_metrics if counted.names else ():
-            if (one := sample.task.one_table(metric)) is not None:
+            if (one := sample.task.one_table(metric)) is not None and sample.design.strata:
+                yield from self._in_strata(metric, one)
+            elif one is not None:
                 self._covary(metric, counted, self._table_influences(one))
                 yield from self._models_and_pairs(metric, counted, *self._tables(one.flagging))
             else:
@@ -241,10 +259,45 @@ class _Gathering:
             for name, tables in self._view_tables.items():
                 self.skipped[name, metric] = metric.undefined_classes(Counts(*tables.total))
             if sample.task.of_each_view(metric):
-                yield from self._views(metric, self._view_tables)
+                evidence = {name: self._of_views(metric, name) for name in self._view_tables}
+                yield from self._views(metric, evidence)
         for priced in request.cost_metrics if counted.names else ():
-            found = [of_costs(sample, each, request.weighting) for each in self._actions.values()]
+            acted = self._actions.items()
+            found = [
+                of_costs(sample.of_model(n), actions, request.weighting) for n, actions in acted
+            ]
             yield from self._linearised(priced, counted, found)
+
+    def _in_strata(
+        self, metric: CountMetric, one: OneTable
+    ) -> Iterator[tuple[Metric, Claims, Statistic]]:
+        (side, flags), weighting = self._flags(one.flagging), self._request.weighting
+        designs = [self._sample.of_model(name).design for name in self._counted.names]
+        found = [
+            of_table(design, one.metric, weighting, side + 2 * ~flagged, 2 if one.of_correct else 1)
+            for design, flagged in zip(designs, flags, strict=True)
+        ]
+        if not self._by_table(metric):
+            return self._linearised(metric, self._counted, found)
+        tables, z = self._tables(one.flagging)[0], UNSEEN_ROWS**0.5
+        effects = [
+            strata_effect(d, f, max(f.steps), z) for d, f in zip(designs, found, strict=True)
+        ]
+        tables = tables._replace(square=tables.square * effects)
+        return self._linearised(metric, self._counted, found, tables)
+
+    def _by_table(self, metric: CountMetric) -> bool:
+        """A ratio is too far from linear to be tested by its influences."""
+        return self._sample.design.strata is None or (metric.ratio and self._request.allowing)
+
+    def _of_views(self, metric: CountMetric, name: str) -> Tables | Moments:
+        if self._by_table(metric):
+            return self._view_tables[name]
+        design, cells, found = self._sample.of_model(name).design, self._cells[name], []
+        for view in range(len(self._sample.task.view_labels)):
+            cell = np.where(cells // 4 == view, cells % 4, Cell.TN).min(axis=0)
+            found.append(alone(design, of_table(design, metric, self._request.weighting, cell)))
+        return joined(found)
 
     def influences(self, metric: Metric) -> Array:
         if isinstance(metric, ScoreMetric):
@@ -258,16 +311,24 @@ class _Gathering:
         return self._pooled(metric, self._counted.names[0]).influence[:]
 
     def _pooled(self, metric: CountMetric, name: str) -> Linearised:
-        pooled = Pooled(self._sample, metric, self._cells[name], self._view_tables[name])
+        pooled = Pooled(
+            self._sample.of_model(name), metric, self._cells[name], self._view_tables[name]
+        )
         closed = [each == np.inf for each in self._request.thresholds.get(name, [0])]
         return pooled.linearised(closed, self._request.allowing)
 
     def _linearised(
-        self, metric: Metric, models: _Models, found: Sequence[Linearised]
+        self,
+        metric: Metric,
+        models: _Models,
+        found: Sequence[Linearised],
+        tables: Tables | None = None,
     ) -> Iterator[tuple[Metric, Claims, Statistic]]:
+        design, named = self._sample.design, zip(models.names, found, strict=True)
+        found = [each.centred(self._sample.of_model(name).design, design) for name, each in named]
         self._covary(metric, models, (each.influence for each in found))
-        evidence = moments(self._sample.design, found, models.pairs)
-        yield from self._models_and_pairs(metric, models, *evidence)
+        own, pairs = moments(design, found, models.pairs)
+        yield from self._models_and_pairs(metric, models, tables or own, pairs)
 
     def _models_and_pairs(
         self, metric: Metric, models: _Models, own: Tables | Moments, pairs: Tables | Moments
@@ -318,10 +379,11 @@ class _Gathering:
         paired = self._counted.paired
         useful = len(paired.model) and not paired.involves(self._request.chosen).all()
         useful = useful and not self._request.reviewing and self._request.inflation == 1
+        useful = useful and self._sample.design.strata is None
         return [(paired, self._tables(None)[1])] if useful else []
 
     def tallied(self, name: str) -> Tallied:
-        sample, task = self._sample, self._sample.task
+        sample, task = self._sample.of_model(name), self._sample.task
         found = Tallied()
         if name in self._view_tables:
             found = Tallied(Counts(*self._view_tables[name].total))
@@ -331,6 +393,8 @@ class _Gathering:
             if self._request.reviewing:
                 cells = self._tables(Flagging.NOT_NEGATIVE)[0].total[:, place, None]
                 found = found._replace(with_review=Counts(*cells))
+        if not task.labels:
+            return found
         if not task.thresholded:
             predicted, size = self._actions[name], len(task.labels)
             matrix = count_pairs(task.truth, predicted, sample.design.total, size, size + 1)

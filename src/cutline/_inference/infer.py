@@ -245,6 +245,9 @@ class Estimator(NamedTuple):
                 whole = self.request.weighting == ClassWeighting()
                 scored = plain & (rate.within_class or whole) & (rate.same_rows or not paired)
         elif not paired:
+            if isinstance(metric, CountMetric) and self.task.one_table(metric) is not None:
+                counted = self._of_one_table(metric, statistic.contrast)
+                scale = "logit" if counted.rate is not None and counted.average is None else scale
             modelled = ~np.isnan(evidence.model_se + se)
             se = np.where(modelled, evidence.model_se * self.request.inflation**0.5, se)
         scale = "log" if metric.ratio and not paired else scale

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._inference.distributions import critical
+from cutline._inference.methods.influences import of_table, strata_effect
 from cutline._inference.methods.score_test import score_test
 from cutline._inference.samples.ranked import ClassWeighting, Ranked
 from cutline._inference.samples.tables import model_tables
@@ -162,16 +163,22 @@ def _inflation(
 
     It is taken where the rate is just as required.
     """
-    if ranked.design.cluster is None:
+    design, weighting = ranked.design, ClassWeighting(prevalence)
+    if design.cluster is None and design.strata is None:
         return 1.0
     assert isinstance(requirement.metric, CountMetric)
     off = np.abs(requirement.slack(requirement.of(ranked.outcomes.at(prevalence=prevalence))))
-    cut = np.nan_to_num(off, nan=np.inf).argmin()
-    tables = model_tables(ranked.design, ranked.side, [ranked.cell < 2 * cut])[0]
-    scale = score_test(requirement.metric, tables, ClassWeighting(prevalence)).scale
+    flagged = ranked.cell < 2 * np.nan_to_num(off, nan=np.inf).argmin()
     level = 1 - 2 * min(risk, 0.25)
+    tables = model_tables(design, ranked.side, [flagged])[0]
+    scale = score_test(requirement.metric, tables, weighting).scale
     scale = scale._replace(inflation=np.maximum(scale.inflation, 1))
-    return float((scale.critical(level)[0] / critical(level)) ** 2)
+    factor = float(np.ravel(scale.critical(level))[0] / critical(level)) ** 2
+    if design.strata is None:
+        return factor
+    rate = of_table(design, requirement.metric, weighting, ranked.side + 2 * ~flagged)
+    step = rate.steps.down if requirement.side > 0 else rate.steps.up
+    return factor * strata_effect(design, rate, step, critical(level))
 
 
 def perfect_rows(requirement: Requirement, risk: float) -> float:

@@ -19,10 +19,10 @@ from cutline._records import Record, json_key, to_json
 from cutline._types import Label
 from cutline._version import VERSION
 
-FORMAT = 2
+FORMAT = 3
 _ADDED_AFTER = {1: {"negative": None, "cost_review": None}}
 """By format: the keys that later ones have, as they are for a file of that one."""
-SAMPLING = "weights", "frequency", "clusters"
+SAMPLING = "weights", "frequency", "clusters", "strata", "judge"
 _LARGEST = 64 << 20
 Ranges = Mapping[str, Mapping[Literal["value", "low", "high"], float]]
 
@@ -31,7 +31,7 @@ def fixed_policy(
     task: str, labels: Sequence[Label], threshold: Any, orientation: Orientation, scored: bool
 ) -> Policy:
     """From thresholds as users give them and files hold them. Any that is absent stays open."""
-    if task == "multiclass":
+    if task in ("multiclass", "correct"):
         return Policy()
     if isinstance(threshold, tuple):
         return Band.given(threshold, orientation)

@@ -33,7 +33,9 @@ class _Sizes(NamedTuple):
         """A gap gives away the figure of what it is measured from."""
         if by in self.result.references:
             return self.hides(by, self.result.references[by])
-        return self.result.rows - self.result.sizes.get((by, value), 0) < FEWEST_ROWS
+        return (self.result.labelled or self.result.rows) - self.result.sizes.get(
+            (by, value), 0
+        ) < FEWEST_ROWS
 
     def hides_check(self, check: Check) -> bool:
         if check.slice is None:

@@ -20,7 +20,9 @@ Judged = TypeVar("Judged", Evaluation, Gated)
 
 
 def worded(result: Evaluation, standing: Standing, notes: Sequence[Note]) -> Evaluation:
-    result = replace(result, conclusions=tuple(models.with_verdict(result, standing)))
+    result = replace(
+        result, conclusions=(*models.with_verdict(result, standing), *result.conclusions)
+    )
     said, remarks = verdict_sentences(result, standing)
     verdict = replace(result.verdict, text=" ".join(said))
     return _warned(replace(result, verdict=verdict, remarks=remarks), notes)

@@ -2,6 +2,7 @@
 
 from cutline._data.rows import Rows
 from cutline._tasks.binary import Binary
+from cutline._tasks.correct import Correct
 from cutline._tasks.multiclass import Multiclass
 from cutline._tasks.multilabel import Multilabel
 from cutline._tasks.task import Task
@@ -10,4 +11,5 @@ from cutline._tasks.task import Task
 def task_of(data: Rows) -> Task:
     """The one place that tells the kinds apart."""
     kind = Multilabel if data.truth.ndim > 1 else Multiclass if data.positive is None else Binary
+    kind = kind if data.labels else Correct
     return kind(data.labels, data.positive, data.truth, not data.answered)

@@ -52,6 +52,8 @@ class Task(ABC):
         *("precision", "recall", "specificity", "f1", "mcc", "accuracy"),
     )
     """The metrics that are reported unless others are asked for."""
+    objective: ClassVar[str] = "f1"
+    """What ranks predicted labels, and chooses thresholds, unless another is asked for."""
 
     def take(self, entries: Array) -> Self:
         return replace(self, truth=self.truth.take(entries, axis=-1))

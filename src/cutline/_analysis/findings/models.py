@@ -115,6 +115,22 @@ def guarantees(result: Evaluation) -> Iterator[Finding]:
         yield Finding(kind=kind, model=result.leader, value=tuple(map(str, result.plan.limits)))
 
 
+def of_judge(result: Evaluation) -> Iterator[Finding]:
+    """How often it is right, and what it alone would claim of the best model and of any other that
+    it would put first."""
+    if result.judge is None:
+        return
+    yield Finding(kind="judge", metric="accuracy", estimate=result.judge.metrics["accuracy"])
+    metric = result.plan.rank_by
+    alone = {n: x[metric.name] for n, x in result.judge.alone.items() if metric.name in x}
+    if result.leader in alone:
+        for name in dict.fromkeys(
+            [result.leader, max(alone, key=lambda n: metric.merit(alone[n]))]
+        ):
+            claimed = Finding(kind="judge_alone", model=name, metric=metric.name, value=alone[name])
+            yield replace(claimed, estimate=result.models[name].metrics[metric.name])
+
+
 def of_check(check: Check, model: str | None) -> Finding:
     by, value = (check.slice.by, check.slice.value) if check.slice else (None, None)
     about = Finding(kind=f"check_{check.outcome}", model=model, metric=check.metric)
@@ -154,6 +170,9 @@ def round_number(result: Evaluation) -> int:
 
 def cases(result: Evaluation) -> Cases | None:
     """Over all its views and runs. None if it has no threshold."""
+    if not result.labels:
+        right = result.best_estimate.value
+        return Cases(round(round_number(result) * right), 0, round_number(result), right, False)
     tables = [result.tables[run] for run in result.entrants[result.leader]]
     if any(table is None for table in tables):
         return None

@@ -211,7 +211,7 @@ def settle_each_label(stated: Any, chunk: Chunk, reading: Reading) -> Classes:
     columns, origins = chunk
     strict = list(filter(reading.holds_classes, columns))
     rows: Counter[Any] = Counter()
-    for key in chunk.keys_for("truth"):
+    for key in chunk.keys_for("truth", "correct"):
         rows.update(dict(zip(columns[key].values, np.bincount(columns[key].codes), strict=True)))
     for key in strict if len(rows) < 2 else ():
         rows.update(columns[key].values)
@@ -220,8 +220,12 @@ def settle_each_label(stated: Any, chunk: Chunk, reading: Reading) -> Classes:
         fix = "With several labels, each column holds only yes or no, such as 1 and 0."
         if key.argument == "predictions":
             fix += " Pass scores as scores."
+        elif key.argument == "correct":
+            fix = "Write 1 for a right answer and 0 for a wrong one."
         encoding.check_within(columns[key], values, origins[key], fix)
-    return _with_positive(stated, values, "The truth")
+    return _with_positive(
+        stated, values, "The truth" if chunk.keys_for("truth") else option("correct")
+    )
 
 
 def _coding_notes(classes: Sequence[Label], chunk: Chunk, key: Key, strict: bool) -> Iterator[str]:

@@ -12,6 +12,8 @@ import numpy as np
 from cutline._columns import numbers
 from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, complete_labels
+from cutline._columns.sources import Source
+from cutline._data.checking.unlabelled import advice, check_droppable, unlabelled
 from cutline._data.columns import FREQUENCY, MODEL_ARGUMENTS, TRUTH, Chunk, Key
 from cutline._data.reading import Reading
 from cutline._data.rows import Rows
@@ -22,41 +24,63 @@ Tally = dict[str, Any]
 """Counts of rows, in nested dicts so that those of chunks add up."""
 
 
-def _rows_to_drop(key: Key, chunk: Chunk, reading: Reading) -> Array | None:
+def _rows_to_drop(
+    key: Key, chunk: Chunk, reading: Reading, excused: Any, source: Source | None
+) -> Array | None:
     """The rows that lack a value which they need, if any. Without `drop`, they are refused."""
     if reading.may_be_missing(key):
         return None
     column = chunk.columns[key]
     gaps = column.gaps() if isinstance(column, Labels) else numbers.gaps(column)
-    if gaps is None or reading.missing == "drop":
+    if gaps is None or not (gaps := gaps & ~excused).any():
+        return None
+    label = key.argument in ("truth", "correct") and not reading.partly_labelled
+    if reading.missing == "drop":
+        if label:
+            check_droppable(chunk, reading, gaps)
         return gaps
-    fix = f"Fill those in, or pass {option('missing', 'drop')} to leave the rows out for all models"
-    if key.argument == "predictions":
-        fix += f", or {option('missing', 'wrong')} to count them as wrong answers"
-    elif reading.missing == "wrong":
-        fix += ". Only a predicted label can count as wrong"
-    raise chunk.origins[key].error(gaps, "has a missing value", f"{fix}.")
+    fix = (
+        f"Fill those in, or pass {option('missing', 'drop')} to leave the rows out for all models."
+    )
+    if label:
+        fix = advice(source, chunk, reading, gaps)
+    elif key.argument == "predictions":
+        fix = f"{fix[:-1]}, or {option('missing', 'wrong')} to count them as wrong answers."
+    if reading.missing == "wrong":
+        fix += " Only a predicted label can count as wrong."
+    raise chunk.origins[key].error(gaps, "has a missing value", fix)
 
 
-def keep_usable_rows(chunk: Chunk, reading: Reading) -> Tally:
+def keep_usable_rows(chunk: Chunk, reading: Reading, source: Source | None = None) -> Tally:
     """Refuse or drop incomplete rows, and remove those of weight 0, in place."""
     columns, origins = chunk
-    gaps = {k: rows for k in columns if (rows := _rows_to_drop(k, chunk, reading)) is not None}
+    labels = chunk.keys_for("truth", "correct") if reading.partly_labelled else []
+    empty = unlabelled(chunk) if labels else np.False_
+    # Where a sample's columns were joined to its pool, the other rows have no weight.
+    weightless = numbers.gaps(columns[Key("weights")]) if Key("weights") in columns else None
+    unsampled = np.False_ if weightless is None else empty & weightless
+    gaps = {}
+    for key in columns:
+        excused = empty if key in labels else unsampled
+        if (rows := _rows_to_drop(key, chunk, reading, excused, source)) is not None:
+            gaps[key] = rows
     incomplete = reduce(np.logical_or, gaps.values(), np.zeros(chunk.rows, bool))
     tally = {"rows": chunk.rows, "dropped": int(np.count_nonzero(incomplete))}
+    tally["unsampled"] = int(np.count_nonzero(unsampled))
     tally |= _causes(chunk, gaps, incomplete) if reading.missing == "drop" else {}
-    kept = ~incomplete
+    kept = ~(incomplete | unsampled)
     for key in chunk.keys_for("weights", "frequency"):
-        values = np.where(incomplete, 0, columns[key].values)
+        values = np.where(kept, columns[key].values, 0)
         columns[key] = Column(numbers.checked_weights(values, origins[key], whole=key == FREQUENCY))
-        kept &= values > 0
+    for key in chunk.keys_for("weights", "frequency"):
+        kept &= columns[key].values > 0
     if not kept.all():
-        for key, column in columns.items():
-            origins[key] = origins[key].among(kept)
-            columns[key] = column.take(kept)
-        columns[Key("positions")] = Column(np.flatnonzero(kept))
+        left = chunk.among(kept)
+        columns |= left.columns | {Key("positions"): Column(np.flatnonzero(kept))}
+        origins |= left.origins
+    checked = chunk.among(~unlabelled(chunk), labels) if labels else chunk
     for key in filter(reading.holds_classes, columns):
-        complete_labels(columns[key], origins[key])
+        complete_labels(checked.columns[key], checked.origins[key])
     return tally
 
 

@@ -30,6 +30,8 @@ def model_output(
     first = next(iter(labels))
     if first.argument == "probabilities":
         return _of_probabilities(chunk, labels, classes)
+    if first.argument == "correct":
+        return Output(None, (classes.codes(chunk.columns[first]) != 1).view(np.uint8))
     if first.argument == "predictions":
         codes = [classes.codes(as_answers(chunk.columns[key], classes.labels)) for key in labels]
         return Output(None, codes[0] if first.label is None else np.stack(codes))

@@ -14,7 +14,7 @@ from cutline._columns.sources import TOP_ROWS, Source, in_memory
 from cutline._columns.text import folded, read_label
 from cutline._data.columns import (
     LABEL,
-    MODEL_ARGUMENTS,
+    OUTPUT_ARGUMENTS,
     TRUTH,
     Key,
     as_list,
@@ -68,6 +68,10 @@ def probability_columns(
             )
 
 
+def is_fraction(cell: Any) -> bool:
+    return bool(_FRACTION.fullmatch(str(cell).strip()))
+
+
 def holds_lists(array: Any) -> bool:
     return hasattr(array, "__len__") and isinstance(parsed(next(iter(array), None)), list)
 
@@ -93,7 +97,7 @@ def _class_models(text: str, source: Source, free: Sequence[Any], truth: Any) ->
                 f"{suggestion(template.partition(LABEL)[0], source.names)}"
             ) from None
         return {text: {None: whole if isinstance(whole, Part) else Part(whole)}}
-    if template == LABEL:
+    if template == LABEL and truth is not None:
         return {text: _named_as_classes(models[""], source, truth)}
     return {name: _without_labels(columns, source) for name, columns in models.items()}
 
@@ -145,7 +149,7 @@ def without_more_classes(
     taken = set().union(*filter(set(fits.values()).issuperset, families))
     others = [name for name in fits if fits[name] not in taken and name not in used]
     for name, cells in zip(others, source.top(others) if others else (), strict=True):
-        if any(_FRACTION.fullmatch(str(cell).strip()) for cell in cells):
+        if any(is_fraction(cell) for cell in cells):
             raise InputError(
                 f"The column {quoted(name)} looks like the probabilities of a class, but the "
                 f"decision's are {listing(columns)}. Decide again with it, or rename the column."
@@ -226,7 +230,7 @@ def models_by_label(
     source: Source | None, spec: Spec, labels: Collection[Label]
 ) -> Iterator[tuple[str, str, ByClass]]:
     """Each model's argument, name and columns. Probabilities are scores like any others."""
-    for argument in MODEL_ARGUMENTS:
+    for argument in OUTPUT_ARGUMENTS:
         given = getattr(spec, argument)
         if isinstance(given, Mapping) and set(given) != set(labels):
             named: list[tuple[Any, Any]] = [(str(name), value) for name, value in given.items()]

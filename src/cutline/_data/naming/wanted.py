@@ -13,8 +13,19 @@ from cutline._columns.limits import MAX_MODELS, MAX_SEARCHED, check_limit
 from cutline._columns.numbers import ordered_levels
 from cutline._columns.sources import TOP_ROWS, Source, in_memory
 from cutline._columns.text import is_missing_word
-from cutline._data.columns import FREQUENCY, ID, LABEL, TRUTH, Key, as_list, assignments, matching
+from cutline._data.columns import (
+    FREQUENCY,
+    ID,
+    LABEL,
+    TRUTH,
+    Key,
+    as_list,
+    as_template,
+    assignments,
+    matching,
+)
 from cutline._data.naming.models import (
+    is_fraction,
     model_columns,
     models_by_label,
     parsed_runs,
@@ -42,7 +53,7 @@ class Wanted:
         self._models: list[str] = []
         self.columns: dict[Key, Any] = {}
         self.slicings: dict[Key, Slicing] = {}
-        truth = truth_columns(source, spec)
+        truth = {} if spec.truth is None else truth_columns(source, spec)
         for label, value in truth.items():
             self._add(Key("truth", label=label), value)
         for argument in ("weights", "frequency", "clusters", "model_column", "run_column"):
@@ -55,6 +66,10 @@ class Wanted:
             self._add(ID, spec.id)
         for name, value in self._named(spec.by, "by"):
             self._add_slicing(Key("by", name), self._terms(value), spec.missing == "drop")
+        if strata := self._named(spec.strata, "strata"):
+            self._add_slicing(Key("strata"), [t for _, each in strata for t in self._terms(each)])
+        if spec.gives("judge") and not spec.gives("correct"):
+            self._add_judge("", spec.judge)
         predicted = spec.probability_of
         if not isinstance(predicted, Mapping):
             example = option("probability_of", {"conf": "pred"})
@@ -63,6 +78,8 @@ class Wanted:
         for name, value in predicted.items():
             self._add(Key("probability_of", str(name)), value)
         self._add_models([label for label in truth if label is not None])
+        if spec.gives("judge") and spec.gives("correct"):
+            self._add_judges()
         self._add_searched()
         self._check_models()
 
@@ -109,13 +126,55 @@ class Wanted:
             if labels:
                 models = model_columns(source, name.removesuffix(LABEL), value, labels)
             for model, columns in models.items():
-                self._add_model("scores", model, columns)
+                self._add_model("correct" if spec.gives("correct") else "scores", model, columns)
+
+    def _add_judges(self) -> None:
+        """Under `correct`, each model's answers have their own."""
+        given, example = self._spec.judge, option("judge", {self._models[0]: "COLUMN"})
+        if (table := in_memory(given)) is not None:
+            given = table.columns()
+        elif all(isinstance(text, str) and "=" in text for text in as_list(given)):
+            given = dict(assignments("judge", given, ""))
+        elif len(self._models) == 1:
+            given = {self._models[0]: given}
+        else:
+            given = {}
+        if lacking := [name for name in self._models if name not in given]:
+            raise InputError(
+                f"With {option('correct')}, each model needs its own judge, but {listing(lacking)} "
+                f"has none. Name them as in {example}."
+            )
+        for name in self._models:
+            self._add_judge(name, given[name])
+
+    def _add_judge(self, name: str, given: Any) -> None:
+        """Labels, the probability of the positive class, or a probability for each class."""
+        source = self._source
+        if isinstance(given, list) and all(isinstance(text, str) for text in given[:2]):
+            if len(given) == 1:
+                given = given[0]
+            elif source is not None and all(map(source.has, given[:2])):
+                raise InputError(f"{option('judge')} names {listing(given)}. Give one judge.")
+        columns: dict[Any, Any] = {None: given}
+        if (table := in_memory(given)) is not None:
+            columns = table.columns()
+        elif isinstance(given, str) and source is not None and not source.has(given):
+            fits = matching(as_template(given), self._free(self._used()))
+            columns = (
+                {fit["label"]: column for column, fit in fits.items()} if len(fits) > 1 else columns
+            )
+        for label, value in columns.items():
+            value = located(source, value) if source and isinstance(value, str) else value
+            (cells,) = self._tops([value]) if not isinstance(value, str) or source else [()]
+            fractions = any(self._is_number(cell) and is_fraction(cell) for cell in cells)
+            argument = "judge_probabilities" if fractions or label is not None else "judge"
+            self._add(Key(argument, name, plain(label)), value)
 
     def _of_one_truth(self) -> Iterator[tuple[str, str, Mapping[Any, Any]]]:
         """Each model's argument, name and columns. A name with `*` is a model for each fit."""
         source, spec = self._source, self._spec
         free = self._free({*self._used(), spec.id if is_name(spec.id) else None})
-        for argument in ("scores", "predictions"):
+        for argument in ("scores", "predictions", "correct"):
             for name, value in self._named(getattr(spec, argument), argument):
                 if source is None or not self._has_star(value):
                     yield argument, name, {None: value}
@@ -126,7 +185,7 @@ class Wanted:
                         f"{source.title} has no column like {quoted(value)}, apart from any that "
                         f"are in other use. {suggestion(value, free)}"
                     )
-        truth, used = self.columns[TRUTH], self._used()
+        truth, used = self.columns.get(TRUTH), self._used()
         for name, columns in probability_columns(spec.probabilities, source, truth, used):
             yield "probabilities", name, columns
 

@@ -77,12 +77,12 @@ def _raised(result: Any) -> Any:
     return result
 
 
-def _cut(whole: Chunk) -> Iterator[Chunk]:
-    rows = whole.rows
-    for start in tracked(range(0, rows, CHUNK_ROWS), "Counting"):
-        part = slice(start, start + CHUNK_ROWS)
+def _cut(whole: Chunk, most: int | None = None) -> Iterator[Chunk]:
+    rows, most = whole.rows, most or CHUNK_ROWS
+    for start in tracked(range(0, rows, most), "Counting"):
+        part = slice(start, start + most)
         yield Chunk(
-            {key: c if rows <= CHUNK_ROWS else c.take(part) for key, c in whole.columns.items()},
+            {key: c if rows <= most else c.take(part) for key, c in whole.columns.items()},
             {key: origin.from_row(start) for key, origin in whole.origins.items()},
         )
 
@@ -90,25 +90,33 @@ def _cut(whole: Chunk) -> Iterator[Chunk]:
 def runner(source: Source | None, reading: Reading) -> tuple[Callable[[Task], Any], bool]:
     """How to make a pass over the rows, and whether `Reading.meant` has yet to see their labels."""
     wanted = reading.wanted
-    named = all(map(is_name, wanted.values()))
     if isinstance(source, Dask | Spark):
-        if not named:
+        if not all(map(is_name, wanted.values())):
             raise InputError(f"With {source.title}, give columns by name, not as arrays.")
         if MODEL in wanted:
             models = in_order(map(plain, source.distinct(wanted[MODEL])))
             source, reading = source.by_id(wanted[ID]), replace(reading, models=models)
         return lambda task: _raised(source.run(task, reading)), False
-    file: Any = source
+    if _in_batches(source, reading):
+        return lambda task: add_all(map(task, local_chunks(source, reading))), True
+    whole = reading.read(source)
+    return lambda task: add_all(map(task, _cut(whole))), False
+
+
+def _in_batches(source: Source | None, reading: Reading) -> bool:
     # An id's rows may lie anywhere in a file of long format.
-    if not (named and hasattr(file, "batches")) or reading.long:
-        whole = reading.read(source)
-        return lambda task: add_all(map(task, _cut(whole))), False
+    named = all(map(is_name, reading.wanted.values()))
+    return named and hasattr(source, "batches") and not reading.long
 
-    def chunks() -> Iterator[Chunk]:
-        for batch in tracked_shares(file.batches(requests(wanted)), attrgetter("done"), "Reading"):
-            yield from _cut(reading.crossed(read_columns(batch, wanted), textual=True))
 
-    return lambda task: add_all(map(task, chunks())), True
+def local_chunks(source: Any, reading: Reading, most: int | None = None) -> Iterator[Chunk]:
+    """In their order. A file's labels are still text."""
+    if not _in_batches(source, reading):
+        yield from _cut(reading.read(source), most)
+        return
+    batches = source.batches(requests(reading.wanted))
+    for batch in tracked_shares(batches, attrgetter("done"), "Reading"):
+        yield from _cut(reading.crossed(read_columns(batch, reading.wanted), textual=True), most)
 
 
 def engine_for(data: Any) -> Source | None:

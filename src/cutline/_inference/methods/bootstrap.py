@@ -8,8 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._inference.distributions import deviation
 from cutline._inference.methods.influences import row_costs
-from cutline._inference.methods.resampling import Bundles, Draws, Omissions, Totals, coarse_cuts
+from cutline._inference.methods.resampling import (
+    Bundles,
+    Draws,
+    InStrata,
+    Omissions,
+    Totals,
+    coarse_cuts,
+)
 from cutline._inference.request import Request
 from cutline._inference.samples.sample import Sample
 from cutline._inference.samples.tables import view_counts
@@ -90,7 +98,9 @@ def resample(sample: Sample, request: Request) -> dict[str, Resampled]:
     blocks = list(drawn) if len(names) > 1 else tracked(drawn, "Resampling")
 
     def of_model(name: str) -> Resampled:
-        return _Model(sample, name, request, bundles, cuts.get(name, ())).resampled(blocks)
+        own = sample.of_model(name)
+        dealt = InStrata(bundles, own.design, sample.design) if own.design.strata else bundles
+        return _Model(own, name, request, dealt, cuts.get(name, ())).resampled(blocks)
 
     # A few models at a time, so that only their tallies are held.
     size = max(sample.design.entries, _TALLY_ROWS) * len(sample.task.view_labels)
@@ -105,11 +115,12 @@ def without_each(
     """Every model's values with one slice at a time left out, in the place of resamples."""
     request = replace(request, interval="bootstrap", choosers={})
     rankings = len(sample.outputs) * len(sample.task.view_labels)
-    omissions = Omissions(sample.design, slices, count, rankings)
-    return {
-        name: _Model(sample, name, request, omissions).resampled(omissions.blocks())
-        for name in sample.outputs
-    }
+    found = {}
+    for name in sample.outputs:
+        own = sample.of_model(name)
+        omissions = Omissions(own.design, slices, count, rankings)
+        found[name] = _Model(own, name, request, omissions).resampled(omissions.blocks())
+    return found
 
 
 def outputs(sample: Sample) -> Iterator[Array]:
@@ -138,7 +149,7 @@ class _Model:
         sample: Sample,
         name: str,
         request: Request,
-        bundles: Bundles | Omissions,
+        bundles: Bundles | InStrata | Omissions,
         cuts: Sequence[Array] = (),
     ):
         self._sample = sample
@@ -262,15 +273,6 @@ def _tables(levels: Levels, cuts: Array) -> Array:
     tp, fp = levels.tp[rows, cuts], levels.fp[rows, cuts]
     counts = Counts(tp, fp, levels.positives - tp, levels.negatives - fp)
     return np.where(cuts >= 0, counts, np.nan)
-
-
-def deviation(draws: Array) -> Any:
-    """The standard deviation of the finite draws along the last axis."""
-    known = np.isfinite(draws)
-    count = known.sum(axis=-1)
-    mean = np.sum(draws, axis=-1, where=known, keepdims=True) / count[..., None]
-    squares = np.sum((draws - mean) ** 2, axis=-1, where=known)
-    return np.sqrt(np.where(count > 1, squares / (count - 1), np.nan))
 
 
 def variances_of_differences(draws: Array, a: Array, b: Array) -> Array:

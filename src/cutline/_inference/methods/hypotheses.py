@@ -5,8 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from cutline._inference.distributions import Outcome, Scale, mid_p, percentile_ends
-from cutline._inference.methods.bootstrap import deviation
+from cutline._inference.distributions import Outcome, Scale, deviation, mid_p, percentile_ends
 from cutline._inference.methods.moments import Moments
 from cutline._inference.samples.unseen import UNSEEN_ROWS, saturated
 from cutline._types import Array
@@ -87,14 +86,16 @@ class MomentTest(NamedTuple):
         ends = []
         for sign, step, bound in zip((-1, 1), (m.down, m.up), self.bounds, strict=True):
             room = np.abs(bound - m.value)
-            long = z * se + saturated(_reach(z, m.variance, sign * m.skew) - z * se, room - z * se)
+            long = z * se + saturated(
+                reach_of(z, m.variance, sign * m.skew) - z * se, room - z * se
+            )
             seen = np.where(sign * m.skew > 0, long, short)
             first = step / np.maximum(1 - UNSEEN_ROWS * step / room, 1e-3)
             ends.append(m.value + sign * np.maximum(seen, saturated(z * z * first, room)))
         return Outcome(*ends)
 
 
-def _reach(z: Any, variance: Any, growth: Any, start: Any = 0.0) -> Any:
+def reach_of(z: Any, variance: Any, growth: Any, start: Any = 0.0) -> Any:
     """The distance d at which d² = z² (variance + growth × (d − start))."""
     half = z * z * growth / 2
     return half + np.sqrt(half**2 + z * z * (variance - growth * start))
@@ -118,9 +119,11 @@ class DifferenceTest(NamedTuple):
         for sign, step, blind in ((-1, m.down, m.blind_down), (1, m.up, m.blind_up)):
             skew = np.maximum(sign * m.skew, 0)
             growth, floor = allowance * np.maximum(skew, m.heavy * step / 2), allowance * step
-            reach = np.maximum(_reach(z, m.variance, growth), z * z * floor)
+            reach = np.maximum(reach_of(z, m.variance, growth), z * z * floor)
             to_zero = np.maximum(-sign * m.value, 0)
-            beyond = np.maximum(np.fmax(reach, _reach(z, m.variance, skew, to_zero)), z * z * blind)
+            beyond = np.maximum(
+                np.fmax(reach, reach_of(z, m.variance, skew, to_zero)), z * z * blind
+            )
             ends.append(m.value + sign * np.where(reach < to_zero, reach, beyond))
             shown.append(distance**2 / np.maximum(m.variance + growth * distance, floor * distance))
         return Outcome(ends[0], ends[1], scale.p(np.sqrt(np.where(m.value > null, *shown))))

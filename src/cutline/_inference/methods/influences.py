@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cutline._inference.methods.moments import Linearised, Moments, Support, moments
+from cutline._inference.methods.hypotheses import reach_of
+from cutline._inference.methods.moments import Linearised, Moments, Support, alone
 from cutline._inference.request import Request
 from cutline._inference.samples.design import ClassSizes, Design, Influences
 from cutline._inference.samples.ranked import ClassWeighting, Ranked
@@ -16,7 +17,7 @@ from cutline._inference.samples.tables import Tables
 from cutline._inference.samples.unseen import OPTIMISM_FACTOR, Steps, typical_move
 from cutline._kernels.counting import tally
 from cutline._kernels.threads import in_turn
-from cutline._metrics.levels import POSITIVE, Cell
+from cutline._metrics.levels import POSITIVE, Cell, Counts
 from cutline._metrics.metric import CountMetric, RiskMetric, RowMetric, ScoreMetric, mean_terms
 from cutline._metrics.noise import gradient
 from cutline._metrics.outcomes import Action
@@ -56,6 +57,51 @@ def of_costs(sample: Sample, actions: Array, weighting: ClassWeighting) -> Linea
     typical = typical_move(tally(cell, total * moves, 4), tally(cell, square * moves**2, 4))
     steps = Steps.of(np.array([typical[2:].max(), typical.max()]), value, (0.0, np.inf))
     return Linearised(value, 0.0, steps, Support.of(design), influence)
+
+
+def of_table(
+    design: Design, metric: CountMetric, weighting: ClassWeighting, cell: Array, flip: int = 1
+) -> Linearised:
+    """From each entry's `Cell`, for strata, which a table's four totals cannot show. Another label
+    would move an entry to the cell that differs from its own in the bit `flip`."""
+    total, square = (np.bincount(cell, weights, 4) for weights in (design.total, design.square))
+    count = np.ones(len(cell)) if design.count is None else design.count
+    weights = 1.0 if design.row_weights is None else design.row_weights
+
+    def formula(cells: Array) -> Any:
+        return metric.binary(*weighting.counts(Counts(*cells)))
+
+    # A row that another model answers otherwise is likely to weigh what a flagged one does.
+    unit = square[:2].sum() / total[:2].sum() if total[:2].any() else square.sum() / total.sum()
+    value, slopes = float(formula(total)), gradient(formula, total, unit)
+    answer = unit * np.abs(slopes[:2] - slopes[2:])[total[:2] + total[2:] > 0].max()
+    flipped = (slopes[cell ^ flip] - slopes[cell]) * weights
+    moves = np.maximum([-flipped, flipped], 0)
+    moves = np.maximum(typical_move(moves @ count, moves**2 @ count), answer)
+    # Where the strata foretell which model is right, a row against them moves a difference twice.
+    assert design.strata is not None
+    between = answer * (1 + design.strata.unlabelled.max())
+    # A heavy row is too much of its cell for a slope to say what the value is without it.
+    left = np.maximum(total[:, None] - weights * (cell == np.arange(4)[:, None]), 0)
+    deleted = (value - formula(left)) / weights
+    return Linearised(
+        value=value,
+        optimism=0.0,
+        steps=Steps.of(moves, value, metric.bounds),
+        support=Support.of(design),
+        influence=slopes[cell],
+        jackknife=np.where(np.isfinite(deleted), deleted, slopes[cell]),
+        between=Steps(between, between),
+    )
+
+
+def strata_effect(design: Design, found: Linearised, step: float, z: float) -> float:
+    """The factor on a table's variance. Strata take away some of what was seen, but nothing of what
+    unseen rows with this step would add."""
+    both = design.centred(found.influence, design), found.influence
+    within, plain = (design.spreads([influence])[0].jackknife[0] for influence in both)
+    unseen = step * reach_of(z, within, step)
+    return float(np.fmin((within + unseen) / (plain + unseen), 1))
 
 
 class Pooled:
@@ -158,6 +204,7 @@ def of_scores(
 
 
 def _of_losses(sample: Sample, metric: RowMetric, name: str) -> Linearised:
+    sample = sample.of_model(name)
     design, model, whole = sample.design, sample.outputs[name], sample.by_class.totals.sum()
     losses = sample.task.losses(metric, model)
     value, sums = float(np.average(losses, weights=design.total)), np.zeros((2, 2))
@@ -181,7 +228,7 @@ def _of_rankings(
     sample: Sample, name: str, metrics: Sequence[ScoreMetric], request: Request, last: str
 ) -> list[Linearised]:
     """The mean over views. Each view is ranked once, for all the metrics, and then let go."""
-    average = metrics[0].average
+    sample, average = sample.of_model(name), metrics[0].average
     if average in ("micro", "top") or not sample.task.per_class:
         (only,) = sample.rankings(name, average)
         # Slopes take twice the memory of their influences, so they go before any more are made.
@@ -193,7 +240,7 @@ def _of_rankings(
     def of_view(rank: Callable[[], Ranked]) -> list[tuple[Linearised, Moments, Array, ClassSizes]]:
         ranked = rank()
         found = [_of_ranking(ranked, metric, request, sample.design) for metric in metrics]
-        return [(v, moments(sample.design, [v])[0], ranked.side, ranked.by_class) for v in found]
+        return [(v, alone(sample.design, v), ranked.side, ranked.by_class) for v in found]
 
     for by_metric in in_turn(of_view, sample.rankers(name, average), sample.design.entries):
         for mean, found in zip(means, by_metric, strict=True):
@@ -249,7 +296,7 @@ class _MeanOverViews:
             plain = view.influence[:]
             self._influences[0] += plain * total if weighted else plain
             if view.jackknife is not None:
-                self._influences[1] += (view.jackknife - plain) * self._shares[-1]
+                self._influences[1] += (view.jackknife[:] - plain) * self._shares[-1]
             self._luck += (view.luck * self._shares[-1]) ** 2
             if weighted:
                 self._members += (positive := side == POSITIVE)
@@ -272,12 +319,7 @@ class _MeanOverViews:
             # A class's only unit has no influence on that class's value, yet without it the
             # class would drop out of the mean.
             moved = (views.value[k] - value) / max(whole - 1, 1)
-            weights = (
-                np.ones(len(entries))
-                if sample.design.total is None
-                else sample.design.total[entries]
-            )
-            jackknife[entries] += moved / weights.sum()
+            jackknife[entries] += moved / sample.design.totals[entries].sum()
             optimism -= moved
         moves = np.array([views.down, views.up, views.blind_down, views.blind_up]) * shares / whole
         moves = typical_move(moves.sum(axis=1), (moves**2).sum(axis=1))

@@ -45,7 +45,7 @@ class Linearised(NamedTuple):
     steps: Steps
     support: Support
     influence: Influences
-    jackknife: Array | None = None
+    jackknife: Influences | None = None
     """The same from deleting a row, where a class is so small that this differs."""
     views: "Moments | None" = None
     """Of each view's own value, if this is their mean."""
@@ -57,6 +57,16 @@ class Linearised(NamedTuple):
     """How far an unseen row may outweigh the others, from 0 to 1."""
     model_se: float = np.nan
     """A regression's own, where a textbook would use it."""
+    between: Steps | None = None
+    """Its steps in a difference, where those are not its own."""
+
+    def centred(self, own: Design, shared: Design) -> "Linearised":
+        """Within any strata of the model's own design."""
+        if own.strata is None:
+            return self
+        tested = self.influence if self.jackknife is None else self.jackknife
+        influence = own.centred(self.influence, shared, for_se=True)
+        return self._replace(influence=influence, jackknife=own.centred(tested, shared))
 
 
 class Moments(NamedTuple):
@@ -79,6 +89,10 @@ class Moments(NamedTuple):
     model_se: Array
     uneven: Array
     survey_degrees: Array
+
+
+def alone(design: Design, found: Linearised) -> Moments:
+    return moments(design, [found.centred(design, design)])[0]
 
 
 def moments(
@@ -120,6 +134,8 @@ def moments(
     # What an unseen row, or luck, does to both models cancels as much as the seen rows' effects do.
     # Of a smooth metric's luck, half is enough for a difference. Set by simulation.
     a, b = pairs
+    if all(f.between is not None for f in found):
+        down, up = blind_down, blind_up = np.array([f.between for f in found]).T
     left = np.fmin(spreads[1].variance / (spreads[0].variance[a] + spreads[0].variance[b]), 1)
     share = np.where(smooth[a] * smooth[b], np.sqrt(left), 1)
     return singles, made(

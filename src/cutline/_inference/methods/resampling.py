@@ -5,7 +5,7 @@ bundles. With no more units than bundles each is alone in its own: the ordinary 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -126,6 +126,48 @@ class Bundles:
         return _Tally(cell.ravel(), bundle, weights, steady)
 
 
+class _Rescaled(Totals):
+    """Tallied by cell and stratum, so that each stratum can be brought back towards its size."""
+
+    def __init__(self, parts: Totals, places: Array, scales: Callable[[Array], Array], size: int):
+        self._parts, self._scales, self._size = parts, scales, size
+        self._cell, self._stratum = places
+
+    def __call__(self, draws: Array) -> Array:
+        parts = self._parts(draws) * self._scales(draws)[:, self._stratum]
+        cells, starts = np.unique(self._cell, return_index=True)
+        totals = np.zeros((draws.shape[1], self._size))
+        totals[:, cells] = np.add.reduceat(parts, starts, axis=1)
+        return totals
+
+
+class InStrata:
+    """In the place of `Bundles`: its resamples, weighted as one model's strata would have them."""
+
+    def __init__(self, bundles: Bundles, own: Design, shared: Design):
+        assert own.strata is not None
+        self._bundles, self._strata, self.cuts = bundles, own.strata, bundles.cuts
+        self._factor = own.totals / shared.totals
+        count = len(own.strata.unlabelled)
+        self._drawn = bundles.tally(own.strata.code, count, self._factor)
+        self._sizes = np.bincount(own.strata.code, own.total, count)
+
+    def _scales(self, draws: Array) -> Array:
+        """A stratum's size is left to vary as much as the pool's own would."""
+        drawn = self._drawn(draws)
+        ratio = self._sizes / np.where(drawn > 0, drawn, 1)
+        return np.asarray(ratio ** (1 - np.sqrt(1 - self._strata.unlabelled)))
+
+    def tally(self, cell: Array, size: int, factor: Array | None = None) -> Totals:
+        count = len(self._sizes)
+        places, index = np.unique(
+            cell.astype(np.int64) * count + self._strata.code, return_inverse=True
+        )
+        factor = combined_weights(self._factor, factor)
+        parts = self._bundles.tally(index.reshape(cell.shape), len(places), factor)
+        return _Rescaled(parts, np.array(np.divmod(places, count)), self._scales, size)
+
+
 class _Remainder(Totals):
     def __init__(self, slices: Array, cells: Array, totals: Array, size: int):
         self._filled, self._whole = (slices, cells, totals), np.bincount(cells, totals, size)
@@ -216,6 +258,10 @@ def _hashes(sample: Sample, keys: Iterable[Array]) -> Array:
     for key in keys:
         mix(key)
         del key
+    for own in (
+        (design, *map(sample.designs.__getitem__, sorted(sample.designs))) if design.strata else ()
+    ):
+        mix(np.asarray(own.strata and own.strata.code))
     if design.total is not None and not design.simple:
         weights = design.total if design.count is None else design.total / design.count
         # Rounded, so that dividing by a frequency cannot move a row.

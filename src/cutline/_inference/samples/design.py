@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cutline._inference.contrast import NO_PAIRS, Pairs
+from cutline._inference.samples.strata import Centred, Strata
 from cutline._kernels import level_loops
 from cutline._kernels.counting import count_pairs, tally
 from cutline._kernels.threads import by_parts
@@ -85,6 +86,7 @@ class Design:
     """Numbered from 0, with no gaps."""
     deletion: Any = 1.0
     """The factor on each cluster's influence that its leverage calls for. 1 for equal ones."""
+    strata: Strata | None = None
 
     @classmethod
     def of(
@@ -103,6 +105,17 @@ class Design:
     def square(self) -> Array | None:
         return self.count if self.weights is None else self.weights.square
 
+    @property
+    def totals(self) -> Array:
+        """`total`, written out for every entry."""
+        return np.ones(self.entries) if self.total is None else self.total
+
+    def repeated(self, times: int) -> "Design":
+        """The entries so many times over. An entry's copies are in one cluster."""
+        entries = np.tile(np.arange(self.entries, dtype=np.int32), times)
+        design = self.take(entries)
+        return replace(design, cluster=entries) if design.cluster is None else design
+
     def take(self, entries: Array) -> "Design":
         cluster = self.cluster
         return Design(
@@ -110,6 +123,7 @@ class Design:
             None if self.count is None else self.count[entries],
             self.weights and Weights(*(each[entries] for each in self.weights)),
             None if cluster is None else np.unique(cluster[entries], return_inverse=True)[1],
+            strata=self.strata and self.strata.take(entries),
         )
 
     def reweighted(self, factor: Array) -> "Design":
@@ -125,7 +139,7 @@ class Design:
     @cached_property
     def simple(self) -> bool:
         """Whether the rows are independent and weigh the same, so that exact methods apply."""
-        return self.cluster is None and self.equal_weights
+        return self.cluster is None and self.strata is None and self.equal_weights
 
     @cached_property
     def equal_weights(self) -> bool:
@@ -148,12 +162,21 @@ class Design:
     @property
     def survey_degrees(self) -> float:
         """Student's, as a survey has them. Plain rows take the normal distribution."""
-        return np.inf if self.simple else self.units - 1.0
+        strata = 1 if self.strata is None else len(np.unique(self.strata.code))
+        return np.inf if self.simple else max(self.units - strata, 1.0)
 
     @property
     def sample_correction(self) -> float:
         """The factor on influences that makes their squares add up to an unbiased variance."""
-        return float((self.units / max(self.units - 1, 1)) ** 0.5)
+        return 1.0 if self.strata else float((self.units / max(self.units - 1, 1)) ** 0.5)
+
+    def centred(self, influence: Influences, shared: "Design", for_se: bool = False) -> Influences:
+        """Within any strata, and for the weights of a design that several models share."""
+        if self.strata is None:
+            return influence
+        total, count = self.totals, 1.0 if self.count is None else self.count
+        found = self.strata.centred(influence[:], total, count, self.cluster, for_se)
+        return replace(found, by_entry=found[:] * (total / shared.totals))
 
     def by_class(self, classes: Array, size: int) -> ClassSizes:
         """From a code for each entry's class."""
@@ -174,7 +197,7 @@ class Design:
         if self.cluster is None:
             return self
         totals = tally(classes, self.total, size)
-        weights = np.ones(self.entries) if self.total is None else self.total
+        weights = self.totals
         of_class = np.bincount(self.cluster, weights / totals[classes]) / np.count_nonzero(totals)
         share = np.maximum(np.bincount(self.cluster, weights) / totals.sum(), of_class)
         # Deleting a cluster moves a mean by its influence over the share that is left.
@@ -206,6 +229,8 @@ class Design:
         """Each statistic's influences, summed in each cluster."""
         assert self.cluster is not None
         scale = 1 if self.total is None else self.total
+        if all(isinstance(each, Centred) for each in influences):
+            return np.array([each.by_cluster for each in influences if isinstance(each, Centred)])
         return np.array([np.bincount(self.cluster, each[:] * scale) for each in influences])
 
     def apart(self, influences: Sequence[Influences]) -> Array:
@@ -265,7 +290,8 @@ class Design:
         if self.cluster is None:
             return sums
         x = self.by_cluster(influences)
-        deleted = x * self.deletion
+        deleted = x.copy()
+        deleted[:, : self.units] *= self.deletion
         return np.concatenate([sums, [x @ x.T, deleted @ deleted.T]])
 
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cutline._data.rows import Output, Rows
+from cutline._data.slicing import Slices
 from cutline._inference.samples.design import ClassSizes, Design
 from cutline._inference.samples.ranked import Ranked
 from cutline._kernels.threads import in_turn
@@ -29,6 +30,8 @@ class Sample:
     """For a model whose scores are the lowest of their bins: the highest, from the top down."""
     amounts: Sequence[Array] = ()
     """What an error on one of each entry's rows costs, and what its review does."""
+    designs: Mapping[str, Design] = field(default_factory=dict)
+    """Under a judge, each model has strata of its own, and so its own weights."""
 
     @classmethod
     def of(cls, task: Task, design: Design, models: Mapping[str, Output]) -> "Sample":
@@ -41,14 +44,28 @@ class Sample:
             for name, each in self.tops.items()
         }
         part = Sample.of(self.task.take(entries), self.design.take(entries), models)
-        return replace(part, tops=tops, amounts=[amount[entries] for amount in self.amounts])
+        designs = {
+            name: design.take(entries).with_leverage(*part.task.classes)
+            for name, design in self.designs.items()
+        }
+        amounts = [amount[entries] for amount in self.amounts]
+        return replace(part, tops=tops, amounts=amounts, designs=designs)
+
+    def of_model(self, name: str) -> "Sample":
+        """With the design that this model is measured under."""
+        return self._own[name] if self.designs else self
+
+    @cached_property
+    def _own(self) -> dict[str, "Sample"]:
+        return {
+            name: replace(self, design=self.designs[name], outputs={name: output}, designs={})
+            for name, output in self.outputs.items()
+        }
 
     def stacked(self, runs: Sequence[str]) -> "Sample":
         """The entries once for each of these runs, as one model with the first one's name."""
         entries = np.tile(np.arange(self.design.entries), len(runs))
-        design = self.design.take(entries)
-        if design.cluster is None:
-            design = replace(design, cluster=entries.astype(np.int32))
+        design = self.design.repeated(len(runs))
         scores = np.concatenate([np.asarray(self.outputs[run].scores) for run in runs], axis=-1)
         whole = Sample.of(self.task.take(entries), design, {runs[0]: Output(scores, None)})
         return replace(whole, amounts=[amount[entries] for amount in self.amounts])
@@ -63,7 +80,8 @@ class Sample:
 
     def ranked(self, name: str, view: int = 0) -> Ranked:
         """Kept where it has a threshold. Other views are many, and are ranked one at a time."""
-        return self._kept[name][view] if self.task.thresholded else self._rank(name, view)
+        own = self.of_model(name)
+        return own._kept[name][view] if self.task.thresholded else own._rank(name, view)
 
     def _rank(self, name: str, view: int) -> Ranked:
         scores = self.task.view(self.outputs[name], view)
@@ -83,7 +101,7 @@ class Sample:
 
     def rankers(self, name: str, average: str | None = None) -> Iterator[Callable[[], Ranked]]:
         """The same, each still to be made."""
-        numbers, design = range(len(self.task.view_labels)), self.design
+        numbers, design = range(len(self.task.view_labels)), self.of_model(name).design
         views = (self.task.view(self.outputs[name], k) for k in numbers)
         if average == "micro":
             stacked = design.take(np.tile(np.arange(design.entries), len(numbers)))
@@ -95,7 +113,7 @@ class Sample:
             yield partial(Ranked.of, design, View(wrong, scores.max(axis=0)))
         elif average == "ovo":
             # The mean over pairs is one against the rest, with all classes weighing alike.
-            balanced = design.reweighted(self.class_balance)
+            balanced = design.reweighted(self.of_model(name).class_balance)
             yield from (partial(Ranked.of, balanced, view) for view in views)
         else:
             yield from (partial(self.ranked, name, k) for k in numbers)
@@ -117,7 +135,7 @@ class Group(NamedTuple):
     """What its clusters are numbered among those of all the rows."""
 
     def holding(self, name: str) -> Sample:
-        return next(sample for sample in self.samples if name in sample.outputs)
+        return next(sample for sample in self.samples if name in sample.outputs).of_model(name)
 
 
 class Source(Protocol):
@@ -141,14 +159,19 @@ class InMemory:
 
     def groups(self, thresholds: Thresholds) -> Iterator[Group]:
         yield self.overall
-        for codes, *_ in self.data.by.values():
-            # The limit on slices fits 16 bits, which NumPy sorts by radix.
-            order = codes.astype(np.uint16).argsort(kind="stable")
-            for rows in np.split(order, np.bincount(codes).cumsum()[:-1]):
+        for column in self.data.by.values():
+            for rows in rows_of(column):
                 yield part(self.overall.samples, [rows])
 
     def sliced(self, by: str) -> list[tuple[Sample, Array]]:
         return [(self.overall.samples[0], self.data.by[by].codes)]
+
+
+def rows_of(column: Slices) -> list[Array]:
+    """Each slice's."""
+    # The limit on slices fits 16 bits, which NumPy sorts by radix.
+    order = column.codes.astype(np.uint16).argsort(kind="stable")
+    return np.split(order, np.bincount(column.codes).cumsum()[:-1])
 
 
 def part(samples: Sequence[Sample], entries: Sequence[Array]) -> Group:

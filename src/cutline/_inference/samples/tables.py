@@ -45,7 +45,8 @@ def by_side(cells: Array) -> Array:
 
 
 def side_weight_ratio(design: Design, side: Array) -> float:
-    if design.weights is None or (weights := design.row_weights) is None:
+    """In strata, an unseen row weighs what its stratum does, whatever its class."""
+    if design.strata or design.weights is None or (weights := design.row_weights) is None:
         return 1.0
     lightest = [weights.min(where=side == k, initial=np.inf) for k in (POSITIVE, NEGATIVE)]
     return float(weight_ratio(np.array(lightest), *(tally(side, w, 2) for w in design.weights)))
@@ -123,7 +124,7 @@ def view_tables(design: Design, outcomes: Array, views: int) -> Tables:
     square = total if design.weights is None else sums(design.square)
     cross = None if design.cluster is None else _view_cross(design, outcomes, views)
     ratio = np.ones(views)
-    if (weights := design.row_weights) is not None:
+    if design.strata is None and (weights := design.row_weights) is not None:
         lightest = _lightest(weights, outcomes, views)
         ratio = weight_ratio(lightest, by_side(total), by_side(square))
     units, degrees = np.full(views, design.units), np.full(views, design.survey_degrees)

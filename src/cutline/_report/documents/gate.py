@@ -49,7 +49,10 @@ def check_blocks(result: Evaluation | Gated, most: int, named: Namer, title: str
         ["check", *(claim(result, check, named) for check in checks)],
         ["where", *places],
         [f"estimate ({percent(result.level)} interval)", *(shown(c.estimate) for c in checks)],
-        ["rows needed", *map(_rows_needed, checks)],
+        [
+            "labels needed" if result.labelled or "strata" in result.options else "rows needed",
+            *map(_rows_needed, checks),
+        ],
     ]
     yield Table(from_columns(columns), title, keys=3)
     if len(every) > len(checks):

@@ -72,12 +72,12 @@ def _sections(result: Evaluation) -> Document:
         yield from _risks(gallery, scored)
     if scored:
         yield Section("Curves and the threshold", _curves(gallery), "curves")
-    if result.per_class:
+    if result.per_class and result.labels:
         yield Section("Labels", [_charts(partial(estimates.by_label, result))], "labels")
         what = "label by label" if result.task == "multilabel" else "class by class"
         for k, name in enumerate(result.order[:_SIDE_BY_SIDE], 1):
             yield Section(f"{name}, {what}", _classes(tables, name), f"classes-{k}")
-    else:
+    elif not result.per_class:
         runs = _first_runs(result, _SIDE_BY_SIDE, scored=False)
         matrices = _charts(*(partial(estimates.confusion, result, run) for run in runs))
         yield Section("Predicted labels", [matrices], "matrices")

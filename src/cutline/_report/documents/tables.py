@@ -15,14 +15,14 @@ from cutline._report.blocks import Rows
 from cutline._report.names import Namer, namer
 from cutline._report.picks import IN_ORDER, required_metrics
 from cutline._report.words import amount, answer, averaged, figure, p_text, percent, plural, shown
-from cutline._report.words.findings import rule_text
+from cutline._report.words.findings import label_notes, rule_text
 
 _RISKS = 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5
 
 
 def describe_rows(result: Evaluation) -> str:
     """What was evaluated, and how to read the table of models."""
-    text, models = population(result), result.models.values()
+    text, models = " ".join([population(result), *label_notes(result)]), result.models.values()
     if any(model.runs for model in models):
         text += " Those of a mean over runs include the variation between runs."
     if result.macro:
@@ -39,19 +39,23 @@ def describe_rows(result: Evaluation) -> str:
 
 def population(result: Evaluation) -> str:
     """What was evaluated, how its rows were counted, and what the brackets are."""
-    text = plural(result.rows, "weighted row" if result.weighted else "row")
+    weighted = "weights" in result.options
+    text = plural(result.rows, "weighted row" if weighted else "row")
+    if result.labelled is not None:
+        text += f", {result.labelled:,} of them labelled"
     if result.clusters is not None:
         text += f" in {result.clusters:,} clusters"
     text += ", predicted out-of-fold" * result.plan.cross_validated
-    if result.prevalence is None:
+    if result.prevalence is not None:
+        text += f", {percent(result.prevalence)} positive ({quoted(result.positive)})"
+        if weighted:
+            share = result.positive_rows / (result.labelled or result.rows)
+            text += f" by weight and {percent(share)} by rows"
+    elif result.labels:
         what = "labels" if result.task == "multilabel" else "classes"
         cells = next(iter(result.runs.values())).cells
         true = {truth for truth, _, _ in cells} if cells else result.labels
         text += f", with {len(true):,} {what}"
-    else:
-        text += f", {percent(result.prevalence)} positive ({quoted(result.positive)})"
-        if result.weighted:
-            text += f" by weight and {percent(result.positive_rows / result.rows)} by rows"
     if result.assumed_prevalence is not None:
         text += f". Metrics assume {percent(result.assumed_prevalence)}; counts are as observed"
     return f"{text}. In brackets are {percent(result.level)} intervals."
@@ -218,7 +222,9 @@ class Tables(NamedTuple):
         if len({piece.by for piece in slices}) > 1:
             names = ["slice", *(f"{self.named(s.by)}: {self.named(s.value)}" for s in slices)]
         shares = ("" if s.prevalence is None else percent(s.prevalence) for s in slices)
-        columns = [names, ["rows", *(f"{piece.rows:,}" for piece in slices)], ["positive", *shares]]
+        columns = [names, ["rows", *(f"{piece.rows:,}" for piece in slices)]]
+        columns.append(["labelled", *(f"{s.labelled:,}" if s.labelled else "" for s in slices)])
+        columns.append(["positive", *shares])
         columns += self._metrics([s.models[self.result.leader] for s in slices], metrics, intervals)
         return from_columns([*columns, ["", *("too small" if s.too_small else "" for s in slices)]])
 

@@ -83,6 +83,15 @@ def some_names(names: Sequence[str], most: int = 6) -> str:
     )
 
 
+def rows_to_settle(result: Evaluation) -> str:
+    """The verdict's `rows_needed` or, where labels are what is short, how many more."""
+    if not (needed := result.verdict.rows_needed):
+        return ""
+    if "strata" not in result.options and result.labelled is None:
+        return f"{needed:,} rows"
+    return f"{needed - (result.labelled or result.rows):,} more labels ({needed:,} in all)"
+
+
 def averaged(result: Evaluation | Gated, metric: str) -> str:
     """A metric's name, which says so where it is the plain mean over the classes."""
     return f"macro {metric}" if metric in result.macro else metric

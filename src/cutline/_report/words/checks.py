@@ -45,9 +45,10 @@ def gate_sentences(gate: Gated) -> str:
     tally = Counter(check.outcome for check in gate.checks)
     counts = ", ".join(f"{tally[outcome]:,} {outcome}" for outcome in OUTCOMES if tally[outcome])
     against = "" if gate.baseline is None else f" against {gate.baseline}"
+    labelled = "" if gate.labelled is None else f", of which {gate.labelled:,} are labelled"
     return (
-        f"Checked {gate.candidate}{against} on {gate.rows:,} rows. {_OF_GATE[gate.outcome]} "
-        f"Of {plural(len(gate.checks), 'check')}: {counts}."
+        f"Checked {gate.candidate}{against} on {gate.rows:,} rows{labelled}. "
+        f"{_OF_GATE[gate.outcome]} Of {plural(len(gate.checks), 'check')}: {counts}."
     )
 
 

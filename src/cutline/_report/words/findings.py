@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.findings.models import of_judge
 from cutline._analysis.findings.slices import weak_slices
 from cutline._analysis.records import Comparison, Finding
 from cutline._analysis.slices.weak import MISSABLE_SHARE
@@ -17,6 +18,7 @@ from cutline._report.words import (
     interval,
     p_text,
     percent,
+    plural,
     reference_name,
     shown,
     some_names,
@@ -70,6 +72,13 @@ def sentence(result: Evaluation, finding: Finding) -> str:
             when = "" if finding.kind == "guarantee" else " in large samples"
             confidence = f"{percent(result.level)} confidence{when}"
             return f"At {where}, {model} will give {needs} on future rows, with {confidence}."
+        case "labels_worth":
+            return _worths(result, [finding])
+        case "judge":
+            return f"Against the labels, the judge has accuracy {estimate}."
+        case "judge_alone":
+            lead = f"say that {model} has" if model == result.leader else f"put {model} first, at"
+            return f"The judge alone would {lead} {metric} {figure(value)}; it has {estimate}."
         case "net_benefit":
             beats = f"{model} beats both treating all and treating none at"
             if not value["ahead"]:
@@ -131,6 +140,7 @@ def sentence(result: Evaluation, finding: Finding) -> str:
 def sentences(result: Evaluation, findings: Iterable[Finding]) -> list[str]:
     """For a reader. Neighbours on one topic share a sentence."""
     shared = {"miscalibration": _miscalibration, "gap": _gaps} | dict.fromkeys(_DOUBTS, _shortfalls)
+    shared["labels_worth"] = _worths
     texts = []
     for (words, *_), group in groupby(
         findings, lambda f: (shared.get(f.kind), f.model, f.by, f._limit)
@@ -138,6 +148,24 @@ def sentences(result: Evaluation, findings: Iterable[Finding]) -> list[str]:
         alike = list(group)
         texts += [words(result, alike)] if words else [sentence(result, one) for one in alike]
     return texts
+
+
+def _worths(result: Evaluation, worths: Sequence[Finding]) -> str:
+    first, *others = (f"{w.value:,}{{}} for {averaged(result, w.metric or '')}" for w in worths)
+    figures = joined([first.format(" labels"), *(text.format("") for text in others)])
+    labels = plural(result.labelled or result.rows, "label")
+    return (
+        f"{labels} and the {'strata' if result.judge is None else 'judge'} are worth about "
+        f"{figures}, against labels drawn at random and used alone."
+    )
+
+
+def label_notes(result: Evaluation) -> list[str]:
+    """What few labels were worth, and what to make of a judge."""
+    worths = (finding for finding in result.conclusions if finding.kind == "labels_worth")
+    return list(
+        filter(None, [*sentences(result, worths), " ".join(sentences(result, of_judge(result)))])
+    )
 
 
 def _value(finding: Finding) -> str:

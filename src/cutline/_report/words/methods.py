@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cutline._analysis.evaluation import Evaluation
+from cutline._data.columns import WEIGHT, as_list
 from cutline._errors import joined
 from cutline._inference.contrast import NONE
 from cutline._inference.request import PLAIN_INTERVALS
@@ -47,8 +48,10 @@ def _rows(result: Evaluation) -> Iterator[str]:
     yield f"We evaluated {result.rows:,} rows with cutline {VERSION}."
     if result.dropped:
         yield f"Another {result.dropped:,} had a missing value and were left out for all models."
-    if result.weighted:
+    if "weights" in result.options:
         yield "Estimates are weighted, and the weights are treated as sampling weights."
+    if result.labelled is not None or "strata" in result.options:
+        yield from _labelling(result)
     if result.assumed_prevalence is not None:
         share = percent(result.assumed_prevalence)
         yield f"The classes were reweighted to a prevalence of {share}."
@@ -56,6 +59,25 @@ def _rows(result: Evaluation) -> Iterator[str]:
         yield "A macro average is the plain mean over the classes, each against the rest."
     if result.binned:
         yield "Scores were counted in bins, and each interval includes the most that can add."
+
+
+def _labelling(result: Evaluation) -> Iterator[str]:
+    strata = ", ".join(as_list(result.options.get("strata")))
+    some = f"{result.labelled:,} rows had a label, and were" if result.labelled else "The rows were"
+    yield f"{some} taken as a random sample{strata and f' within the strata of {strata}'}."
+    if result.judge is not None and result.labelled:
+        yield (
+            "For each model, the rows were post-stratified by a judge's verdict and the model's "
+            "output, so the judge lowers the variance without being taken for the truth."
+        )
+    yield (
+        "Labelled rows were weighted to their strata's sizes, and variances are within strata"
+        + (", as in R's survey package." if _surveyed(result) else ", plus that of the sizes.")
+    )
+
+
+def _surveyed(result: Evaluation) -> bool:
+    return result.labelled is None and result.options.get("weights") != WEIGHT
 
 
 def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
@@ -212,8 +234,10 @@ def _textbook(result: Evaluation, cite: Cite) -> Iterator[str]:
     if any(name.startswith("calibration_") for name in set(table.metric)):
         fit = "survey::svyglm" if survey or result.assumed_prevalence else "glm"
         yield f"One model's calibration slope and intercept have the standard errors of {fit}."
-    if survey:
-        units = "rows" if result.clusters is None else "clusters"
+    units = "rows" if result.clusters is None else "clusters"
+    if result.labelled is not None or "strata" in result.options:
+        yield f"Margins use Student's t, on the labelled {units} less the strata."
+    elif survey:
         yield (
             "Standard errors are linearised as in R's survey package, for one stratum with no "
             "finite-population correction, and rates are as svyciprop gives them. Margins use "

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings.models import Cases, band_cases, cases, prevalence, round_number
 from cutline._analysis.records import ModelResult
-from cutline._report.words import averaged, interval, percent, some_names
+from cutline._report.words import averaged, interval, percent, rows_to_settle, some_names
 
 _MEANINGS = {
     "roc_auc": "the chance that a positive case scores above a negative one: 0.5 is a coin toss",
@@ -32,6 +32,7 @@ _MEANINGS = {
     "lr_neg": "what a negative result multiplies the odds by",
 }
 _MEANINGS |= {"sensitivity": _MEANINGS["recall"], "ppv": _MEANINGS["precision"]}
+_ONE_ANSWER = "multiclass", "correct"
 
 
 class Card(NamedTuple):
@@ -69,7 +70,7 @@ def _standing(result: Evaluation, model: ModelResult, counted: Cases | None) -> 
     if model.review is not None:
         return f"leaves {percent(model.review.share.value)} of the cases for review"
     share = "none" if math.isnan(counted.recall) else percent(counted.recall)
-    if result.task == "multiclass":
+    if result.task in _ONE_ANSWER:
         return f"gets {share} of the cases right"
     return f"finds {share} of the {'labels' if result.per_class else 'positives'}"
 
@@ -105,8 +106,8 @@ def _in_cases(
             [Card("Sent to review", f"{held + waiting:,} of {total:,}", "cases.")],
         )
     tp, fp, positives, _, expected = counted
-    if result.task == "multiclass":
-        card = Card("Right", f"{tp:,} of {total:,}", "cases get their true class.")
+    if result.task in _ONE_ANSWER:
+        card = Card("Right", f"{tp:,} of {total:,}", "cases get the right answer.")
         return f"Of {total:,} cases, it gets {tp:,} right and {total - tp:,} wrong.", [card]
     found_of = f"{tp:,} of the {positives:,} positives"
     if result.per_class:
@@ -143,7 +144,7 @@ def _sureness(result: Evaluation) -> Card:
     if rivals := verdict.contenders[1:]:
         aside = f"The data cannot rule out {some_names(rivals, 3)}."
         if verdict.rows_needed:
-            aside += f" It would take about {verdict.rows_needed:,} rows."
+            aside += f" It would take about {rows_to_settle(result)}."
         return Card("How sure", "Undecided", aside)
     if len(result.models) > 1:
         return Card(
@@ -151,4 +152,5 @@ def _sureness(result: Evaluation) -> Card:
         )
     metric = averaged(result, verdict.metric)
     aside = f"With {confidence}, {metric} lies from {interval(result.best_estimate)}."
-    return Card("Measured on", f"{result.rows:,} cases", aside)
+    cases = f"{result.labelled:,} labelled cases" if result.labelled else f"{result.rows:,} cases"
+    return Card("Measured on", cases, aside)

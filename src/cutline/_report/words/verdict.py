@@ -10,7 +10,15 @@ from cutline._analysis.verdict import Standing
 from cutline._errors import joined, listing
 from cutline._inference.estimates import wants_bins
 from cutline._policy.plan import Plan
-from cutline._report.words import averaged, figure, interval, p_text, percent, some_names
+from cutline._report.words import (
+    averaged,
+    figure,
+    interval,
+    p_text,
+    percent,
+    rows_to_settle,
+    some_names,
+)
 from cutline._report.words.checks import confirmation_sentence
 from cutline._report.words.findings import sentence, sentences
 
@@ -134,7 +142,7 @@ def _expectation(result: Evaluation, model: ModelResult) -> str:
         scope = f" for all the {'labels' if every else 'other labels'} at once"
     sure = f"{joined(guarantee.value)} guaranteed{scope} with {percent(plan.level)} confidence"
     if guarantee.kind == "asymptotic_guarantee":
-        sure += ", asymptotically (for weights, clusters or folds)"
+        sure += ", asymptotically (for weights, strata, clusters or folds)"
     return f"on new rows, expect {values}, with {sure}" if values else f"on new rows, it has {sure}"
 
 
@@ -157,13 +165,15 @@ def _how_sure(result: Evaluation, standing: Standing) -> str:
         lead = f"{second} does better on these rows, but only as they chose its thresholds"
     if not rivals:
         return f"{lead}, which is more than chance."
-    needed = {"runs of each": standing.runs_needed, "rows": verdict.rows_needed}
+    runs = f"{standing.runs_needed:,} runs of each" if standing.runs_needed else ""
     if any(wants_bins(standing.leads[name]) for name in rivals):
         lead += ", and the bins add to that doubt, so use more of them"
-    elif more := [f"{number:,} {what}" for what, number in needed.items() if number]:
+    elif more := list(filter(None, [runs, rows_to_settle(result)])):
         lead += f", and about {' or '.join(more)} would show such a lead"
     elif gap.se_runs is not None:
         lead += ", and to show such a lead would take both more runs and more rows"
+    elif standing.verdict.rows_needed:
+        lead += ", and even with every row labelled, such a lead would probably not show"
     return f"The data cannot rule out {some_names(rivals)}: {lead}."
 
 

@@ -1,0 +1,181 @@
+"""Rows of which only some have a label: those that do, weighted to stand for the rest."""
+
+import math
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline._columns.labels import Labels, tidy
+from cutline._columns.sources import Source
+from cutline._columns.text import folded, match_label
+from cutline._data.checking.classes import Classes, as_answers, check_probabilities
+from cutline._data.columns import JUDGE_ARGUMENTS, STRATUM, WEIGHT, Chunk, Key
+from cutline._data.rows import Labelling, Output, Rows, Verdicts, combined_weights
+from cutline._data.slicing import Slices
+from cutline._data.spec import Spec
+from cutline._errors import InputError, listing, option, quoted
+from cutline._kernels.counting import first_highest, stacked
+from cutline._types import Array
+
+
+def sample_columns(source: Source | None, spec: Spec) -> dict[str, Any]:
+    """The options that the columns of `cutline.sample` give, unless the user has."""
+    columns = {"strata": STRATUM, "weights": WEIGHT}
+    unset = (name for name in columns if not spec.gives(name))
+    return {name: columns[name] for name in unset if source and source.has(columns[name])}
+
+
+def judged(chunk: Chunk, classes: Classes) -> dict[str, Verdicts]:
+    """By model or, for a judge of the truth, under the name ""."""
+    by_name: dict[str, list[Key]] = {}
+    for key in chunk.keys_for(*JUDGE_ARGUMENTS):
+        by_name.setdefault(key.model, []).append(key)
+    return {name: _verdicts(chunk, keys, classes) for name, keys in by_name.items()}
+
+
+def _verdicts(chunk: Chunk, keys: list[Key], classes: Classes) -> Verdicts:
+    column, origin = chunk.columns[keys[0]], chunk.origins[keys[0]]
+    if isinstance(column, Labels):
+        spelled = [v if v is None else match_label(v, classes.labels) for v in column.values]
+        answers = as_answers(tidy(column.codes, spelled), classes.labels)
+        numbers = [value for value in column.values if value is not None]
+        shares = all(not isinstance(value, str) and 0 <= value <= 1 for value in numbers)
+        if shares and classes.positive is not None and set(numbers) - set(classes.labels):
+            return _of_probability(np.array(column.values, float)[column.codes])
+        if answers.values == (None,):
+            raise InputError(
+                f"{origin.name} holds {listing(column.values, 4)}, but the labels are "
+                f"{listing(classes.labels)}. Write them the same way, or rename them as in "
+                f"{option('recode', {'OLD': 'NEW'})}."
+            )
+        codes = classes.codes(answers)
+        return Verdicts(np.where(codes == classes.no_answer, 0, codes), codes != classes.no_answer)
+    check_probabilities(chunk, keys)
+    by_class = {match_label(k.label, classes.labels): chunk.columns[k].floats() for k in keys}
+    if classes.positive is not None and {None, classes.positive} & by_class.keys():
+        return _of_probability(by_class.get(None, by_class.get(classes.positive)))
+    if lacking := [label for label in classes.labels if label not in by_class]:
+        raise InputError(
+            f"The judge has no probabilities for {listing(lacking)}. Give {option('judge')} a "
+            "column of labels, or the prefix of a column for each class."
+        )
+    matrix = stacked([by_class[label] for label in classes.labels])
+    given = np.asarray(~np.isnan(matrix).any(axis=0))
+    matrix = np.nan_to_num(matrix)
+    return Verdicts(first_highest(matrix), given, matrix.max(axis=0))
+
+
+def _of_probability(probability: Any) -> Verdicts:
+    positive = (probability >= 0.5).view(np.uint8)
+    return Verdicts(positive, ~np.isnan(probability), np.nan_to_num(probability))
+
+
+def as_judged(pool: Rows, verdicts: Mapping[str, Verdicts]) -> Rows:
+    """Under `correct` the judge stands in for the models' outputs, and otherwise for the truth."""
+    if not verdicts or "" in verdicts:
+        return pool
+    return replace(
+        pool, outputs={name: Output(None, 1 - verdicts[name].label) for name in pool.outputs}
+    )
+
+
+def standing_for(
+    data: Rows,
+    pool: Rows,
+    labelled: Array,
+    verdicts: Mapping[str, Verdicts],
+    spec: Spec,
+    unsampled: int,
+) -> Rows:
+    """The labelled rows, with the weights that make each stratum as large as it is in the pool."""
+    strata = pool.strata or Slices(np.zeros(len(labelled), np.int32), ("",))
+    code, ones = strata.codes.astype(np.intp), np.ones(len(labelled))
+    count = ones if pool.frequency is None else pool.frequency
+    total: Any = combined_weights(pool.weights, count)
+    rows, labels = np.bincount(code, count), np.bincount(code, count * labelled)
+    _check_strata(strata, rows, labels)
+    counted = isinstance(spec.weights, str) and folded(spec.weights) == WEIGHT
+    survey = pool.weights is not None and bool(labelled.all()) and not counted
+    cases = rows
+    if pool.weights is not None and (counted or survey):
+        # Weights that were scaled down still show that the pool was at least this large.
+        cases = np.bincount(code, total) / min(pool.weights.min(), 1)
+    labelling = Labelling(
+        pool=pool,
+        labelled=labelled,
+        stratum=code,
+        unlabelled=np.maximum(1 - labels / cases, 0),
+        whole=not (counted or labelled.all()),
+        survey=survey and pool.strata is not None,
+        verdicts={name: verdicts.get("") or verdicts[name] for name in data.outputs if verdicts},
+        rows=int(rows.sum()) + unsampled,
+    )
+    weights = data.weights
+    if not labelled.all():
+        factor = np.bincount(code, total) / np.bincount(code, total * labelled)
+        weights = combined_weights(weights, factor[code[labelled]])
+    if pool.strata is None and not labelling.whole:
+        labelling = labelling._replace(unlabelled=np.zeros(1))
+    clusters = pool.clusters
+    if clusters is not None:
+        clusters = np.unique(clusters[labelled], return_inverse=True)[1].astype(np.int32)
+    by = {name: _labelled_first(column, labelled) for name, column in pool.by.items()}
+    warnings = [*data.warnings, *_notes(pool, labelling, by)]
+    return replace(
+        data,
+        weights=weights,
+        clusters=clusters,
+        clustered_by_id=pool.clustered_by_id,
+        by={name: _with_labels(column.take(labelled)) for name, column in by.items()},
+        answered=pool.answered,
+        labelling=labelling._replace(pool=replace(pool, by=by)),
+        warnings=warnings,
+    )
+
+
+def _check_strata(strata: Slices, rows: Array, labels: Array) -> None:
+    if not len(empty := np.flatnonzero((labels == 0) & (rows > 0))):
+        return
+    share = labels.sum() / rows.sum()
+    wanted = np.minimum(rows, np.maximum(2, np.ceil(share * rows)))[empty]
+    others = ""
+    if len(empty) > 1:
+        others = f" So it is with {len(empty) - 1:,} more, which take {wanted[1:].sum():,.0f}."
+    raise InputError(
+        f"The stratum {quoted(strata.values[empty[0]])} has {rows[empty[0]]:,.0f} rows and no "
+        f"label, so nothing stands for them. Label {math.ceil(wanted[0]):,} of them, drawn at "
+        f"random, or at least {min(rows[empty[0]], 2):.0f}.{others}"
+    )
+
+
+def _labelled_first(column: Slices, labelled: Array) -> Slices:
+    """With the slices that have no label after the others, and left out of the periods."""
+    held = np.bincount(column.codes[labelled], None, len(column.values)) > 0
+    order = np.argsort(~held, kind="stable")
+    times = tuple(time for time, kept in zip(column.times, held, strict=False) if kept)
+    values = tuple(column.values[k] for k in order)
+    return Slices(order.argsort()[column.codes], values, column.ordered, times)
+
+
+def _with_labels(column: Slices) -> Slices:
+    return column._replace(values=column.values[: column.codes.max() + 1])
+
+
+def _notes(pool: Rows, labelling: Labelling, by: Mapping[str, Slices]) -> Iterator[str]:
+    labelled = labelling.labelled
+    if labelled.all() and pool.strata is not None and pool.weights is None:
+        yield (
+            f"Every row has a label, so {option('strata')} changes nothing. If these are only the "
+            f"labelled rows, add the others with their truth empty, or give {option('weights')}."
+        )
+    if not (labelled.all() or labelling.whole):
+        yield (
+            f"{np.count_nonzero(~labelled):,} of the {len(labelled):,} sampled rows came back "
+            "without a label. The rest of their strata stand for them, which holds only if they "
+            "were not skipped for being hard."
+        )
+    for name, column in by.items():
+        if lacking := len(column.values) - 1 - int(column.codes[labelled].max()):
+            yield f"{lacking:,} of the slices of {quoted(name)} have no label, and are left out."
