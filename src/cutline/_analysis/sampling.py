@@ -23,7 +23,7 @@ _COARSE = np.array([1, 1, 1, 4, 4, 4, 7, 7, 7, 7])
 _USUAL_SHARE = 0.05
 # These shares of the labels go to all rows alike, so that hidden positives can be found; and at
 # least to the flagged rows, on which precision alone rests.
-_UNIFORM, _FLAGGED = 0.2, 0.42
+_UNIFORM, _FLAGGED = 0.2, 0.37
 _CONFIDENCE_QUANTILES, _CLASSES, _CLASSES_WITH_CONFIDENCE, _PATTERNED = (0.15, 0.5), 12, 4, 3
 
 

@@ -74,13 +74,15 @@ def of_table(
     # A row that another model answers otherwise is likely to weigh what a flagged one does.
     unit = square[:2].sum() / total[:2].sum() if total[:2].any() else square.sum() / total.sum()
     value, slopes = float(formula(total)), gradient(formula, total, unit)
-    answer = unit * np.abs(slopes[:2] - slopes[2:])[total[:2] + total[2:] > 0].max()
+    answers = unit * (slopes[:2] - slopes[2:]) * (total[:2] + total[2:] > 0)
+    answer = np.abs(answers).max()
     flipped = (slopes[cell ^ flip] - slopes[cell]) * weights
     moves = np.maximum([-flipped, flipped], 0)
     moves = np.maximum(typical_move(moves @ count, moves**2 @ count), answer)
-    # Where the strata foretell which model is right, a row against them moves a difference twice.
+    # Strata foretell which of two models is right, and a row against them may favour the other.
     assert design.strata is not None
-    between = answer * (1 + design.strata.unlabelled.max())
+    reversal = abs(answers[0] - answers[1]) if flip == 1 else 2 * answer
+    between = answer + design.strata.unlabelled.max() * max(reversal - answer, 0)
     # A heavy row is too much of its cell for a slope to say what the value is without it.
     left = np.maximum(total[:, None] - weights * (cell == np.arange(4)[:, None]), 0)
     deleted = (value - formula(left)) / weights

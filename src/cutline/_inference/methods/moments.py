@@ -112,13 +112,17 @@ def moments(
     degrees, worst, uneven = np.array([each.support for each in found]).T
 
     def made(kind: int, of: Array | slice, luck: Array, **columns: Array) -> Moments:
-        spread, inflation = spreads[kind], np.ones(len(luck))
+        spread, inflation, sizes = spreads[kind], np.ones(len(luck)), 1.0
         if design.cluster is not None:
             observed = spread.jackknife / spread.variance
             inflation = design_effect(observed, spread.influential, worst[of])
+            if design.strata is not None:
+                # That clusters differ in their strata does not make unseen errors keep together.
+                together = design_effect(1, spread.influential, worst[of])
+                sizes, inflation = np.maximum(inflation / together, 1), np.fmin(inflation, together)
         return Moments(
             se=np.sqrt(plain[kind].clustered),
-            variance=spread.variance + luck,
+            variance=spread.variance * sizes + luck,
             skew=spread.skew,
             inflation=inflation,
             degrees=degrees[of],
