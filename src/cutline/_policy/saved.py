@@ -19,7 +19,7 @@ from cutline._records import Record, json_key, to_json
 from cutline._types import Label
 from cutline._version import VERSION
 
-FORMAT = 3
+FORMAT = 2
 _ADDED_AFTER = {1: {"negative": None, "cost_review": None}}
 """By format: the keys that later ones have, as they are for a file of that one."""
 SAMPLING = "weights", "frequency", "clusters", "strata", "judge"
