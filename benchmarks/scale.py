@@ -73,6 +73,18 @@ def apply(rows: int) -> list[Row]:
     return [Row("500 MB", done.megabytes, 500, costs(1), "MB")]
 
 
+def sample(rows: int) -> list[Row]:
+    """A thousand rows to label, from one Parquet file, by the whole process."""
+    with capped(4), tempfile.TemporaryDirectory() as folder:
+        source, out = f"{folder}/in.parquet", f"{folder}/out.parquet"
+        write_one(source, rows)
+        flags = ["--score", "score", "--threshold", "0.9", "--budget", "1000", "--out", out]
+        done = run("-m", "cutline", "sample", source, *flags)
+        total = duckdb.execute(f"SELECT count(*), round(sum(cutline_weight)) FROM '{out}'")
+        assert total.fetchone() == (1000, rows)
+    return [Row("500 MB", done.megabytes, 500, costs(1), "MB")]
+
+
 def _timed(call: Callable[[], float]) -> tuple[float, float]:
     start = time.perf_counter()
     return call(), 1000 * (time.perf_counter() - start)
@@ -136,7 +148,13 @@ def gpu(rows: int, device: str = "cuda") -> list[Row]:
 
 
 # Parquet goes first, while this process is small.
-SIZES = {parquet: 200_000_000, apply: 100_000_000, spark: 10_000_000, gpu: 100_000_000}
+SIZES = {
+    parquet: 200_000_000,
+    apply: 100_000_000,
+    sample: 100_000_000,
+    spark: 10_000_000,
+    gpu: 100_000_000,
+}
 
 
 def main() -> None:
