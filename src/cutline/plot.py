@@ -21,6 +21,7 @@ if _TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 __all__ = [
+    "abstention",
     "calibration",
     "confusion",
     "decision_curve",
@@ -128,6 +129,18 @@ def thresholds(
     """
     series = _Gallery(_checked(result), model, label).one()
     return _draw(_scores.thresholds(result._evaluation, series), ax)
+
+
+def abstention(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
+    """Under `abstain`: the accuracy of the answers given, against the share of rows answered.
+
+    >>> import cutline
+    >>> rows = {"y": list("abca"), "said": list("abcb"), "sure": [0.9, 0.8, 0.7, 0.4]}
+    >>> options = {"probability_of": {"sure": "said"}, "abstain": "accuracy>=0.9"}
+    >>> cutline.plot.abstention(cutline.evaluate(rows, truth="y", **options)).get_xlabel()
+    'share answered'
+    """
+    return _draw(_scores.abstention(_checked(result), model), ax)
 
 
 def distributions(

@@ -274,7 +274,7 @@ def test_marked_answers_in_long_format_and_in_the_gate():
     )
     assert gated.checks[0].estimate.low == result.comparisons[0].differences["accuracy"].low
     assert (gated.outcome, gated.labelled) == ("pass", 400)
-    with refused("'b' has none"):
+    with refused("none for 'b'"):
         evaluate(wide, correct=["a", "b"], judge={"a": "a_llm"})
 
 
@@ -319,7 +319,7 @@ def test_an_empty_truth_names_what_decided_it_and_cannot_be_dropped():
 
     with refused("strata='referred'", "judge"):
         evaluate(rows, **options)
-    with refused("would give wrong results", "'a' seems to have decided"):
+    with refused("would give wrong results", "'referred' seems to have decided"):
         evaluate(rows, **options, missing="drop")
     with warned("Dropped"):
         weighted = evaluate(rows, **options, missing="drop", weights=np.where(rows.referred, 1, 10))
@@ -334,7 +334,9 @@ def test_a_stratum_or_a_slice_without_a_label_is_named():
     rows["y"] = rows.y.where(rows.site != 7)
     options = {"truth": "y", "strata": "referred"}
 
-    with refused("'7 & 0' has [0-9]+ rows and no label", "Label [0-9]+ of them"):
+    with refused(
+        "'7 & 0' of 'site & referred' has [0-9]+ rows and no label", "Label [0-9]+ of them"
+    ):
         evaluate(rows, truth="y", scores="a", strata=["site", "referred"])
     with warned("1 of the slices of 'site'"):
         assert len(evaluate(rows, **options, scores="a", by="site").slices) == 39

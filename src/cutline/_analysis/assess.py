@@ -11,7 +11,7 @@ from cutline._analysis.checks import Rule, check_levels, checks
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.measure import Measured, Policies, measure
 from cutline._analysis.mistakes import mistakes
-from cutline._analysis.records import Finding, ModelResult, Verdict
+from cutline._analysis.records import Abstention, Finding, ModelResult, Verdict
 from cutline._analysis.reported import Records
 from cutline._analysis.review import degenerate, pooled_references, review
 from cutline._analysis.slices.weak import search
@@ -59,6 +59,7 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
         weak = search(measured, result.ranked[0]) if data.search else None
     if plan.confirming is not None:
         checked = checks(measured, rules, list(models).index(plan.confirming))
+    leader = data.models[verdict.best or next(iter(models))][0]
     evaluation = Evaluation(
         task=task.name,
         rows=labels.pool_rows(measured),
@@ -68,7 +69,7 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
         dropped=data.dropped,
         labels=data.labels,
         positive=data.positive,
-        prevalence=records.prevalence(0),
+        prevalence=records.prevalence(measured.overall.holding(leader).by_class),
         assumed_prevalence=plan.prevalence,
         warnings=tuple(data.warnings),
         models=models,
@@ -79,14 +80,14 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
         entrants=data.models,
         runs=Frozen({**runs, **{n: m for n, m in models.items() if n not in data.runs}}),
         tables={name: tallied.tables for name, tallied in overall.tallied.items()},
-        per_class=task.per_class,
+        per_class=not task.two_classes,
         macro=task.macro(plan.metrics),
         level=plan.level,
         plan=plan.described(),
         inputs=data.inputs,
         checks=checked,
         clusters=None if data.clusters is None else overall.units,
-        effective_rows=_effective_rows(measured) / plan.inflation,
+        effective_rows=_effective_rows(measured, leader) / plan.inflation,
         positive_rows=_positive_rows(measured),
         certified={
             name: policy.choices[0].certified
@@ -107,7 +108,8 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
         points={name: points[0] for name, points in records.points.items()},
         dominance=overall.dominance,
         curves=Curves(measured.overall, data.negated),
-        risks={} if task.per_class else _risks(measured),
+        risks=_risks(measured) if task.two_classes else {},
+        calibrations=data.calibrations,
     )
     # Only the recommended threshold: a weak rival often does best by flagging everything.
     best = [run for name in result.ranked[:1] for run in data.models[name]]
@@ -117,22 +119,26 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
     return Assessed(evaluation, result, notes)
 
 
-def _effective_rows(measured: Measured) -> float:
+def _effective_rows(measured: Measured, run: str) -> float:
     overall, prevalence = measured.groups[0], measured.plan.prevalence
     if prevalence is None:
-        return float(overall.effective.effective_units[0])
+        return labels.rows_behind_share(measured, run) or float(
+            overall.effective.effective_units[0]
+        )
     shares = np.array([prevalence, 1 - prevalence])
     return float(1 / np.sum(shares**2 / overall.by_class.effective_units))
 
 
 def _positive_rows(measured: Measured) -> int:
     sample = measured.overall.samples[0]
-    return 0 if sample.task.per_class else int(tally(sample.task.truth, sample.design.count, 2)[1])
+    return (
+        int(tally(sample.task.truth, sample.design.count, 2)[1]) if sample.task.two_classes else 0
+    )
 
 
 def _risks(measured: Measured) -> dict[str, Ranked]:
     names = (name for name in measured.data.outputs if name not in measured.data.negated)
-    found = {name: measured.overall.holding(name).ranked(name) for name in names}
+    found = {name: measured.overall.holding(name).cross_fitted.ranked(name) for name in names}
     return {
         name: each for name, each in found.items() if (each.binned or each.levels).are_probabilities
     }
@@ -149,6 +155,8 @@ def _having_won(
     best = replace(best, metrics=Frozen(best.metrics | {verdict.metric: own}))
     if best.review is not None:
         best = replace(best, review=replace(best.review, share=best.metrics[reviewed.name]))
+    if isinstance(best.review, Abstention):
+        best = replace(best, review=replace(best.review, accuracy=best.metrics["accuracy"]))
     claim = Claim(0, list(models).index(verdict.best))
     row = (np.transpose(table[:4]) == claim).all(axis=1) & (table.metric == verdict.metric)
     table = table._replace(low=np.where(row, low, table.low), high=np.where(row, high, table.high))

@@ -43,7 +43,9 @@ class Rule(NamedTuple):
         """With several labels, a plain requirement is asked of each, as when it chose them."""
         several = task.thresholded and task.per_class
         if several and self.kind == "require" and task.of_each_view(self.requirement.metric):
-            return range(len(task.view_labels))
+            return [
+                k for k, label in enumerate(task.view_labels) if self.requirement.applies(label)
+            ]
         return [NONE]
 
 
@@ -158,7 +160,7 @@ def checks(measured: Measured, rules: Sequence[Rule], model: int) -> tuple[Check
 
 def _check_gap(rule: Rule, gap: Estimate, rows: int, level: float) -> Check:
     """Both of its limits: the worse outcome counts, and then the one that needs more rows."""
-    metric, _, limit = rule.requirement
+    metric, limit = rule.requirement.metric, rule.requirement.limit
     ends = (Rule("gap", Requirement(metric, side, -side * limit)) for side in (1, -1))
     worse = max(
         (_check(end, gap, rows, level) for end in ends),

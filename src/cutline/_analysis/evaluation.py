@@ -9,7 +9,7 @@ from cutline._analysis.records import Evaluated, Finding, Judgement, ModelResult
 from cutline._analysis.reported import OperatingPoint
 from cutline._analysis.risks import Benefit, benefit, usual_thresholds
 from cutline._analysis.slices.weak import Search
-from cutline._data.rows import Inputs
+from cutline._data.rows import Calibration, Inputs
 from cutline._errors import InputError
 from cutline._inference.curve import Curves
 from cutline._inference.dominance import Dominance
@@ -51,6 +51,7 @@ class Evaluation(Evaluated, Warned):
     """Without its formulas."""
     inputs: Mapping[str, Inputs]
     """Where each run's values were read from."""
+    calibrations: Mapping[str, Calibration]
     effective_rows: float
     """How many equal, independent rows they are worth at least."""
     positive_rows: int

@@ -10,15 +10,16 @@ from cutline._analysis.alone import estimated, two_classes
 from cutline._analysis.measure import Measured, point_values
 from cutline._analysis.records import Finding, Judge
 from cutline._data.rows import Labelling, Output
-from cutline._inference.contrast import NO_PAIRS, NONE
+from cutline._inference.contrast import NONE
 from cutline._inference.distributions import critical, rounded_up
 from cutline._inference.estimates import Claim, Estimate
 from cutline._inference.gather import entry_influences
-from cutline._inference.samples.ranked import ClassWeighting
 from cutline._inference.samples.sample import Group, InMemory, Sample
 from cutline._metrics import formulas
 from cutline._metrics.metric import Metric
+from cutline._metrics.outcomes import Action
 from cutline._records import Frozen
+from cutline._tasks import task_of
 
 # Beside the deciding metric. Where labels are spent unevenly, these two tell the most apart.
 _ALSO_WORTH = formulas.precision, formulas.recall
@@ -34,7 +35,10 @@ def pool_rows(measured: Measured, group: int = 0) -> int:
     by, value = measured.slices[group - 1]
     column, frequency = labelling.pool.by[by], labelling.pool.frequency
     rows = column.codes == column.values.index(value)
-    return int(rows.sum() if frequency is None else frequency @ rows)
+    if labelling.rows > len(rows) and frequency is None:
+        # The rows outside a sample were not sliced, but its weights say about how many there are.
+        frequency = labelling.pool.weights
+    return round(float(rows.sum() if frequency is None else frequency @ rows))
 
 
 def labelled_rows(measured: Measured, group: int = 0) -> int | None:
@@ -60,12 +64,24 @@ def worth(measured: Measured, model: int, metric: Metric) -> float:
     if not len(own.value):
         return np.nan
     sample = measured.overall.holding(run)
-    request = replace(measured.request, metrics=[metric], choosers={}, interval="wald")
+    request = replace(measured.request.singly([metric], measured.plan.prevalence), interval="wald")
     influence = entry_influences(replace(sample, outputs={run: sample.outputs[run]}), request)
     total = sample.design.totals
     of_one_label = total @ influence**2 * total.sum() * request.inflation
     reach = (own.down[0] + own.up[0]) / 2 / critical(measured.plan.level)
     return float(np.minimum(of_one_label / reach**2, _cases(measured)))
+
+
+def rows_behind_share(measured: Measured, name: str) -> float | None:
+    """How many random rows would give as surely the share that this run flags."""
+    sample, policy = measured.overall.holding(name), measured.policies[name]
+    if sample.design.strata is None or not (sample.task.two_classes and policy.acts):
+        return None
+    design, flagged = sample.design, policy.act(sample.outputs[name])[0] == Action.POSITIVE
+    share = np.average(flagged, weights=design.totals)
+    influence = design.centred((flagged - share) / design.totals.sum(), design)
+    rows = share * (1 - share) / design.spreads([influence])[0].jackknife[0]
+    return float(rows) if rows > 0 else None
 
 
 def worths(measured: Measured, best: int) -> Iterator[Finding]:
@@ -99,7 +115,9 @@ def judge_of(measured: Measured) -> Judge | None:
     if labelling is None or not labelling.verdicts:
         return None
     alone = _alone(measured, labelling)
-    return Judge(metrics=_quality(measured, labelling), alone=alone)
+    given = float(np.mean([verdicts.given.mean() for verdicts in labelling.verdicts.values()]))
+    quality = _quality(measured, labelling)
+    return Judge(metrics=quality, alone=alone, answered=given if given < 1 else None)
 
 
 def _quality(measured: Measured, labelling: Labelling) -> Frozen[str, Estimate]:
@@ -111,7 +129,7 @@ def _quality(measured: Measured, labelling: Labelling) -> Frozen[str, Estimate]:
         np.concatenate([column[labelling.labelled] for column in columns])
         for columns in ([v.label for v in verdicts], [v.given for v in verdicts])
     )
-    task, design = sample.task, sample.design
+    task, design = task_of(replace(measured.data, abstaining=False)), sample.design
     if not task.labels:
         task = two_classes(np.concatenate([sample.outputs[run].predicted == 0 for run in runs]))
         design = design.repeated(len(runs)) if runs[1:] else design
@@ -126,14 +144,7 @@ def _alone(measured: Measured, labelling: Labelling) -> Frozen[str, Frozen[str, 
     """On the rows that it gave a verdict for."""
     pool, plan, verdicts = labelling.pool, measured.plan, labelling.verdicts
     metrics = [metric for metric in plan.metrics if metric not in measured.request.cost_metrics]
-    request = replace(
-        measured.request,
-        weighting=ClassWeighting(plan.prevalence),
-        alternatives={},
-        pairs=NO_PAIRS,
-        covaried=(),
-        curve_level=None,
-    )
+    request = measured.request.singly(metrics, plan.prevalence)
     samples: list[Sample] = []
     for run in measured.data.outputs:
         rows = replace(pool, outputs={run: pool.outputs[run]}, clusters=None)

@@ -85,7 +85,7 @@ def measure(
         for best in ranking(models, policies, plan, values)[:1]:
             others = np.delete(np.arange(len(values)), best)
             pairs = np.minimum(others, best), np.maximum(others, best)
-    request = _comparing(alone, models, pairs, plan, curves and not task.per_class)
+    request = _comparing(alone, models, pairs, plan, curves and task.two_classes)
 
     each_group = source.groups(request.thresholds)
     groups = [gather(0, next(each_group), request)]

@@ -10,6 +10,7 @@ from cutline._analysis.measure import Measured
 from cutline._inference.samples.ranked import Ranked
 from cutline._kernels.threads import in_turn
 from cutline._metrics.levels import NEGATIVE, POSITIVE
+from cutline._tasks.answers import confidence
 from cutline._types import Array, Label
 
 MOST = 100
@@ -31,7 +32,8 @@ class Mistakes(NamedTuple):
 def mistakes(measured: Measured) -> Iterator[tuple[str, Mistakes]]:
     if not measured.data.labels:
         return
-    data, find = measured.data, _beyond_thresholds if measured.task.thresholded else _most_probable
+    data = measured.data
+    find = _most_probable if measured.task.name == "multiclass" else _beyond_thresholds
     names = list(measured.request.policies)
     found = in_turn(partial(find, measured), names, len(data.truth))
     for name, (entries, *columns) in zip(names, found, strict=True):
@@ -42,11 +44,11 @@ def mistakes(measured: Measured) -> Iterator[tuple[str, Mistakes]]:
         yield name, Mistakes(rows, *columns)
 
 
-def _worst(confidence: Array) -> Array:
+def _worst(sureness: Array) -> Array:
     """Ties go by their order."""
-    least = np.partition(confidence, -MOST)[-MOST] if len(confidence) > MOST else -np.inf
-    near = np.flatnonzero(confidence >= least)
-    return np.asarray(near[np.argsort(-confidence[near], kind="stable")[:MOST]])
+    least = np.partition(sureness, -MOST)[-MOST] if len(sureness) > MOST else -np.inf
+    near = np.flatnonzero(sureness >= least)
+    return np.asarray(near[np.argsort(-sureness[near], kind="stable")[:MOST]])
 
 
 def _farthest_wrong(ranked: Ranked, high: Any, low: Any) -> Array:
@@ -79,8 +81,8 @@ def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
         parts.append(
             (beyond[kept], wrong[kept], 0 * kept + view, ranked.side[wrong[kept]], own[kept])
         )
-    confidence, *columns = map(np.concatenate, zip(*parts, strict=True))
-    entries, views, side, score = (each[_worst(confidence)] for each in columns)
+    distance, *columns = map(np.concatenate, zip(*parts, strict=True))
+    entries, views, side, score = (each[_worst(distance)] for each in columns)
     sides: list[Label | None] = [1, 0]
     if data.positive is not None:
         sides = [data.positive, next((k for k in data.labels if k != data.positive), None)]
@@ -90,10 +92,11 @@ def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
 
 def _most_probable(measured: Measured, name: str) -> tuple[Array, ...]:
     """By the probability of the class that was wrongly predicted."""
-    data, (scores, predicted) = measured.data, measured.data.outputs[name]
-    assert predicted is not None
-    wrong = np.flatnonzero(predicted != data.truth)
-    own: Any = np.full(len(wrong), np.nan) if scores is None else scores[predicted[wrong], wrong]
+    data, policy, output = measured.data, measured.policies[name], measured.data.outputs[name]
+    predicted = policy.act(output)
+    reviewed = measured.task.reviewed(predicted) if policy.reviews else np.False_
+    wrong = np.flatnonzero((predicted != data.truth) & ~reviewed)
+    own = np.full(len(wrong), np.nan) if output.scores is None else confidence(output.take(wrong))
     kept, labels = _worst(np.nan_to_num(own)), np.array([*data.labels, None], object)
     truth = labels[data.truth[wrong[kept]]]
     return wrong[kept], truth, truth, labels[predicted[wrong[kept]]], own[kept]

@@ -57,6 +57,24 @@ class Review(Record):
     counts: ReviewCounts
 
 
+class Abstention(Record):
+    """An answer is given from the confidence `low` on."""
+
+    low: float
+    share: Estimate
+    """Of the rows that go to review."""
+    accuracy: Estimate
+    """Of the answers that are given."""
+
+
+class Update(Record):
+    """What recalibration does to the log odds, or for many classes to the logits."""
+
+    intercept: float | None = None
+    slope: float | None = None
+    temperature: float | None = None
+
+
 class ModelResult(Record):
     """What was measured for one model."""
 
@@ -71,13 +89,20 @@ class ModelResult(Record):
     f1_gradient: Gradient | None = None
     at_half: Frozen[str, float] | None = None
     threshold: Threshold | None = None
-    review: Review | None = None
+    review: Review | Abstention | None = None
+    calibration: Update | None = None
+    uncalibrated: Frozen[str, Estimate] | None = None
+    """The metrics of its probabilities before that update."""
     thresholds: Frozen[Label, Threshold] | None = None
     """With several labels, each one's."""
     runs: Frozen[str, Frozen[str, float]] | None = None
     """Each run's own values."""
     gaps: Frozen[str, Estimate] | None = None
     """In a slice: its values less the reference's."""
+
+    @property
+    def _band(self) -> Review | None:
+        return self.review if isinstance(self.review, Review) else None
 
 
 class Comparison(Record):
@@ -162,6 +187,8 @@ class Judge(Record):
     """Against the truth."""
     alone: Frozen[str, Frozen[str, float]]
     """By model and metric: the values if it were taken for the truth."""
+    answered: float | None = None
+    """The share of the rows on which it gave a verdict, if that is under 1."""
 
 
 class Evaluated(Record):

@@ -14,12 +14,16 @@ from cutline._analysis.records import Comparison, ModelResult, Slice
 from cutline._inference.contrast import NONE, REFERENCE, joined
 from cutline._inference.curve import Orientation
 from cutline._inference.estimates import Claim, Estimate
-from cutline._inference.gather import PREVALENCE
+from cutline._inference.gather import PREVALENCE, gather
+from cutline._inference.infer import Estimator
 from cutline._inference.methods.score_test import mcnemar
+from cutline._inference.samples.design import ClassSizes
 from cutline._inference.samples.ranked import ClassWeighting
+from cutline._inference.samples.sample import Group
 from cutline._metrics import formulas
 from cutline._metrics.levels import POSITIVE, Counts
-from cutline._metrics.metric import CountMetric, ThresholdMetric
+from cutline._metrics.metric import CountMetric, RiskMetric, ThresholdMetric
+from cutline._policy.band import REVIEW
 from cutline._policy.choice import Threshold
 from cutline._policy.outlook import with_outlook
 from cutline._records import Frozen, count
@@ -92,6 +96,17 @@ def _review_counts(high: Counts, low: Counts) -> records.ReviewCounts:
     return records.ReviewCounts(**{cell: count(total[0]) for cell, total in cells.items()})
 
 
+def _uncalibrated(measured: Measured) -> dict[Claim, Frozen[str, Estimate]]:
+    """The metrics of probabilities, before the updates."""
+    risks = [metric for metric in measured.plan.metrics if isinstance(metric, RiskMetric)]
+    if not (risks and measured.data.uncalibrated):
+        return {}
+    sample = replace(measured.overall.samples[0], outputs=measured.data.uncalibrated, held_out={})
+    request = replace(measured.request.singly(risks, measured.plan.prevalence), policies={})
+    gathered = gather(0, Group([sample]), request)
+    return Estimator(measured.task, request, measured.plan.level).table([gathered]).records(False)
+
+
 class Records:
     """Makes each group's."""
 
@@ -105,6 +120,7 @@ class Records:
             self._by_run = measured.by_run.records(measured.binned)
         self._gaps = measured.gaps[0].records(measured.binned) if measured.gaps else {}
         self._mcnemar = self._mcnemar_p()
+        self._uncalibrated = _uncalibrated(measured)
         self._thresholds = {
             name: measured.policies[name].by_view(list(self._settled(name, number)))
             for number, name in enumerate(self._names)
@@ -167,9 +183,9 @@ class Records:
         claims = np.transpose(contrast)[fixed].tolist()
         return dict(zip(map(tuple, claims), p[fixed].tolist(), strict=True))
 
-    def prevalence(self, group: int) -> float | None:
-        totals = self._measured.groups[group].by_class.totals
-        return None if self._task.per_class else float(totals[POSITIVE] / totals.sum())
+    def prevalence(self, sizes: ClassSizes) -> float | None:
+        totals = sizes.totals
+        return float(totals[POSITIVE] / totals.sum()) if self._task.two_classes else None
 
     def runs(self, group: int) -> Frozen[str, ModelResult]:
         """Of each of the dataset's models."""
@@ -210,12 +226,13 @@ class Records:
         }
 
     def _run(self, group: int, model: int) -> ModelResult:
-        name, labels = self._names[model], self._task.view_labels
+        name, labels = self._names[model], self._task.labels
+        policy = self._measured.policies[name]
         tallied = self._measured.groups[group].tallied[name]
         fields = self._fields(self._by_run, Claim(group, model), self._thresholds[name])
         if tallied.matrix is not None:
             cells = zip(*(column.tolist() for column in tallied.matrix), strict=True)
-            answers = (*labels, None)
+            answers = (*labels, REVIEW if policy.reviews else None)
             fields["cells"] = tuple((labels[t], answers[p], count(n)) for t, p, n in cells)
         if name in self.points and tallied.tables is not None:
             counts = {cell: count(n[0]) for cell, n in tallied.tables._asdict().items()}
@@ -224,13 +241,20 @@ class Records:
             if self._measured.plan.preset is None:
                 fields["f1_gradient"] = records.Gradient(precision=by_precision, recall=by_recall)
         if tallied.with_review is not None and tallied.tables is not None:
-            low, high = self._measured.policies[name].saved
+            low, high = policy.saved
             fields["review"] = records.Review(
                 low=low,
                 high=high,
                 share=fields["metrics"][formulas.reviewed.name],
                 counts=_review_counts(tallied.tables, tallied.with_review),
             )
+        if self._measured.plan.abstaining and policy.acts:
+            share, accuracy = (fields["metrics"][metric] for metric in ("reviewed", "accuracy"))
+            fields["review"] = records.Abstention(low=policy.saved, share=share, accuracy=accuracy)
+        if not group and (update := self._measured.data.calibrations.get(name)):
+            line = {"intercept": update.intercept, "slope": update.slope}
+            fields["calibration"] = records.Update(**line, temperature=update.temperature)
+            fields["uncalibrated"] = self._uncalibrated.get(Claim(0, model))
         if not group and (share := self._measured.data.answered.get(name, 1)) < 1:
             fields["answered"] = float(share)
         at_half = self._at_half[name][group] if name in self._at_half else None
@@ -272,7 +296,9 @@ class Records:
     def slice(self, number: int) -> Slice:
         (by, value), group = self._measured.slices[number - 1], self._measured.groups[number]
         small = (
-            group.units < 3 * SMALL if self._task.per_class else group.by_class.units.min() < SMALL
+            group.by_class.units.min() < SMALL
+            if self._task.two_classes
+            else group.units < 3 * SMALL
         )
         models, shift = dict(self.models(number, self.runs(number))), None
         for k, (name, model) in enumerate(models.items()):
@@ -284,7 +310,7 @@ class Records:
             value=value,
             rows=pool_rows(self._measured, number),
             labelled=labelled_rows(self._measured, number),
-            prevalence=self.prevalence(number),
+            prevalence=self.prevalence(group.by_class),
             too_small=bool(small),
             prevalence_gap=shift,
             models=Frozen(models),

@@ -22,6 +22,7 @@ from cutline._types import Array, Label
 
 # Under this many clusters or rows, nothing can be said of those that were not drawn.
 FEW = 30
+_NEARLY_ALL = 0.9
 
 
 def review(measured: Measured) -> list[Note]:
@@ -95,6 +96,12 @@ def degenerate(measured: Measured, name: str) -> Iterator[Note]:
     ):
         if not choice.chosen or choice.goal is None:
             continue
+        if (
+            sample.design.strata
+            and choice.certified is not None
+            and np.average(flagged, weights=sample.design.totals) > _NEARLY_ALL
+        ):
+            yield Note(notes.FlagsAll(), name, label=_label(measured, view))
         rate, ranked = choice.goal.objective.rate, sample.ranked(name, view)
         suspect = [True, rate is not None and Cell.FP not in rate.hits + rate.misses]
         rows = tally(ranked.side, ranked.design.count, 2)

@@ -90,6 +90,8 @@ def _saved_columns(given: Spec, decision: Decision) -> dict[str, Any]:
     measured = decision._limits if isinstance(given, GateSpec) else decision.expected
     costed = given.names_cost or any(name.startswith("cost") for name in measured)
     for name in given.costs if costed else ():
+        if name == "cost_fn" and decision.abstain:
+            continue
         cost = getattr(decision, name)
         if cost is not None or name != "cost_review" or "cost" in decision.expected:
             saved[name] = ARRAY if cost is None else cost
@@ -110,7 +112,7 @@ def _is_blank(told: Any) -> bool:
 
 
 def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
-    for name in ("optimize", "guarantee", "rule_out", "rule_in"):
+    for name in ("optimize", "guarantee", "rule_out", "rule_in", "abstain", "calibrate"):
         if getattr(given, name, None):
             raise InputError(
                 f"A saved decision is checked, not chosen again. Leave {option(name)} out."
@@ -128,7 +130,11 @@ def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
         "truth": truth,
         "positive": decision.positive,
         "prevalence": decision.prevalence,
+        "abstain": list(decision.abstain) or None,
     }
+    if decision.threshold is None and decision.task == "binary" and decision.calibration:
+        # It has only risks to measure, and that preset chooses no threshold.
+        found |= {} if isinstance(given, GateSpec) else {"preset": "risk"}
     if not (several and isinstance(truth, list | tuple) and isinstance(truth[0], str)):
         found["labels"] = list(decision.labels)
     columns = (
@@ -169,7 +175,7 @@ def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
     ):
         # An answer that is no class counts as wrong, as it did when the decision was made.
         found["missing"] = "wrong"
-    if own and decision.side == "<=":
+    if own and decision._negated:
         found["lower_is_positive"] = [*as_list(given.lower_is_positive), decision.model]
     return found
 
@@ -189,19 +195,29 @@ def _as_decided(data: Rows, name: str, decision: Decision) -> Rows:
         )
     if (scores is None) != (decision.reads == "predictions"):
         raise InputError(f"The decision reads {decision.reads}. Give {quoted(name)} as those.")
-    turned = (name in data.negated) != (decision.side == "<=")
+    turned = (name in data.negated) != decision._negated
     rounded = decision.float32 and not data.inputs[name].float32
-    if scores is None or not (turned or rounded):
+    if scores is None or not (turned or rounded or decision.calibration):
         return data
     if data.stream is not None:
+        if decision.calibration:
+            raise InputError("A decision with a calibration needs the rows in memory.")
         how = "in the direction" if turned else "in float32,"
         raise InputError(
             f"Under bins, give the scores {how} as the decision had them. Or leave bins out."
         )
-    scores = scores.astype(np.float32) if rounded else scores
-    model = data.outputs[name]._replace(scores=Orientation(turned)(scores))
-    return replace(
-        data,
-        outputs=data.outputs | {name: model},
-        negated=data.negated ^ {name} if turned else data.negated,
-    )
+
+    def restored(rows: Rows) -> Rows:
+        own = np.asarray(rows.outputs[name].scores)
+        own = Orientation(turned)(own.astype(np.float32) if rounded else own)
+        output = decision._updated(rows.outputs[name]._replace(scores=own))
+        labelling = rows.labelling and rows.labelling._replace(pool=restored(rows.labelling.pool))
+        return replace(
+            rows,
+            outputs=rows.outputs | {name: output},
+            negated=rows.negated | {name} if decision.side == "<=" else rows.negated - {name},
+            calibrations={name: decision._update} if decision._update else {},
+            labelling=labelling,
+        )
+
+    return restored(data)

@@ -18,7 +18,7 @@ from cutline._metrics import formulas
 from cutline._metrics.levels import Counts
 from cutline._metrics.noise import wilson
 from cutline._policy.band import REVIEW
-from cutline._policy.deciding import predict
+from cutline._policy.deciding import predict, predict_proba
 from cutline._policy.saved import SAMPLING, Saved
 from cutline._records import json_key
 from cutline._types import Array, Label
@@ -74,6 +74,18 @@ class Decision(Saved):
         """
         return predict(self, data)
 
+    def predict_proba(self, data: Any) -> Array:
+        """The probabilities as `calibrate` updated them: the positive class's or, with many
+        classes, a column for each of `labels`.
+
+        >>> import cutline
+        >>> rows = {"y": [0, 0, 1, 0, 1, 1], "margin": [-3, -2, -1, 1, 2, 3]}
+        >>> result = cutline.evaluate(rows, truth="y", scores="margin", calibrate="logistic")
+        >>> result.decision.predict_proba([0]).tolist()
+        [0.5]
+        """
+        return predict_proba(self, data)
+
 
 def decision_of(findings: Evaluation) -> Decision:
     """Raises an `InputError` that says why there is none."""
@@ -94,7 +106,8 @@ def decision_of(findings: Evaluation) -> Decision:
         )
     model, inputs = findings.models[name], findings.inputs[runs[0]]
     threshold, side = _threshold(model)
-    if inputs.argument == "scores" and threshold is None:
+    update = findings.calibrations.get(runs[0])
+    if inputs.argument == "scores" and threshold is None and update is None:
         raise InputError(
             f"{quoted(name)} has no threshold. Give {option('threshold')} or {option('optimize')}."
         )
@@ -133,6 +146,8 @@ def decision_of(findings: Evaluation) -> Decision:
         require=options.get("require", ()),
         rule_out=options.get("rule_out", ()),
         rule_in=options.get("rule_in", ()),
+        abstain=options.get("abstain", ()),
+        calibration=update and update._asdict(),
         guarantee=plan.guarantee,
         level=plan.level,
         prevalence=plan.prevalence,
@@ -164,8 +179,8 @@ def _threshold(model: ModelResult) -> tuple[Any, str | None]:
 
     records = [*(model.thresholds or {}).values(), model.threshold]
     side = next((each.side for each in records if each and each.side), None)
-    if model.review is not None:
-        return (exact(model.review.low), exact(model.review.high)), side
+    if (band := model._band) is not None:
+        return (exact(band.low), exact(band.high)), side
     if side is None or model.thresholds is None:
         return exact(model.threshold and model.threshold.value), side
     return {label: exact(each.value) for label, each in model.thresholds.items()}, side
@@ -191,14 +206,18 @@ def _expected(findings: Evaluation, model: ModelResult) -> dict[str, Any]:
 def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[str, Any]:
     """How often it should give each label, but for a negative one."""
     model, prevalence = findings.models[name], findings.assumed_prevalence
-    tables = np.array([findings.tables[run] for run in findings.entrants[name]], float).sum(axis=0)
-    labels: Any = findings.labels if findings.per_class else [findings.positive]
-    flagged = formulas.flagged(*Counts(*tables).at_prevalence(prevalence))
-    shares: dict[Label, float] = dict(zip(labels, flagged.tolist(), strict=True))
-    shares |= {REVIEW: model.review.share.value} if model.review else {}
+    shares: dict[Label, float] = {}
+    if findings.plan.abstaining:
+        shares[REVIEW] = model.metrics["reviewed"].value
+    elif findings.tables[findings.entrants[name][0]] is not None:
+        tables = np.array([findings.tables[run] for run in findings.entrants[name]], float)
+        labels: Any = findings.labels if findings.per_class else [findings.positive]
+        flagged = formulas.flagged(*Counts(*tables.sum(axis=0)).at_prevalence(prevalence))
+        shares = dict(zip(labels, flagged.tolist(), strict=True))
+        shares |= {REVIEW: model.review.share.value} if model.review else {}
     found = {}
     for label, share in shares.items():
-        if label not in classes and not model.review:
+        if label not in (*classes, REVIEW):
             continue
         low, high = wilson(share, findings.effective_rows, critical(findings.level))
         found[json_key(label)] = {

@@ -10,10 +10,12 @@ from cutline._api.plan import checked_thresholds, evaluation_plan, find_metric
 from cutline._api.policies import policies_of
 from cutline._api.resolved import file_names, resolved
 from cutline._api.result import Result
+from cutline._columns.numbers import as_share
 from cutline._data.columns import as_list
 from cutline._data.rows import Rows
 from cutline._data.spec import EvaluateSpec, taking
 from cutline._errors import InputError, warn
+from cutline._policy.calibrate import calibrated
 from cutline._records import public_fields
 from cutline._report.worded import worded
 
@@ -30,6 +32,9 @@ def evaluate(options: EvaluateSpec) -> Result:
     """
     options, dataset, confirming = read_confirming(options)
     thresholds = checked_thresholds(options, dataset)
+    if options.calibrate is not None:
+        share = None if options.prevalence is None else as_share(options.prevalence, "prevalence")
+        dataset = calibrated(dataset, options.calibrate, share)
     asked = options
     if confirming is not None:
         require = [*options.decision._limits, *as_list(options.require)]

@@ -9,7 +9,13 @@ from cutline._analysis.checks import Rule, judge
 from cutline._analysis.measure import Policies
 from cutline._analysis.records import Judgement
 from cutline._api.confirm import read_confirming
-from cutline._api.plan import checked_thresholds, find_metric, parse_requirement, plan_of
+from cutline._api.plan import (
+    abstain_limits,
+    checked_thresholds,
+    find_metric,
+    parse_requirements,
+    plan_of,
+)
 from cutline._api.policies import policies_of
 from cutline._api.resolved import resolved
 from cutline._api.result import GateResult
@@ -43,7 +49,7 @@ def gate(given: GateSpec) -> GateResult:
     'pass'
     """
     margins, require, baseline = given.margins, given.require, given.baseline
-    if not (margins or as_list(require) or given.max_gap or given.decision):
+    if not (margins or as_list(require) or given.max_gap or given.abstain or given.decision):
         raise InputError(_NO_CHECKS)
     if margins and baseline is None:
         raise InputError("margins compare the candidate with a baseline. Name one, or use require.")
@@ -61,7 +67,7 @@ def gate(given: GateSpec) -> GateResult:
     require = list(
         dict.fromkeys([*(given.decision._limits if confirming else ()), *as_list(require)])
     )
-    if not (margins or require or given.max_gap):
+    if not (margins or require or given.max_gap or given.abstain):
         raise InputError(f"The decision has no requirement. {_NO_CHECKS}")
     for role, name in zip(("candidate", "baseline"), names, strict=False):
         if name not in dataset.models:
@@ -71,7 +77,8 @@ def gate(given: GateSpec) -> GateResult:
     thresholds = checked_thresholds(given, dataset)
     find = partial(find_metric, options=given, data=dataset)
     rules = [Rule("margin", _margin(find(name), size)) for name, size in (margins or {}).items()]
-    rules += [Rule("require", parse_requirement(text, find)) for text in require]
+    limits = parse_requirements([*require, *abstain_limits(given, find)], find, task_of(dataset))
+    rules += [Rule("require", limit) for limit in limits]
     rules += [Rule("gap", _gap(find(n), x, dataset)) for n, x in (given.max_gap or {}).items()]
     metrics = [rule.requirement.metric for rule in rules]
     _check_outputs(rules, names, dataset)

@@ -33,6 +33,7 @@ from cutline._metrics.registry import METRICS, resolve
 from cutline._policy.band import REVIEW, RULING_IN, RULING_OUT, Band
 from cutline._policy.plan import BandLimits, Plan, Requirement
 from cutline._tasks import task_of
+from cutline._tasks.answers import ACCURACY
 from cutline._tasks.task import Task
 
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv", "flagged")
@@ -41,14 +42,54 @@ GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv", "flagge
 def find_metric(name: Any, options: Spec, data: Rows) -> Metric:
     """A metric as it applies to these data."""
     metric = resolve(name, *constant_costs(options))
-    if metric is formulas.reviewed and not options.banded:
-        raise InputError("reviewed is the share of rows in a review band, but there is none.")
-    if options.priced and function_of(metric) is formulas.cost.formula and not metric.average:
-        return formulas.cost_by_row
+    if metric is formulas.reviewed and not options.reviews:
+        raise InputError("reviewed is the share of rows that are sent to review, but none are.")
     if options.priced and metric.name.startswith(("cost@", "cost_")):
         raise InputError(f"{metric.name} cannot be used with columns of costs. Use 'cost' itself.")
+    if options.priced and function_of(metric) is formulas.cost.formula and not metric.average:
+        metric = formulas.cost_by_row
     metric = task_of(data).adapted(metric)
     return Band.adapted(metric) if options.banded else metric
+
+
+def parse_requirements(
+    texts: Sequence[Any], find: Callable[[Any], Metric], task: Task
+) -> tuple[Requirement, ...]:
+    """With several labels, `spam:recall>=0.9` takes the place of the general limit on recall."""
+    labels = task.view_labels if task.thresholded and task.per_class else ()
+    parsed = []
+    for text in dict.fromkeys(texts) if all(isinstance(x, str) for x in texts) else texts:
+        # A metric's own colon comes after an @, as in recall@specificity:0.9.
+        if not (match := re.fullmatch(r"([^@]+):([^:@]+(@.*)?)", str(text))):
+            parsed.append(parse_requirement(text, find))
+            continue
+        if not labels:
+            raise InputError(
+                f"{quoted(text)} is one label's own limit, which is for several labels to a row. "
+                f"Write {quoted(match[2].strip())}."
+            )
+        if (label := match_label(match[1].strip(), labels)) not in labels:
+            raise InputError(
+                f"In {quoted(text)}, there is no such label. {suggestion(label, labels)}"
+            )
+        parsed.append(parse_requirement(match[2], find)._replace(label=label))
+        if not task.of_each_view(parsed[-1].metric):
+            raise InputError(f"In {quoted(text)}, {parsed[-1].metric.name} is of all the labels.")
+
+    def spared(metric: Metric) -> tuple[Any, ...]:
+        own = (each for each in parsed if each.label is not None and metric.is_among([each.metric]))
+        return tuple(each.label for each in own)
+
+    return tuple(each._replace(spared=spared(each.metric)) for each in parsed)
+
+
+def abstain_limits(options: Spec, find: Callable[[Any], Metric]) -> list[Any]:
+    for text in as_list(options.abstain):
+        limit = parse_requirement(text, find)
+        if limit.metric is not ACCURACY or limit.side < 0:
+            example = option("abstain", "accuracy>=0.95")
+            raise InputError(f"{option('abstain')} cannot be {limit}. Ask as in {example}.")
+    return as_list(options.abstain)
 
 
 def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
@@ -117,9 +158,9 @@ def checked_thresholds(options: Spec, data: Rows) -> dict[str, Any]:
     facts: dict[str, bool | str] = {
         "require": choosing and options.gives("require"),
         conflicts.BAND: options.banded,
-        conflicts.NO_BAND: not options.banded,
+        conflicts.NO_BAND: not options.reviews,
         conflicts.COSTS: bool(options.priced),
-        conflicts.NO_LIMIT: not (options.gives("require") or options.banded),
+        conflicts.NO_LIMIT: not (options.gives("require") or options.reviews),
         conflicts.FIXED: not all(partly),
         conflicts.MANY_CLASSES: not task.thresholded and listing(data.labels),
         conflicts.SEVERAL_LABELS: task.thresholded and task.per_class,
@@ -150,6 +191,7 @@ def plan_of(options: Spec, data: Rows, metrics: Sequence[Metric], rank_by: Metri
         rank_by=by_name[rank_by.name],
         costs=None if any(map(varies_by_row, options.costs.values())) else constant_costs(options),
         band=BandLimits() if options.banded else None,
+        abstaining=data.abstaining,
         prevalence=None
         if options.prevalence is None
         else as_share(options.prevalence, "prevalence"),
@@ -171,7 +213,8 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
         else _PRESETS[options.preset]
     )
     find = partial(find_metric, options=options, data=data)
-    limits = tuple(parse_requirement(text, find) for text in as_list(options.require))
+    texts = [*as_list(options.require), *abstain_limits(options, find)]
+    limits = parse_requirements(texts, find, task)
     requirements = () if confirming else limits
     band = _band_limits(options, find)
     choosing = options.optimize is not None or bool(requirements)
@@ -193,7 +236,7 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
     elif preset.rank_by is not None and not choosing:
         rank_by = find(preset.rank_by)
     else:
-        rank_by = objective if labelled or choosing else METRICS["roc_auc"]
+        rank_by = objective if labelled or choosing or data.abstaining else METRICS["roc_auc"]
     # A metric of probabilities leaves out the models that have none, and ranks the rest.
     if type(rank_by) is ScoreMetric and labelled:
         raise InputError(f"{rank_by.name} needs scores, so it cannot rank {listing(labelled)}.")
@@ -210,11 +253,13 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
     asked = [find(name) for name in as_list(options.metrics)]
     metrics = [*(asked or defaults), rank_by, *([objective] if choosing else [])]
     metrics += [each.metric for each in (*band.rule_out, *band.rule_in, *limits)]
-    if options.banded:
-        metrics.append(formulas.reviewed)
+    if options.reviews:
+        metrics.append(find("reviewed"))
     if options.gives("cost_review") or (confirming and "cost" in options.decision.expected):
         metrics.append(find("cost"))
-    if scored and any(column.times for column in data.by.values()):
+    if data.calibrations and not data.abstaining:
+        metrics += map(find, ("brier", "log_loss"))
+    if scored and not data.abstaining and any(column.times for column in data.by.values()):
         # Over time, the ranking is what tells a worse model from a shifted population.
         metrics.append(METRICS["roc_auc"])
 
@@ -255,7 +300,7 @@ def _band_limits(options: EvaluateSpec, find: Callable[[Any], Metric]) -> BandLi
                 f"use {option('require')}."
             )
         for requirement in ends[-1]:
-            metric, side, _ = requirement
+            metric, side = requirement.metric, requirement.side
             if not metric.is_among(allowed) or metric is formulas.reviewed or side != metric.sign:
                 raise InputError(
                     f"{option(name)} cannot be {requirement}. Ask for "

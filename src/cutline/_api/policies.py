@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import cycle
 from typing import Any
 
 from cutline._columns.numbers import as_number
@@ -19,15 +20,17 @@ from cutline._types import Label
 
 def policies_of(data: Rows, plan: Plan, thresholds: Mapping[str, Any]) -> dict[str, Policy]:
     task = task_of(data)
-    rankings = len(data.models if plan.cross_validated else data.outputs) * len(task.view_labels)
-    goal = None
-    if plan.objective is not None:
-        goal = plan.goal(plan.objective, plan.requirements, rankings)
+    models = len(data.models if plan.cross_validated else data.outputs)
+    asked = list(map(plan.asked_of, task.view_labels))
+    claims = models * sum(map(len, asked))
+    goals = [
+        None if plan.objective is None else plan.goal(plan.objective, x, claims) for x in asked
+    ]
     policies: dict[str, Policy] = {}
     for name, output in data.outputs.items():
         orientation = Orientation(name in data.negated)
         if plan.band is not None and plan.band.rule_in:
-            policies[name] = Band.sought(plan, rankings, orientation)
+            policies[name] = Band.sought(plan, models, orientation)
             continue
         if plan.band is not None and not isinstance(thresholds.get(name), tuple):
             raise InputError(
@@ -35,11 +38,15 @@ def policies_of(data: Rows, plan: Plan, thresholds: Mapping[str, Any]) -> dict[s
                 f"Give it one in {option('threshold')}, or leave it out."
             )
         scored = output.scores is not None
-        policy = fixed_policy(task.name, data.labels, thresholds.get(name), orientation, scored)
-        # Beside labels that choose theirs, one whose threshold is given is checked by that goal.
+        threshold = thresholds.get(name)
+        policy = fixed_policy(
+            task.name, data.labels, threshold, orientation, scored, data.abstaining
+        )
+        # Beside labels that choose theirs, or under abstention, a given threshold is still checked.
+        checked = task.per_class or data.abstaining
         choices = [
-            each if each.record and not task.per_class else each._replace(goal=goal)
-            for each in policy.choices
+            choice if choice.record and not checked else choice._replace(goal=goal)
+            for choice, goal in zip(policy.choices, cycle(goals))
         ]
         policies[name] = replace(policy, choices=choices)
     return policies

@@ -18,7 +18,7 @@ ARRAY = "an array"
 # These say how a file is written, and never change a result.
 _LEFT_OUT = "data", "sheet", "encoding", "header", "pair_by_order", "id", "decision"
 _SETTINGS = "threshold", "labels", "recode", "runs", "reference", "margins", "max_gap"
-_LISTS = "metrics", "require", "rule_out", "rule_in", "lower_is_positive"
+_LISTS = "metrics", "require", "abstain", "rule_out", "rule_in", "lower_is_positive"
 
 
 def resolved(options: Spec, data: Rows, plan: Plan, chose: bool) -> Frozen[str, Any]:
@@ -53,7 +53,7 @@ def resolved(options: Spec, data: Rows, plan: Plan, chose: bool) -> Frozen[str, 
             "metrics": tuple(each.name for each in plan.metrics),
             "rank_by": plan.rank_by.name,
         }
-        if chose and plan.objective is not None and plan.band is None:
+        if chose and plan.objective is not None and not options.reviews:
             found.setdefault("optimize", plan.objective.name)
     found |= {k: float(found[k]) for k in options.costs if isinstance(found.get(k), int)}
     found |= {} if data.positive is None else {"positive": data.positive}

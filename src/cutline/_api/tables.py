@@ -283,9 +283,9 @@ def _entries(result: Evaluation) -> Entries:
         yield from _of_metrics(model.metrics, name)
         if model.rank is not None:
             yield (name, "rank"), model.rank.value
-        if model.review is not None:
-            yield (name, "review_low"), model.review.low
-            yield (name, "review_high"), model.review.high
+        if model._band is not None:
+            yield (name, "review_low"), model._band.low
+            yield (name, "review_high"), model._band.high
         for label, metrics in (model.classes or {}).items():
             yield from _of_metrics(metrics, name, label)
         if model.threshold is not None and model.threshold.value is not None:

@@ -21,7 +21,8 @@ from cutline._progress import tracked_shares
 from cutline._records import json_key
 from cutline._report.names import short
 from cutline._report.words import percent, plural
-from cutline._types import Label
+from cutline._tasks.answers import confidence
+from cutline._types import Array, Label
 
 # A share is far from the expected one if it is beyond chance, and also this many times off.
 _FAR = 1.2
@@ -39,6 +40,8 @@ class Applied(NamedTuple):
         if self.missing:
             counts.append(f"no decision {self.missing:,}")
         text = f"Decided {self.rows:,} rows: {', '.join(counts)}."
+        if not self.counts:
+            text = f"Wrote the probabilities of {self.rows - self.missing:,} of {self.rows:,} rows."
         if self.marked:
             text += f" Marked {plural(self.marked, 'cell')} as text for spreadsheets."
         return text
@@ -57,20 +60,30 @@ def apply(
         raise InputError(f"{option('missing')} is {quoted(missing)}. Use 'error' or 'drop'.")
     labels, wanted = decision._actions, wanted_from(file, decision, score)
     alike = decision.task != "multilabel" and len(set(map(type, labels))) == 1
-    added = {"decision": type(labels[0]) if alike else str}
+    deciding = decision._policy(False).acts
+    added: dict[str, type] = {"probability": float} if decision.calibration else {}
+    added |= {"decision": type(labels[0]) if alike else str} if deciding else {}
     rows = undecided = 0
     counts = np.zeros(len(labels), np.int64)
     with closing(RowWriter(file, ids, added, out, suffix)) as writer:
         batches = file.batches(requests(wanted), writer.copied)
         for batch in tracked_shares(batches, lambda batch: batch.done, "Reading"):
             answered = answers(decision, read_columns(batch, wanted), missing)
-            writer.write(batch.copied, [_as_column(answered, labels)])
+            columns: list[Labels | Array] = [_as_column(answered, labels)] if deciding else []
+            if decision.calibration:
+                columns.insert(0, _probabilities(answered))
+            writer.write(batch.copied, columns)
             rows += len(answered.missing)
             undecided += int(answered.missing.sum())
             codes = answered.codes[..., ~answered.missing]
             counts += codes.sum(1, int) if codes.ndim > 1 else np.bincount(codes, None, len(labels))
     by_label = dict(zip(map(json_key, labels), counts.tolist(), strict=True))
-    return Applied(rows, undecided, by_label, writer.marked)
+    return Applied(rows, undecided, by_label if deciding else {}, writer.marked)
+
+
+def _probabilities(answered: Answers) -> Array:
+    """Of the positive class or, with many, of the most probable."""
+    return np.where(answered.missing, np.nan, confidence(answered.output))
 
 
 def _as_column(answered: Answers, labels: Sequence[Label]) -> Labels:

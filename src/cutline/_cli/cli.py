@@ -183,7 +183,7 @@ def _sample(
     **flags: Any,
 ) -> None:
     """Choose which rows to label."""
-    from cutline._cli.sample import write_sample
+    from cutline._cli.sample import check_unlabelled, write_sample
     from cutline._files.opening import open_file
     from cutline._report.rendering.text import paragraph
 
@@ -194,6 +194,7 @@ def _sample(
         rows = open_file(
             file, options.reading.names(), options.sheet, options.encoding, options.header
         )
+        check_unlabelled(out, rows)
         told = write_sample(rows, options, target.buffer, out.suffix.lower())
         outputs.close()
         for text in [told, *(f"Warning: {note}" for note in rows.notes)]:

@@ -13,7 +13,7 @@ from cutline._data.checking import classes as settling
 from cutline._data.checking import doubts
 from cutline._data.checking.classes import Classes
 from cutline._data.checking.dropping import dropped_note, keep_usable_rows, with_dropped
-from cutline._data.checking.output import model_output, negated_models
+from cutline._data.checking.output import are_logits, model_output, negated_models
 from cutline._data.checking.unlabelled import unlabelled
 from cutline._data.columns import CLUSTERS, ID, MODEL, MODEL_ARGUMENTS, TRUTH, Chunk, Key
 from cutline._data.conflicts import SEVERAL_LABELS, check_conflicts
@@ -39,6 +39,9 @@ class Schema:
     slices: dict[Key, tuple[tuple[Any, ...], Slices]]
     """For each column of slices: its values, and the slice of each."""
     negated: frozenset[str]
+    logits: frozenset[str]
+    """The models whose probabilities are logits."""
+    abstaining: bool
     runs: Runs
     inputs: dict[str, Inputs]
     warnings: list[str]
@@ -53,7 +56,9 @@ class Schema:
             truth = truths[0] if keys == [TRUTH] else np.stack(truths)
         models, answered = {}, {}
         for name, columns in self.models.items():
-            scores, predicted = model_output(chunk, columns, self.classes, name in self.negated)
+            scores, predicted = model_output(
+                chunk, columns, self.classes, name in self.negated, name in self.logits
+            )
             if predicted is not None and predicted.max(initial=0) == self.classes.no_answer:
                 gaps = predicted == self.classes.no_answer
                 answered[name] = fmean(np.average(~np.atleast_2d(gaps), 1, row_weights(chunk)))
@@ -86,6 +91,7 @@ class Schema:
             positions=chunk.numbers("positions"),
             ids=ids,
             negated=self.negated,
+            abstaining=self.abstaining,
             answered=answered,
             runs=self.runs,
             inputs=self.inputs,
@@ -100,11 +106,12 @@ def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Spec
         models.setdefault(key.model, {})[key] = key.label
     firsts = {name: next(iter(columns)) for name, columns in models.items()}
     negated = negated_models(given.lower_is_positive, chunk, reading)
+    logits = frozenset(n for n in models if given.takes_logits and are_logits(chunk, models[n]))
     warnings: list[str] = []
     columned: dict[Key, Any] = {}
     for name in (name for name in models if firsts[name].argument == "probabilities"):
         models[name] = settling.classes_of_columns(chunk, list(models[name]), reading)
-        warnings += settling.sum_notes(chunk, models[name])
+        warnings += () if name in logits else settling.sum_notes(chunk, models[name])
         columned |= models[name]
     if TRUTH in chunk.columns:
         classes = settling.settle(given.positive, chunk, reading, columned, warnings)
@@ -128,8 +135,13 @@ def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Spec
         models=models,
         slices=slices,
         negated=negated,
+        logits=logits,
+        abstaining=reading.abstaining,
         runs=runs,
-        inputs={name: inputs_of(chunk, reading, models[name], classes) for name in models},
+        inputs={
+            name: inputs_of(chunk, reading, models[name], classes, name in logits)
+            for name in models
+        },
         warnings=warnings,
     )
 
@@ -139,7 +151,7 @@ def load(source: Source | None, spec: Spec) -> Rows:
     reading = Reading.of(source, spec)
     chunk = reading.read(source)
     if len(chunk.keys_for("truth")) > 1:
-        check_conflicts(spec, {SEVERAL_LABELS: True, "prevalence": False})
+        check_conflicts(spec, {SEVERAL_LABELS: True})
     tally = keep_usable_rows(chunk, reading, source)
     labels = chunk.keys_for("truth", "correct")
     labelled = ~unlabelled(chunk) if reading.partly_labelled else np.ones(1, bool)
@@ -180,7 +192,8 @@ def with_notes(data: Rows, source: Source | None) -> Rows:
 def _with_costs(data: Rows, chunk: Chunk, priced: Mapping[str, Any]) -> Rows:
     costs = {name: _cost_by_row(chunk, name, given) for name, given in priced.items()}
     if "cost_fp" in costs:
-        data = replace(data, costs=np.where(data.truth, costs["cost_fn"], costs["cost_fp"]))
+        missed = False if data.abstaining else data.truth
+        data = replace(data, costs=np.where(missed, costs["cost_fn"], costs["cost_fp"]))
     return replace(data, review_costs=costs.get("cost_review"))
 
 
@@ -202,7 +215,7 @@ def row_weights(chunk: Chunk) -> Array | None:
 
 
 def inputs_of(
-    chunk: Chunk, reading: Reading, labels: Mapping[Key, Any], classes: Classes
+    chunk: Chunk, reading: Reading, labels: Mapping[Key, Any], classes: Classes, logits: bool
 ) -> Inputs:
     """Of one model, whose columns have these labels."""
 
@@ -214,7 +227,7 @@ def inputs_of(
     first, positive = next(iter(labels)), classes.positive
     others = [label for label in classes.labels if label != positive]
     argument, named = first.argument, [(label, column(key)) for key, label in labels.items()]
-    if argument == "probabilities" and positive is not None:
+    if argument == "probabilities" and positive is not None and not logits:
         argument, named = "scores", [(None, name) for label, name in named if label == positive]
     # Classes that were recoded as one have no single column.
     columns = {label: name for label, name in named if name is not None}

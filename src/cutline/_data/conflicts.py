@@ -13,7 +13,7 @@ FILES = "several files"
 TABLE_ID = "a table's id"
 COSTS = "a column of costs"
 BAND = "a review band"
-NO_BAND = "no review band"
+NO_BAND = "no review"
 NO_LIMIT = "no requirement"
 FIXED = "a model whose every threshold is given"
 MANY_CLASSES = "more than two classes"
@@ -41,7 +41,7 @@ CONFLICTS = (
         "It says only whether each answer was right. Give the one or the other.",
     ),
     Conflict(
-        ["prevalence", "preset", "guarantee", BAND, COSTS],
+        ["prevalence", "preset", "guarantee", "abstain", "calibrate", BAND, COSTS],
         ["correct"],
         "That has only an accuracy. To check it against a limit, use gate.",
     ),
@@ -50,7 +50,16 @@ CONFLICTS = (
         [STREAM],
         "It needs the rows in memory. From a pool that is too large, draw a sample.",
     ),
-    Conflict(["judge"], [SEVERAL_LABELS], "Evaluate one label at a time."),
+    Conflict(["judge", "abstain", "calibrate"], [SEVERAL_LABELS], "Evaluate one label at a time."),
+    Conflict(["abstain", "calibrate"], [STREAM], "It needs the rows in memory."),
+    Conflict(
+        ["optimize", "require", "prevalence", "preset", "cost_fn", "lower_is_positive", BAND],
+        ["abstain"],
+        "That answers as many rows as it can, of any class, and a wrong answer costs cost_fp.",
+    ),
+    Conflict(["abstain"], [REVIEW_CLASS], "Rename that class with recode."),
+    Conflict(["calibrate"], [ONLY_LABELS], "They have no probability to update. Pass scores."),
+    Conflict(["calibrate"], [REPEATS], "Each would get its own update. Give one repeat."),
     Conflict(
         [BAND, "search", COSTS, SEVERAL_LABELS, REPEATS], [STREAM], "It needs the rows in memory."
     ),
@@ -100,7 +109,7 @@ CONFLICTS = (
         [ANY_LABELS, "runs", "run_column", "search", MANY_MODELS, REVIEW_CLASS],
         "Leave one of them out.",
     ),
-    Conflict(["cost_review"], [NO_BAND], "No row is reviewed. Add rule_out and rule_in."),
+    Conflict(["cost_review"], [NO_BAND], "Add rule_out and rule_in, or abstain."),
     Conflict(
         [IDEAL], ["search", MANY_MODELS], "That takes one that is best at an end, as brier is."
     ),

@@ -11,7 +11,7 @@ from cutline._columns.labels import Labels, tidy
 from cutline._columns.sources import Source
 from cutline._columns.text import folded, match_label
 from cutline._data.checking.classes import Classes, as_answers, check_probabilities
-from cutline._data.columns import JUDGE_ARGUMENTS, STRATUM, WEIGHT, Chunk, Key
+from cutline._data.columns import JUDGE_ARGUMENTS, STRATUM, WEIGHT, Chunk, Key, as_list
 from cutline._data.rows import Labelling, Output, Rows, Verdicts, combined_weights
 from cutline._data.slicing import Slices
 from cutline._data.spec import Spec
@@ -24,7 +24,12 @@ def sample_columns(source: Source | None, spec: Spec) -> dict[str, Any]:
     """The options that the columns of `cutline.sample` give, unless the user has."""
     columns = {"strata": STRATUM, "weights": WEIGHT}
     unset = (name for name in columns if not spec.gives(name))
-    return {name: columns[name] for name in unset if source and source.has(columns[name])}
+    implied = {name: columns[name] for name in unset if source and source.has(columns[name])}
+    if implied.keys() == {"strata"} and not spec.gives("weights"):
+        raise InputError(
+            f"The rows have {STRATUM} but not {WEIGHT}. Keep both of a sample's columns."
+        )
+    return implied
 
 
 def judged(chunk: Chunk, classes: Classes) -> dict[str, Verdicts]:
@@ -53,7 +58,12 @@ def _verdicts(chunk: Chunk, keys: list[Key], classes: Classes) -> Verdicts:
         codes = classes.codes(answers)
         return Verdicts(np.where(codes == classes.no_answer, 0, codes), codes != classes.no_answer)
     check_probabilities(chunk, keys)
-    by_class = {match_label(k.label, classes.labels): chunk.columns[k].floats() for k in keys}
+    by_class = {
+        k.label if k.label is None else match_label(k.label, classes.labels): chunk.columns[
+            k
+        ].floats()
+        for k in keys
+    }
     if classes.positive is not None and {None, classes.positive} & by_class.keys():
         return _of_probability(by_class.get(None, by_class.get(classes.positive)))
     if lacking := [label for label in classes.labels if label not in by_class]:
@@ -95,7 +105,7 @@ def standing_for(
     count = ones if pool.frequency is None else pool.frequency
     total: Any = combined_weights(pool.weights, count)
     rows, labels = np.bincount(code, count), np.bincount(code, count * labelled)
-    _check_strata(strata, rows, labels)
+    _check_strata(strata, rows, labels, spec)
     counted = isinstance(spec.weights, str) and folded(spec.weights) == WEIGHT
     survey = pool.weights is not None and bool(labelled.all()) and not counted
     cases = rows
@@ -123,6 +133,8 @@ def standing_for(
         clusters = np.unique(clusters[labelled], return_inverse=True)[1].astype(np.int32)
     by = {name: _labelled_first(column, labelled) for name, column in pool.by.items()}
     warnings = [*data.warnings, *_notes(pool, labelling, by)]
+    if counted and pool.strata is not None and pool.weights is not None:
+        warnings += _sample_notes(pool.weights, code, labelling.rows)
     return replace(
         data,
         weights=weights,
@@ -135,19 +147,39 @@ def standing_for(
     )
 
 
-def _check_strata(strata: Slices, rows: Array, labels: Array) -> None:
+def _check_strata(strata: Slices, rows: Array, labels: Array, spec: Spec) -> None:
     if not len(empty := np.flatnonzero((labels == 0) & (rows > 0))):
         return
     share = labels.sum() / rows.sum()
     wanted = np.minimum(rows, np.maximum(2, np.ceil(share * rows)))[empty]
-    others = ""
-    if len(empty) > 1:
-        others = f" So it is with {len(empty) - 1:,} more, which take {wanted[1:].sum():,.0f}."
+    names = [name for name in as_list(spec.strata) if isinstance(name, str)]
+    column = f" of {quoted(' & '.join(names))}" if 0 < len(names) < 10 else ""
+    others = (
+        f" In all, {len(empty):,} strata need {wanted.sum():,.0f} labels." if empty[1:].size else ""
+    )
     raise InputError(
-        f"The stratum {quoted(strata.values[empty[0]])} has {rows[empty[0]]:,.0f} rows and no "
-        f"label, so nothing stands for them. Label {math.ceil(wanted[0]):,} of them, drawn at "
+        f"The stratum {quoted(strata.values[empty[0]])}{column} has {rows[empty[0]]:,.0f} rows "
+        f"and no label, so nothing stands for them. Label {math.ceil(wanted[0]):,} of them, drawn at "
         f"random, or at least {min(rows[empty[0]], 2):.0f}.{others}"
     )
+
+
+def _sample_notes(weights: Array, code: Array, table_rows: int) -> Iterator[str]:
+    """A sample's weights add up to whole strata, and to the pool, unless it was cut or added to."""
+    sizes = np.bincount(code, weights)
+    if not np.allclose(weights, (sizes / np.maximum(np.bincount(code), 1))[code], 1e-3):
+        raise InputError(
+            f"{WEIGHT} differs within a stratum, as it does when one sample is appended to another. "
+            "Copy the labels into the file of the larger budget, and evaluate that alone."
+        )
+    # Weights that a spreadsheet has rounded show nothing.
+    exact = (weights != weights.round(5)).any()
+    short = table_rows > len(weights) and abs(sizes.sum() / table_rows - 1) > 2e-3
+    if short or (exact and np.abs(sizes - sizes.round()).max() > 0.05):
+        yield (
+            "Some sampled rows seem to have been removed, so the rest stand for only part of the "
+            "pool. If they were skipped, keep them with an empty truth."
+        )
 
 
 def _labelled_first(column: Slices, labelled: Array) -> Slices:

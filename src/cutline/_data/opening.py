@@ -66,8 +66,8 @@ def _open_files(paths: Sequence[str], spec: Spec) -> Source:
     # A join refuses an id that repeats, which under bins could not be made a cluster.
     if len(files) == 1 and (key is None or spec.bins is None):
         return files[0]
-    partial = []
-    if spec.partly_labelled or any(file.has(STRATUM) for file in files):
+    partial, few = [], spec.partly_labelled or any(file.has(STRATUM) for file in files)
+    if few or spec.missing == "drop":
         labels = [STRATUM, *as_list(spec.truth), *as_list(spec.correct)]
         partial = [f for f in files if any(isinstance(n, str) and f.has(n) for n in labels)]
     return Joined(files, paths, key, spec.missing == "drop", partial[len(partial) == len(files) :])

@@ -10,10 +10,10 @@ from cutline._data.columns import as_list
 from cutline._data.labelling import sample_columns
 from cutline._data.opening import is_path, open_source
 from cutline._data.rows import Rows
-from cutline._data.spec import Spec
+from cutline._data.spec import EvaluateSpec, Spec
 from cutline._data.streaming.chunks import engine_for
 from cutline._data.streaming.stream import streamed
-from cutline._errors import InputError, joined, option, quoted
+from cutline._errors import InputError, option
 
 DEFAULT_BINS = 65_536
 
@@ -37,6 +37,9 @@ def read(data: Any, spec: Spec) -> Rows:
         conflicts.TABLE_ID: spec.id is not None and not (files or spec.long),
         conflicts.COSTS: bool(spec.priced),
         conflicts.BAND: spec.banded,
+        "require": isinstance(spec, EvaluateSpec)
+        and spec.decision is None
+        and spec.gives("require"),
     }
     conflicts.check_conflicts(spec, facts)
     # An engine's frame goes through this too, to be refused the arguments that are for files.
@@ -45,8 +48,4 @@ def read(data: Any, spec: Spec) -> Rows:
     spec = replace(spec, **implied)
     conflicts.check_conflicts(spec, facts)
     rows = load(source, spec) if spec.bins is None else streamed(source, spec)
-    if implied:
-        told = joined(f"{quoted(column)} as {option(name)}" for name, column in implied.items())
-        note = f"These rows are a sample from cutline, so it takes {told}."
-        rows = replace(rows, implied=implied, warnings=[*rows.warnings, note])
-    return rows.keeping(list(rows.models))
+    return replace(rows, implied=implied).keeping(list(rows.models))

@@ -46,6 +46,7 @@ class Reading:
     missing: str
     two_classes: bool
     partly_labelled: bool = False
+    abstaining: bool = False
     models: tuple[Any, ...] = ()
     """In long format, the models' names where the rows come in parts."""
 
@@ -60,6 +61,7 @@ class Reading:
             declared=declared_labels(spec.labels) if as_list(spec.labels) else (),
             missing=spec.missing,
             two_classes=scored or spec.positive is not None or TRUTH not in wanted.columns,
+            abstaining=spec.gives("abstain"),
             partly_labelled=spec.partly_labelled,
         )
 
@@ -112,7 +114,9 @@ class Reading:
         return columns
 
     def may_be_wrong(self, key: Key) -> bool:
-        """Whether a missing or unknown label in this column counts as a wrong answer."""
+        """Whether a missing or unknown label in this column counts as no answer."""
+        if self.abstaining:
+            return key.argument == "probability_of"
         return self.missing == "wrong" and key.argument == "predictions"
 
     def holds_classes(self, key: Key) -> bool:
@@ -123,7 +127,8 @@ class Reading:
         """Whether a row that has no value in this column is kept."""
         sliced = key.argument == "by" and self.missing != "drop"
         kept = "search", "ranges", "strata", *JUDGE_ARGUMENTS
-        return sliced or key.argument in kept or self.may_be_wrong(key)
+        unsure = self.abstaining and self.missing == "wrong" and key.argument == "scores"
+        return sliced or unsure or key.argument in kept or self.may_be_wrong(key)
 
     def asked(self, key: Key) -> Key:
         """A model's column as it was asked for. In long format, many models come from one."""

@@ -46,6 +46,18 @@ class Inputs(NamedTuple):
     """With several labels, the value that means no."""
 
 
+class Calibration(NamedTuple):
+    """From a model's scores to probabilities: a line, or for many classes a temperature."""
+
+    intercept: Any = None
+    slope: Any = None
+    temperature: Any = None
+    least: float | None = None
+    """If the scores are probabilities, whose logs are then taken: how near they get to 0 and 1."""
+    negated: bool = False
+    """Whether the scores are positive when low."""
+
+
 class Verdicts(NamedTuple):
     """A judge's, on every row."""
 
@@ -101,6 +113,14 @@ class Rows:
     """What an error on each row would cost, where that varies."""
     review_costs: Array | None = None
     """What a review of each row would cost, where any cost varies."""
+    abstaining: bool = False
+    """Whether the outputs are answers with a confidence, even of two classes."""
+    calibrations: Mapping[str, Calibration] = field(default_factory=dict)
+    """The updates that `outputs` have had."""
+    held_out: Mapping[str, Output] = field(default_factory=dict)
+    """For updates fitted to these rows: each row's probabilities from the update without it."""
+    uncalibrated: Mapping[str, Output] = field(default_factory=dict)
+    """Their outputs as they came, if those were probabilities."""
     inputs: dict[str, Inputs] = field(default_factory=dict)
     by: dict[str, Slices] = field(default_factory=dict)
     search: dict[str, Slices | Array] = field(default_factory=dict)
@@ -135,6 +155,8 @@ class Rows:
             self,
             truth=self.truth.take(rows, axis=-1),
             outputs={name: model.take(rows) for name, model in self.outputs.items()},
+            held_out={name: model.take(rows) for name, model in self.held_out.items()},
+            uncalibrated={},
             weights=_taken(self.weights, rows),
             frequency=_taken(self.frequency, rows),
             clusters=None if clusters is None else np.unique(clusters, return_inverse=True)[1],

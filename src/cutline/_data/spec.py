@@ -157,11 +157,16 @@ class Spec:
         cli="A fixed threshold: 0.5 for all, forest=0.3, for one label forest:cat=0.3, or for "
         "a review band 0.3:0.7.",
     )
+    abstain: str | Sequence[str] | None = flag(
+        "Answer only from a confidence on, so that the answers meet this: 'accuracy>=0.95'.",
+        "LIMIT",
+        CHOICE,
+    )
     cost_fp: Any = flag(
         "What a false positive adds to 'cost': a number, or a column. 1 by default.", "X", CHOICE
     )
     cost_fn: Any = flag("Likewise, a false negative.", "X", CHOICE)
-    cost_review: Any = flag("Likewise, a row in a review band. 0 by default.", "X", CHOICE)
+    cost_review: Any = flag("Likewise, a row that is reviewed. 0 by default.", "X", CHOICE)
     decision: Any = flag("A saved decision, or its path, to check on these rows.", "PATH", CHOICE)
     prevalence: float | None = flag("The share of positives in deployment.", "SHARE", CHOICE)
     reference: Any = flag(
@@ -205,6 +210,15 @@ class Spec:
         return pairs or self.gives("rule_out") or self.gives("rule_in")
 
     @property
+    def reviews(self) -> bool:
+        return self.banded or self.gives("abstain")
+
+    @property
+    def takes_logits(self) -> bool:
+        """Whether `probabilities` may be on any scale, since they are to be updated."""
+        return self.gives("calibrate") or getattr(self.decision, "calibration", None) is not None
+
+    @property
     def names_cost(self) -> bool:
         """Whether any option asks for the metric `cost`."""
         values = [getattr(self, name, None) for name in _NAMING_METRICS]
@@ -213,14 +227,14 @@ class Spec:
 
     @property
     def costs(self) -> dict[str, Any]:
-        """With their defaults. Only a band has a cost of review."""
-        costs = {"cost_fp": 1.0, "cost_fn": 1.0} | ({"cost_review": 0.0} if self.banded else {})
+        """With their defaults. Only a policy that reviews has a cost of review."""
+        costs = {"cost_fp": 1.0, "cost_fn": 1.0} | ({"cost_review": 0.0} if self.reviews else {})
         return costs | {name: getattr(self, name) for name in costs if self.gives(name)}
 
     @property
     def priced(self) -> Mapping[str, Any]:
-        # A band has three actions, so its cost is never a formula of one table of counts.
-        by_row = any(map(varies_by_row, self.costs.values())) or (self.banded and self.names_cost)
+        # Review is a third action, so the cost is never a formula of one table of counts.
+        by_row = any(map(varies_by_row, self.costs.values())) or (self.reviews and self.names_cost)
         return self.costs if by_row else {}
 
     @property
@@ -271,7 +285,10 @@ class EvaluateSpec(Spec):
     rule_in: str | Sequence[str] | None = flag(
         "Likewise, of the rows over it: 'precision>=0.9'.", "LIMIT", CHOICE, many=True
     )
-    guarantee: bool = flag("Those limits must hold on future data.", "", CHOICE, default=False)
+    calibrate: Literal["logistic", "intercept"] | None = flag(
+        "Update the probabilities: their intercept and slope, or the intercept alone.", panel=CHOICE
+    )
+    guarantee: bool = flag("The limits must hold on future data.", "", CHOICE, default=False)
     search: Any = flag("Columns in which, and in whose pairs, to look for weak slices.", many=True)
 
 

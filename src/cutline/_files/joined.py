@@ -138,7 +138,9 @@ class Joined(Source):
                     reasons.append(f"{file.title} lacks {len(lacking):,} ({listing(lacking, 3)})")
             raise InputError(
                 f"{problem}: {'; '.join(reasons)}. Correct the ids, or pass "
-                f"{option('missing', 'drop')} to leave those rows out."
+                f"{option('missing', 'drop')} to leave those rows out. If only some rows were "
+                f"labelled, pass {option('strata')} or {option('judge')} or, if cutline sampled "
+                "them, keep its two columns."
             )
         if self.dropped:
             # A note is saved with the result, so it names no id.

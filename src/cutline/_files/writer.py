@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import IO
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -11,6 +12,7 @@ from cutline._columns.text import folded
 from cutline._errors import InputError, option, quoted
 from cutline._files import arrow
 from cutline._files.batches import File
+from cutline._types import Array
 
 _SEPARATORS = {"": ",", ".csv": ",", ".txt": ",", ".tsv": "\t", ".parquet": None, ".pq": None}
 _TYPES = {bool: pa.bool_(), int: pa.int64(), float: pa.float64(), str: pa.string()}
@@ -56,13 +58,19 @@ class RowWriter:
         else:
             self._write_text([arrow.from_texts([name]) for name in self._schema.names])
 
-    def write(self, copied: Sequence[pa.Array], added: Sequence[Labels]) -> None:
+    def write(self, copied: Sequence[pa.Array], added: Sequence[Labels | Array]) -> None:
+        """An added column holds labels, or floats with NaN for an empty cell."""
         self._check_encoding(copied)
         columns = list(copied)
-        for (codes, values), kind in zip(added, self._schema.types[len(copied) :], strict=True):
-            texts = arrow.from_texts([None if value is None else str(value) for value in values])
+        for column, kind in zip(added, self._schema.types[len(copied) :], strict=True):
+            if not isinstance(column, Labels):
+                nulls = pa.nulls(len(column), kind)
+                known = arrow.from_numpy(~np.isnan(column))
+                columns.append(pc.if_else(known, arrow.from_numpy(column), nulls))
+                continue
+            texts = arrow.from_texts([None if x is None else str(x) for x in column.values])
             typed = texts.cast(kind) if self._separator is None else texts
-            columns.append(typed.take(arrow.from_numpy(codes)))
+            columns.append(typed.take(arrow.from_numpy(column.codes)))
         if not len(columns[0]):
             return
         if self._separator is not None:

@@ -111,9 +111,9 @@ def percentile_ends(draws: Array, level: float) -> tuple[Any, Any]:
     return ends[..., 0], ends[..., 1]
 
 
-def rounded_up(rows: float) -> int:
-    """An estimated number of rows, to three digits."""
-    step = 10 ** max(int(math.log10(rows)) - 2, 0)
+def rounded_up(rows: float, digits: int = 3) -> int:
+    """An estimated number of rows."""
+    step = 10 ** max(int(math.log10(rows)) + 1 - digits, 0)
     return int(math.ceil(rows / step) * step)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
-from itertools import cycle
+from itertools import chain, cycle
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,14 +24,14 @@ from cutline._inference.methods.influences import (
 from cutline._inference.methods.moments import Linearised, Moments, alone, moments
 from cutline._inference.methods.score_test import score_test
 from cutline._inference.request import Request
-from cutline._inference.samples.design import ClassSizes, Influences
+from cutline._inference.samples.design import ClassSizes, Design, Influences
 from cutline._inference.samples.sample import Group, Sample
 from cutline._inference.samples.tables import Tables, model_tables, view_tables
 from cutline._inference.samples.unseen import UNSEEN_ROWS
 from cutline._kernels.counting import count_pairs
 from cutline._metrics import formulas
 from cutline._metrics.levels import POSITIVE, Cell, Counts
-from cutline._metrics.metric import CountMetric, Metric, ScoreMetric
+from cutline._metrics.metric import CountMetric, Metric, RiskMetric, ScoreMetric
 from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneTable
 from cutline._types import Array
@@ -119,12 +119,12 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
     )
     found.apart = {each: np.zeros((len(request.names),) * 2) for each in request.covaried}
     found.clusters = group.clusters
-    if request.gaps and not group.samples[0].task.per_class:
+    if request.gaps and group.samples[0].task.two_classes:
         found.prevalence = _prevalence(number, group.samples[0], found)
     for samples, wanted in ((group.samples, list(Claims)), (group.pairs, [Claims.PAIRS])):
         for sample in samples:
-            work = _Gathering(number, sample, request, found)
-            for metric, claims, statistic in work.statistics():
+            work, *rest = (_Gathering(number, *part, found) for part in _parts(sample, request))
+            for metric, claims, statistic in chain(*(each.statistics() for each in (work, *rest))):
                 if claims in wanted:
                     found.statistics[metric, claims].append(statistic)
             found.discordance += work.discordance()
@@ -139,6 +139,16 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
                 found.skipped |= work.skipped
                 found.rechosen |= {name: each.rechosen for name, each in work.resampled.items()}
     return found
+
+
+def _parts(sample: Sample, request: Request) -> list[tuple[Sample, Request]]:
+    """Probabilities that these rows updated are cross-fitted. What goes by their order is not."""
+    risks = [metric for metric in request.metrics if isinstance(metric, RiskMetric)]
+    if not (sample.held_out and risks):
+        return [(sample, request)]
+    others = [metric for metric in request.metrics if metric not in risks]
+    of_risks = replace(request, metrics=risks, policies={}, choosers={}, alternatives={})
+    return [(sample, replace(request, metrics=others)), (sample.cross_fitted, of_risks)]
 
 
 def _prevalence(number: int, sample: Sample, found: Gathered) -> Statistic:
@@ -177,7 +187,7 @@ class _Gathering:
         self._counted = self._among(request.acting(sample))
         self._view_tables: dict[str, Tables] = {}
         self.skipped: dict[tuple[str, Metric], Array] = {}
-        self._one_table: dict[Flagging | None, tuple[Tables, Tables]] = {}
+        self._one_table: dict[Flagging | None, tuple[Tables, ...]] = {}
         if task.per_class:
             self._cells = {name: task.cells(actions) for name, actions in self._actions.items()}
             for name, cells in self._cells.items():
@@ -195,32 +205,38 @@ class _Gathering:
         paired = Contrast.of(self._number, *(numbers[each] for each in pairs))
         return _Models(names, pairs, Contrast.of(self._number, numbers), paired)
 
-    def _flags(self, flagging: Flagging | None) -> tuple[Array, list[Array]]:
-        """Each entry's side, and what each model flags. With None, its right answers."""
-        task = self._sample.task
+    def _flags(self, flagging: Flagging | None) -> list[tuple[Array, Array]]:
+        """By model: each entry's side, and whether it is flagged. With None, its right answers."""
+        task, side = self._sample.task, np.zeros(self._sample.design.entries, np.uint8)
         if flagging is None:
-            right = list(map(task.correct, self._actions.values()))
-            return np.zeros(self._sample.design.entries, np.uint8), right
-        return task.classes[0], [flagging.of(actions)[0] for actions in self._actions.values()]
+            return [(side, task.correct(actions)) for actions in self._actions.values()]
+        return [task.sides(actions, flagging) for actions in self._actions.values()]
 
-    def _tables(self, flagging: Flagging | None) -> tuple[Tables, Tables]:
+    @property
+    def _jointly(self) -> bool:
+        """Whether a pair's joint table says all that a test needs."""
+        return self._sample.design.strata is None and not self._sample.task.own_sides
+
+    @property
+    def _designs(self) -> list[Design]:
+        return [self._sample.of_model(name).design for name in self._counted.names]
+
+    def _tables(self, flagging: Flagging | None) -> tuple[Tables, ...]:
+        """Each model's and, if they are counted jointly, each pair's."""
         if flagging not in self._one_table:
-            design, pairs = self._sample.design, self._counted.pairs
-            side, flags = self._flags(flagging)
-            own, paired = model_tables(design, side, flags, pairs)
-            if self._sample.designs:
-                designs = (self._sample.designs[name] for name in self._counted.names)
-                own = joined(
-                    [model_tables(d, side, [f])[0] for d, f in zip(designs, flags, strict=True)]
-                )
-            self._one_table[flagging] = own, paired
+            sides, flags = zip(*self._flags(flagging), strict=True)
+            if self._jointly:
+                design, pairs = self._sample.design, self._counted.pairs
+                self._one_table[flagging] = model_tables(design, sides[0], flags, pairs)
+            else:
+                own = map(model_tables, self._designs, sides, ([flagged] for flagged in flags))
+                self._one_table[flagging] = (joined([tables for tables, _ in own]),)
         return self._one_table[flagging]
 
     def _table_influences(self, one: OneTable) -> Iterator[Array]:
-        side, flags = self._flags(one.flagging)
         tables = self._tables(one.flagging)[0]
         slopes = score_test(one.metric, tables, self._request.weighting).slopes
-        for slope, flagged in zip(slopes.T, flags, strict=True):
+        for slope, (side, flagged) in zip(slopes.T, self._flags(one.flagging), strict=True):
             yield (slope * self._sample.design.sample_correction)[side + 2 * ~flagged]
 
     def _covary(self, metric: Metric, models: _Models, influences: Iterable[Influences]) -> None:
@@ -248,8 +264,8 @@ class _Gathering:
                 yield from self._views(ranking, views)
             named.clear()
         for metric in request.count_metrics if counted.names else ():
-            if (one := sample.task.one_table(metric)) is not None and sample.design.strata:
-                yield from self._in_strata(metric, one)
+            if (one := sample.task.one_table(metric)) is not None and not self._jointly:
+                yield from self._one_by_one(metric, one)
             elif one is not None:
                 self._covary(metric, counted, self._table_influences(one))
                 yield from self._models_and_pairs(metric, counted, *self._tables(one.flagging))
@@ -268,22 +284,24 @@ class _Gathering:
             ]
             yield from self._linearised(priced, counted, found)
 
-    def _in_strata(
+    def _one_by_one(
         self, metric: CountMetric, one: OneTable
     ) -> Iterator[tuple[Metric, Claims, Statistic]]:
-        (side, flags), weighting = self._flags(one.flagging), self._request.weighting
-        designs = [self._sample.of_model(name).design for name in self._counted.names]
+        """Pairs go by their influences."""
+        weighting, flip = self._request.weighting, 2 if one.of_correct else 1
         found = [
-            of_table(design, one.metric, weighting, side + 2 * ~flagged, 2 if one.of_correct else 1)
-            for design, flagged in zip(designs, flags, strict=True)
+            of_table(design, one.metric, weighting, side + 2 * ~flagged, flip)
+            for design, (side, flagged) in zip(
+                self._designs, self._flags(one.flagging), strict=True
+            )
         ]
         if not self._by_table(metric):
             return self._linearised(metric, self._counted, found)
         tables, z = self._tables(one.flagging)[0], UNSEEN_ROWS**0.5
-        effects = [
-            strata_effect(d, f, max(f.steps), z) for d, f in zip(designs, found, strict=True)
-        ]
-        tables = tables._replace(square=tables.square * effects)
+        if self._sample.design.strata is not None:
+            own = zip(self._designs, found, strict=True)
+            effects = [strata_effect(design, each, max(each.steps), z) for design, each in own]
+            tables = tables._replace(square=tables.square * effects)
         return self._linearised(metric, self._counted, found, tables)
 
     def _by_table(self, metric: CountMetric) -> bool:
@@ -379,7 +397,7 @@ class _Gathering:
         paired = self._counted.paired
         useful = len(paired.model) and not paired.involves(self._request.chosen).all()
         useful = useful and not self._request.reviewing and self._request.inflation == 1
-        useful = useful and self._sample.design.strata is None
+        useful = useful and self._jointly
         return [(paired, self._tables(None)[1])] if useful else []
 
     def tallied(self, name: str) -> Tallied:
@@ -390,16 +408,14 @@ class _Gathering:
         elif name in self._actions:
             place = self._counted.names.index(name)
             found = Tallied(Counts(*self._tables(Flagging.POSITIVE)[0].total[:, place, None]))
-            if self._request.reviewing:
+            if self._request.reviewing and task.two_classes:
                 cells = self._tables(Flagging.NOT_NEGATIVE)[0].total[:, place, None]
                 found = found._replace(with_review=Counts(*cells))
-        if not task.labels:
-            return found
-        if not task.thresholded:
+        if task.name == "multiclass" and name in self._actions:
             predicted, size = self._actions[name], len(task.labels)
             matrix = count_pairs(task.truth, predicted, sample.design.total, size, size + 1)
             return found._replace(matrix=matrix)
-        if task.per_class:
+        if not task.two_classes:
             return found
         levels = sample.ranked(name).levels
         return found._replace(at_half=levels.counts(levels.cut(0.5)))

@@ -1,7 +1,7 @@
 """What the engine is asked to measure. It is the same for every sample of a group."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, ClassVar, Protocol, TypeAlias
 
@@ -85,6 +85,20 @@ class Request:
     @property
     def reviewing(self) -> bool:
         return any(policy.reviews for policy in self.policies.values())
+
+    def singly(self, metrics: Sequence[Metric], prevalence: float | None) -> "Request":
+        """For these metrics of each model on all the rows, with no choice or comparison."""
+        return replace(
+            self,
+            metrics=metrics,
+            weighting=ClassWeighting(prevalence),
+            choosers={},
+            alternatives={},
+            pairs=NO_PAIRS,
+            covaried=(),
+            curve_level=None,
+            gaps=False,
+        )
 
     def acting(self, sample: Sample) -> list[str]:
         return [name for name in sample.outputs if name in self.policies]

@@ -7,7 +7,7 @@ import numpy as np
 
 from cutline._columns.arrays import Origin
 from cutline._columns.numbers import as_number, as_numbers, common_dtype, complete
-from cutline._errors import InputError
+from cutline._errors import InputError, option
 from cutline._kernels import score_loops, sorting, tensors
 from cutline._kernels.sorting import Side
 from cutline._kernels.threads import each
@@ -266,7 +266,8 @@ def check_probabilities(metric: Metric, levels: Levels, name: str) -> None:
     if isinstance(metric, RiskMetric) and not levels.are_probabilities:
         raise InputError(
             f"{metric.name} needs probabilities, but {name} runs from {levels.scores[-1]} to "
-            f"{levels.scores[0]}. Convert the scores yourself: cutline never assumes logits."
+            f"{levels.scores[0]}. cutline never assumes logits. Convert the scores, or pass "
+            f"{option('calibrate', 'logistic')} to evaluate."
         )
 
 

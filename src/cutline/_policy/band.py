@@ -62,8 +62,8 @@ class Band(Policy):
     @classmethod
     def sought(cls, plan: Plan, models: int, orientation: Orientation) -> Self:
         assert plan.band is not None
-        low = plan.goal(_FEWEST, plan.band.rule_out, models)
-        high = plan.goal(_MOST, plan.band.rule_in, models)
+        low = plan.goal(_FEWEST, plan.band.rule_out, models * len(plan.limits))
+        high = plan.goal(_MOST, plan.band.rule_in, models * len(plan.limits))
         return cls([Choice(goal=low), Choice(goal=high)], orientation)
 
     @staticmethod

@@ -15,8 +15,9 @@ from cutline._data.naming.models import holds_lists, model_columns, without_more
 from cutline._data.opening import open_source, read_columns
 from cutline._data.parts import located
 from cutline._data.reading import recoded
+from cutline._data.rows import Output
 from cutline._data.spec import Spec
-from cutline._errors import InputError, listing, quoted
+from cutline._errors import InputError, listing, option, quoted
 from cutline._policy.saved import Saved
 from cutline._types import Array, Label
 
@@ -25,6 +26,8 @@ class Answers(NamedTuple):
     codes: Array
     """Each row's place among the decision's actions; or a row of 0 and 1 for each label."""
     missing: Array
+    output: Output
+    """What they were decided from."""
 
 
 def by_label(decision: Saved) -> bool:
@@ -73,12 +76,30 @@ def _from_arrays(decision: Saved, data: Any) -> dict[Key, Any]:
     return {Key(decision.reads, "", label): column for label, column in columns.items()}
 
 
-def predict(decision: Saved, data: Any) -> Array:
+def _answers_to(decision: Saved, data: Any) -> Answers:
     source: Source | None = in_memory(data)
     if isinstance(data, str | os.PathLike):
         source = open_source(data, Spec(scores=list(column_names(decision).values())))
     wanted = _from_arrays(decision, data) if source is None else wanted_from(source, decision)
-    codes = answers(decision, read_columns(source, wanted, decision.labels), None).codes
+    return answers(decision, read_columns(source, wanted, decision.labels), None)
+
+
+def predict_proba(decision: Saved, data: Any) -> Array:
+    if decision.calibration is None:
+        raise InputError(
+            "The decision leaves the model's probabilities as they are. To update them, evaluate "
+            f"with {option('calibrate', 'logistic')}."
+        )
+    return np.asarray(_answers_to(decision, data).output.scores).T
+
+
+def predict(decision: Saved, data: Any) -> Array:
+    if not decision._policy(False).acts:
+        raise InputError(
+            "The decision has no threshold. Use predict_proba, or evaluate again with "
+            f"{option('threshold')}."
+        )
+    codes = _answers_to(decision, data).codes
     if decision.task == "multilabel":
         return codes.T.astype(np.int64)
     labels = decision._actions
@@ -102,12 +123,14 @@ def answers(decision: Saved, chunk: Chunk, missing: str | None) -> Answers:
     output, unanswered = new_output(
         Chunk(columns, origins),
         classes,
-        negated=decision.side == "<=",
+        negated=decision._negated,
+        logits=decision._update is not None and decision._update.least is None,
         float32=decision.float32,
         missing=missing,
     )
+    output = decision._updated(output)
     policy = decision._policy(float32=getattr(output.scores, "dtype", None) == np.float32)
     actions = policy.act(output)
     if decision.task != "multiclass":
         actions = actions.view(np.uint8)
-    return Answers(actions[0] if decision.task == "binary" else actions, unanswered)
+    return Answers(actions[0] if decision.task == "binary" else actions, unanswered, output)

@@ -65,6 +65,10 @@ class Degenerate(NamedTuple):
     rows: int
 
 
+class FlagsAll(NamedTuple):
+    """So few labels stand for the low scores that a guarantee has to flag nearly all of them."""
+
+
 class Unmet(NamedTuple):
     """No threshold is allowed. Where that is for the requirements, the nearest and its values."""
 
@@ -139,6 +143,7 @@ Problem: TypeAlias = (
     | NoInterval
     | FewUnits
     | Degenerate
+    | FlagsAll
     | Unmet
     | NoGuarantee
     | NoPositives

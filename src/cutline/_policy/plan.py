@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from cutline._metrics.metric import Metric, Rate, ThresholdMetric
 from cutline._metrics.outcomes import Outcomes
+from cutline._types import Label
 
 # Folds train on each other's labels, which about doubles a variance. The rows cannot show that.
 CROSS_VALIDATED = 2.0
@@ -17,6 +18,13 @@ class Requirement(NamedTuple):
     metric: Metric
     side: int
     limit: float
+    label: Label | None = None
+    """With several labels, the only one that it is asked of."""
+    spared: tuple[Label, ...] = ()
+    """Otherwise, those that have their own limit on this metric."""
+
+    def applies(self, label: Label) -> bool:
+        return label not in self.spared if self.label is None else label == self.label
 
     @property
     def rate(self) -> Rate:
@@ -39,7 +47,8 @@ class Requirement(NamedTuple):
         return self.slack(values) >= -1e-13 * abs(self.limit)
 
     def __str__(self) -> str:
-        return f"{self.metric.name}{'>=' if self.side > 0 else '<='}{self.limit:.12g}"
+        label = "" if self.label is None else f"{self.label}:"
+        return f"{label}{self.metric.name}{'>=' if self.side > 0 else '<='}{self.limit:.12g}"
 
 
 class Goal(NamedTuple):
@@ -85,6 +94,7 @@ class Plan:
     """What chooses the thresholds that are not given. Without it, none is chosen."""
     requirements: tuple[Requirement, ...] = ()
     band: BandLimits | None = None
+    abstaining: bool = False
     guarantee: bool = False
     idle_costs: bool = False
     asked: tuple[str, ...] = ()
@@ -109,11 +119,16 @@ class Plan:
         return CROSS_VALIDATED if self.cross_validated else 1.0
 
     def goal(
-        self, objective: ThresholdMetric, requirements: tuple[Requirement, ...], rankings: int
+        self, objective: ThresholdMetric, requirements: tuple[Requirement, ...], claims: int
     ) -> Goal:
-        """Every limit on each of this many rankings has an equal share of a guarantee's risk."""
-        risk = (1 - self.level) / (rankings * len(self.limits)) if self.guarantee else None
+        """Each of this many claims has an equal share of a guarantee's risk."""
+        risk = (1 - self.level) / claims if self.guarantee and requirements else None
         return Goal(objective, requirements, self.prevalence, self.level, risk, self.inflation)
+
+    def asked_of(self, label: Label) -> tuple[Requirement, ...]:
+        """The requirements on one view."""
+        own = (each for each in self.requirements if each.applies(label))
+        return tuple(each._replace(label=None, spared=()) for each in own)
 
     def described(self) -> "Plan":
         """Without formulas, for a result, which must pickle."""

@@ -3,34 +3,49 @@
 import json
 import math
 import os
+from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from cutline._data.rows import Renamings
+from cutline._data.rows import Calibration, Output, Renamings
 from cutline._errors import InputError, quoted
 from cutline._inference.curve import Orientation
+from cutline._policy.abstain import Abstain
 from cutline._policy.band import REVIEW, Band
+from cutline._policy.calibrate import updated
 from cutline._policy.choice import Choice
 from cutline._policy.policy import Policy, Thresholds
 from cutline._records import Record, json_key, to_json
 from cutline._types import Label
 from cutline._version import VERSION
 
-FORMAT = 2
-_ADDED_AFTER = {1: {"negative": None, "cost_review": None}}
-"""By format: the keys that later ones have, as they are for a file of that one."""
+FORMAT = 3
+_ADDED_IN: dict[int, dict[str, Any]] = {
+    2: {"negative": None, "cost_review": None},
+    3: {"abstain": [], "calibration": None},
+}
+"""By format: its new keys, as they are for a file of an earlier one."""
 SAMPLING = "weights", "frequency", "clusters", "strata", "judge"
 _LARGEST = 64 << 20
 Ranges = Mapping[str, Mapping[Literal["value", "low", "high"], float]]
 
 
 def fixed_policy(
-    task: str, labels: Sequence[Label], threshold: Any, orientation: Orientation, scored: bool
+    task: str,
+    labels: Sequence[Label],
+    threshold: Any,
+    orientation: Orientation,
+    scored: bool,
+    abstaining: bool,
 ) -> Policy:
     """From thresholds as users give them and files hold them. Any that is absent stays open."""
+    if abstaining:
+        return Abstain(
+            [Choice() if threshold is None else Choice.given(threshold)], classes=len(labels)
+        )
     if task in ("multiclass", "correct"):
         return Policy()
     if isinstance(threshold, tuple):
@@ -70,6 +85,8 @@ class Saved(Record):
     require: tuple[str, ...]
     rule_out: tuple[str, ...]
     rule_in: tuple[str, ...]
+    abstain: tuple[str, ...]
+    calibration: Mapping[str, float | bool | None] | None
     guarantee: bool
     level: float
     cost_fp: float | str | None
@@ -83,7 +100,26 @@ class Saved(Record):
 
     @property
     def _limits(self) -> tuple[str, ...]:
-        return self.require + self.rule_out + self.rule_in
+        return self.require + self.rule_out + self.rule_in + self.abstain
+
+    @property
+    def _update(self) -> Calibration | None:
+        fields: Any = self.calibration
+        return fields and Calibration(**fields)
+
+    @property
+    def _negated(self) -> bool:
+        """Whether the model's own scores are positive when low."""
+        return self._update.negated if self._update else self.side == "<="
+
+    def _updated(self, output: Output) -> Output:
+        """What its policy acts on."""
+        if (update := self._update) is None or (scores := output.scores) is None:
+            return output
+        if scores.dtype == np.float32 and not self.float32:
+            # They were read from text, and so were the shortest decimals that give these.
+            output = output._replace(scores=scores.astype(str).astype(np.float64))
+        return updated(update, output)
 
     def _threshold_for(self, float32: bool) -> Any:
         """A threshold that was read from text is the same score as the float32 that prints so."""
@@ -94,20 +130,22 @@ class Saved(Record):
             near = np.float32(value)
             return float(near) if float(str(near)) == value else value
 
-        return _mapped(alike, self.threshold) if float32 and not self.float32 else self.threshold
+        from_text = float32 and not (self.float32 or self.calibration)
+        return _mapped(alike, self.threshold) if from_text else self.threshold
 
     def _policy(self, float32: bool) -> Policy:
         """For scores that are, or are not, of that type."""
         threshold, orientation = self._threshold_for(float32), Orientation(self.side == "<=")
-        return fixed_policy(self.task, self.labels, threshold, orientation, self.reads == "scores")
+        scored, abstaining = self.reads != "predictions", bool(self.abstain)
+        return fixed_policy(self.task, self.labels, threshold, orientation, scored, abstaining)
 
     @property
     def _actions(self) -> list[Label]:
         """What the policy's codes stand for."""
-        if self.task != "binary":
-            return list(self.labels)
-        negative_first = sorted(self.labels, key=lambda label: label == self.positive)
-        return [*negative_first, REVIEW] if self._policy(False).reviews else negative_first
+        labels = list(self.labels)
+        if self.task == "binary":
+            labels.sort(key=lambda label: label == self.positive)
+        return [*labels, REVIEW] if self._policy(False).reviews else labels
 
     def _text(self) -> str:
         stored = to_json(self)
@@ -165,7 +203,8 @@ def _migrated(stored: Any, name: str) -> dict[str, Any]:
             f"{name} is a decision in format {number}, which is newer than this cutline, "
             f"{VERSION}, can read. Upgrade cutline."
         )
-    return {**_ADDED_AFTER.get(number, {}), **stored, "format": FORMAT}
+    added = (keys for later, keys in _ADDED_IN.items() if later > number)
+    return {**ChainMap(*added), **stored, "format": FORMAT}
 
 
 def _mapped(function: Callable[[Any], Any], value: Any) -> Any:
@@ -188,18 +227,28 @@ def _at_odds(stored: Mapping[str, Any]) -> list[str]:
     keys, binary = set(map(json_key, labels)), task == "binary"
     threshold = _mapped(_number, stored["threshold"])
     by_key = threshold if isinstance(threshold, dict) else {None: threshold}
-    if reads != "scores":
+    abstaining, update = bool(stored["abstain"]), stored["calibration"]
+    if reads == "predictions" or (task == "multiclass" and not abstaining):
         fits = stored["threshold"] is None
+    elif stored["threshold"] is None:
+        fits = binary and update is not None
     elif not all(type(value) in (int, float) for value in by_key.values()):
         fits = False
     elif binary and by_key.keys() == {"low", "high"}:
         fits = by_key["low"] <= by_key["high"]
     else:
-        fits = by_key.keys() == ({None} if binary else keys) and stored["threshold"] is not None
-    single = binary or (task == "multiclass" and reads == "predictions")
+        fits = by_key.keys() == (keys if task == "multilabel" else {None})
+    single = task != "multilabel" and reads != "probabilities"
+    readable = {
+        "scores": task != "multiclass" or (abstaining and stored["probability_of"] is not None),
+        "predictions": not abstaining and update is None,
+        "probabilities": task == "multiclass" or (binary and update is not None),
+    }
     ranges = [*stored["expected"].values(), *stored["shares"].values()]
     tests = {
-        "reads": reads != ("scores" if task == "multiclass" else "probabilities"),
+        "reads": readable[reads],
+        "abstain": task == "multiclass" or not abstaining,
+        "calibration": update is None or _is_update(update, task),
         "labels": len(set(labels)) == len(labels) > 1 and (not binary or len(labels) == 2),
         "positive": not binary or stored["positive"] in labels,
         "threshold": fits,
@@ -212,6 +261,19 @@ def _at_odds(stored: Mapping[str, Any]) -> list[str]:
         "expected": all(len(ends) == 3 for ends in ranges),
     }
     return [key for key, fine in tests.items() if not fine]
+
+
+def _is_update(fields: Mapping[str, Any], task: str) -> bool:
+    if fields.keys() != set(Calibration._fields):
+        return False
+    update = Calibration(**fields)
+    line = update.intercept, update.slope
+    used, unused = (
+        (line, [update.temperature]) if task == "binary" else ([update.temperature], line)
+    )
+    numbers = all(isinstance(x, float) and math.isfinite(x) for x in used) and used[-1] > 0
+    least = update.least is None or 0 < update.least < 0.5
+    return task != "multilabel" and numbers and least and not any(unused)
 
 
 def _by_label(stored: Mapping[str, Any]) -> dict[str, Any]:

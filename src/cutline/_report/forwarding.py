@@ -106,8 +106,8 @@ def _strays(result: Evaluation | Gated, notes: Sequence[Note] = ()) -> set[Label
         strays = (note.finding for note in notes if isinstance(note.finding, StrayLabels))
         untrue = {label for finding in strays for label in finding.labels}
     elif result.task == "multiclass":
-        cells = next(run.cells for run in result.runs.values() if run.cells)
-        untrue = set(result.labels) - {truth for truth, _, _ in cells}
+        cells = next((run.cells for run in result.runs.values() if run.cells), ())
+        untrue = set(result.labels) - {truth for truth, _, _ in cells} if cells else untrue
     elif result.prevalence == 1:
         untrue = set(result.labels) - {result.positive}
     # The command gives them as text.

@@ -18,8 +18,10 @@ def main_metrics(result: Evaluation) -> list[str]:
     known = [metric.name for metric in result.plan.metrics]
     accuracy = "accuracy" if result.per_class else None
     usual = ["precision", "recall", "f1", accuracy, "roc_auc", result.options.get("optimize")]
-    if result.plan.band:
-        usual.append("cost")
+    if result.plan.band or result.plan.abstaining:
+        usual += ["reviewed", "cost"]
+    if result.calibrations:
+        usual.insert(0, "brier")
     wanted = result.plan.asked or [name for name in usual if name and name in known]
     return list(dict.fromkeys([result.verdict.metric, *required_metrics(result), *wanted]))
 

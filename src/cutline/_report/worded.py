@@ -49,7 +49,7 @@ def _caution(note: Note) -> Finding:
     by, value = note.where or (None, None)
     return Finding(
         kind=re.sub("(?<!^)(?=[A-Z])", "_", type(note.finding).__name__).lower(),
-        text=warning(note.finding),
+        text=warning(note.finding, note.label),
         model=note.model,
         metric=metric and metric.name,
         by=by,

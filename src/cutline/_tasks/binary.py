@@ -7,7 +7,7 @@ import numpy as np
 
 from cutline._data.rows import Output
 from cutline._metrics.metric import CountMetric, Pool, ThresholdMetric
-from cutline._metrics.outcomes import Outcomes
+from cutline._metrics.outcomes import Flagging, Outcomes
 from cutline._tasks.task import OneTable, Task, View
 from cutline._types import Array, Label
 
@@ -31,8 +31,8 @@ class Binary(Task):
         assert scores is not None
         return View(self.classes[0], scores)
 
-    def cells(self, predicted: Array) -> Array:
-        return np.asarray(self.classes[0] + 2 * (predicted == 0).view(np.uint8))
+    def cells(self, actions: Array, flagging: Flagging = Flagging.POSITIVE) -> Array:
+        return np.asarray(self.classes[0] + 2 * (~flagging.of(actions)).view(np.uint8))
 
     def correct(self, predicted: Array) -> Array:
         return np.asarray(predicted[0] == self.truth)

@@ -5,6 +5,7 @@ import numpy as np
 from cutline._errors import InputError, option
 from cutline._metrics import formulas
 from cutline._metrics.metric import Metric
+from cutline._metrics.outcomes import Flagging
 from cutline._tasks.multiclass import Multiclass
 from cutline._types import Array
 
@@ -18,8 +19,8 @@ class Correct(Multiclass):
     def classes(self) -> tuple[Array, int]:
         return self.truth, 1
 
-    def cells(self, predicted: Array) -> Array:
-        return np.zeros((1, len(predicted)), np.int32)
+    def cells(self, actions: Array, flagging: Flagging = Flagging.POSITIVE) -> Array:
+        return np.zeros((1, len(actions)), np.int32)
 
     def of_each_view(self, metric: Metric) -> bool:
         return False

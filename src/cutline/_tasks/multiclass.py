@@ -9,6 +9,7 @@ from cutline._errors import InputError
 from cutline._metrics import areas, formulas, risks
 from cutline._metrics.levels import Cell
 from cutline._metrics.metric import CountMetric, Metric, Pool, RowMetric
+from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneTable, Task, View
 from cutline._types import Array, Label
 
@@ -41,12 +42,12 @@ class Multiclass(Task):
         assert model.scores is not None
         return View((self.truth != number).view(np.uint8), model.scores[number])
 
-    def cells(self, predicted: Array) -> Array:
-        right, views = self.correct(predicted), len(self.labels)
-        own, named = (4 * each.astype(np.int32) for each in (self.truth, predicted))
+    def cells(self, actions: Array, flagging: Flagging = Flagging.POSITIVE) -> Array:
+        right, views = self.correct(actions), len(self.labels)
+        own, named = (4 * each.astype(np.int32) for each in (self.truth, actions))
         rows = [
             own + np.where(right, Cell.TP, Cell.FN),
-            np.where(right | (predicted == views), 4 * views, named + Cell.FP),
+            np.where(right | (actions == views), 4 * views, named + Cell.FP),
         ]
         return np.array(rows, np.int32)
 

@@ -11,6 +11,7 @@ from cutline._errors import InputError
 from cutline._metrics import formulas
 from cutline._metrics.levels import Cell
 from cutline._metrics.metric import CountMetric, Metric, Pool
+from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneTable, Task, View
 from cutline._types import Array, Label
 
@@ -45,8 +46,8 @@ class Multilabel(Task):
         assert scores is not None
         return View(self._sides[number], scores[number])
 
-    def cells(self, predicted: Array) -> Array:
-        cells, views = self._sides + 2 * (predicted == 0).view(np.uint8), len(self.labels)
+    def cells(self, actions: Array, flagging: Flagging = Flagging.POSITIVE) -> Array:
+        cells, views = self._sides + 2 * (actions == 0).view(np.uint8), len(self.labels)
         named = cells != Cell.TN
         # Most labels of most rows are true negatives, which need no place.
         found = np.full((max(named.sum(axis=0).max(), 1), cells.shape[1]), 4 * views, np.int32)

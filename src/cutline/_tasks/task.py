@@ -5,9 +5,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from cutline._data.rows import Output
 from cutline._metrics.metric import CountMetric, Metric, Pool, RowMetric, ThresholdMetric
-from cutline._metrics.outcomes import Flagging, Outcomes
+from cutline._metrics.outcomes import Action, Flagging, Outcomes
 from cutline._types import Array, Label
 
 
@@ -45,6 +47,8 @@ class Task(ABC):
     """Whether each view's predictions come from a threshold on its scores."""
     per_class: ClassVar[bool]
     """Whether there are several views, each of which is reported as well as their pool."""
+    own_sides: ClassVar[bool] = False
+    """Whether a row's side depends on the model, as whether its answer is right does."""
     own_losses: ClassVar[bool] = False
     """Whether a row's loss involves all its views at once, and is not the mean of theirs."""
     defaults: ClassVar[tuple[str, ...]] = (
@@ -54,6 +58,10 @@ class Task(ABC):
     """The metrics that are reported unless others are asked for."""
     objective: ClassVar[str] = "f1"
     """What ranks predicted labels, and chooses thresholds, unless another is asked for."""
+
+    @property
+    def two_classes(self) -> bool:
+        return not (self.per_class or self.own_sides)
 
     def take(self, entries: Array) -> Self:
         return replace(self, truth=self.truth.take(entries, axis=-1))
@@ -72,12 +80,19 @@ class Task(ABC):
     def view(self, model: Output, number: int) -> View: ...
 
     @abstractmethod
-    def cells(self, predicted: Array) -> Array:
+    def cells(self, actions: Array, flagging: Flagging = Flagging.POSITIVE) -> Array:
         """Where entries fall, as 4 × view + `Cell`, with a column for each entry.
 
         An entry is a true negative in the views that its column does not name, so that many
         classes cost no more than a few. 4 × the number of views fills an unused place.
         """
+
+    def sides(self, actions: Array, flagging: Flagging) -> tuple[Array, Array]:
+        """With one view: each entry's side, and whether it is flagged."""
+        return self.classes[0], flagging.of(actions)[0]
+
+    def reviewed(self, actions: Array) -> Array:
+        return np.asarray(actions[0] == Action.REVIEW)
 
     @abstractmethod
     def correct(self, predicted: Array) -> Array:

@@ -11,6 +11,7 @@ def conclusions(result: Evaluation) -> Iterator[Finding]:
     """All but the verdict, the checks and the warnings."""
     yield from result.conclusions
     yield from models.of_judge(result)
+    yield from models.of_update(result)
     yield from models.guarantees(result)
     yield from models.crossings(result, result.comparisons)
     yield from models.net_benefits(result)

@@ -14,6 +14,7 @@ from cutline._analysis.risks import miscalibrated, stretches
 from cutline._analysis.verdict import Standing
 from cutline._inference.estimates import Estimate
 from cutline._metrics.levels import Counts
+from cutline._policy.plan import Requirement
 from cutline._records import Frozen
 
 # F1 scores this close are nearly the same, if precision and recall each differ by the second.
@@ -112,7 +113,16 @@ def guarantees(result: Evaluation) -> Iterator[Finding]:
     kinds = {threshold.guaranteed for threshold in thresholds if threshold} - {None}
     if kinds and result.verdict.best is not None:
         kind = "guarantee" if kinds == {"exact"} else "asymptotic_guarantee"
-        yield Finding(kind=kind, model=result.leader, value=tuple(map(str, result.plan.limits)))
+        yield Finding(kind=kind, model=result.leader, value=tuple(map(str, guaranteed(result))))
+
+
+def guaranteed(result: Evaluation) -> list[Requirement]:
+    """Of the limits, those that the best model has a guarantee of for some label."""
+    thresholds = result.models[result.leader].thresholds
+    labels = [
+        label for label, threshold in (thresholds or Frozen()).items() if threshold.guaranteed
+    ]
+    return [need for need in result.plan.limits if not labels or any(map(need.applies, labels))]
 
 
 def of_judge(result: Evaluation) -> Iterator[Finding]:
@@ -120,7 +130,8 @@ def of_judge(result: Evaluation) -> Iterator[Finding]:
     it would put first."""
     if result.judge is None:
         return
-    yield Finding(kind="judge", metric="accuracy", estimate=result.judge.metrics["accuracy"])
+    accuracy = result.judge.metrics["accuracy"]
+    yield Finding(kind="judge", metric="accuracy", value=result.judge.answered, estimate=accuracy)
     metric = result.plan.rank_by
     alone = {n: x[metric.name] for n, x in result.judge.alone.items() if metric.name in x}
     if result.leader in alone:
@@ -129,6 +140,17 @@ def of_judge(result: Evaluation) -> Iterator[Finding]:
         ):
             claimed = Finding(kind="judge_alone", model=name, metric=metric.name, value=alone[name])
             yield replace(claimed, estimate=result.models[name].metrics[metric.name])
+
+
+def of_update(result: Evaluation) -> Iterator[Finding]:
+    """The best model's, and what it did to each metric of probabilities."""
+    model = result.models[result.leader]
+    if model.calibration is None:
+        return
+    yield Finding(kind="calibration", model=result.leader, value=model.calibration)
+    for metric, before in (model.uncalibrated or Frozen()).items():
+        about = Finding(kind="recalibrated", model=result.leader, metric=metric, value=before.value)
+        yield replace(about, estimate=model.metrics[metric])
 
 
 def of_check(check: Check, model: str | None) -> Finding:

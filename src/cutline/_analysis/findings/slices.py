@@ -11,6 +11,7 @@ from cutline._data.slicing import MISSING
 from cutline._inference.distributions import critical
 from cutline._inference.estimates import Estimate
 from cutline._policy.notes import Note, PooledReference
+from cutline._policy.plan import Requirement
 from cutline._records import Frozen
 from cutline._types import Label
 
@@ -125,15 +126,28 @@ def _gaps(result: Evaluation, by: str) -> list[Finding]:
 
 def shortfalls(result: Evaluation, by: str) -> Iterator[Finding]:
     """Slices that fail a requirement by their whole interval or, possibly, by their value alone."""
-    for requirement in result.plan.limits:
-        about = partial(Finding, model=result.leader, metric=requirement.metric.name, by=by)
+    for requirement in _by_label(result):
+        name, label = requirement.metric.name, requirement.label
+        about = partial(Finding, model=result.leader, metric=name, by=by, label=label)
         for piece in result.columns[by]:
-            estimate = piece.models[result.leader].metrics.get(requirement.metric.name)
+            model = piece.models[result.leader]
+            own = model.classes[label] if label is not None and model.classes else model.metrics
+            estimate = own.get(name)
             if estimate is None or math.isnan(estimate.value) or requirement.met(estimate.value):
                 continue
             at_best = estimate.high if requirement.side > 0 else estimate.low
             kind = "shortfall" if requirement.slack(at_best) < 0 else "possible_shortfall"
             yield about(kind=kind, value=piece.value, estimate=estimate, _limit=str(requirement))
+
+
+def _by_label(result: Evaluation) -> Iterator[Requirement]:
+    """Where some labels have their own limit, their average says nothing of the general one."""
+    for requirement in result.plan.limits:
+        if requirement.label is None and requirement.spared:
+            labels = filter(requirement.applies, result.labels)
+            yield from (requirement._replace(label=label) for label in labels)
+        else:
+            yield requirement
 
 
 def weak_slices(result: Evaluation) -> Iterator[Finding]:

@@ -44,7 +44,10 @@ def check_probabilities(chunk: Chunk, keys: Iterable[Key]) -> None:
     for key in keys:
         values = chunk.columns[key].values
         if (bad := (values < 0) | (values > 1)).any():
-            fix = "Convert logits or percentages to probabilities first."
+            fix = (
+                "Convert logits or percentages to probabilities first or, for logits, pass "
+                f"{option('calibrate', 'logistic')} to evaluate."
+            )
             raise chunk.origins[key].error(bad, "is not between 0 and 1", fix)
 
 
@@ -167,7 +170,8 @@ def settle(
     for key in columns:
         if reading.holds_classes(key) or key.argument == "by":
             warnings += odd_labels(key, chunk)
-    if len(labels) <= 2 or stated is not None or chunk.keys_for("scores"):
+    two = len(labels) <= 2 or stated is not None or chunk.keys_for("scores")
+    if two and not reading.abstaining:
         _check_two(labels, chunk, strict, bool(declared))
         return _with_positive(stated, labels, origin.name)
     if not declared and (fix := _ignoring(truth.values)):
@@ -192,7 +196,10 @@ def _check_two(labels: Sequence[Label], chunk: Chunk, strict: list[Key], declare
         fix = (
             f"{reason}: correct any stray label or totals row; or for many classes, recode to one "
             "against the rest, or use predictions or probabilities alone. "
-        ) + _ignoring(truth.values)
+        ) + (
+            _ignoring(truth.values)
+            or f"To count it as missing, pass {option('recode', {rarest: None})}."
+        )
         raise chunk.origins[TRUTH].error(truth.where({rarest}), problem, fix.strip())
     for key in strict if len(labels) > 2 else ():
         wrong = f" or {option('missing', 'wrong')}" if key.argument == "predictions" else ""

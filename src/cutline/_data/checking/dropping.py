@@ -13,7 +13,7 @@ from cutline._columns import numbers
 from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, complete_labels
 from cutline._columns.sources import Source
-from cutline._data.checking.unlabelled import advice, check_droppable, unlabelled
+from cutline._data.checking.unlabelled import Unlabelled, unlabelled
 from cutline._data.columns import FREQUENCY, MODEL_ARGUMENTS, TRUTH, Chunk, Key
 from cutline._data.reading import Reading
 from cutline._data.rows import Rows
@@ -37,13 +37,15 @@ def _rows_to_drop(
     label = key.argument in ("truth", "correct") and not reading.partly_labelled
     if reading.missing == "drop":
         if label:
-            check_droppable(chunk, reading, gaps)
+            Unlabelled(source, chunk, reading, gaps).check_random()
         return gaps
     fix = (
         f"Fill those in, or pass {option('missing', 'drop')} to leave the rows out for all models."
     )
     if label:
-        fix = advice(source, chunk, reading, gaps)
+        fix = Unlabelled(source, chunk, reading, gaps).advice()
+    elif key.argument == "correct":
+        fix = "Mark the same rows for every model."
     elif key.argument == "predictions":
         fix = f"{fix[:-1]}, or {option('missing', 'wrong')} to count them as wrong answers."
     if reading.missing == "wrong":
@@ -55,10 +57,12 @@ def keep_usable_rows(chunk: Chunk, reading: Reading, source: Source | None = Non
     """Refuse or drop incomplete rows, and remove those of weight 0, in place."""
     columns, origins = chunk
     labels = chunk.keys_for("truth", "correct") if reading.partly_labelled else []
-    empty = unlabelled(chunk) if labels else np.False_
+    empty: Any = unlabelled(chunk) if labels else np.False_
     # Where a sample's columns were joined to its pool, the other rows have no weight.
     weightless = numbers.gaps(columns[Key("weights")]) if Key("weights") in columns else None
     unsampled = np.False_ if weightless is None else empty & weightless
+    if labels and empty.any():
+        Unlabelled(source, chunk, reading, empty).check_random()
     gaps = {}
     for key in columns:
         excused = empty if key in labels else unsampled

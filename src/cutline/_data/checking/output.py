@@ -1,6 +1,6 @@
 """From a model's columns to its output. An evaluation and a saved decision both read it here."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,29 +20,41 @@ from cutline._types import Array, Label
 
 
 def model_output(
-    chunk: Chunk, labels: Mapping[Key, Any], classes: Classes, negated: bool
+    chunk: Chunk, labels: Mapping[Key, Any], classes: Classes, negated: bool, logits: bool = False
 ) -> Output:
     """One model's scores, so that higher means positive, or its codes among the classes.
 
     `labels` has its columns, each with its class or its label, if any. A predicted label that is
-    no class gets the code `classes.no_answer`.
+    no class gets the code `classes.no_answer`. With `logits`, probabilities may be on that scale.
     """
     first = next(iter(labels))
     if first.argument == "probabilities":
-        return _of_probabilities(chunk, labels, classes)
+        return _of_probabilities(chunk, labels, classes, logits)
     if first.argument == "correct":
         return Output(None, (classes.codes(chunk.columns[first]) != 1).view(np.uint8))
     if first.argument == "predictions":
         codes = [classes.codes(as_answers(chunk.columns[key], classes.labels)) for key in labels]
         return Output(None, codes[0] if first.label is None else np.stack(codes))
+    if classes.positive is None and first.predicted in chunk.columns:
+        answers = classes.codes(as_answers(chunk.columns[first.predicted], classes.labels))
+        confidence = chunk.columns[first].floats()
+        # An answer that is no class, or has no confidence, is under any threshold.
+        lacking = (answers == classes.no_answer) | np.isnan(confidence)
+        confidence = np.where(lacking, -np.inf, confidence)
+        return Output(confidence, np.where(lacking, np.int32(classes.no_answer), answers))
     scores = [_oriented(chunk, key, classes.positive, negated) for key in labels]
     if first.label is None:
         return Output(scores[0], None)
     return Output(np.stack(scores, dtype=numbers.common_dtype(scores), casting="unsafe"), None)
 
 
-def _of_probabilities(chunk: Chunk, labels: Mapping[Key, Label], classes: Classes) -> Output:
-    check_probabilities(chunk, labels)
+def _of_probabilities(
+    chunk: Chunk, labels: Mapping[Key, Label], classes: Classes, logits: bool
+) -> Output:
+    if not logits:
+        check_probabilities(chunk, labels)
+    elif len(set(labels.values())) < len(labels):
+        raise InputError("Logits cannot be added up, so each class needs one column of its own.")
     by_class: dict[Label, Array] = {}
     for key, label in labels.items():
         values = chunk.columns[key].values
@@ -61,9 +73,16 @@ def _of_probabilities(chunk: Chunk, labels: Mapping[Key, Label], classes: Classe
             f"stray answers, count them as wrong with {option('missing', 'wrong')}."
         )
     if classes.positive is not None:
-        return Output(by_class[classes.positive], None)
+        scores = by_class.pop(classes.positive)
+        # Of two logits, only the difference means anything.
+        return Output(scores - sum(by_class.values()) if logits else scores, None)
     matrix = stacked([by_class[label] for label in classes.labels])
     return Output(matrix, first_highest(matrix))
+
+
+def are_logits(chunk: Chunk, keys: Iterable[Key]) -> bool:
+    columns = (chunk.columns[key].values for key in keys if key.argument == "probabilities")
+    return any(values.min(initial=0) < 0 or values.max(initial=0) > 1 for values in columns)
 
 
 def negated_models(given: Any, chunk: Chunk, reading: Reading) -> frozenset[str]:
@@ -110,13 +129,24 @@ def _oriented(chunk: Chunk, key: Key, positive: Label | None, negated: bool) -> 
 
 
 def new_output(
-    chunk: Chunk, classes: Classes, *, negated: bool, float32: bool, missing: str | None
+    chunk: Chunk,
+    classes: Classes,
+    *,
+    negated: bool,
+    float32: bool,
+    logits: bool,
+    missing: str | None,
 ) -> tuple[Output, Array]:
     """A saved model's output for rows that have no truth, and which of them have no answer.
 
     `missing` is "error" or "drop", or None where there is no such option.
     """
     columns, unanswered = dict(chunk.columns), np.zeros(chunk.rows, bool)
+    # Under abstention, an answer that is no class goes to review, whatever its confidence.
+    said = chunk.keys_for("probability_of") if classes.positive is None else []
+    withheld = (
+        as_answers(columns[said[0]], classes.labels).where({None}) if said else unanswered.copy()
+    )
     for key, column in columns.items():
         if isinstance(column, Labels):
             columns[key] = as_answers(column, classes.labels)
@@ -127,13 +157,14 @@ def new_output(
                 # Written as text, a float32 reads back as a nearby float64.
                 with np.errstate(over="ignore"):
                     columns[key] = Column(column.values.astype(np.float32))
-        if gaps is not None and missing != "drop":
+        if gaps is None or not (gaps := gaps & ~withheld).any():
+            continue
+        if missing != "drop":
             leave = f", or pass {option('missing', 'drop')} to leave the decision empty"
             raise chunk.origins[key].error(gaps, problem, f"Fill it in{leave if missing else ''}.")
-        if gaps is not None:
-            unanswered |= gaps
+        unanswered |= gaps
     labels = {key: key.label for key in columns if key.argument != "probability_of"}
-    return model_output(Chunk(columns, chunk.origins), labels, classes, negated), unanswered
+    return model_output(Chunk(columns, chunk.origins), labels, classes, negated, logits), unanswered
 
 
 def yes_and_no(columns: Sequence[Any], positive: Label | None, negative: Label | None) -> Classes:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from numbers import Real
 from typing import Any
 
@@ -75,6 +76,8 @@ class Wanted:
             example = option("probability_of", {"conf": "pred"})
             fix = f"Name the score and the predicted labels, as in {example}."
             predicted = dict(assignments("probability_of", predicted, fix))
+        if spec.gives("abstain"):
+            self._spec, predicted = _answers_with_confidence(spec, predicted)
         for name, value in predicted.items():
             self._add(Key("probability_of", str(name)), value)
         self._add_models([label for label in truth if label is not None])
@@ -141,8 +144,8 @@ class Wanted:
             given = {}
         if lacking := [name for name in self._models if name not in given]:
             raise InputError(
-                f"With {option('correct')}, each model needs its own judge, but {listing(lacking)} "
-                f"has none. Name them as in {example}."
+                f"With {option('correct')}, each model needs its own judge, but there is none for "
+                f"{listing(lacking)}. Name them as in {example}."
             )
         for name in self._models:
             self._add_judge(name, given[name])
@@ -213,6 +216,12 @@ class Wanted:
             )
         scored = [key.name for key in self.columns if key.argument == "scores"]
         for key in self.columns:
+            unanswered = key.argument == "scores" and key.predicted not in self.columns
+            if unanswered and self._spec.gives("abstain"):
+                example = option("probability_of", {key.name: "answer"})
+                raise InputError(
+                    f"{quoted(key.name)} is the confidence of which answers? Pass {example}."
+                )
             if key.argument == "probability_of" and key.name not in scored:
                 raise InputError(
                     f"{option('probability_of')} names {quoted(key.name)}, which is not among the "
@@ -282,6 +291,26 @@ class Wanted:
         if isinstance(cell, str) and self._source is not None and self._source.textual:
             return bool(_NUMBER.fullmatch(cell.strip()))
         return isinstance(cell, Real) and not isinstance(cell, bool | np.bool_)
+
+
+def _answers_with_confidence(spec: Spec, said: Mapping[Any, Any]) -> tuple[Spec, Mapping[Any, Any]]:
+    """Such a model may be named by its confidence, in `scores`, or by its answers."""
+    given, scores = as_list(spec.predictions), spec.scores
+    if not spec.gives("scores") and all(
+        isinstance(x, str) for x in (*given, *said, *said.values())
+    ):
+        if spec.model_column is None:
+            given = [*given, *(name for name in spec.compared if name in said.values())]
+        names = {score: answers if answers in given else score for score, answers in said.items()}
+        scores = {name: score for score, name in names.items()} or None
+        given = [name for name in given if name not in names.values()]
+        said = {names[score]: answers for score, answers in said.items()}
+    if given:
+        raise InputError(
+            f"{option('abstain')} needs each model's {option('probabilities')}, or its answers and "
+            f"their confidence, as in {option('probability_of', {'confidence': 'answer'})}."
+        )
+    return replace(spec, scores=scores, predictions=None), said
 
 
 def _is_empty(cell: Any) -> bool:

@@ -188,11 +188,10 @@ class _Model:
         for priced in request.cost_metrics:
             self._means[priced] = tally(side, 2, row_costs(sample, actions))
         for flagging in {counted.flagging for counted in request.count_metrics}:
-            flags = actions if self._task.per_class else flagging.of(actions)
             size = 4 * len(self._task.view_labels) + 1
-            self._tables[flagging] = tally(self._task.cells(flags), size)
+            self._tables[flagging] = tally(self._task.cells(actions, flagging), size)
             if self._task.per_class:
-                self._correct = tally(side, 1, 1.0 * self._task.correct(flags))
+                self._correct = tally(side, 1, 1.0 * self._task.correct(actions))
 
     def _tally_views(self, average: str | None, kept: Sequence[Array]) -> Iterator[_View]:
         sample, weigh = self._sample, self._request.weighting.levels

@@ -20,7 +20,6 @@ from cutline._kernels.threads import in_turn
 from cutline._metrics.levels import POSITIVE, Cell, Counts
 from cutline._metrics.metric import CountMetric, RiskMetric, RowMetric, ScoreMetric, mean_terms
 from cutline._metrics.noise import gradient
-from cutline._metrics.outcomes import Action
 from cutline._types import Array
 
 # A class with this many rows and no prediction is taken to be one that the model never gives.
@@ -33,7 +32,7 @@ def row_costs(sample: Sample, actions: Array) -> Array:
     errors, *reviews = sample.amounts
     costs = errors * ~sample.task.correct(actions)
     return np.asarray(
-        np.where(actions[0] == Action.REVIEW, reviews[0], costs) if reviews else costs
+        np.where(sample.task.reviewed(actions), reviews[0], costs) if reviews else costs
     )
 
 
@@ -62,9 +61,11 @@ def of_costs(sample: Sample, actions: Array, weighting: ClassWeighting) -> Linea
 def of_table(
     design: Design, metric: CountMetric, weighting: ClassWeighting, cell: Array, flip: int = 1
 ) -> Linearised:
-    """From each entry's `Cell`, for strata, which a table's four totals cannot show. Another label
+    """From each entry's `Cell`, for what joint tables cannot show. Another label
     would move an entry to the cell that differs from its own in the bit `flip`."""
-    total, square = (np.bincount(cell, weights, 4) for weights in (design.total, design.square))
+    total, square = (
+        1.0 * np.bincount(cell, weights, 4) for weights in (design.total, design.square)
+    )
     count = np.ones(len(cell)) if design.count is None else design.count
     weights = 1.0 if design.row_weights is None else design.row_weights
 
@@ -80,9 +81,9 @@ def of_table(
     moves = np.maximum([-flipped, flipped], 0)
     moves = np.maximum(typical_move(moves @ count, moves**2 @ count), answer)
     # Strata foretell which of two models is right, and a row against them may favour the other.
-    assert design.strata is not None
+    foretold = 1.0 if design.strata is None else design.strata.unlabelled.max()
     reversal = abs(answers[0] - answers[1]) if flip == 1 else 2 * answer
-    between = answer + design.strata.unlabelled.max() * max(reversal - answer, 0)
+    between = answer + foretold * max(reversal - answer, 0)
     # A heavy row is too much of its cell for a slope to say what the value is without it.
     left = np.maximum(total[:, None] - weights * (cell == np.arange(4)[:, None]), 0)
     deleted = (value - formula(left)) / weights
@@ -91,7 +92,7 @@ def of_table(
         optimism=0.0,
         steps=Steps.of(moves, value, metric.bounds),
         support=Support.of(design),
-        influence=slopes[cell],
+        influence=slopes[cell] * design.sample_correction,
         jackknife=np.where(np.isfinite(deleted), deleted, slopes[cell]),
         between=Steps(between, between),
     )

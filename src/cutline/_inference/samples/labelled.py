@@ -69,6 +69,8 @@ class PartlyLabelled(InMemory):
         verdicts = self._labelling.verdicts[name]
         if name in acting:
             actions = acting[name](output)
+        elif output.predicted is not None:
+            actions = output.predicted
         else:
             # A threshold is likely to be chosen near where it flags as many as the judge does.
             scores = np.asarray(output.scores)

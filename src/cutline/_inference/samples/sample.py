@@ -32,6 +32,8 @@ class Sample:
     """What an error on one of each entry's rows costs, and what its review does."""
     designs: Mapping[str, Design] = field(default_factory=dict)
     """Under a judge, each model has strata of its own, and so its own weights."""
+    held_out: Mapping[str, Output] = field(default_factory=dict)
+    """For models that these entries recalibrated: what metrics of probabilities are to take."""
 
     @classmethod
     def of(cls, task: Task, design: Design, models: Mapping[str, Output]) -> "Sample":
@@ -49,7 +51,13 @@ class Sample:
             for name, design in self.designs.items()
         }
         amounts = [amount[entries] for amount in self.amounts]
-        return replace(part, tops=tops, amounts=amounts, designs=designs)
+        held_out = {name: model.take(entries) for name, model in self.held_out.items()}
+        return replace(part, tops=tops, amounts=amounts, designs=designs, held_out=held_out)
+
+    @cached_property
+    def cross_fitted(self) -> "Sample":
+        outputs = {name: self.held_out.get(name, model) for name, model in self.outputs.items()}
+        return replace(self, outputs=outputs, held_out={}) if self.held_out else self
 
     def of_model(self, name: str) -> "Sample":
         """With the design that this model is measured under."""
@@ -153,7 +161,8 @@ class InMemory:
     def __init__(self, data: Rows):
         design = Design.of(data.truth.shape[-1], data.weights, data.frequency, data.clusters)
         amounts = [costs for costs in (data.costs, data.review_costs) if costs is not None]
-        sample = replace(Sample.of(task_of(data), design, data.outputs), amounts=amounts)
+        sample = Sample.of(task_of(data), design, data.outputs)
+        sample = replace(sample, amounts=amounts, held_out=data.held_out)
         self.data = data
         self.overall = Group([sample])
 

@@ -74,6 +74,8 @@ class Gallery:
     @cached_property
     def _scored(self) -> str:
         """The run to draw when only one fits: the one asked for, or the best with scores."""
+        if self.result.plan.abstaining:
+            raise InputError("Under abstain, the one curve is that of cutline.plot.abstention.")
         names = {name for name, _ in self.result.curves}
         for run in self._runs:
             if run in names:
@@ -102,8 +104,8 @@ class Gallery:
         marked = []
         if threshold is not None and threshold.value is not None:
             marked += [threshold.value, *(threshold.range or ())]
-        if run.review is not None:
-            marked += [run.review.low, run.review.high]
+        if run._band is not None:
+            marked += [run._band.low, run._band.high]
         thin = curve and curve.thinned(result.assumed_prevalence, [curve.scale(x) for x in marked])
         point = None
         if table is not None and (marked or curve is None):
@@ -305,5 +307,5 @@ def required(result: Evaluation, *axes: CountMetric) -> Iterator[tuple[Metric, f
     """The axis, place and legend of each requirement on an axis's rate, or on the rest of it."""
     for need, axis in product(result.plan.limits, axes):
         rate = need.metric.rate if isinstance(need.metric, ThresholdMetric) else None
-        if rate is not None and axis.rate in (rate, rate[::-1]):
+        if rate is not None and need.label is None and axis.rate in (rate, rate[::-1]):
             yield axis, need.limit if rate == axis.rate else 1 - need.limit, f"required: {need}"

@@ -8,6 +8,7 @@ import numpy as np
 from cutline._analysis.evaluation import Evaluation
 from cutline._errors import InputError, quoted, suggestion
 from cutline._inference.estimates import Estimate
+from cutline._policy.band import REVIEW
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Heatmap, Mark, Style, between
 from cutline._report.names import namer
 from cutline._report.picks import IN_ORDER, main_pairs, worst_first
@@ -192,8 +193,13 @@ def confusion(result: Evaluation, model: str | None = None, most: int = 120) -> 
         cells = (yes, yes, c.tp), (yes, no, c.fn), (no, yes, c.fp), (no, no, c.tn)
     if not cells:
         raise InputError(f"{quoted(name)} is infeasible, so it has no confusion matrix.")
-    kept = result.weakest_first(run)[:most] if len(labels) > IN_ORDER else labels
+    kept = (
+        result.weakest_first(run)[:most]
+        if len(labels) > IN_ORDER and run.classes
+        else labels[:most]
+    )
     others = [other for other in (STRAY, None) if any(cell[1] is other for cell in cells)]
+    others += [REVIEW] if result.plan.abstaining else []
     place = {label: k for k, label in enumerate([*kept, *others])}
     counts, totals = np.zeros((len(kept), len(place))), Counter[Label]()
     for truth, predicted, rows in cells:
@@ -204,12 +210,13 @@ def confusion(result: Evaluation, model: str | None = None, most: int = 120) -> 
         "Rows are the truth and columns the prediction. Blue is right and orange wrong; darker is "
         "a larger share of the row."
     )
-    if len(labels) > IN_ORDER:
+    if len(labels) > IN_ORDER and run.classes:
         text += " The weakest classes come first."
     if len(labels) > len(kept):
         text += f" Of {len(labels):,}, {len(kept)} are drawn."
     if "accuracy" in run.metrics:
-        text += f" Accuracy is {shown(run.metrics['accuracy'])}."
+        of_answers = " among the answers given" if result.plan.abstaining else ""
+        text += f" Accuracy{of_answers} is {shown(run.metrics['accuracy'])}."
     shares = counts / np.array([[totals[label] or 1] for label in kept])
     return Heatmap(f"{name}: confusion matrix", text, list(map(answer, place)), counts, shares)
 
@@ -253,7 +260,11 @@ def _by_slice(result: Evaluation, by: str, metric: str, of: str) -> Chart:
         limits, dashed = [0.0], "One that reaches the dashed line could be noise."
     else:
         title, text = f"{metric} by {by}", f"Each model's {metric} in each slice"
-        limits = [need.limit for need in result.plan.limits if need.metric.name == metric]
+        limits = [
+            need.limit
+            for need in result.plan.limits
+            if need.metric.name == metric and not need.spared
+        ]
         dashed = "The dashed line is required."
     slices = result.columns[by]
     rows = [

@@ -6,12 +6,14 @@ from typing import Any
 import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._errors import joined
+from cutline._analysis.records import Abstention
+from cutline._errors import InputError, joined, option
 from cutline._metrics import formulas
+from cutline._metrics.formulas import flagged, precision
 from cutline._records import count
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style, bars, between, steps
 from cutline._report.charts.curves import Gallery, Series, required
-from cutline._report.charts.estimates import runs_of
+from cutline._report.charts.estimates import runs_of, style_of
 from cutline._report.names import namer
 
 
@@ -49,12 +51,37 @@ def distributions(result: Evaluation, series: Series) -> Chart:
     return Chart(f"{series.name}: scores by class", text, x, y, marks + _threshold(series, top))
 
 
+def abstention(result: Evaluation, model: str | None = None) -> Chart:
+    if not result.plan.abstaining:
+        raise InputError(
+            f"This chart is of models that abstain. Evaluate with {option('abstain')}."
+        )
+    limits = [need for need in result.plan.limits if need.metric.name == "accuracy"]
+    marks = [Mark("line", [0, 1], [need.limit] * 2, LIMIT, f"required: {need}") for need in limits]
+    for (name, _), curve in result.curves.items():
+        if name not in runs_of(result, model)[: len(COLORS)]:
+            continue
+        thin, style = curve.thinned(None), style_of(result, name)
+        share, accuracy = flagged(*thin.counts()), precision(*thin.counts())
+        # Accuracy jumps about among the first few answers, and one that is no class is never given.
+        shown = (share >= 0.02) & (np.append(np.inf, thin.scores) > -np.inf)
+        marks.append(Mark("line", share[shown], accuracy[shown], style, name))
+        if isinstance(at := result.runs[name].review, Abstention):
+            marks.append(Mark("dots", [1 - at.share.value], [at.accuracy.value], style))
+    text = (
+        "The accuracy of the answers that are given, as less confident ones are let in. Dots mark "
+        "the thresholds. Nearer the top right is better."
+    )
+    y = Axis.around("accuracy", np.concatenate([[1.0], *(mark.y for mark in marks)]))
+    return Chart("Accuracy by the share answered", text, Axis.share("share answered"), y, marks)
+
+
 def _ranges(result: Evaluation, series: Series) -> list[Mark]:
     ranges: dict[str, Any] = {}
     if series.threshold and series.threshold.range and not series.threshold.guaranteed:
         ranges["plausible range"] = series.threshold.range
-    if (run := result.runs.get(series.name)) and run.review:
-        ranges["review band"] = run.review.low, run.review.high
+    if (run := result.runs.get(series.name)) and run._band:
+        ranges["review band"] = run._band.low, run._band.high
     if (curve := series.curve) and (certified := result.certified.get(series.name)) is not None:
         (sure,) = certified.nonzero()
         if sure[-1] - sure[0] == len(sure) - 1:
@@ -84,14 +111,11 @@ def sliders(gallery: Gallery) -> dict[str, Any]:
     ranked = (models[run] for run in runs_of(result) if run in models)
     if not (offered := [(model["index"], model["name"]) for model in ranked if "span" in model]):
         return {}
-    thin = next(series.thin for series in gallery.series if series.thin is not None)
     return {
         "models": list(models.values()),
         "offered": offered,
         "prevalence": result.assumed_prevalence or result.prevalence,
         "assumed": result.assumed_prevalence is not None,
-        "positives": count(thin.positives),
-        "negatives": count(thin.negatives),
         "guaranteed": joined(map(str, result.plan.limits)) if result.certified else None,
     }
 
@@ -99,10 +123,15 @@ def sliders(gallery: Gallery) -> dict[str, Any]:
 def _stops(result: Evaluation, series: Series) -> dict[str, Any]:
     curve, thin, point = series.curve, series.thin, series.point
     if curve is None or thin is None:
-        return {"tp": [point.tp], "fp": [point.fp], "start": 0} if point else {"tp": [], "fp": []}
+        if point is None:
+            return {"tp": [], "fp": []}
+        sides = {"positives": point.tp + point.fn, "negatives": point.fp + point.tn}
+        return {"tp": [point.tp], "fp": [point.fp], "start": 0, **sides}
     counts = thin.counts(slice(thin.first_cut, None))
     tp, fp = ([*map(count, cell.round(6).tolist())] for cell in (counts.tp, counts.fp))
     stops: dict[str, Any] = {"tp": tp, "fp": fp, "curve": True}
+    # Under a judge, each model has its own estimate of these.
+    stops |= {"positives": count(thin.positives), "negatives": count(thin.negatives)}
     if series.threshold is None or (value := series.threshold.value) is None:
         return stops
     texts = list(map(repr, curve.scale(thin.thresholds()).tolist()))

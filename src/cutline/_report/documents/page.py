@@ -36,7 +36,7 @@ def page(result: Evaluation, files: Sequence[str]) -> str:
         result=result,
         opening=opening(result),
         guarantee=guarantee and [*guarantee, *sentences(result, failures)],
-        meaning=meanings([result.verdict.metric]),
+        meaning=meanings(result, [result.verdict.metric]),
         sections=filled(_sections(result)),
         methods=methods(result),
         options={name: _option(value) for name, value in options.items() if value != []},
@@ -72,7 +72,10 @@ def _sections(result: Evaluation) -> Document:
         yield from _risks(gallery, scored)
     if scored:
         yield Section("Curves and the threshold", _curves(gallery), "curves")
-    if result.per_class and result.labels:
+    if result.plan.abstaining:
+        matrix = partial(estimates.confusion, result, most=_IN_HEATMAP)
+        yield Section("Answers", [_charts(partial(scores.abstention, result), matrix)], "answers")
+    elif result.per_class and result.labels:
         yield Section("Labels", [_charts(partial(estimates.by_label, result))], "labels")
         what = "label by label" if result.task == "multilabel" else "class by class"
         for k, name in enumerate(result.order[:_SIDE_BY_SIDE], 1):
@@ -98,7 +101,7 @@ def _models(tables: Tables) -> Document:
     metrics = picks.main_metrics(result)
     yield Text(describe_rows(result))
     yield Table(tables.ranking(_MODELS, metrics), "The models, from the best down")
-    aside, charts = meanings(metrics), [partial(estimates.differences, result)]
+    aside, charts = meanings(result, metrics), [partial(estimates.differences, result)]
     if count > 2:
         aside += " The ranks' intervals all hold at once."
         charts.insert(0, partial(estimates.leaderboard, result))

@@ -13,7 +13,7 @@ from cutline._report.documents.tables import Tables, describe_rows, population
 from cutline._report.names import short
 from cutline._report.rendering.text import fits, notebook, terminal
 from cutline._report.words import plural
-from cutline._report.words.findings import label_notes, sentences
+from cutline._report.words.findings import method_notes, sentences
 
 _MODELS, _SLICES, _CLASSES, _WEAK, _METRICS, _WARNINGS = 15, 10, 5, 3, 12, 10
 _FEW_LINES, _MOST_LINES = 25, 50
@@ -27,7 +27,7 @@ def summary(result: Evaluation) -> str:
     verdict = _capped(terminal([Text(result.verdict.text)]), _VERDICT_LINES)
     about = population(result) + (" Scores were binned." if result.binned else "")
     head = [verdict, terminal([Table(_models(tables), about)])]
-    head += [terminal([Items(texts)]) for texts in [label_notes(result)] if texts]
+    head += [terminal([Items(texts)]) for texts in [method_notes(result)] if texts]
     details = [terminal([table]) for table in filled(_details(tables, fitted=True))]
     notes = [_capped(terminal([Items([note])]), _LINES_OF_A_NOTE) for note in _notes(result)]
 

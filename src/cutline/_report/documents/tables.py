@@ -8,21 +8,33 @@ import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Comparison, ModelResult, Slice
+from cutline._data.columns import WEIGHT
 from cutline._errors import quoted
 from cutline._inference.estimates import Estimate
 from cutline._policy.choice import Threshold
+from cutline._records import Frozen
 from cutline._report.blocks import Rows
 from cutline._report.names import Namer, namer
 from cutline._report.picks import IN_ORDER, required_metrics
-from cutline._report.words import amount, answer, averaged, figure, p_text, percent, plural, shown
-from cutline._report.words.findings import label_notes, rule_text
+from cutline._report.words import (
+    amount,
+    answer,
+    averaged,
+    figure,
+    p_text,
+    percent,
+    plural,
+    sampled,
+    shown,
+)
+from cutline._report.words.findings import method_notes, rule_text
 
 _RISKS = 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5
 
 
 def describe_rows(result: Evaluation) -> str:
     """What was evaluated, and how to read the table of models."""
-    text, models = " ".join([population(result), *label_notes(result)]), result.models.values()
+    text, models = " ".join([population(result), *method_notes(result)]), result.models.values()
     if any(model.runs for model in models):
         text += " Those of a mean over runs include the variation between runs."
     if result.macro:
@@ -39,7 +51,7 @@ def describe_rows(result: Evaluation) -> str:
 
 def population(result: Evaluation) -> str:
     """What was evaluated, how its rows were counted, and what the brackets are."""
-    weighted = "weights" in result.options
+    weighted = result.options.get("weights", WEIGHT) != WEIGHT
     text = plural(result.rows, "weighted row" if weighted else "row")
     if result.labelled is not None:
         text += f", {result.labelled:,} of them labelled"
@@ -56,9 +68,11 @@ def population(result: Evaluation) -> str:
         cells = next(iter(result.runs.values())).cells
         true = {truth for truth, _, _ in cells} if cells else result.labels
         text += f", with {len(true):,} {what}"
+    if result.plan.abstaining:
+        text += ". Accuracy is that of the answers given"
     if result.assumed_prevalence is not None:
         text += f". Metrics assume {percent(result.assumed_prevalence)}; counts are as observed"
-    return f"{text}. In brackets are {percent(result.level)} intervals."
+    return f"{text}.{sampled(result)} In brackets are {percent(result.level)} intervals."
 
 
 def from_columns(columns: Iterable[Sequence[str]]) -> Rows:
@@ -103,7 +117,7 @@ class Tables(NamedTuple):
                 columns.append(["contender", *map(self._contends, names)])
         columns.append(["review band" if result.plan.band else "threshold", *map(_cut, models)])
         return from_columns(
-            [*columns, *self._metrics(models, metrics, intervals), _answered(models)]
+            [*columns, *self._metrics(models, metrics, intervals), _answered(result, models)]
         )
 
     def _contends(self, name: str) -> str:
@@ -138,8 +152,8 @@ class Tables(NamedTuple):
                     rows.append([title.format(self.named(name)), *cells])
 
         add("runs", lambda m: m.runs and len(m.runs))
-        add("threshold", lambda m: not m.review and _threshold(m.threshold))
-        add("review band", lambda m: m.review and f"{m.review.low!r} to {m.review.high!r}")
+        add("threshold", lambda m: not m._band and _threshold(m.threshold))
+        add("review band", lambda m: m._band and f"{m._band.low!r} to {m._band.high!r}")
         thresholds = [model.threshold or Threshold(source="given") for model in models]
         if any(threshold.side == "<=" for threshold in thresholds):
             sides = {">=": "at or above", "<=": "at or below", None: ""}
@@ -148,11 +162,14 @@ class Tables(NamedTuple):
         rows.append(["its plausible range", *ranges])
         add_each("expected {}", [threshold.expected for threshold in thresholds])
         rows += self._metrics(models, metrics)
+        for name in metrics:
+            before = (shown((model.uncalibrated or Frozen()).get(name)) for model in models)
+            rows.append([f"{self.named(name)} before the update", *before])
         add(f"{self.named(deciding)}: se of runs, rows", lambda m: _parts(m.metrics.get(deciding)))
         if asides and "fowlkes_mallows" not in metrics and not result.plan.preset:
             means = (figure(p.geometric_mean) if p else "" for p in map(result.points.get, names))
             rows.append(["geometric mean of P, R", *means])
-        rows.append(_answered(models))
+        rows.append(_answered(result, models))
         add("positives: tp / fn", lambda m: m.counts and _totals([m.counts.tp, m.counts.fn]))
         add("negatives: fp / tn", lambda m: m.counts and _totals([m.counts.fp, m.counts.tn]))
         if asides:
@@ -173,7 +190,7 @@ class Tables(NamedTuple):
         return rows and [["difference", "metric", "estimate", "p", "p, adjusted"], *rows]
 
     def band(self) -> Rows:
-        if (review := self.result.models[self.result.leader].review) is None:
+        if (review := self.result.models[self.result.leader]._band) is None:
             return []
         positives, negatives = review.counts.by_action
         return [
@@ -211,7 +228,7 @@ class Tables(NamedTuple):
     def confusion(self, name: str) -> Rows:
         cells = {cell[:2]: cell[2] for cell in self.result.models[name].cells or ()}
         labels = self.result.labels
-        answers = [*labels, *{predicted for _, predicted in cells if predicted is None}]
+        answers = [*labels, *{predicted for _, predicted in cells}.difference(labels)]
         rows = [[self.named(k), *(amount(cells.get((k, a), 0)) for a in answers)] for k in labels]
         return [["", *(self.named(answer(predicted)) for predicted in answers)], *rows]
 
@@ -267,9 +284,10 @@ def _parts(estimate: Estimate | None) -> str:
     return f"{figure(estimate.se_runs)}, {figure(estimate.se_rows or 0)}"
 
 
-def _answered(models: Sequence[ModelResult]) -> list[str]:
+def _answered(result: Evaluation, models: Sequence[ModelResult]) -> list[str]:
     shares = [1 if model.answered is None else model.answered for model in models]
-    return ["answered", *(figure(share) if min(shares) < 1 else "" for share in shares)]
+    title = "usable" if result.plan.abstaining else "answered"
+    return [title, *(figure(share) if min(shares) < 1 else "" for share in shares)]
 
 
 def _rank(model: ModelResult) -> str:
@@ -286,8 +304,8 @@ def _threshold(threshold: Threshold | None) -> str:
 
 def _cut(model: ModelResult) -> str:
     """Its band or its threshold, rounded. The verdict has the best model's in full."""
-    if model.review is not None:
-        return f"{model.review.low:.4g} to {model.review.high:.4g}"
+    if model._band is not None:
+        return f"{model._band.low:.4g} to {model._band.high:.4g}"
     text = _threshold(model.threshold)
     if model.threshold is None or model.threshold.value is None:
         return text

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from cutline._analysis.evaluation import Evaluation, Gated
+from cutline._data.columns import STRATUM, WEIGHT
 from cutline._errors import joined
+from cutline._inference.distributions import rounded_up
 from cutline._inference.estimates import Estimate
 
 NO_CURVE = "Predicted labels have no thresholds, and so no curve. Pass scores."
@@ -89,7 +91,15 @@ def rows_to_settle(result: Evaluation) -> str:
         return ""
     if "strata" not in result.options and result.labelled is None:
         return f"{needed:,} rows"
-    return f"{needed - (result.labelled or result.rows):,} more labels ({needed:,} in all)"
+    return f"{rounded_up(max(needed - (result.labelled or result.rows), 1), 2):,} more labels"
+
+
+def sampled(result: Evaluation | Gated) -> str:
+    """Said of rows that `sample` chose, since nobody need have named its columns."""
+    if result.options.get("weights") != WEIGHT:
+        return ""
+    strata = f" and the strata of {STRATUM}" if "strata" in result.options else ""
+    return f" The sample stands for its pool, by the weights of {WEIGHT}{strata}."
 
 
 def averaged(result: Evaluation | Gated, metric: str) -> str:

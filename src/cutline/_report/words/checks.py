@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from cutline._analysis.checks import OUTCOMES
 from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._analysis.records import Check
-from cutline._report.words import averaged, figure, plural, shown, some_names
+from cutline._report.words import averaged, figure, plural, sampled, shown, some_names
 
 _OF_GATE = {
     "pass": "Every check is shown to hold.",
@@ -48,7 +48,7 @@ def gate_sentences(gate: Gated) -> str:
     labelled = "" if gate.labelled is None else f", of which {gate.labelled:,} are labelled"
     return (
         f"Checked {gate.candidate}{against} on {gate.rows:,} rows{labelled}. "
-        f"{_OF_GATE[gate.outcome]} Of {plural(len(gate.checks), 'check')}: {counts}."
+        f"{_OF_GATE[gate.outcome]} Of {plural(len(gate.checks), 'check')}: {counts}.{sampled(gate)}"
     )
 
 

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.findings.models import of_judge
+from cutline._analysis.findings.models import guaranteed, of_judge, of_update
 from cutline._analysis.findings.slices import weak_slices
 from cutline._analysis.records import Comparison, Finding
 from cutline._analysis.slices.weak import MISSABLE_SHARE
-from cutline._errors import joined
+from cutline._data.columns import WEIGHT
+from cutline._errors import joined, option
+from cutline._metrics.areas import EPSILON
 from cutline._policy.notes import PooledReference
+from cutline._policy.plan import Requirement
 from cutline._records import Frozen
 from cutline._report import picks
 from cutline._report.words import (
@@ -64,7 +67,7 @@ def sentence(result: Evaluation, finding: Finding) -> str:
                 return f"{cross}, beyond noise: {_leads(result, model, value, 1)}."
             return f"{cross} near that threshold, so there neither has a lead."
         case "guarantee" | "asymptotic_guarantee":
-            needs = joined(value).replace(">=", " of at least ").replace("<=", " of at most ")
+            needs = joined(map(_in_words, guaranteed(result)))
             where = "these thresholds" if result.per_class or result.plan.band else "this threshold"
             thresholds = (result.models[model].thresholds or Frozen()).values()
             if not all(threshold.guaranteed for threshold in thresholds):
@@ -72,10 +75,16 @@ def sentence(result: Evaluation, finding: Finding) -> str:
             when = "" if finding.kind == "guarantee" else " in large samples"
             confidence = f"{percent(result.level)} confidence{when}"
             return f"At {where}, {model} will give {needs} on future rows, with {confidence}."
+        case "calibration":
+            return f"Update {model} by {formula(result, model)}."
+        case "recalibrated":
+            return _recalibrated(result, [finding])
         case "labels_worth":
             return _worths(result, [finding])
         case "judge":
-            return f"Against the labels, the judge has accuracy {estimate}."
+            over = "" if result.labels else " over all the models' answers"
+            some = "" if value is None else f", on the {percent(value)} that it gave a verdict for"
+            return f"Against the labels, the judge has accuracy {estimate}{over}{some}."
         case "judge_alone":
             lead = f"say that {model} has" if model == result.leader else f"put {model} first, at"
             return f"The judge alone would {lead} {metric} {figure(value)}; it has {estimate}."
@@ -140,7 +149,7 @@ def sentence(result: Evaluation, finding: Finding) -> str:
 def sentences(result: Evaluation, findings: Iterable[Finding]) -> list[str]:
     """For a reader. Neighbours on one topic share a sentence."""
     shared = {"miscalibration": _miscalibration, "gap": _gaps} | dict.fromkeys(_DOUBTS, _shortfalls)
-    shared["labels_worth"] = _worths
+    shared |= {"labels_worth": _worths, "recalibrated": _recalibrated}
     texts = []
     for (words, *_), group in groupby(
         findings, lambda f: (shared.get(f.kind), f.model, f.by, f._limit)
@@ -154,17 +163,51 @@ def _worths(result: Evaluation, worths: Sequence[Finding]) -> str:
     first, *others = (f"{w.value:,}{{}} for {averaged(result, w.metric or '')}" for w in worths)
     figures = joined([first.format(" labels"), *(text.format("") for text in others)])
     labels = plural(result.labelled or result.rows, "label")
-    return (
-        f"{labels} and the {'strata' if result.judge is None else 'judge'} are worth about "
-        f"{figures}, against labels drawn at random and used alone."
+    helped = result.judge is not None and result.options.get("weights") != WEIGHT
+    text = (
+        f"{labels} and the {'judge' if helped else 'strata'} are worth about {figures}, against "
+        "labels drawn at random and used alone."
     )
+    poor = worths[0].metric == "roc_auc" and worths[0].value < (result.labelled or result.rows)
+    if poor and len(result.verdict.contenders) > 1:
+        text += f" They would tell the models apart better with {option('rank_by', 'f1')}."
+    return text
 
 
-def label_notes(result: Evaluation) -> list[str]:
-    """What few labels were worth, and what to make of a judge."""
+def formula(result: Evaluation, model: str) -> str:
+    """As any language or spreadsheet would take it."""
+    update = result.calibrations[model]
+    clipped = update.least is not None and update.least > EPSILON
+    if update.temperature is not None:
+        x = "logit" if update.least is None else "ln(p)"
+        text = f"exp({x} / {update.temperature:.6g}) for each class, over their sum"
+        return text + (f", with p at least {update.least:.6g}" if clipped else "")
+    x = "score" if update.least is None else "ln(p / (1 - p))"
+    if result.inputs[model].argument == "probabilities":
+        x = "(the positive class's logit - the other's)"
+    line = f"{update.intercept:.6g} {'-' if update.negated else '+'} {update.slope:.6g} * {x}"
+    text = f"risk = 1 / (1 + exp(-({line})))"
+    return text + (f", with p kept {update.least:.6g} from 0 and from 1" if clipped else "")
+
+
+def _recalibrated(result: Evaluation, moves: Sequence[Finding]) -> str:
+    texts = (f"{move.metric} from {figure(move.value)} to {_value(move)}" for move in moves)
+    how = "On these rows" if result.plan.confirming else "Cross-fitted"
+    return f"{how}, that takes {joined(texts)}."
+
+
+def method_notes(result: Evaluation) -> list[str]:
+    """What few labels were worth, what to make of a judge, and how to recalibrate."""
     worths = (finding for finding in result.conclusions if finding.kind == "labels_worth")
-    return list(
-        filter(None, [*sentences(result, worths), " ".join(sentences(result, of_judge(result)))])
+    topics = worths, of_judge(result), of_update(result)
+    return list(filter(None, (" ".join(sentences(result, topic)) for topic in topics)))
+
+
+def _in_words(need: Requirement) -> str:
+    whose = " for the other labels" if need.spared else ""
+    whose = whose if need.label is None else f" for {need.label}"
+    return (
+        f"{need.metric.name} of at {'least' if need.side > 0 else 'most'} {need.limit:.12g}{whose}"
     )
 
 
@@ -193,7 +236,9 @@ def _miscalibration(result: Evaluation, faults: Sequence[Finding]) -> str:
         for fault in faults
         if fault.estimate is not None
     )
-    return f"{faults[0].model} is clearly miscalibrated: its risks are {' and '.join(texts)}."
+    text = f"{faults[0].model} is clearly miscalibrated: its risks are {' and '.join(texts)}"
+    done = result.options.get("calibrate") == "logistic" or result.task == "multilabel"
+    return f"{text}." if done else f"{text}, which {option('calibrate', 'logistic')} would update."
 
 
 def _variance(share: float) -> str:

@@ -8,7 +8,7 @@ from cutline._data.columns import WEIGHT, as_list
 from cutline._errors import joined
 from cutline._inference.contrast import NONE
 from cutline._inference.request import PLAIN_INTERVALS
-from cutline._metrics.metric import CountMetric, ScoreMetric
+from cutline._metrics.metric import CountMetric
 from cutline._report.words import percent, some_names
 from cutline._version import VERSION
 
@@ -38,7 +38,7 @@ def methods(result: Evaluation) -> Methods:
     def cite(paper: str) -> str:
         return f"[{numbers.setdefault(paper, len(numbers) + 1)}]"
 
-    sentences = list(_rows(result))
+    sentences = [*_rows(result), *_updates(result)]
     for part in (_thresholds, _metrics, _intervals, _comparisons):
         sentences += part(result, cite)
     return Methods(" ".join(sentences), [_PAPERS[paper] for paper in numbers])
@@ -61,6 +61,21 @@ def _rows(result: Evaluation) -> Iterator[str]:
         yield "Scores were counted in bins, and each interval includes the most that can add."
 
 
+def _updates(result: Evaluation) -> Iterator[str]:
+    if not result.calibrations:
+        return
+    if result.plan.confirming:
+        yield f"The scores of {result.plan.confirming} were recalibrated as saved, with no new fit."
+        return
+    unit = "row" if result.clusters is None else "cluster"
+    fitted = "a temperature" if result.per_class else "an intercept and a slope"
+    fitted = "an intercept" if result.options["calibrate"] == "intercept" else fitted
+    yield (
+        f"Each model's scores were recalibrated by {fitted}, fitted by maximum likelihood. Metrics "
+        f"of the probabilities are cross-fitted, leaving out one {unit} at a time by a Newton step."
+    )
+
+
 def _labelling(result: Evaluation) -> Iterator[str]:
     strata = ", ".join(as_list(result.options.get("strata")))
     some = f"{result.labelled:,} rows had a label, and were" if result.labelled else "The rows were"
@@ -70,6 +85,8 @@ def _labelling(result: Evaluation) -> Iterator[str]:
             "For each model, the rows were post-stratified by a judge's verdict and the model's "
             "output, so the judge lowers the variance without being taken for the truth."
         )
+    if strata and result.prevalence is not None and "weights" not in result.options:
+        yield "For partial verification, this is Begg and Greenes' correction."
     yield (
         "Labelled rows were weighted to their strata's sizes, and variances are within strata"
         + (", as in R's survey package." if _surveyed(result) else ", plus that of the sizes.")
@@ -89,7 +106,9 @@ def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
         if threshold is not None and threshold.value is not None
     ]
     sources = {threshold.source for _, threshold in known}
-    if known:
+    if plan.abstaining:
+        yield "An answer is given from the threshold's confidence on, and is otherwise reviewed."
+    elif known:
         lower = list(dict.fromkeys(name for name, threshold in known if threshold.side == "<="))
         but = f", or at or below it for {some_names(lower)}" if lower else ""
         yield f"A row counts as positive when its score is at or above the threshold{but}."
@@ -119,7 +138,7 @@ def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
         )
     if plan.costs is None:
         yield "The cost is the mean, over all rows, of each error's own cost."
-    if plan.band is not None and any(metric.name == "cost" for metric in plan.metrics):
+    if (plan.band or plan.abstaining) and any(metric.name == "cost" for metric in plan.metrics):
         cost = result.options.get("cost_review", 0)
         cost = f"its own amount, from {cost}" if isinstance(cost, str) else f"{cost:.12g}"
         yield f"A row that is sent to review makes no error, and costs {cost}."
@@ -173,9 +192,10 @@ def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
             yield f"Rates have Wilson's score interval {cite('wilson')}{size}."
         if any(isinstance(metric, CountMetric) for metric in plan.metrics) and "score" in used:
             yield "Ratios, differences and other formulas of a table invert its score test."
-        if any(isinstance(metric, ScoreMetric) for metric in plan.metrics) or result.per_class:
+        if used & {"influence", "delong"}:
+            which = "Other intervals" if used & {"wilson", "score"} else "Intervals"
             yield (
-                "Other intervals come from each row's influence on the metric, the sandwich "
+                f"{which} come from each row's influence on the metric, the sandwich "
                 "variance, and are widened for skew and for errors too rare to have been seen."
             )
     if plan.interval == "bootstrap":

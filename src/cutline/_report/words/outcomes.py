@@ -4,6 +4,8 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import numpy as np
+
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings.models import Cases, band_cases, cases, prevalence, round_number
 from cutline._analysis.records import ModelResult
@@ -47,8 +49,12 @@ class Opening(NamedTuple):
     cards: list[Card]
 
 
-def meanings(metrics: Iterable[str]) -> str:
-    return " ".join(f"{name} is {_MEANINGS[name]}." for name in metrics if name in _MEANINGS)
+def meanings(result: Evaluation, metrics: Iterable[str]) -> str:
+    known = _MEANINGS
+    if result.plan.abstaining:
+        known = known | {"accuracy": "the share of the answers given that are right"}
+        known |= {"cost": "the mean cost of wrong answers and of reviews, for each case"}
+    return " ".join(f"{name} is {known[name]}." for name in metrics if name in known)
 
 
 def opening(result: Evaluation) -> Opening:
@@ -67,8 +73,8 @@ def _standing(result: Evaluation, model: ModelResult, counted: Cases | None) -> 
         return f"is the {'better' if models == 2 else 'best'} of {models:,} models"
     if counted is None:
         return f"was checked on {result.rows:,} cases"
-    if model.review is not None:
-        return f"leaves {percent(model.review.share.value)} of the cases for review"
+    if "reviewed" in model.metrics:
+        return f"leaves {percent(model.metrics['reviewed'].value)} of the cases for review"
     share = "none" if math.isnan(counted.recall) else percent(counted.recall)
     if result.task in _ONE_ANSWER:
         return f"gets {share} of the cases right"
@@ -97,8 +103,16 @@ def _in_cases(
                 )
             ],
         )
-    if model.review is not None:
-        (missed, held, found), (cleared, waiting, wrong) = band_cases(result, model.review)
+    if result.plan.abstaining:
+        held = round(total * model.metrics["reviewed"].value)
+        wrong = round((total - held) * np.nan_to_num(1 - model.metrics["accuracy"].value))
+        return (
+            f"Of {total:,} cases here, it answers {total - held:,}, of which {wrong:,} wrongly, "
+            f"and sends {held:,} to review.",
+            [Card("Sent to review", f"{held:,} of {total:,}", "cases.")],
+        )
+    if model._band is not None:
+        (missed, held, found), (cleared, waiting, wrong) = band_cases(result, model._band)
         return (
             f"Of {total:,} cases, it rules out {missed + cleared:,}, sends {held + waiting:,} to "
             f"review and rules in {found + wrong:,}. It wrongly rules out {missed:,} of the "
@@ -126,11 +140,15 @@ def _in_cases(
 
 def _threshold(model: ModelResult) -> Iterator[Card]:
     threshold = model.threshold
-    if model.review is not None:
-        band = f"{model.review.low:.4g} to {model.review.high:.4g}"
+    if model._band is not None:
+        band = f"{model._band.low:.4g} to {model._band.high:.4g}"
         yield Card("Review band", band, "Review the scores between.")
     elif threshold is not None and threshold.value is not None:
         aside = f"Flag a case at or {'below' if threshold.side == '<=' else 'above'} this score."
+        if model.review is not None:
+            aside = "Answer from this confidence on."
+        elif model.calibration is not None:
+            aside = "Flag a case at or above this updated probability."
         if threshold.range is not None and not threshold.guaranteed:
             aside += " The best one plausibly lies from {:.4g} to {:.4g}.".format(*threshold.range)
         exact = repr(threshold.value)

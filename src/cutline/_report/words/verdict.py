@@ -73,8 +73,8 @@ def _rule(plan: Plan) -> str:
 def _threshold(result: Evaluation, model: ModelResult) -> str:
     plan, threshold = result.plan, model.threshold
     lower = threshold is not None and threshold.side == "<="
-    if model.review is not None:
-        return _band(model.review, lower, chosen=bool(plan.band and plan.band.rule_in))
+    if model._band is not None:
+        return _band(model._band, lower, chosen=bool(plan.band and plan.band.rule_in))
     if model.thresholds:
         sources = {label: threshold.source for label, threshold in model.thresholds.items()}
         lacking = [label for label, source in sources.items() if source == "infeasible"]
@@ -82,6 +82,8 @@ def _threshold(result: Evaluation, model: ModelResult) -> str:
         if "chosen" in sources.values():
             clauses.append(f"each label has its own threshold ({_rule(plan)})")
         needs = joined(map(str, plan.requirements))
+        if any(requirement.label is not None for requirement in plan.requirements):
+            needs = "what is required"
         if needs and (given := [label for label, source in sources.items() if source == "given"]):
             clauses.append(f"the threshold given for {listing(given)} was not chosen for {needs}")
         if lacking and needs:
@@ -91,7 +93,13 @@ def _threshold(result: Evaluation, model: ModelResult) -> str:
     if threshold is None or (threshold.value is None and not threshold.runs):
         return ""
     which = "each run's own threshold" if threshold.runs else f"threshold {threshold.value!r}"
+    if plan.abstaining:
+        low = "each run's own" if threshold.runs else repr(threshold.value)
+        if not (share := model.metrics["reviewed"].value):
+            return f"answer from a confidence of {low} on, which every row here has"
+        return f"answer from a confidence of {low} on, and review the other {percent(share)}"
     side = ", flagging scores at or below it" if lower else ""
+    which += " on the updated probabilities" if model.calibration else ""
     if threshold.source == "chosen":
         counts = model.counts
         if counts is not None and (left := counts.fn + counts.tn) <= (counts.tp + counts.fp) / 100:
@@ -173,7 +181,7 @@ def _how_sure(result: Evaluation, standing: Standing) -> str:
     elif gap.se_runs is not None:
         lead += ", and to show such a lead would take both more runs and more rows"
     elif standing.verdict.rows_needed:
-        lead += ", and even with every row labelled, such a lead would probably not show"
+        lead += ", and if the true lead is no larger, even labelling every row may not show it"
     return f"The data cannot rule out {some_names(rivals)}: {lead}."
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import assert_never
 
 import numpy as np
@@ -46,7 +46,7 @@ def _continuing(text: str) -> str:
     return text[0].lower() + text[1:]
 
 
-def warning(finding: notes.Problem) -> str:
+def warning(finding: notes.Problem, label: Label | None = None) -> str:
     match finding:
         case notes.HardLabels():
             return hard_labels_warning("The score")
@@ -102,10 +102,16 @@ def warning(finding: notes.Problem) -> str:
                 "wanted. Optimize a metric that weighs both kinds of error, or require a limit on "
                 "the other kind, such as 'recall>=0.5' or 'fpr<=0.5'."
             )
+        case notes.FlagsAll():
+            return (
+                "The guarantee holds only by flagging nearly every row, since so few labels cannot "
+                "rule out positives among the low scores. Label more of those, ask for less, or "
+                "guarantee precision instead."
+            )
         case notes.Unmet():
-            return _unmet(finding)
+            return _unmet(finding) + _own_limits(_eased(finding), label)
         case notes.NoGuarantee():
-            return _no_guarantee(finding)
+            return _no_guarantee(finding) + _own_limits(_least_eased(finding), label)
         case notes.NoPositives():
             return "There are no positives to choose a threshold by."
         case notes.NeverFlagged(labels, key):
@@ -140,6 +146,28 @@ def warning(finding: notes.Problem) -> str:
         case notes.IdleBaseline(name):
             return f"Nothing was compared with {name}. That takes a margin."
     assert_never(finding)
+
+
+def _eased(unmet: notes.Unmet) -> list[Requirement]:
+    """The requirements that the nearest threshold misses, as it would meet them."""
+    pairs = () if unmet.given else zip(unmet.requirements, unmet.values, strict=False)
+    return [
+        need._replace(limit=need.side * math.floor(1000 * need.side * value) / 1000)
+        for need, value in pairs
+        if math.isfinite(value) and not need.met(value)
+    ]
+
+
+def _least_eased(finding: notes.NoGuarantee) -> list[Requirement]:
+    asked = {(need.metric, need.side): need.limit for need in finding.requirements}
+    return sorted(finding.offers, key=lambda x: abs(x.limit - asked[x.metric, x.side]))[:1]
+
+
+def _own_limits(offers: Sequence[Requirement], label: Label | None) -> str:
+    if label is None or not offers:
+        return ""
+    texts = [str(offer._replace(label=label)) for offer in offers]
+    return f" To settle for that, add {option('require', texts if texts[1:] else texts[0])}."
 
 
 def _unmet(unmet: notes.Unmet) -> str:

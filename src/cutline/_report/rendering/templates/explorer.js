@@ -3,7 +3,6 @@
   const byId = (id) => document.getElementById(id);
   const marks = (role) => document.querySelectorAll(`[data-role="${role}"]`);
   const data = JSON.parse(byId("data").textContent);
-  const { positives, negatives } = data;
   const [picker, slider, balance, typed] = ["model", "threshold", "prevalence", "prevalence-typed"].map(byId);
   // The slider stops at round shares, which rare positives get as many of as common ones.
   const round = [0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1, 1.5, 2, 3, 4, 5, 7];
@@ -15,11 +14,13 @@
   let prevalence;
 
   const rates = (model, k) => {
-    const recall = model.tp[k] / positives;
-    const fpr = model.fp[k] / negatives;
-    const hits = prevalence * (recall || 0);
-    const flagged = hits + (1 - prevalence) * (fpr || 0);
-    return { recall, fpr, specificity: 1 - fpr, precision: hits / flagged, f1: (2 * hits) / (flagged + prevalence) };
+    const recall = model.tp[k] / model.positives;
+    const fpr = model.fp[k] / model.negatives;
+    const observed = prevalence === data.prevalence && !data.assumed;
+    const share = observed ? model.positives / (model.positives + model.negatives) : prevalence;
+    const hits = share * (recall || 0);
+    const flagged = hits + (1 - share) * (fpr || 0);
+    return { recall, fpr, specificity: 1 - fpr, precision: hits / flagged, f1: (2 * hits) / (flagged + share) };
   };
   const point = (x, y) => `${Math.round(1e4 * x)} ${Math.round(1e4 * (1 - y))}`;
   const draw = (role, d) => marks(role).forEach((path) => path.setAttribute("d", /NaN|Inf/.test(d) ? "" : d));
@@ -57,7 +58,7 @@
     slider.value = turned(model.at);
     slider.setAttribute("aria-valuetext", text);
     byId("threshold-value").textContent = model.lower ? `${text} or below` : text;
-    for (const [id, total] of Object.entries({ tp, fp, fn: positives - tp, tn: negatives - fp })) {
+    for (const [id, total] of Object.entries({ tp, fp, fn: model.positives - tp, tn: model.negatives - fp })) {
       byId(id).textContent = amount(Math.round(1e6 * total) / 1e6);
     }
     const values = rates(model, model.at);
@@ -103,7 +104,7 @@
   // Coming back to the page, a browser may restore the controls but not what they showed.
   window.addEventListener("pageshow", reset);
   balance.max = shares.length - 1;
-  balance.disabled = typed.disabled = !(positives && negatives);
+  balance.disabled = typed.disabled = !(current().positives && current().negatives);
   document.querySelector(".explorer").hidden = false;
   reset();
 })();

@@ -1,0 +1,212 @@
+"""Recalibration: a model's output as updated probabilities, which its policy then acts on.
+
+The update keeps the order of the scores, so whatever goes by that order is measured as it ships.
+Metrics of the probabilities themselves would flatter it. They take each row's from the update
+without that row, or without its cluster, which one of Newton's steps gives.
+"""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cutline._data.rows import Calibration, Output, Rows, combined_weights
+from cutline._errors import InputError, option, quoted
+from cutline._metrics.areas import EPSILON
+from cutline._metrics.risks import expit, fit, logit
+from cutline._types import Array
+
+# So that another machine's exponential, which may differ in its last bit, flags the same rows.
+_DIGITS = 12
+_FIRST_ROWS, _STEPS, _SETTLED = 20_000, 60, 1e-6
+
+
+def updated(update: Calibration, output: Output) -> Output:
+    x = _log_scale(update, np.asarray(output.scores))
+    if update.temperature is not None:
+        return Output(_softmax(x / update.temperature).round(_DIGITS), output.predicted)
+    with np.errstate(over="ignore"):
+        return Output(expit(update.intercept + update.slope * x).round(_DIGITS), None)
+
+
+def _log_scale(update: Calibration, scores: Array) -> Array:
+    scores = np.asarray(scores, np.float64)
+    if update.least is None:
+        return scores
+    sign = -1 if update.negated else 1
+    if ((given := sign * scores) < 0).any() or (given > 1).any():
+        raise InputError(
+            "The saved calibration is of probabilities, but these scores run from "
+            f"{np.nanmin(given):g} to {np.nanmax(given):g}. Give them as they were then."
+        )
+    if scores.ndim > 1:
+        return np.asarray(np.log(np.maximum(scores, update.least)))
+    return np.asarray(sign * logit(np.clip(given, update.least, 1 - update.least)))
+
+
+def _softmax(logits: Array) -> Array:
+    raised = np.exp(logits - logits.max(axis=0))
+    return np.asarray(raised / raised.sum(axis=0))
+
+
+def with_updates(data: Rows, updates: Mapping[str, Calibration]) -> Rows:
+    """With those models' outputs updated, in the pool too."""
+    outputs = {name: updated(update, data.outputs[name]) for name, update in updates.items()}
+    labelling = data.labelling
+    if labelling is not None:
+        labelling = labelling._replace(pool=with_updates(labelling.pool, updates))
+    return replace(
+        data,
+        outputs=data.outputs | outputs,
+        negated=data.negated - set(updates),
+        labelling=labelling,
+        calibrations=updates,
+    )
+
+
+def calibrated(data: Rows, method: str, prevalence: float | None) -> Rows:
+    """With an update fitted for each model that has scores."""
+    updates, held_out = {}, {}
+    pool = data if data.labelling is None else data.labelling.pool
+    for name, output in data.outputs.items():
+        if output.scores is None:
+            continue
+        scale = _scale_of(np.asarray(pool.outputs[name].scores), name in data.negated)
+        x = _log_scale(scale, output.scores)
+        if not np.isfinite(x).all():
+            raise InputError(
+                f"{quoted(name)} has infinite scores, which no update can be fitted to."
+            )
+        if data.positive is not None:
+            updates[name], risks = _logistic(data, name, x, scale, method, prevalence)
+        elif x.ndim > 1 and method == "logistic":
+            updates[name], risks = _temperature(data, name, x, scale)
+        else:
+            raise InputError(
+                f"With many classes, {option('calibrate', 'logistic')} fits a temperature to "
+                f"{option('probabilities')} or logits. There is no other update."
+            )
+        if np.isnan(risks).any():
+            raise InputError(f"The rows or clusters are too few to cross-fit {quoted(name)}.")
+        held_out[name] = Output(risks, output.predicted)
+    raw = {n: data.outputs[n] for n, u in updates.items() if u.least is not None and not u.negated}
+    return replace(with_updates(data, updates), held_out=held_out, uncalibrated=raw)
+
+
+def _scale_of(scores: Array, negated: bool) -> Calibration:
+    """An exact 0 is taken as half the least probability that is not, since a fit would
+    otherwise look at little else."""
+    given = -scores if negated else scores
+    if given.min() < 0 or given.max() > 1:
+        return Calibration(negated=negated)
+    room = given if given.ndim > 1 else np.minimum(given, 1 - given)
+    least = EPSILON if room.all() else float(room.min(where=room > 0, initial=0.01)) / 2
+    return Calibration(least=max(least, EPSILON), negated=negated)
+
+
+def _left_out(data: Rows, terms: Array) -> Array:
+    """From each row's terms, along the last axis: their sums over its cluster, or over one row."""
+    if data.clusters is None:
+        return terms if data.weights is None else terms * data.weights
+    total = combined_weights(data.weights, data.frequency)
+    rows = np.atleast_2d(terms if total is None else terms * total)
+    sums = np.array([np.bincount(data.clusters, row) for row in rows])
+    return np.asarray(sums[:, data.clusters].reshape(terms.shape))
+
+
+def _total(data: Rows) -> Array:
+    total = combined_weights(data.weights, data.frequency)
+    return np.ones(data.truth.shape[-1]) if total is None else total
+
+
+def _no_fit(name: str) -> InputError:
+    return InputError(
+        f"No update fits {quoted(name)}, since its scores part the classes perfectly, are all "
+        "alike, or meet only one class. Add rows."
+    )
+
+
+def _not_positive(name: str, slope: str) -> InputError:
+    return InputError(
+        f"The calibration slope of {quoted(name)} is {slope}, so an update would turn its ranking "
+        f"round. The model is of no use, or the positive class or {option('lower_is_positive')} is "
+        "wrong."
+    )
+
+
+@np.errstate(all="ignore")
+def _logistic(
+    data: Rows, name: str, x: Array, scale: Calibration, method: str, prevalence: float | None
+) -> tuple[Calibration, Array]:
+    y, total, sloped = data.truth.astype(np.float64), _total(data), method == "logistic"
+    centre, spread = (x.mean(), x.std()) if sloped else (0.0, 1.0)
+    z = (x - centre) / spread
+    overlap = z.max(where=y == 0, initial=-np.inf) > z.min(where=y == 1, initial=np.inf)
+    if np.ptp(y) == 0 or (sloped and not overlap):
+        raise _no_fit(name)
+    # On many rows, some of them lead near enough for a few plain steps to finish.
+    for step in (max(len(z) // _FIRST_ROWS, 1), 1):
+        some, weights, positive = z[::step], total[::step], y[::step]
+        columns = np.array([np.ones(len(some)), some] if sloped else [np.ones(len(some))])
+        first = fit(weights * positive, weights * (1 - positive), columns, 0 if sloped else some)
+        if np.isfinite(first).all():
+            break
+    line = first if sloped else np.append(first, 1.0)
+
+    def solved(slopes: Any, curvature: Any) -> Any:
+        (a, b, c), (u, v) = curvature, slopes
+        if not sloped:
+            return np.array([u / a, 0 * u])
+        return np.array([c * u - b * v, a * v - b * u]) / (a * c - b * b)
+
+    for _ in range(_STEPS):
+        risks = expit(line[0] + line[1] * z)
+        residuals, spreads = y - risks, risks * (1 - risks)
+        slopes, curvature = (
+            np.array([residuals, residuals * z]),
+            np.array([spreads, spreads * z, spreads * z * z]),
+        )
+        line = line + (move := solved(slopes @ total, curvature @ total))
+        if not np.abs(move).max() > _SETTLED:
+            break
+    if not np.isfinite(line).all() or np.abs(move).max() > _SETTLED:
+        backwards = z.max(where=y == 1, initial=-np.inf) <= z.min(where=y == 0, initial=np.inf)
+        raise _not_positive(name, "negative") if backwards else _no_fit(name)
+    if not line[1] > 0:
+        raise _not_positive(name, f"{line[1] / spread:.3g}")
+    rest = (curvature @ total)[:, None] - _left_out(data, curvature)
+    without = line[:, None] - solved(_left_out(data, slopes), rest)
+    intercept, log_odds = line[0] - line[1] * centre / spread, without[0] + without[1] * z
+    if prevalence is not None:
+        # Another share of positives moves all the log odds alike.
+        classes = np.array([y, 1 - y])
+        positives, negatives = (classes @ total)[:, None] - _left_out(data, classes)
+        intercept += logit(prevalence) - logit(total @ y / total.sum())
+        log_odds += logit(prevalence) - np.log(positives / negatives)
+    return scale._replace(intercept=float(intercept), slope=float(line[1] / spread)), expit(
+        log_odds
+    )
+
+
+@np.errstate(all="ignore")
+def _temperature(data: Rows, name: str, x: Array, scale: Calibration) -> tuple[Calibration, Array]:
+    x, total = x - x.max(axis=0), _total(data)
+    true = x[data.truth, np.arange(len(total))]
+    if not (true - x.mean(axis=0)) @ total > 0:
+        raise _not_positive(name, "not positive")
+    if not true.any():
+        raise _no_fit(name)
+    slope = 1.0
+    for _ in range(_STEPS):
+        weighted = _softmax(slope * x) * x
+        mean = weighted.sum(axis=0)
+        residuals, spreads = true - mean, (weighted * x).sum(axis=0) - mean**2
+        move = np.clip(residuals @ total / (spreads @ total), -slope / 2, slope)
+        slope += move
+        if not abs(move) > _SETTLED * slope:
+            break
+    if not abs(move) <= _SETTLED * slope:
+        raise _no_fit(name)
+    without = slope - _left_out(data, residuals) / (spreads @ total - _left_out(data, spreads))
+    return scale._replace(temperature=float(1 / slope)), _softmax(without * x)
