@@ -5,7 +5,18 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from studies import business, decisions, few_labels, fixed, groups, labels, power, risks, runs
+from studies import (
+    business,
+    decisions,
+    few_labels,
+    fixed,
+    groups,
+    labels,
+    policies,
+    power,
+    risks,
+    runs,
+)
 from studies.claims import BIAS, BIAS_LARGE, FOUND, FOUND_OFTEN, MISSED, Cell
 from studies.few_labels import SITES, Judged, Sampled, labelled
 from studies.labels import Tagged
@@ -457,6 +468,34 @@ KNOWN["F3"] = [
     *(marked(ANSWERS, judge) for judge in JUDGES),
     marked(replace(ANSWERS, correlation=0.98), Judged(200, 0.99, "lenient")),
     marked(ANSWERS, Judged(400, 0.95, "lenient"), 30),
+]
+
+
+def abstains(world: World, limit: float, models: int = 1, sure: bool = True) -> Cell:
+    measure = partial(policies.abstention, limit=limit, models=models, sure=sure)
+    note = f"abstention at {'guaranteed ' if sure else ''}accuracy {limit}, best of {models}"
+    return Cell(world, measure, note, ["accuracy"], 1 if models < 8 else 0.5)
+
+
+ROUTED = Probabilities(classes=5, rows=3000, shift=2)
+KNOWN["P1"] = [
+    *(abstains(ROUTED, limit) for limit in (0.9, 0.95, 0.98)),
+    *(abstains(ROUTED, 0.95, models, sure) for models in (2, 8) for sure in (True, False)),
+    abstains(replace(ROUTED, rows=400), 0.9, 2),
+    abstains(replace(ROUTED, wrong=0.02, shift=3), 0.95),
+    abstains(replace(ROUTED, design=SITES), 0.9, 2),
+    abstains(labelled(replace(ROUTED, rows=10_000), Judged(600, 0.97)), 0.9),
+]
+KNOWN["P2"] = [
+    Cell(world, policies.recalibration, "recalibrated", ["brier", "log_loss"])
+    for world in (
+        *(binary(30, 100, shift) for shift in (0.01, 1.2, 2.5)),
+        binary(20, 400, 1.5),
+        binary(300, 1000, 0.01),
+        binary(100, 300, 1.8, shape=HEAVY),
+        *(binary(150, 800, 1.2, design) for design in (BY_SCORE, UNEQUAL, PATIENTS, DEPLOYED)),
+        *(replace(THREE, rows=rows) for rows in (100, 1000)),
+    )
 ]
 
 CELLS = [*(cell._replace(tag=tag) for tag, cells in KNOWN.items() for cell in cells), *GRID]

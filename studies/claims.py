@@ -65,6 +65,8 @@ CLAIMS = (
     PAIRED_RUNS := Claim("A gain is found on seeds that both recipes share", least=0.9),
     PLANNED := Claim("A study of the planned size succeeds", least=0.8),
     WORTH := Claim("Few labels are worth this many times their number", form=".2f"),
+    ANSWERED := Claim("The share answered, less a fixed sequence's", least=-0.05, form="+.1%"),
+    FLATTERED := Claim("An update that is of no use is shown to be useful", most=0.035),
     GAP_COVERS := Claim("A gap's interval covers", least=0.93),
     GAP_FOUND := Claim("Equal slices are called different", most=0.065),
     GAP_PASS := Claim("The gate passes a gap that is at its limit", most=0.035),

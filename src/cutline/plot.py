@@ -21,7 +21,6 @@ if _TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 __all__ = [
-    "abstention",
     "calibration",
     "confusion",
     "decision_curve",
@@ -120,27 +119,18 @@ def thresholds(
 ) -> "Axes":
     """One model's precision, recall and F1 by threshold, with its range; by default the best's.
 
-    With several labels, those of one `label`; by default the weakest.
+    With several labels, those of one `label`; by default the weakest. Under `abstain`, each model's
+    accuracy by the share of rows that it answers.
 
     >>> import cutline
     >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.1, 0.4, 0.3, 0.8])
     >>> cutline.plot.thresholds(result).get_xlabel()
     'threshold'
     """
-    series = _Gallery(_checked(result), model, label).one()
+    if _checked(result).plan.abstaining:
+        return _draw(_scores.abstention(result._evaluation, model), ax)
+    series = _Gallery(result._evaluation, model, label).one()
     return _draw(_scores.thresholds(result._evaluation, series), ax)
-
-
-def abstention(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
-    """Under `abstain`: the accuracy of the answers given, against the share of rows answered.
-
-    >>> import cutline
-    >>> rows = {"y": list("abca"), "said": list("abcb"), "sure": [0.9, 0.8, 0.7, 0.4]}
-    >>> options = {"probability_of": {"sure": "said"}, "abstain": "accuracy>=0.9"}
-    >>> cutline.plot.abstention(cutline.evaluate(rows, truth="y", **options)).get_xlabel()
-    'share answered'
-    """
-    return _draw(_scores.abstention(_checked(result), model), ax)
 
 
 def distributions(

@@ -98,6 +98,9 @@ def test_apply_and_confirming_count_what_evaluate_counted(kind, suffixes):
         assert list(result.decision.predict(table)) == list(written.decision)
 
 
+ADDED_IN_3 = {"format": 3, "abstain": [], "calibration": None}
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_file_of_format_1_keeps_its_answers(kind):
     """These files are for good. Never write them again."""
@@ -107,11 +110,8 @@ def test_a_file_of_format_1_keeps_its_answers(kind):
 
     assert decision.predict(table).tolist() == answers
     whole = json.loads((STORED / f"1-{kind}.json").read_text())
-    assert json.loads(decision._text()) == whole | {
-        "format": 2,
-        "negative": None,
-        "cost_review": None,
-    }
+    added = {"negative": None, "cost_review": None} | ADDED_IN_3
+    assert json.loads(decision._text()) == whole | added
 
 
 def test_a_file_of_format_2_keeps_its_answers():
@@ -122,7 +122,18 @@ def test_a_file_of_format_2_keeps_its_answers():
         == (json.loads((STORED / "answers.json").read_text())["band"])
     )
     assert (decision.cost_fn, decision.cost_review) == (9, 0.5)
-    assert decision._text() == (STORED / "2-band.json").read_text()
+    whole = json.loads((STORED / "2-band.json").read_text())
+    assert json.loads(decision._text()) == whole | ADDED_IN_3
+
+
+def test_files_of_format_3_keep_their_answers():
+    update, abstention = (Decision.load(STORED / f"3-{x}.json") for x in ("update", "abstention"))
+    answers = {"said": ["b", "a", "what?"], "sure": [0.8, 0.79, 0.99]}
+
+    assert update.predict_proba([0.2, 0.9]).round(4).tolist() == [0.2468, 0.8543]
+    assert update.predict([0.2, 0.9]).tolist() == [0, 1]
+    assert abstention.predict(answers).tolist() == ["b", "review", "review"]
+    assert update._text() == (STORED / "3-update.json").read_text()
 
 
 def test_from_choosing_to_the_gate_in_other_processes():
@@ -209,7 +220,7 @@ def test_a_missing_score_is_refused_or_left_empty_and_no_row_is_lost():
     [
         (lambda text: text[:100], "cut short"),
         (lambda text: "[1]", "no format number"),
-        (lambda text: text.replace('"format": 1', '"format": 3'), "format 3.*Upgrade"),
+        (lambda text: text.replace('"format": 1', '"format": 4'), "format 4.*Upgrade"),
         (lambda text: text.replace('"side"', '"slide"'), "lacks the key 'side'"),
         (lambda text: text.replace('">="', '"=="'), "side cannot be '=='"),
         (lambda text: text.replace('"threshold": 0', '"threshold": NaN, "rows": 0'), "threshold"),

@@ -115,11 +115,12 @@ def test_labels_by_id_come_back_to_the_pool_though_some_are_skipped(tmp_path):
     whole = sent.merge(rows)
     whole.loc[::10, "y"] = None
     whole[[*sent, "y"]].to_csv(files[1], index=False)
-    with warned("40 of the 400 sampled rows came back", "'cutline_stratum' as strata"):
+    with warned("40 of the 400 sampled rows came back"):
         joined = evaluate(files, id="case", **options)
     with quiet():
         alone = evaluate(whole, **options)
 
+    assert "cutline_weight" in str(joined)
     assert list(sent) == ["case", "cutline_stratum", "cutline_weight"]
     assert (joined.rows, joined.labelled, joined.dropped) == (5000, 360, 0)
     assert values(joined.models["a"]) == close(values(alone.models["a"]))
@@ -141,3 +142,52 @@ def test_labels_by_id_come_back_to_the_pool_though_some_are_skipped(tmp_path):
 def test_what_cannot_be_sampled_is_refused(options, message):
     with refused(message):
         sample(pool(), **options)
+
+
+def test_a_labelled_sample_is_not_overwritten(tmp_path):
+    path, out = tmp_path / "pool.csv", tmp_path / "out.csv"
+    pool().drop(columns="y").to_csv(path, index=False)
+    command = "sample", path, "--score", "a", "--budget", 50, "--out", out
+
+    assert (run(*command).exit_code, run(*command).exit_code) == (0, 0)
+    pd.read_csv(out).assign(y=1).to_csv(out, index=False)
+
+    assert run(*command).exit_code == 2
+    assert pd.read_csv(out).y.sum() == 50
+
+
+def test_a_sample_that_was_cut_or_added_to_is_noticed():
+    rows, options = pool(), {"truth": "y", "scores": "a", "threshold": 0.5}
+    small, large = (sample(rows, scores="a", threshold=0.5, budget=n) for n in (300, 500))
+    first, second = (rows.iloc[each["row"]].assign(**each) for each in (small, large))
+
+    with warned("seem to have been removed"):
+        evaluate(first[20:], **options)
+    with refused("appended to another"):
+        evaluate(pd.concat([first, second[~second.row.isin(first.row)]]), **options)
+    with refused("Keep both"):
+        evaluate(first.drop(columns="cutline_weight"), **options)
+
+
+def test_labels_that_lost_the_samples_columns_cannot_pass_for_random_ones(tmp_path):
+    rows, files = pool(), [tmp_path / "pool.csv", tmp_path / "labels.csv"]
+    rows.drop(columns="y").to_csv(files[0], index=False)
+    chosen = sample(rows, scores="a", threshold=0.5, budget=400)
+    rows.iloc[chosen["row"]][["case", "y"]].to_csv(files[1], index=False)
+
+    for options in ({"missing": "drop"}, {"judge": "judge"}):
+        with refused("no random sample", "cutline_weight"):
+            evaluate(files, id="case", truth="y", scores="a", **options)
+
+
+def test_a_samples_decision_knows_the_share_that_it_flags():
+    rows = pool(rows=50_000)
+    chosen = sample(rows, scores="a", threshold=0.5, budget=300)
+
+    with quiet():
+        result = evaluate(
+            rows.iloc[chosen["row"]].assign(**chosen), truth="y", scores="a", threshold=0.5
+        )
+
+    whole = evaluate(rows, truth="y", scores="a", threshold=0.5)
+    assert result.decision.shares["1"] == pytest.approx(whole.decision.shares["1"], rel=0.01)

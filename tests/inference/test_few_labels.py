@@ -357,3 +357,44 @@ def test_a_decision_is_confirmed_under_its_strata():
     assert confirmed.checks[0].estimate.value == pytest.approx(0.8, abs=0.05)
     with refused("made with strata='referred'"):
         gate(rows.dropna().drop(columns="referred"), decision=result.decision)
+
+
+def test_labelling_that_the_strata_do_not_explain_is_refused():
+    rows = pool(rows=4000)
+    rows["y"] = rows.full.where((rows.a >= 0.7) | (rows.index % 10 == 0))
+    counted = {"truth": "y", "predictions": "test", "frequency": "n"}
+
+    for options in ({"strata": "half"}, {"strata": "a:0.5"}, {"judge": "judge"}):
+        with refused("no random sample", r"strata='a:0\.7"):
+            evaluate(rows, truth="y", scores="a", **options)
+    with refused("900 labelled rows are no random sample", "strata='test'"):
+        evaluate(verified(), **counted, missing="drop")
+    assert evaluate(rows, truth="y", scores="a", strata="a:0.7").labelled == rows.y.count()
+
+
+def test_whole_clusters_may_be_labelled_at_random():
+    rows = pool()
+    rows["a"] += np.random.default_rng(0).normal(size=40)[rows.site]
+
+    with quiet():
+        result = evaluate(
+            rows.assign(y=rows.full.where(rows.site < 8)),
+            truth="y",
+            scores="a",
+            judge="judge",
+            clusters="site",
+        )
+
+    assert result.clusters == 8
+
+
+def test_a_judges_probabilities_serve_classes_that_are_words():
+    rows = pool().assign(
+        risk=lambda t: 0.1 + 0.8 * t.judge, word=lambda t: t.y.map({0: "ok", 1: "bad"})
+    )
+    rows.loc[::4, "risk"] = None
+
+    result = evaluate(rows, truth="word", positive="bad", scores="a", judge="risk")
+
+    assert result.judge.metrics["accuracy"].value == pytest.approx(0.9, abs=0.05)
+    assert result.judge.answered == 0.75

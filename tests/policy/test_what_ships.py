@@ -1,6 +1,7 @@
 """What is measured is what ships: every way of using a policy gives each row the same action."""
 
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
 
-from cutline import Decision, evaluate
+from cutline import Decision, InputError, evaluate
 from cutline._cli.cli import app
 
 ROWS = 16
@@ -33,6 +34,19 @@ POLICIES = {
     "band": TWO | {"scores": "s"} | BAND,
     "lower band": TWO | LOW | BAND,
     "given band": TWO | {"scores": "s", "threshold": (0.3, 0.7)},
+    "calibrated": TWO | {"scores": "s", "calibrate": "logistic"},
+    "calibrated and given": TWO | {"scores": "s", "calibrate": "intercept", "threshold": 0.4},
+    "calibrated band": TWO | {"scores": "s", "calibrate": "intercept"} | BAND,
+    "calibrated lower": TWO
+    | {"scores": "q_well", "lower_is_positive": "q_well", "calibrate": "intercept"},
+    "temperature": {"truth": "pet", "probabilities": "p_", "calibrate": "logistic"},
+    "abstention": {"truth": "pet", "probabilities": "p_", "abstain": "accuracy>=0.7"},
+    "abstention by confidence": {
+        "truth": "pet",
+        "probability_of": {"s": "guess"},
+        "abstain": "accuracy>=0.4",
+    },
+    "own limits": {"truth": PETS, "scores": "p_", "require": ["recall>=0.5", "dog:recall>=0.9"]},
     "most probable": {"truth": "pet", "probabilities": "p_"},
     "predicted class": {"truth": "pet", "predictions": "guess"},
     "each label": {"truth": PETS, "scores": "p_"},
@@ -113,11 +127,17 @@ def test_every_use_of_a_policy_agrees_row_for_row(
         options = options | {"truth": order}
     elif options["truth"] == "pet" and seed % 2:
         options = options | {"labels": order}
-    by_row = {"by": "row", "metrics": "flagged", "rank_by": "flagged", "resamples": 2}
+    metric = "reviewed" if "abstain" in options else "flagged"
+    by_row = {"by": "row", "metrics": metric, "rank_by": metric, "resamples": 2}
     with tempfile.TemporaryDirectory() as name, quiet():
         folder = Path(name)
         data, later, file = (FORMS[each](table, folder) for each in (form, later_form, file_form))
-        result = evaluate(data, **options, **by_row)
+        try:
+            result = evaluate(data, **options, **by_row)
+        except InputError as error:
+            # So few rows may have no slope to fit.
+            assume(not re.search("No update fits|calibration slope of|to cross-fit", str(error)))
+            raise
         assume(result.decision is not None)
         result.decision.save(path := folder / "decision.json")
         out = folder / "out.csv"

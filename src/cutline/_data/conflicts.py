@@ -13,7 +13,7 @@ FILES = "several files"
 TABLE_ID = "a table's id"
 COSTS = "a column of costs"
 BAND = "a review band"
-NO_BAND = "no review"
+NO_BAND = "no review band"
 NO_LIMIT = "no requirement"
 FIXED = "a model whose every threshold is given"
 MANY_CLASSES = "more than two classes"
@@ -109,7 +109,9 @@ CONFLICTS = (
         [ANY_LABELS, "runs", "run_column", "search", MANY_MODELS, REVIEW_CLASS],
         "Leave one of them out.",
     ),
-    Conflict(["cost_review"], [NO_BAND], "Add rule_out and rule_in, or abstain."),
+    Conflict(
+        ["cost_review"], [NO_BAND], "No row is reviewed. Add rule_out and rule_in, or abstain."
+    ),
     Conflict(
         [IDEAL], ["search", MANY_MODELS], "That takes one that is best at an end, as brier is."
     ),

@@ -1,6 +1,5 @@
 """Rows of which only some have a label: those that do, weighted to stand for the rest."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -157,10 +156,11 @@ def _check_strata(strata: Slices, rows: Array, labels: Array, spec: Spec) -> Non
     others = (
         f" In all, {len(empty):,} strata need {wanted.sum():,.0f} labels." if empty[1:].size else ""
     )
+    name, size = quoted(strata.values[empty[0]]), rows[empty[0]]
     raise InputError(
-        f"The stratum {quoted(strata.values[empty[0]])}{column} has {rows[empty[0]]:,.0f} rows "
-        f"and no label, so nothing stands for them. Label {math.ceil(wanted[0]):,} of them, drawn at "
-        f"random, or at least {min(rows[empty[0]], 2):.0f}.{others}"
+        f"The stratum {name}{column} has {size:,.0f} rows and no label, so nothing stands for "
+        f"them. Label {wanted[0]:,.0f} of them, drawn at random, or at least "
+        f"{min(size, 2):.0f}.{others}"
     )
 
 
@@ -169,7 +169,7 @@ def _sample_notes(weights: Array, code: Array, table_rows: int) -> Iterator[str]
     sizes = np.bincount(code, weights)
     if not np.allclose(weights, (sizes / np.maximum(np.bincount(code), 1))[code], 1e-3):
         raise InputError(
-            f"{WEIGHT} differs within a stratum, as it does when one sample is appended to another. "
+            f"{WEIGHT} differs within a stratum, as when one sample is appended to another. "
             "Copy the labels into the file of the larger budget, and evaluate that alone."
         )
     # Weights that a spreadsheet has rounded show nothing.

@@ -75,7 +75,7 @@ class Gallery:
     def _scored(self) -> str:
         """The run to draw when only one fits: the one asked for, or the best with scores."""
         if self.result.plan.abstaining:
-            raise InputError("Under abstain, the one curve is that of cutline.plot.abstention.")
+            raise InputError("Under abstain, the one curve is that of cutline.plot.thresholds.")
         names = {name for name, _ in self.result.curves}
         for run in self._runs:
             if run in names:

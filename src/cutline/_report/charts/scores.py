@@ -7,7 +7,7 @@ import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Abstention
-from cutline._errors import InputError, joined, option
+from cutline._errors import joined
 from cutline._metrics import formulas
 from cutline._metrics.formulas import flagged, precision
 from cutline._records import count
@@ -52,10 +52,6 @@ def distributions(result: Evaluation, series: Series) -> Chart:
 
 
 def abstention(result: Evaluation, model: str | None = None) -> Chart:
-    if not result.plan.abstaining:
-        raise InputError(
-            f"This chart is of models that abstain. Evaluate with {option('abstain')}."
-        )
     limits = [need for need in result.plan.limits if need.metric.name == "accuracy"]
     marks = [Mark("line", [0, 1], [need.limit] * 2, LIMIT, f"required: {need}") for need in limits]
     for (name, _), curve in result.curves.items():
