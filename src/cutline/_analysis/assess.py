@@ -23,7 +23,7 @@ from cutline._inference.samples.ranked import Ranked
 from cutline._kernels.counting import tally
 from cutline._metrics.formulas import reviewed
 from cutline._policy.notes import Note
-from cutline._policy.outlook import as_winner
+from cutline._policy.outlook import as_winner, sidak_stretch
 from cutline._policy.plan import Plan
 from cutline._records import Frozen
 
@@ -48,7 +48,7 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
     comparisons = records.comparisons(0)
     result = standing(models, comparisons, measured)
     models = _placed(models, result, measured)
-    models, estimates = _having_won(models, measured.tables[0], result.verdict)
+    models, estimates = _having_won(models, measured, result.verdict)
     verdict, weak, checked = result.verdict, None, None
     worths: list[Finding] = []
     if verdict.best is not None:
@@ -145,21 +145,32 @@ def _risks(measured: Measured) -> dict[str, Ranked]:
 
 
 def _having_won(
-    models: Frozen[str, ModelResult], table: EstimateTable, verdict: Verdict
+    models: Frozen[str, ModelResult], measured: Measured, verdict: Verdict
 ) -> tuple[Frozen[str, ModelResult], EstimateTable]:
     """With the verdict's interval as the best model's own, so that a reader meets only one."""
+    table, plan = measured.tables[0], measured.plan
     if verdict.best is None or verdict.interval is None:
         return models, table
-    (low, high), best = verdict.interval, models[verdict.best]
-    own = replace(best.metrics[verdict.metric], low=low, high=high)
-    best = replace(best, metrics=Frozen(best.metrics | {verdict.metric: own}))
+    best, ends = models[verdict.best], {}
+    # A model also wins by luck in a requirement, which lets its threshold go further.
+    if measured.request.chosen and measured.request.allowing and not measured.task.per_class:
+        stretch = sidak_stretch(plan.level, len(verdict.contenders))
+        for each in (each for each in plan.limits if each.metric.name in best.metrics):
+            own = best.metrics[each.metric.name]
+            low, high = (end + stretch * (end - own.value) for end in (own.low, own.high))
+            reach = (low, own.high) if each.side > 0 else (own.low, high)
+            ends[each.metric.name] = np.clip(reach, *each.metric.bounds).tolist()
+    claim = (np.transpose(table[:4]) == Claim(0, list(models).index(verdict.best))).all(axis=1)
+    for name, (low, high) in (ends | {verdict.metric: verdict.interval}).items():
+        own, row = replace(best.metrics[name], low=low, high=high), claim & (table.metric == name)
+        best = replace(best, metrics=Frozen(best.metrics | {name: own}))
+        table = table._replace(
+            low=np.where(row, low, table.low), high=np.where(row, high, table.high)
+        )
     if best.review is not None:
         best = replace(best, review=replace(best.review, share=best.metrics[reviewed.name]))
     if isinstance(best.review, Abstention):
         best = replace(best, review=replace(best.review, accuracy=best.metrics["accuracy"]))
-    claim = Claim(0, list(models).index(verdict.best))
-    row = (np.transpose(table[:4]) == claim).all(axis=1) & (table.metric == verdict.metric)
-    table = table._replace(low=np.where(row, low, table.low), high=np.where(row, high, table.high))
     return Frozen(models | {verdict.best: best}), table
 
 

@@ -11,10 +11,9 @@ import numpy as np
 
 from cutline._data.rows import Output
 from cutline._errors import InputError
-from cutline._inference.contrast import NONE, joined
+from cutline._inference.contrast import NONE
 from cutline._inference.curve import Orientation
 from cutline._inference.estimates import EstimateTable
-from cutline._inference.methods.hypotheses import WaldTest
 from cutline._inference.samples.ranked import Ranked
 from cutline._inference.samples.sample import Sample
 from cutline._metrics import formulas
@@ -23,7 +22,7 @@ from cutline._metrics.outcomes import Action, Flagging
 from cutline._policy.choice import Choice, Threshold, allowed_cuts, choose
 from cutline._policy.notes import Unmet
 from cutline._policy.plan import Goal, Plan
-from cutline._policy.policy import Policy, at_least
+from cutline._policy.policy import Policy, at_least, beyond_margins
 from cutline._records import Frozen
 from cutline._types import Array
 
@@ -46,9 +45,6 @@ _MOST = replace(formulas.flagged, name="flagged at the other", direction="maximi
 @dataclass(frozen=True)
 class Band(Policy):
     """Its choices are the low end and the high one."""
-
-    margin: float = 0.0
-    """The share of the rows that a guarantee adds to it."""
 
     reviews: ClassVar[bool] = True
     auxiliary: ClassVar[Sequence[Metric]] = _FEWEST, _MOST
@@ -93,7 +89,7 @@ class Band(Policy):
             return replace(self, choices=ends)
         unsure = _ends(ranked, [goal._replace(risk=None) for goal in goals])
         margin = _width(ranked, ends, goals[0]) - _width(ranked, unsure, goals[0])
-        return replace(self, choices=ends, margin=margin)
+        return replace(self, choices=ends, margins={formulas.reviewed.name: margin})
 
     def act(self, output: Output) -> Array:
         low, high = (at_least(np.asarray(output.scores), end) for end in self.thresholds)
@@ -118,26 +114,12 @@ class Band(Policy):
         cls, table: EstimateTable, policies: Sequence[Self], level: float
     ) -> EstimateTable:
         """Other rows would have put each end elsewhere. Each is set by its own tail of the scores,
-        so their variances add up in a difference of the shares reviewed.
-
-        A guarantee's margin can jump with a few rows, which no resample shows, so that difference
-        must also be there without it.
-        """
-        paired = table.where(table.other != NONE)
-        differences = (table.other != NONE) & (table.metric == formulas.reviewed.name)
-        share = table.where(differences)
-        se = np.hypot(*(paired.se[paired.metric == end.name] for end in cls.auxiliary))
-        se = np.fmax(se, share.se)
-        margins = np.array([policy.margin for policy in policies])
-        values = np.array([share.value, share.value - margins[share.model] + margins[share.other]])
-        lows, highs, ps = WaldTest(values, se).run(level, 0)
-        widened = share._replace(
-            se=se,
-            low=np.fmin(share.low, lows.min(axis=0)).clip(-1),
-            high=np.fmax(share.high, highs.max(axis=0)).clip(max=1),
-            p=np.fmax(share.p, np.where(values.prod(axis=0) < 0, 1, ps.max(axis=0))),
-        )
-        return joined([table.where(~differences), widened.readjusted(share.group)])
+        so their variances add up in a difference of the shares reviewed."""
+        paired = table.other != NONE
+        ends = (table.se[paired & (table.metric == end.name)] for end in cls.auxiliary)
+        se, shares = table.se.copy(), paired & (table.metric == formulas.reviewed.name)
+        se[shares] = np.fmax(np.hypot(*ends), se[shares])
+        return beyond_margins(table._replace(se=se), policies, formulas.reviewed.name, level)
 
 
 def _ends(ranked: Ranked, goals: Sequence[Goal]) -> list[Choice]:

@@ -168,6 +168,12 @@ def as_winner(
     return shifted
 
 
+def sidak_stretch(level: float, models: int) -> float:
+    """The share by which an interval must grow for one end to hold for all the models at once."""
+    together = critical(2 * ((1 + level) / 2) ** (1 / models) - 1)
+    return together / critical(level) - 1 if models > 1 else 0.0
+
+
 def expected_of_best(
     own: Estimate, seen: Array, fair: Array, apart: Array, plan: Plan
 ) -> tuple[float, tuple[float, float]]:
@@ -200,9 +206,8 @@ def expected_of_best(
     winners = (seen + noise).argmax(axis=1)
     value = np.mean(fair[winners] - noise[np.arange(_DRAWS), winners]) if winners.any() else fair[0]
     luck = metric.sign * max(fair[0] - value, 0)
-    # Šidák's end holds for all the models at once, so the interval need never reach beyond it.
-    stretch = critical(2 * ((1 + plan.level) / 2) ** (1 / rivals) - 1) / critical(plan.level) - 1
-    stretch *= rivals > 1
+    # The interval need never reach beyond the end that holds for all the models.
+    stretch = sidak_stretch(plan.level, rivals)
     down = np.fmin(max(luck, 0), stretch * (own.value - own.low))
     up = np.fmin(max(-luck, 0), stretch * (own.high - own.value))
     ends = own.low - down, metric.sign * fair[0] - luck, own.high + up

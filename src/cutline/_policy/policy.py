@@ -5,19 +5,21 @@ object. So what is measured is what ships.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from cutline._data.rows import Output
+from cutline._inference.contrast import NONE, joined
 from cutline._inference.curve import Orientation
 from cutline._inference.estimates import EstimateTable
+from cutline._inference.methods.hypotheses import WaldTest
 from cutline._inference.samples.ranked import Ranked
 from cutline._inference.samples.sample import Sample
 from cutline._metrics.metric import Metric, ThresholdMetric
-from cutline._policy.choice import Choice, Threshold, choose, unmet_at
+from cutline._policy.choice import Choice, Threshold, best_cut, choose, unmet_at
 from cutline._policy.notes import NoPositives
 from cutline._types import Array, Label
 
@@ -29,6 +31,8 @@ class Policy:
     choices: Sequence[Choice] = ()
     """One for each of its thresholds."""
     orientation: Orientation = field(default_factory=Orientation)
+    margins: Mapping[str, float] = field(default_factory=dict)
+    """How far a guarantee has moved the metric that it was chosen by, if that can jump."""
 
     reviews: ClassVar[bool] = False
     """Whether it sends some rows to review."""
@@ -40,6 +44,8 @@ class Policy:
         cls, table: EstimateTable, policies: Sequence[Self], level: float
     ) -> EstimateTable:
         """With any allowance that differences between chosen policies of this kind need."""
+        for metric in {name for policy in policies for name in policy.margins}:
+            table = beyond_margins(table, policies, metric, level)
         return table
 
     def choose(self, sample: Sample, name: str) -> Self:
@@ -102,7 +108,16 @@ class Thresholds(Policy):
                 return Choice.lacking(NoPositives())
             return choose(ranked, choice.goal, scored)
 
-        return replace(self, choices=list(map(settled, self.choices, sample.rankings(name))))
+        choices = list(map(settled, self.choices, sample.rankings(name)))
+        if self.labels or choices[0].certified is None:
+            return replace(self, choices=choices)
+        (asked,), (found,), ranked = self.choices, choices, sample.ranked(name)
+        if asked.goal is None or all(each.rate.monotone for each in asked.goal.requirements):
+            return replace(self, choices=choices)
+        goal = asked.goal
+        cuts = np.array([ranked.levels.cut(found.value), best_cut(ranked.outcomes, goal)])
+        sure, unsure = goal.objective.at(ranked.outcomes.at(cuts, goal.prevalence))
+        return replace(self, choices=choices, margins={goal.objective.name: sure - unsure})
 
     def act(self, output: Output) -> Array:
         scores = np.atleast_2d(
@@ -118,6 +133,24 @@ class Thresholds(Policy):
             return None
         values = [None if value is None else self.orientation(value) for value in values]
         return values[0] if self.labels is None else dict(zip(self.labels, values, strict=True))
+
+
+def beyond_margins(
+    table: EstimateTable, policies: Sequence[Policy], metric: str, level: float
+) -> EstimateTable:
+    """A sequence of tests can stop far sooner for a few rows, which no resample shows. So a
+    difference must also be there without the guarantees' margins."""
+    rows = (table.other != NONE) & (table.metric == metric)
+    own = table.where(rows)
+    margins = np.array([policy.margins.get(metric, 0.0) for policy in policies])
+    values = np.array([own.value, own.value - margins[own.model] + margins[own.other]])
+    lows, highs, ps = WaldTest(values, own.se).run(level, 0)
+    widened = own._replace(
+        low=np.fmin(own.low, lows.min(axis=0).clip(-1)),
+        high=np.fmax(own.high, highs.max(axis=0).clip(max=1)),
+        p=np.fmax(own.p, np.where(values.prod(axis=0) < 0, 1, ps.max(axis=0))),
+    )
+    return joined([table.where(~rows), widened.readjusted(own.group)])
 
 
 def at_least(scores: Array, threshold: Any) -> Array:

@@ -58,7 +58,7 @@ def fixed_policy(
         label: Choice.lacking() if value is None else Choice.given(orientation(value))
         for label, value in (threshold or {}).items()
     }
-    return Thresholds([given.get(label, absent) for label in labels], orientation, labels)
+    return Thresholds([given.get(label, absent) for label in labels], orientation, labels=labels)
 
 
 class Saved(Record):
