@@ -28,6 +28,13 @@ def calibrate(rows: int) -> list[Row]:
     return _against_plain({"truth": y, "scores": scores}, calibrate="logistic")
 
 
+@job("calibrate 3 risk models", sizes=[LARGE // 10])
+def calibrate_risks(rows: int) -> list[Row]:
+    """Here the call without it also has metrics of probabilities."""
+    y, scores = three_models(rows)
+    return _against_plain({"truth": y, "scores": scores, "preset": "risk"}, calibrate="logistic")
+
+
 @job("calibrate 3 models of 5 classes", sizes=[LARGE // 100])
 def temperature(rows: int) -> list[Row]:
     return _against_plain(_five_classes(rows), calibrate="logistic")

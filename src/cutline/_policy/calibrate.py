@@ -5,6 +5,7 @@ Metrics of the probabilities themselves would flatter it. They take each row's f
 without that row, or without its cluster, which one of Newton's steps gives.
 """
 
+from cutline._kernels.threads import in_turn
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -67,29 +68,31 @@ def with_updates(data: Rows, updates: Mapping[str, Calibration]) -> Rows:
 
 def calibrated(data: Rows, method: str, prevalence: float | None) -> Rows:
     """With an update fitted for each model that has scores."""
-    updates, held_out = {}, {}
     pool = data if data.labelling is None else data.labelling.pool
-    for name, output in data.outputs.items():
-        if output.scores is None:
-            continue
+
+    def fitted(name: str) -> tuple[Calibration, Array]:
         scale = _scale_of(np.asarray(pool.outputs[name].scores), name in data.negated)
-        x = _log_scale(scale, output.scores)
+        x = _log_scale(scale, np.asarray(data.outputs[name].scores))
         if not np.isfinite(x).all():
             raise InputError(
                 f"{quoted(name)} has infinite scores, which no update can be fitted to."
             )
         if data.positive is not None:
-            updates[name], risks = _logistic(data, name, x, scale, method, prevalence)
-        elif x.ndim > 1 and method == "logistic":
-            updates[name], risks = _temperature(data, name, x, scale)
-        else:
-            raise InputError(
-                f"With many classes, {option('calibrate', 'logistic')} fits a temperature to "
-                f"{option('probabilities')} or logits. There is no other update."
-            )
+            return _logistic(data, name, x, scale, method, prevalence)
+        if x.ndim > 1 and method == "logistic":
+            return _temperature(data, name, x, scale)
+        raise InputError(
+            f"With many classes, {option('calibrate', 'logistic')} fits a temperature to "
+            f"{option('probabilities')} or logits. There is no other update."
+        )
+
+    names = [name for name, output in data.outputs.items() if output.scores is not None]
+    updates, held_out = {}, {}
+    fits = in_turn(fitted, names, data.truth.shape[-1], fewest=2)
+    for name, (update, risks) in zip(names, fits, strict=True):
         if np.isnan(risks).any():
             raise InputError(f"The rows or clusters are too few to cross-fit {quoted(name)}.")
-        held_out[name] = Output(risks, output.predicted)
+        updates[name], held_out[name] = update, Output(risks, data.outputs[name].predicted)
     raw = {n: data.outputs[n] for n, u in updates.items() if u.least is not None and not u.negated}
     return replace(with_updates(data, updates), held_out=held_out, uncalibrated=raw)
 
