@@ -5,8 +5,12 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from studies import (
+    across,
     business,
+    claims,
     decisions,
     few_labels,
     fixed,
@@ -17,6 +21,7 @@ from studies import (
     risks,
     runs,
 )
+from studies.across import Parts
 from studies.claims import BIAS, BIAS_LARGE, FOUND, FOUND_OFTEN, MISSED, Cell
 from studies.few_labels import SITES, Judged, Sampled, labelled
 from studies.labels import Tagged
@@ -496,6 +501,58 @@ KNOWN["P2"] = [
         *(binary(150, 800, 1.2, design) for design in (BY_SCORE, UNEQUAL, PATIENTS, DEPLOYED)),
         *(replace(THREE, rows=rows) for rows in (100, 1000)),
     )
+]
+
+STEADY, ALIKE = Parts("steady", (0.83,) * 12), Parts("alike", (0.8,) * 12, (500,))
+ONCE = Parts("chosen on", (0.83,), (2000,))
+UNEVEN = [
+    replace(STEADY, name="3 models", models=3),
+    replace(STEADY, name="uneven", rows=(40, 900, 200), prevalence=0.1),
+    replace(STEADY, name="nearly perfect", aucs=(0.98,) * 12, prevalence=0.05),
+    replace(STEADY, name="weighted", weighted=True),
+    replace(STEADY, name="10 clusters", clusters=10),
+    replace(STEADY, aucs=(0.83,) * 120, rows=(30,)),
+]
+
+
+def changed(world: Parts, found: Any = None, **options: Any) -> Cell:
+    return Cell(
+        world, partial(across.change, found=found, **options), f"change {options or ''}".strip()
+    )
+
+
+def differing(world: Parts, spread: float = 0, **options: Any) -> Cell:
+    note = f"sites that vary by {spread} {options or ''}".strip()
+    return Cell(world, partial(across.sites, spread=spread, **options), note)
+
+
+def confirmed(later: Parts, **options: Any) -> Cell:
+    note = f"confirmed on {later.rows[0]} rows shifted by {later.shift} {options or ''}".strip()
+    return Cell(ONCE, partial(across.confirmed, later=later, **options), note)
+
+
+KNOWN["C1"] = [
+    *map(changed, [STEADY, *UNEVEN]),
+    changed(STEADY, preset="risk"),
+    changed(Parts("falling", tuple(np.linspace(0.87, 0.79, 12))), claims.FALL_FOUND),
+    changed(Parts("a step", (0.85,) * 6 + (0.79,) * 6), claims.STEP_FOUND),
+    changed(Parts("a late step", (0.85,) * 8 + (0.79,) * 4), claims.STEP_FOUND),
+    changed(Parts("a dip", (0.9,) * 4 + (0.77,) * 3 + (0.9,) * 5), claims.DIP_FOUND),
+    changed(Parts("a large step", (0.85,) * 6 + (0.75,) * 6), claims.DATED),
+]
+KNOWN["C2"] = [
+    *map(differing, [ALIKE, *UNEVEN]),
+    differing(ALIKE, preset="risk"),
+    differing(ALIKE, require="recall>=0.8"),
+    *(differing(ALIKE, spread) for spread in (0.12, 0.3)),
+    differing(replace(ALIKE, aucs=(0.8,) * 5, rows=(200, 1500)), 0.4),
+]
+KNOWN["C3"] = [
+    confirmed(ONCE),
+    confirmed(replace(ONCE, rows=(10_000,))),
+    confirmed(ONCE, require="recall>=0.9", optimize="precision", guarantee=True),
+    confirmed(replace(ONCE, shift=0.3)),
+    confirmed(replace(ONCE, shift=-0.6, rows=(500,))),
 ]
 
 CELLS = [*(cell._replace(tag=tag) for tag, cells in KNOWN.items() for cell in cells), *GRID]

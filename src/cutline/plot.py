@@ -12,6 +12,7 @@ from cutline._columns.numbers import as_number as _as_number
 from cutline._errors import InputError as _InputError
 from cutline._report.charts import estimates as _estimates
 from cutline._report.charts import scores as _scores
+from cutline._report.charts import slices as _slices
 from cutline._report.charts.curves import Gallery as _Gallery
 from cutline._report.rendering.axes import draw as _draw
 from cutline._report.rendering.axes import draw_means as _draw_means
@@ -27,6 +28,7 @@ __all__ = [
     "differences",
     "distributions",
     "f_surface",
+    "forest",
     "gain",
     "gaps",
     "leaderboard",
@@ -212,7 +214,7 @@ def slices(
     >>> cutline.plot.slices(result).get_title()
     'roc_auc by site'
     """
-    return _draw(_estimates.slice_values(_checked(result), by, metric), ax)
+    return _draw(_slices.slice_values(_checked(result), by, metric), ax)
 
 
 def gaps(
@@ -226,7 +228,21 @@ def gaps(
     >>> cutline.plot.gaps(result).get_title()
     'Gaps by site'
     """
-    return _draw(_estimates.slice_gaps(_checked(result), by, metric), ax)
+    return _draw(_slices.slice_gaps(_checked(result), by, metric), ax)
+
+
+def forest(
+    result: _Result, *, by: str | None = None, metric: str | None = None, ax: "Axes | None" = None
+) -> "Axes":
+    """The best model in each slice, with the pooled value and the interval for a new slice.
+
+    >>> import cutline
+    >>> y, s = [0, 0, 1, 1] * 9, [0.1, 0.4, 0.3, 0.8] * 9
+    >>> result = cutline.evaluate(truth=y, scores=s, by={"site": list("ABC") * 12})
+    >>> cutline.plot.forest(result).get_title()
+    'roc_auc across site'
+    """
+    return _draw(_slices.forest(_checked(result), by, metric), ax)
 
 
 def winners(result: _Result, *, along: str = "prevalence", ax: "Axes | None" = None) -> "Axes":

@@ -8,12 +8,15 @@ import numpy as np
 
 from cutline._analysis import labels
 from cutline._analysis.checks import Rule, check_levels, checks
-from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.evaluation import Across, Evaluation
 from cutline._analysis.measure import Measured, Policies, measure
 from cutline._analysis.mistakes import mistakes
 from cutline._analysis.records import Abstention, Finding, ModelResult, Verdict
 from cutline._analysis.reported import Records
 from cutline._analysis.review import degenerate, pooled_references, review
+from cutline._analysis.slices.change import Recent, changes, recent
+from cutline._analysis.slices.heterogeneity import heterogeneities
+from cutline._analysis.slices.series import Series, tested
 from cutline._analysis.slices.weak import search
 from cutline._analysis.verdict import Standing, ranges_won, standing
 from cutline._data.rows import Rows
@@ -59,6 +62,10 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
         weak = search(measured, result.ranked[0]) if data.search else None
     if plan.confirming is not None:
         checked = checks(measured, rules, list(models).index(plan.confirming))
+    first = list(models).index(verdict.best or next(iter(models)))
+    across = _across_slices(measured, first)
+    if (lately := recent(measured, first, across.findings)) is not None and verdict.best:
+        models, verdict = _expecting(models, verdict, lately)
     leader = data.models[verdict.best or next(iter(models))][0]
     evaluation = Evaluation(
         task=task.name,
@@ -66,6 +73,8 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
         labelled=labels.labelled_rows(measured),
         judge=labels.judge_of(measured),
         conclusions=tuple(worths),
+        across=across,
+        recent=lately,
         dropped=data.dropped,
         labels=data.labels,
         positive=data.positive,
@@ -117,6 +126,34 @@ def assess(data: Rows, plan: Plan, policies: Policies) -> Assessed:
     # A summary has room for few, so those about other models' own faults come last.
     notes += sorted(review(measured), key=lambda n: not (n.where or n.model in (None, *best)))
     return Assessed(evaluation, result, notes)
+
+
+def _across_slices(measured: Measured, best: int) -> Across:
+    findings: list[Finding] = []
+    kept: dict[tuple[str, str], Series] = {}
+    for by, column in measured.data.by.items():
+        changed = changes(measured, by, best) if column.times else []
+        tests = tested(measured, by, best, shares=False)
+        kept |= {(by, each.metric.name): each for each, _ in tests if each.model == best}
+        # Periods that have changed also differ, which would add nothing.
+        if not any(each.kind == "change" for each in changed):
+            differing = list(heterogeneities(measured, by, tests))
+            changed = differing or changed
+        findings += changed
+    return Across(findings, kept)
+
+
+def _expecting(
+    models: Frozen[str, ModelResult], verdict: Verdict, lately: Recent
+) -> tuple[Frozen[str, ModelResult], Verdict]:
+    """What the periods since a change show, in the place of what all the rows do."""
+    values = {name: each.value for name, each in lately.metrics.items() if np.isfinite(each.value)}
+    best = models[verdict.best or ""]
+    if best.threshold is not None and best.threshold.expected is not None:
+        expected = Frozen((k, values.get(k, x)) for k, x in best.threshold.expected.items())
+        best = replace(best, threshold=replace(best.threshold, expected=expected))
+    verdict = replace(verdict, expected=values.get(verdict.metric, verdict.expected))
+    return Frozen(models | {verdict.best or "": best}), verdict
 
 
 def _effective_rows(measured: Measured, run: str) -> float:

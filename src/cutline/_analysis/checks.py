@@ -1,10 +1,10 @@
 """A release gate's checks, and their outcomes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product
-from typing import Literal, NamedTuple
+from itertools import product, repeat
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from cutline._analysis.measure import Measured, Policies, measure
 from cutline._analysis.records import Check, Where
 from cutline._analysis.review import pooled_references, review
 from cutline._analysis.risks import nearness, refuse
+from cutline._analysis.slices.pairs import between, rivals
+from cutline._analysis.slices.series import series
 from cutline._data.rows import Rows
 from cutline._errors import InputError, listing, option, quoted
 from cutline._inference.contrast import NONE, REFERENCE
@@ -31,13 +33,16 @@ _UNDEFINED = Estimate(value=math.nan, se=math.nan, low=math.nan, high=math.nan, 
 
 
 class Rule(NamedTuple):
-    kind: Literal["margin", "require", "gap"]
+    kind: Literal["margin", "require", "gap", "ratio"]
     requirement: Requirement
 
     @property
     def other(self) -> int:
         """What the model's value is compared with, as in a `Claim`."""
-        return {"margin": 1, "require": NONE, "gap": REFERENCE}[self.kind]
+        return {
+            "margin": 1,
+            "require": NONE,
+        }.get(self.kind, REFERENCE)
 
     def views(self, task: Task) -> Sequence[int]:
         """With several labels, a plain requirement is asked of each, as when it chose them."""
@@ -53,10 +58,10 @@ def check_levels(data: Rows, plan: Plan, rules: Sequence[Rule]) -> tuple[float, 
     """Passing takes every check, so their number cannot make a false pass likelier. One check is
     enough to fail, so failing takes an interval widened for their number."""
     slices = sum(len(column.values) for column in data.by.values())
-    # Two slices' gaps are mirror images, and so one test.
-    spared = sum(by in plan.references or len(each.values) == 2 for by, each in data.by.items())
+    sizes = {by: len(column.values) for by, column in data.by.items()}
+    pairs = sum(n - 1 if by in plan.references else math.comb(n, 2) for by, n in sizes.items())
     count = sum(
-        slices - spared if rule.kind == "gap" else (1 + slices) * len(rule.views(task_of(data)))
+        pairs if rule.other == REFERENCE else (1 + slices) * len(rule.views(task_of(data)))
         for rule in rules
     )
     return plan.level, 1 - (1 - plan.level) / max(count, 1)
@@ -85,7 +90,6 @@ def judge(
         baseline=next(iter(baseline), None),
         macro=measured.task.macro(plan.metrics),
         ideals={metric.name: metric.ideal for metric in plan.metrics if metric.ideal is not None},
-        references={by: data.by[by].values[k] for by, k in plan.references.items()},
         rows=pool_rows(measured),
         labelled=labelled_rows(measured),
         level=plan.level,
@@ -137,25 +141,63 @@ def checks(measured: Measured, rules: Sequence[Rule], model: int) -> tuple[Check
     usual, widened = (_estimates(measured, rules, number) for number in (0, 1))
     level, strict_level = measured.request.levels
     unset, checked = _unset(measured, model), []
+    paired = {
+        rule: dict(_between(measured, rule, model)) for rule in rules if rule.other == REFERENCE
+    }
     for (group, place), rule in product(enumerate([None, *measured.slices]), rules):
         metric, rows = rule.requirement.metric, measured.groups[group].rows
         made = _check_gap if rule.kind == "gap" else _check
         for view in rule.views(measured.task):
-            claim = Claim(group, model, rule.other, view)
-            if rule.kind == "gap" and claim not in usual:
-                continue
+            claim, against = Claim(group, model, rule.other, view), None
+            if rule.other == REFERENCE:
+                if place not in paired[rule]:
+                    continue
+                against, *found = paired[rule][place]
+            if rule.other != REFERENCE or not found:
+                found = [each[claim].get(metric.name, _UNDEFINED) for each in (usual, widened)]
             if view in unset and isinstance(metric, ThresholdMetric):
                 check = replace(_check(rule, _UNDEFINED, rows, level), outcome="fail")
             else:
-                check = made(rule, usual[claim][metric.name], rows, level)
+                check = made(rule, found[0], rows, level)
                 if check.outcome == "fail":
-                    strict = made(rule, widened[claim][metric.name], rows, strict_level)
-                    check = replace(strict, estimate=check.estimate)
+                    check = replace(
+                        made(rule, found[1], rows, strict_level), estimate=check.estimate
+                    )
             where = place and Where(by=place[0], value=place[1])
             label = None if view == NONE else measured.task.view_labels[view]
             needed = labels_needed(measured, check.rows_needed, model, metric, group)
-            checked.append(replace(check, slice=where, label=label, rows_needed=needed))
+            checked.append(
+                replace(check, slice=where, against=against, label=label, rows_needed=needed)
+            )
     return tuple(checked)
+
+
+def _between(measured: Measured, rule: Rule, model: int) -> Iterator[tuple[Any, list[Any]]]:
+    """For each slice: the one that it does worst against, and their gap or ratio at each level.
+    Where there is only one other, the gap is among the estimates already."""
+    metric, limit, ratio = rule.requirement.metric, rule.requirement.limit, rule.kind == "ratio"
+    for by, column in measured.data.by.items():
+        values, reference = column.values, measured.plan.references.get(by)
+        own = [k for k in range(len(values)) if k != reference]
+        if not ratio and (reference is not None or len(values) == 2):
+            yield from (
+                ((by, values[k]), [values[1 - k if reference is None else reference]]) for k in own
+            )
+            continue
+        levels = [
+            next(each for each in series(measured, by, [metric], table) if each.model == model)
+            for table in measured.tables
+        ]
+        others = rivals(levels[0]) if reference is None else np.array([reference])
+        usual, strict = map(between, levels, repeat(others), measured.request.levels, repeat(ratio))
+        shown = limit - strict.high if ratio else np.fmax(strict.low, -strict.high) - limit
+        doubt = -usual.low if ratio else np.fmax(-usual.low, usual.high)
+        for k in own:
+            # One that is shown to be broken counts first, and an undefined one last.
+            failing = np.nan_to_num(shown[k]).clip(0)
+            worst = np.lexsort((np.nan_to_num(doubt[k], nan=-np.inf), failing, others != k))[-1]
+            found = [each.estimate(k, worst) for each in (usual, strict)]
+            yield (by, values[k]), [values[others[worst]], *found]
 
 
 def _check_gap(rule: Rule, gap: Estimate, rows: int, level: float) -> Check:

@@ -3,11 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from typing import NamedTuple
 
 from cutline._analysis.mistakes import Mistakes
 from cutline._analysis.records import Evaluated, Finding, Judgement, ModelResult, Slice
 from cutline._analysis.reported import OperatingPoint
 from cutline._analysis.risks import Benefit, benefit, usual_thresholds
+from cutline._analysis.slices.change import Recent
+from cutline._analysis.slices.series import Series
 from cutline._analysis.slices.weak import Search
 from cutline._data.rows import Calibration, Inputs
 from cutline._errors import InputError
@@ -22,6 +25,14 @@ from cutline._records import Record
 from cutline._types import Array, Label
 
 _MOST_CURVES = 7
+
+
+class Across(NamedTuple):
+    """What the slices of each column show when they are taken together."""
+
+    findings: Sequence[Finding]
+    series: Mapping[tuple[str, str], Series]
+    """The leading model's, by column and metric."""
 
 
 class Warned(Record):
@@ -59,6 +70,8 @@ class Evaluation(Evaluated, Warned):
     """With two classes and one guaranteed threshold: where else the guarantee holds, by cut."""
     conclusions: Sequence[Finding] = ()
     """Those that were drawn with the verdict. The rest are drawn when they are read."""
+    across: Across
+    recent: Recent | None
     remarks: Sequence[str] = ()
     """What the verdict had no room for."""
     weighted: bool
@@ -159,7 +172,6 @@ class Gated(Judgement, Warned):
     macro: frozenset[str]
     ideals: Mapping[str, float]
     """Of the metrics whose margins are on the distance from one."""
-    references: Mapping[str, Label]
     rows: int
     level: float
     sizes: Mapping[tuple[str, Label], int]

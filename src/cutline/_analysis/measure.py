@@ -23,6 +23,7 @@ from cutline._inference.samples.ranked import ClassWeighting
 from cutline._inference.samples.sample import Group, InMemory, Sample, Source
 from cutline._inference.samples.streams import Streamed
 from cutline._inference.samples.unseen import OPTIMISM_FACTOR, POOLED_SLACK
+from cutline._kernels.counting import count_pairs
 from cutline._kernels.threads import in_turn
 from cutline._metrics import formulas
 from cutline._metrics.metric import Metric, ThresholdMetric
@@ -42,6 +43,7 @@ _SCALE_POINTS = 10
 
 
 class Measured(NamedTuple):
+    source: Source
     data: Rows
     plan: Plan
     task: Task
@@ -93,8 +95,8 @@ def measure(
         request = replace(request, optimism=_optimism(overall, groups[0], request, plan))
     tables = [Estimator(task, request, level).table(groups) for level in levels]
     if slices := [(by, value) for by, column in data.by.items() for value in column.values]:
-        request = _for_slices(request, groups[0], models)
-        groups += _gather_slices(source, each_group, len(slices), request)
+        request = _for_slices(request, groups[0], models, plan.balanced)
+        groups += _gather_slices(source, each_group, [by for by, _ in slices], request)
         tables = [
             joined([table, Estimator(task, request, level).table(groups[1:])])
             for table, level in zip(tables, levels, strict=True)
@@ -114,6 +116,7 @@ def measure(
             table = table.readjusted(table.group, models.all_pairs)
         by_model.append(table)
     return Measured(
+        source=source,
         data=source.data,
         plan=plan,
         task=task,
@@ -284,7 +287,7 @@ def _optimism(
     return by_metric
 
 
-def _for_slices(request: Request, overall: Gathered, models: Models) -> Request:
+def _for_slices(request: Request, overall: Gathered, models: Models, balanced: bool) -> Request:
     """Slices are measured at the thresholds of all the rows, and choose none of their own."""
     alternatives = {
         name: [
@@ -294,7 +297,7 @@ def _for_slices(request: Request, overall: Gathered, models: Models) -> Request:
         for name in request.choosers
     }
     weighting = request.weighting
-    if weighting.prevalence is not None:
+    if weighting.prevalence is not None and not balanced:
         # One pair of class weights for all slices, so that their own prevalences still show.
         weighting = ClassWeighting(fixed=weighting.weights(*overall.by_class.totals))
     covaried = request.covaried if models.has_runs else ()
@@ -303,11 +306,25 @@ def _for_slices(request: Request, overall: Gathered, models: Models) -> Request:
     )
 
 
+def lone_clusters(data: Rows) -> set[str]:
+    """The columns most of whose slices are one cluster each, as when hospitals are both."""
+    if data.clusters is None:
+        return set()
+    size = int(data.clusters.max()) + 1
+    held = {
+        by: count_pairs(x.codes, data.clusters, None, len(x.values), size)[0]
+        for by, x in data.by.items()
+    }
+    return {by for by, slices in held.items() if np.median(np.bincount(slices)) == 1}
+
+
 def _gather_slices(
-    source: Source, groups: Iterator[Group], count: int, request: Request
+    source: Source, groups: Iterator[Group], columns: Sequence[str], request: Request
 ) -> Iterator[Gathered]:
-    typical = source.overall.samples[0].design.entries * len(source.data.by) // count
-    numbered = zip(tracked(range(1, count + 1), "Slices"), groups, strict=False)
+    typical = source.overall.samples[0].design.entries * len(source.data.by) // len(columns)
+    lone = lone_clusters(source.data)
+    groups = (x.on_its_rows() if by in lone else x for by, x in zip(columns, groups, strict=False))
+    numbered = zip(tracked(range(1, len(columns) + 1), "Slices"), groups, strict=False)
     # Pairs from a stream are drawn slice by slice, and so must be used in their order.
     size = typical if source.data.stream is None else 0
     return in_turn(lambda pair: gather(*pair, request), numbered, size)

@@ -149,6 +149,7 @@ class Slice(Record):
     rows: int
     labelled: int | None = None
     prevalence: float | None = None
+    _prevalence: Estimate | None = None
     prevalence_gap: Estimate | None = None
     too_small: bool
     models: Frozen[str, ModelResult]
@@ -174,8 +175,11 @@ class Finding(Record):
     metric: str | None = None
     by: str | None = None
     value: Any = None
+    until: Label | None = None
     label: Label | None = None
     estimate: Estimate | None = None
+    _ends: tuple[float, ...] = ()
+    """The values before and after a change, or the lowest and the highest slice's."""
     _limit: str = ""
     """The requirement that a slice falls short of."""
 
@@ -229,12 +233,15 @@ class Check(Record):
     """Whether `estimate` is shown to be on the `bound` side of `limit`.
 
     For a margin, the estimate is the candidate's metric minus the baseline's. For a gap it is the
-    slice's minus the reference's, and the bound is "within" the limit either way.
+    slice's minus the other's, and the bound is "within" the limit either way. For a ratio it is the
+    slice's over the other's.
     """
 
     metric: str
     kind: str
     slice: Where | None = None
+    against: Label | None = None
+    """For a gap or a ratio: the other slice."""
     label: Label | None = None
     """With several labels, the one that is checked. Without it, the check is on their pool."""
     bound: str

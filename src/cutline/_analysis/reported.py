@@ -11,6 +11,7 @@ from cutline._analysis import records
 from cutline._analysis.labels import labelled_rows, pool_rows
 from cutline._analysis.measure import Measured, optimism_factor
 from cutline._analysis.records import Comparison, ModelResult, Slice
+from cutline._analysis.slices.gaps import prevalences
 from cutline._inference.contrast import NONE, REFERENCE, joined
 from cutline._inference.curve import Orientation
 from cutline._inference.estimates import Claim, Estimate
@@ -121,6 +122,10 @@ class Records:
         self._gaps = measured.gaps[0].records(measured.binned) if measured.gaps else {}
         self._mcnemar = self._mcnemar_p()
         self._uncalibrated = _uncalibrated(measured)
+        self._prevalences: Mapping[Claim, Mapping[str, Estimate]] = {}
+        if measured.groups[0].prevalence is not None:
+            shares = prevalences(measured.groups, self._task, measured.request, measured.plan.level)
+            self._prevalences = shares.records(False)
         self._thresholds = {
             name: measured.policies[name].by_view(list(self._settled(name, number)))
             for number, name in enumerate(self._names)
@@ -312,6 +317,7 @@ class Records:
             labelled=labelled_rows(self._measured, number),
             prevalence=self.prevalence(group.by_class),
             too_small=bool(small),
+            _prevalence=self._prevalences.get(Claim(number, 0), {}).get(PREVALENCE.name),
             prevalence_gap=shift,
             models=Frozen(models),
             comparisons=self.comparisons(number),

@@ -199,6 +199,12 @@ def _expected(findings: Evaluation, model: ModelResult) -> dict[str, Any]:
         name: {"value": fair.get(name, each.value), "low": each.low, "high": each.high}
         for name, each in model.metrics.items()
     }
+    for name, each in findings.recent.metrics.items() if findings.recent else ():
+        found |= (
+            {name: {"value": each.value, "low": each.low, "high": each.high}}
+            if name in found
+            else {}
+        )
     found[verdict.metric]["value"] = verdict.expected
     return found
 
@@ -215,6 +221,9 @@ def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[s
         flagged = formulas.flagged(*Counts(*tables.sum(axis=0)).at_prevalence(prevalence))
         shares = dict(zip(labels, flagged.tolist(), strict=True))
         shares |= {REVIEW: model.review.share.value} if model.review else {}
+    for label, metric in {findings.positive: "flagged", REVIEW: "reviewed"}.items():
+        if findings.recent and label in shares and metric in findings.recent.metrics:
+            shares[label] = findings.recent.metrics[metric].value
     found = {}
     for label, share in shares.items():
         if label not in (*classes, REVIEW):

@@ -1,10 +1,16 @@
 """`cutline.evaluate`."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
 
 from cutline._analysis.assess import assess
-from cutline._analysis.records import Evaluated
+from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.records import Evaluated, Finding
+from cutline._analysis.saved import MOVED, against_expected, threshold_advice, twice
 from cutline._api.confirm import read_confirming
 from cutline._api.plan import checked_thresholds, evaluation_plan, find_metric
 from cutline._api.policies import policies_of
@@ -43,6 +49,12 @@ def evaluate(options: EvaluateSpec) -> Result:
     found, standing, notes = assess(dataset, plan, policies_of(dataset, plan, thresholds))
     chose = bool(found.estimates.in_sample.any())
     found = replace(found, options=resolved(options, dataset, plan, chose))
+    if confirming is not None:
+        advice = (
+            *against_expected(found, options.decision),
+            *_advice(options, dataset, found, thresholds),
+        )
+        found = replace(found, conclusions=(*advice, *found.conclusions))
     found = worded(found, standing, notes)
     for text in found.warnings:
         warn(text)
@@ -52,6 +64,35 @@ def evaluate(options: EvaluateSpec) -> Result:
         _files=file_names(options.data),
         _saved=options.decision,
     )
+
+
+@np.errstate(all="ignore")
+def _advice(
+    options: EvaluateSpec, dataset: Rows, found: Evaluation, thresholds: Mapping[str, Any]
+) -> list[Finding]:
+    """From choosing the decision's threshold again on these rows, as it was chosen then."""
+    decision, name, aim = options.decision, found.plan.confirming or "", _aim(options, dataset)
+    if not (aim or decision.abstain) or name not in thresholds or dataset.stream is not None:
+        return []
+    asked = replace(
+        options,
+        optimize=aim,
+        metrics=aim,
+        rank_by=None,
+        require=[*decision.require, *as_list(options.require)],
+        guarantee=decision.guarantee,
+        reference=None,
+    )
+    both = twice(dataset, name)
+    try:
+        plan = evaluation_plan(asked, both, None)
+    except InputError:
+        # A further requirement that can be checked may be one that cannot choose.
+        return []
+    # A guarantee is for the one copy that chooses.
+    policies = policies_of(both.keeping([name + MOVED]), plan, {})
+    policies |= policies_of(both.keeping([name]), plan, thresholds)
+    return list(threshold_advice(found, both, plan, policies))
 
 
 def _aim(options: EvaluateSpec, dataset: Rows) -> str | None:

@@ -31,7 +31,10 @@ from cutline._records import public_fields
 from cutline._report.worded import worded_gate
 from cutline._tasks import task_of
 
-_NO_CHECKS = "The gate has no checks. Give margins, with a baseline; require; or max_gap, with by."
+_NO_CHECKS = (
+    "The gate has no checks. Give margins, with a baseline; require; or max_gap or min_ratio, "
+    "with by."
+)
 
 
 @taking(GateSpec)
@@ -49,11 +52,16 @@ def gate(given: GateSpec) -> GateResult:
     'pass'
     """
     margins, require, baseline = given.margins, given.require, given.baseline
-    if not (margins or as_list(require) or given.max_gap or given.abstain or given.decision):
+    sliced = bool(given.max_gap or given.min_ratio)
+    if not (margins or as_list(require) or sliced or given.abstain or given.decision):
         raise InputError(_NO_CHECKS)
     if margins and baseline is None:
         raise InputError("margins compare the candidate with a baseline. Name one, or use require.")
-    for name, sizes in {"margins": margins, "max_gap": given.max_gap}.items():
+    for name, sizes in {
+        "margins": margins,
+        "max_gap": given.max_gap,
+        "min_ratio": given.min_ratio,
+    }.items():
         if sizes is not None and not isinstance(sizes, Mapping):
             raise InputError(
                 f"{name} is {quoted(sizes)}. Give a dict, such as {{'roc_auc': 0.01}}."
@@ -67,7 +75,7 @@ def gate(given: GateSpec) -> GateResult:
     require = list(
         dict.fromkeys([*(given.decision._limits if confirming else ()), *as_list(require)])
     )
-    if not (margins or require or given.max_gap or given.abstain):
+    if not (margins or require or sliced or given.abstain):
         raise InputError(f"The decision has no requirement. {_NO_CHECKS}")
     for role, name in zip(("candidate", "baseline"), names, strict=False):
         if name not in dataset.models:
@@ -79,13 +87,18 @@ def gate(given: GateSpec) -> GateResult:
     rules = [Rule("margin", _margin(find(name), size)) for name, size in (margins or {}).items()]
     limits = parse_requirements([*require, *abstain_limits(given, find)], find, task_of(dataset))
     rules += [Rule("require", limit) for limit in limits]
-    rules += [Rule("gap", _gap(find(n), x, dataset)) for n, x in (given.max_gap or {}).items()]
+    rules += [Rule("gap", _gap(find(name), size)) for name, size in (given.max_gap or {}).items()]
+    rules += [
+        Rule("ratio", _ratio(find(name), size)) for name, size in (given.min_ratio or {}).items()
+    ]
+    if sliced:
+        _check_slices(dataset, option("max_gap" if given.max_gap else "min_ratio"))
     metrics = [rule.requirement.metric for rule in rules]
     _check_outputs(rules, names, dataset)
     # With nothing to compare, a baseline has no part in the outcome.
     judged = names if margins else names[:1]
     dataset = dataset.keeping(judged)
-    plan = replace(plan_of(given, dataset, metrics, metrics[0]), gaps=bool(given.max_gap))
+    plan = replace(plan_of(given, dataset, metrics, metrics[0]), gaps=sliced)
     policies = policies_of(dataset, plan, thresholds)
     _check_thresholds(policies, dataset, rules)
     gated, notes = judge(dataset, plan, policies, rules)
@@ -107,21 +120,37 @@ def _margin(metric: Metric, size: Any) -> Requirement:
     return Requirement(metric, metric.sign, -metric.sign * float(size) + 0.0)
 
 
-def _gap(metric: Metric, size: Any, dataset: Rows) -> Requirement:
+def _gap(metric: Metric, size: Any) -> Requirement:
     if not 0 < as_number(size, f"The max_gap for {metric.name}") < metric.range(paired=True)[1]:
         raise InputError(
-            f"The max_gap for {metric.name} is {size}. Give how far a slice may be from its "
-            "reference, on the metric's own scale: 0.05 for five points."
+            f"The max_gap for {metric.name} is {size}. Give how far apart two slices may be, on "
+            "the metric's own scale: 0.05 for five points."
         )
+    return Requirement(metric, -1, float(size))
+
+
+def _ratio(metric: Metric, size: Any) -> Requirement:
+    if not 0 < as_number(size, f"The min_ratio for {metric.name}") < 1:
+        raise InputError(
+            f"The min_ratio for {metric.name} is {size}. Give a share between 0 and 1: 0.8 for the "
+            "four-fifths rule."
+        )
+    if metric.bounds[0] < 0:
+        raise InputError(
+            f"{metric.name} can be negative, and so has no ratio. Use {option('max_gap')}."
+        )
+    return Requirement(metric, 1, float(size))
+
+
+def _check_slices(dataset: Rows, asked: str) -> None:
     if not dataset.by:
-        raise InputError(f"{option('max_gap')} compares slices. Name a column in {option('by')}.")
+        raise InputError(f"{asked} compares slices. Name a column in {option('by')}.")
     for name, column in dataset.by.items():
         if len(column.values) < 2:
             raise InputError(
-                f"{option('max_gap')} compares slices, but {quoted(name)} has only "
+                f"{asked} compares slices, but {quoted(name)} has only "
                 f"{quoted(column.values[0])}. Name a column that has several."
             )
-    return Requirement(metric, -1, float(size))
 
 
 def _involved(rule: Rule, names: list[str]) -> list[str]:

@@ -259,9 +259,9 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
         metrics.append(find("cost"))
     if data.calibrations and not data.abstaining:
         metrics += map(find, ("brier", "log_loss"))
-    if scored and not data.abstaining and any(column.times for column in data.by.values()):
-        # Over time, the ranking is what tells a worse model from a shifted population.
-        metrics.append(METRICS["roc_auc"])
+    timed = any(column.times for column in data.by.values()) and not data.abstaining
+    watched = _watched(data, metrics, scored) if timed else []
+    metrics += map(find, watched)
 
     plan = plan_of(options, data, metrics, rank_by)
     counted = any(isinstance(metric, ThresholdMetric) for metric in metrics)
@@ -278,9 +278,22 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
         confirming=confirming,
         preset=options.preset,
         asked=tuple(metric.name for metric in asked or (defaults if options.preset else ())),
+        watched=tuple(watched),
         together=tuple(m for m in plan.metrics if m.is_among(map(resolve, together))),
         idle_costs=unequal and not costed and options.threshold is None,
     )
+
+
+def _watched(data: Rows, metrics: Sequence[Metric], scored: bool) -> list[str]:
+    """Over time, these tell a worse ranking from shifted scores and from another class balance."""
+    names = ["roc_auc"] * scored
+    if task_of(data).two_classes and any(isinstance(each, ThresholdMetric) for each in metrics):
+        names += "recall", "specificity", "precision", "flagged"
+    outputs = [each.scores for each in data.outputs.values()]
+    if task_of(data).two_classes and data.stream is None and not data.negated:
+        probable = (x is not None and x.min() >= 0 and x.max() <= 1 for x in outputs)
+        names += ["oe_ratio"] * all(probable)
+    return [name for name in names if not resolve(name).is_among(metrics)]
 
 
 def _band_limits(options: EvaluateSpec, find: Callable[[Any], Metric]) -> BandLimits:

@@ -17,7 +17,7 @@ from cutline._records import Frozen
 ARRAY = "an array"
 # These say how a file is written, and never change a result.
 _LEFT_OUT = "data", "sheet", "encoding", "header", "pair_by_order", "id", "decision"
-_SETTINGS = "threshold", "labels", "recode", "runs", "reference", "margins", "max_gap"
+_SETTINGS = "threshold", "labels", "recode", "runs", "reference", "margins", "max_gap", "min_ratio"
 _LISTS = "metrics", "require", "abstain", "rule_out", "rule_in", "lower_is_positive"
 
 

@@ -106,7 +106,7 @@ def arguments(
         with suppress(TypeError, ValueError):
             given[name] = float(given[name])
     form = "metric=number, such as roc_auc=0.01"
-    for name in given.keys() & {"margins", "max_gap"}:
+    for name in given.keys() & {"margins", "max_gap", "min_ratio"}:
         given[name] = _numbers(given[name], option(name), form) or None
         if None in (given[name] or ()):
             raise InputError(f"{option(name)} needs a metric. Give {form}.")

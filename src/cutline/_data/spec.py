@@ -26,7 +26,7 @@ Given = TypeVar("Given")
 Returned = TypeVar("Returned")
 # The headings of `--help`, in order. Signatures and docstrings follow it too.
 PANELS = DATA, GATE, CHOICE, UNCERTAINTY = "Data", "Gate", "Metrics and thresholds", "Uncertainty"
-_NAMING_METRICS = "metrics", "rank_by", "optimize", "require", "margins", "max_gap"
+_NAMING_METRICS = "metrics", "rank_by", "optimize", "require", "margins", "max_gap", "min_ratio"
 _COST = re.compile(r"\s*cost", re.IGNORECASE)
 
 
@@ -309,7 +309,16 @@ class GateSpec(Spec):
         "What it must reach by itself, such as 'recall>=0.9'.", "LIMIT", GATE, many=True
     )
     max_gap: Mapping[Any, float] | None = flag(
-        "How far any slice's gap may be from 0, for each metric.", "METRIC=X", GATE, many=True
+        "How far apart any two slices may be, or each from the reference.",
+        "METRIC=X",
+        GATE,
+        many=True,
+    )
+    min_ratio: Mapping[Any, float] | None = flag(
+        "The least that a slice may have over any other, or over the reference.",
+        "METRIC=X",
+        GATE,
+        many=True,
     )
 
     @property

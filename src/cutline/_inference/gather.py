@@ -93,6 +93,7 @@ class Gathered:
     effective: ClassSizes
     """Of all the classes together."""
     simple: bool
+    clustered: bool = False
     statistics: dict[tuple[Metric, Claims], list[Statistic]] = field(
         default_factory=lambda: defaultdict(list)
     )
@@ -112,13 +113,19 @@ class Gathered:
     prevalence: Statistic | None = None
 
 
+def by_kind(groups: Sequence[Gathered]) -> list[list[Gathered]]:
+    """Those without clusters and those with them, whose statistics have other shapes."""
+    kinds = ([group for group in groups if group.clustered == x] for x in (False, True))
+    return list(filter(None, kinds))
+
+
 def gather(number: int, group: Group, request: Request) -> Gathered:
     design = group.samples[0].design
     found = Gathered(
         design.rows, design.units, group.samples[0].by_class, design.effective, design.simple
     )
     found.apart = {each: np.zeros((len(request.names),) * 2) for each in request.covaried}
-    found.clusters = group.clusters
+    found.clusters, found.clustered = group.clusters, design.cluster is not None
     if request.gaps and group.samples[0].task.two_classes:
         found.prevalence = _prevalence(number, group.samples[0], found)
     for samples, wanted in ((group.samples, list(Claims)), (group.pairs, [Claims.PAIRS])):

@@ -7,7 +7,7 @@ import numpy as np
 
 from cutline._inference.contrast import NONE, Contrast, holm, joined
 from cutline._inference.estimates import EstimateTable
-from cutline._inference.gather import ChoiceNoise, Claims, Gathered, Statistic
+from cutline._inference.gather import ChoiceNoise, Claims, Gathered, Statistic, by_kind
 from cutline._inference.methods.bootstrap import variances_of_differences
 from cutline._inference.methods.hypotheses import (
     Combined,
@@ -55,6 +55,8 @@ class Estimator(NamedTuple):
 
     def table(self, groups: Sequence[Gathered]) -> EstimateTable:
         """Each metric is worked out for all the groups at once."""
+        if len(kinds := by_kind(groups)) > 1:
+            return joined(list(map(self.table, kinds))).ordered(self.request.metrics)
         noise = [part for group in groups for part in group.choice_noise]
         choice = joined(noise) if noise else None
         metrics = tracked(self.request.metrics, "Estimating")

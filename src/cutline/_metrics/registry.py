@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from cutline._columns.numbers import as_number
-from cutline._errors import InputError, listing, quoted, suggestion
+from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._metrics import areas, formulas, points, risks
 from cutline._metrics.formulas import ALIASES, METRICS
 from cutline._metrics.metric import CountMetric, Direction, Metric, RowMetric
@@ -28,6 +28,7 @@ _OTHER_NAMES = {
     "npv": ("negativepredictivevalue",),
     "fpr": ("falsepositiverate", "fallout"),
     "fnr": ("falsenegativerate", "missrate"),
+    "flagged": ("selectionrate", "positiverate", "detectionprevalence"),
     "lr_pos": ("lr", "plr", "lrpositive", "positivelikelihoodratio"),
     "lr_neg": ("nlr", "lrnegative", "negativelikelihoodratio"),
     "odds_ratio": ("dor", "or", "diagnosticoddsratio"),
@@ -37,6 +38,11 @@ _OTHER_NAMES = {
     "net_benefit@0.1": ("netbenefit", "nb"),
     "roc_auc": ("auc", "auroc", "aucroc", "cstatistic"),
     "average_precision": ("ap", "prauc", "auprc", "aupr", "aucpr"),
+}
+_FAIRNESS = {
+    "(demographic|statistical)parity|disparateimpact": ["flagged"],
+    "equali[sz]edodds": ["recall", "fpr"],
+    "equalopportunity": ["recall"],
 }
 
 
@@ -100,6 +106,15 @@ def resolve(name: str | Metric, cost_fp: float = 1.0, cost_fn: float = 1.0) -> M
     for ours, others in _OTHER_NAMES.items():
         if letters in others:
             raise InputError(f"There is no metric {quoted(name)}. Use {ours!r}.")
+    for idea, metrics in _FAIRNESS.items():
+        if re.match(idea, letters):
+            limit = (
+                ("min_ratio", 0.8) if letters.endswith(("ratio", "impact")) else ("max_gap", 0.05)
+            )
+            raise InputError(
+                f"{quoted(name)} compares groups, which the gate does. Name their column in "
+                f"{option('by')}, and pass {option(limit[0], dict.fromkeys(metrics, limit[1]))}."
+            )
     known = [*METRICS, *ALIASES, "f2", "f0.5", "partial_auc@0.1", "top_k_accuracy@5", *_USERS]
     known += ["net_benefit@0.1", "recall@specificity:0.9", "precision@top:100"]
     raise InputError(f"There is no metric {quoted(name)}. {suggestion(name, known)}")

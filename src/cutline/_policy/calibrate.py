@@ -5,7 +5,6 @@ Metrics of the probabilities themselves would flatter it. They take each row's f
 without that row, or without its cluster, which one of Newton's steps gives.
 """
 
-from cutline._kernels.threads import in_turn
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,6 +13,7 @@ import numpy as np
 
 from cutline._data.rows import Calibration, Output, Rows, combined_weights
 from cutline._errors import InputError, option, quoted
+from cutline._kernels.threads import in_turn
 from cutline._metrics.areas import EPSILON
 from cutline._metrics.risks import expit, fit, logit
 from cutline._types import Array

@@ -99,7 +99,11 @@ class Plan:
     idle_costs: bool = False
     asked: tuple[str, ...] = ()
     """The metrics that were asked for, by name or by a preset."""
+    watched: tuple[str, ...] = ()
+    """Those that are measured only to tell what has changed over time."""
     gaps: bool = True
+    balanced: bool = False
+    """Whether each slice is itself reweighted to `prevalence`, so that its own does not count."""
     preset: str | None = None
     together: tuple[Metric, ...] = ()
     """A model that is clearly better by one of these stays a contender, whatever its rank."""

@@ -8,17 +8,16 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._analysis.records import Check, ModelResult, Slice
+from cutline._analysis.slices.series import FEWEST_ROWS
 from cutline._errors import quoted
 from cutline._policy.notes import Note, SkippedClasses, StrayLabels
 from cutline._records import Frozen
 from cutline._report.words import STRAY, plural
 from cutline._types import Label
-
-FEWEST_ROWS = 5
 
 
 class _Sizes(NamedTuple):
@@ -26,22 +25,13 @@ class _Sizes(NamedTuple):
 
     result: Evaluation | Gated
 
-    def hides(self, by: str, value: Label) -> bool:
+    def hides(self, by: str, value: Any) -> bool:
         return self.result.sizes.get((by, value), FEWEST_ROWS) < FEWEST_ROWS
-
-    def hides_gap(self, by: str, value: Label) -> bool:
-        """A gap gives away the figure of what it is measured from."""
-        if by in self.result.references:
-            return self.hides(by, self.result.references[by])
-        return (self.result.labelled or self.result.rows) - self.result.sizes.get(
-            (by, value), 0
-        ) < FEWEST_ROWS
 
     def hides_check(self, check: Check) -> bool:
         if check.slice is None:
             return False
-        place = check.slice.by, check.slice.value
-        return self.hides(*place) or (check.kind == "gap" and self.hides_gap(*place))
+        return any(self.hides(check.slice.by, x) for x in (check.slice.value, check.against))
 
     def warnings(self) -> Iterator[str]:
         hidden = Counter(by for by, value in self.result.sizes if self.hides(by, value))
@@ -91,7 +81,7 @@ def forwardable(result: Evaluation) -> Evaluation:
         labels=tuple(label for label in result.labels if label not in strays),
         models=_without_strays(result.models, strays),
         runs=_without_strays(result.runs, strays),
-        slices=tuple(_without_gaps(s) if sizes.hides_gap(s.by, s.value) else s for s in slices),
+        slices=tuple(_without_gaps(s) if _hides_gap(result, s) else s for s in slices),
         times={by: periods for by, periods in times.items() if periods},
         weak_slices=tuple(weak for weak in result.weak_slices or () if weak.rows >= FEWEST_ROWS),
         checks=tuple(check for check in result.checks or () if not sizes.hides_check(check)),
@@ -132,6 +122,13 @@ def _without_strays(
             classes=Frozen(item for item in model.classes.items() if item[0] not in strays),
         )
     return Frozen(kept)
+
+
+def _hides_gap(result: Evaluation, piece: Slice) -> bool:
+    """A gap gives away the figure of what it is measured from."""
+    if piece.by in result.references:
+        return result.sizes[piece.by, result.references[piece.by]] < FEWEST_ROWS
+    return (result.labelled or result.rows) - result.sizes[piece.by, piece.value] < FEWEST_ROWS
 
 
 def _without_gaps(piece: Slice) -> Slice:

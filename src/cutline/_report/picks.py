@@ -51,3 +51,10 @@ def worst_first(
     return sorted(
         slices, key=lambda s: (s.too_small, result.merit(s.models[result.leader].metrics, name))
     )
+
+
+def tabled_slices(result: Evaluation, worst: int, latest: int) -> list[Slice]:
+    """The worst of those that are no periods, and then the latest periods in their order."""
+    others = [piece for piece in result.slices or () if piece.by not in result.times]
+    periods = [piece for by in result.times for piece in result.columns[by][-latest:]]
+    return [*worst_first(result, others)[:worst], *periods[:latest]]

@@ -65,6 +65,8 @@ def _miscalibrations(result: Evaluation) -> Iterator[Finding]:
     models, told = {name: result.models[name] for name in result.order}, set()
     for model, metric, estimate in miscalibrated(models, result.plan):
         assert metric.ideal is not None
+        if metric.name in result.plan.watched:
+            continue
         of_slope = metric.name.startswith("calibration_slope")
         over, under = ("moderate", "extreme") if of_slope else ("low", "high")
         fault = over if estimate.value > metric.ideal else under
@@ -107,11 +109,11 @@ def crossings(result: Evaluation, pairs: Iterable[Comparison]) -> Iterator[Findi
 
 
 def guarantees(result: Evaluation) -> Iterator[Finding]:
-    """The best model's, if it has one."""
+    """The best model's, if it has one. Rows that have changed are no guide to future ones."""
     model = result.models[result.leader]
     thresholds = [model.threshold, *(model.thresholds or {}).values()]
     kinds = {threshold.guaranteed for threshold in thresholds if threshold} - {None}
-    if kinds and result.verdict.best is not None:
+    if kinds and result.verdict.best is not None and result.recent is None:
         kind = "guarantee" if kinds == {"exact"} else "asymptotic_guarantee"
         yield Finding(kind=kind, model=result.leader, value=tuple(map(str, guaranteed(result))))
 

@@ -1,111 +1,40 @@
 """Conclusions about the slices, for the leading model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.records import Finding, Slice
-from cutline._data.slicing import MISSING
+from cutline._analysis.records import Finding
 from cutline._inference.distributions import critical
-from cutline._inference.estimates import Estimate
 from cutline._policy.notes import Note, PooledReference
 from cutline._policy.plan import Requirement
 from cutline._records import Frozen
-from cutline._types import Label
-
-_OF_ONE_CLASS = "recall", "sensitivity", "specificity", "fpr"
-
-
-class _Period(NamedTuple):
-    """Its AUC, its gap in that, and how far the gap's interval reaches down and up."""
-
-    name: Label
-    auc: Estimate
-    gap: float
-    down: float
-    up: float
-
-
-def drift(result: Evaluation, by: str) -> Iterator[Finding]:
-    model, alpha = result.leader, 1 - result.level
-    slices = [piece for piece in result.columns[by] if piece.value != MISSING]
-    periods = _unpooled(slices, model, by in result.references)
-    stretch = critical(1 - alpha / max(len(periods), 1)) / critical(result.level)
-    worse = [period for period in periods if period.gap + stretch * period.up < 0]
-    better = [period for period in periods if period.gap - stretch * period.down > 0]
-    about = partial(Finding, model=model, by=by)
-    drop = None  # If the ranking held: how much lower a typical period's AUC could be.
-    if worse or better:
-        kind, which = _trend([piece.value for piece in slices], worse, better)
-        farthest = (min if which is worse else max)(period.auc for period in which)
-        names = tuple(period.name for period in which)
-        yield about(kind=kind, metric="roc_auc", value=names, estimate=farthest)
-    elif periods:
-        lows = sorted(period.gap - period.down for period in periods)
-        drop = max(-lows[len(lows) // 2], 0.0)
-
-    if any(_clear(piece.prevalence_gap, alpha) for piece in slices):
-        usable = [s for s in slices if not s.too_small or _clear(s.prevalence_gap, alpha)]
-        usable.sort(key=lambda piece: piece.prevalence or 0)
-        ends = sorted([usable[0], usable[-1]], key=slices.index)
-        shares = Frozen((piece.value, piece.prevalence) for piece in ends)
-        yield about(kind="prevalence_drift", value=Frozen(shares=shares, auc_drop=drop))
-    elif drop is not None:
-        gaps = [piece.models[model].gaps or dict[str, Estimate]() for piece in slices]
-        moved = tuple(n for n in _OF_ONE_CLASS if any(_clear(g.get(n), alpha / 2) for g in gaps))
-        if moved:
-            yield about(kind="score_drift", value=Frozen(metrics=moved, auc_drop=drop))
-        else:
-            yield about(kind="no_drift", metric="roc_auc", value=drop)
-
-
-def _clear(gap: Estimate | None, alpha: float) -> bool:
-    return gap is not None and (gap.p_adjusted or 0) < alpha
-
-
-def _trend(
-    names: Sequence[Label], worse: list[_Period], better: list[_Period]
-) -> tuple[str, list[_Period]]:
-    """Its kind, and the periods that show it."""
-    if better and better[-1].name == names[-1]:
-        return "ranking_better", better
-    if worse:
-        return "ranking_was_worse" if worse[0].name == names[0] else "ranking_worse", worse
-    early = names.index(better[-1].name) < len(names) / 3
-    return "ranking_was_better" if early else "ranking_changed", better
-
-
-def _unpooled(slices: Sequence[Slice], model: str, referenced: bool) -> list[_Period]:
-    """Scores that merely shift between periods lower the AUC of their pooled rows.
-
-    So without a reference, a period's gap is from the mean of the other periods' own.
-    """
-    known = []
-    for piece in slices:
-        measured = piece.models[model]
-        if measured.gaps and (gap := measured.gaps.get("roc_auc")) and gap.low <= gap.high:
-            known.append((piece, measured.metrics["roc_auc"], gap))
-    rows = sum(piece.rows for piece, _, _ in known)
-    total = sum(piece.rows * auc.value for piece, auc, _ in known)
-    periods = []
-    for piece, auc, gap in known:
-        value = gap.value
-        if not referenced and len(known) > 1:
-            value = auc.value - (total - piece.rows * auc.value) / (rows - piece.rows)
-        periods.append(_Period(piece.value, auc, value, gap.value - gap.low, gap.high - gap.value))
-    return periods
 
 
 def in_column(result: Evaluation, by: str) -> Iterator[Finding]:
-    if by in result.times and len(result.columns[by]) > 1:
-        yield from drift(result, by)
-    elif any(piece.models[result.leader].gaps for piece in result.columns[by]):
-        yield from _gaps(result, by) or [Finding(kind="no_gap", model=result.leader, by=by)]
+    across = [each for each in result.across.findings if each.by == by]
+    gaps = [] if by in result.times else _gaps(result, by)
+    yield from (*gaps, *across)
+    if not (gaps or by in result.times or any(each.model == result.leader for each in across)):
+        yield from _no_gap(result, by)
     if Note(PooledReference(by), result.leader) in result.caveats:
         yield Finding(kind="pooled_reference", model=result.leader, metric="roc_auc", by=by)
     yield from shortfalls(result, by)
+
+
+def _no_gap(result: Evaluation, by: str) -> Iterator[Finding]:
+    """With the widest gap that the rows leave open, of those that could be tested."""
+    metric, ends = result.verdict.metric, []
+    for piece in result.columns[by]:
+        gap = (piece.models[result.leader].gaps or Frozen()).get(metric)
+        if gap is not None and gap.low <= gap.high:
+            ends.append(max(-gap.low, gap.high))
+    if ends:
+        untested = len(result.columns[by]) - len(ends) - (by in result.references)
+        about = Finding(kind="no_gap", model=result.leader, metric=metric, by=by)
+        yield replace(about, value=None if untested else max(ends))
 
 
 def _gaps(result: Evaluation, by: str) -> list[Finding]:
@@ -125,8 +54,11 @@ def _gaps(result: Evaluation, by: str) -> list[Finding]:
 
 
 def shortfalls(result: Evaluation, by: str) -> Iterator[Finding]:
-    """Slices that fail a requirement by their whole interval or, possibly, by their value alone."""
-    for requirement in _by_label(result):
+    """Slices that fail a requirement, allowing for their number, or possibly by value alone."""
+    requirements = list(_by_label(result))
+    tests = max(len(requirements) * len(result.slices or ()), 1)
+    stretch = critical(1 - (1 - result.level) / tests) / critical(result.level)
+    for requirement in requirements:
         name, label = requirement.metric.name, requirement.label
         about = partial(Finding, model=result.leader, metric=name, by=by, label=label)
         for piece in result.columns[by]:
@@ -136,6 +68,7 @@ def shortfalls(result: Evaluation, by: str) -> Iterator[Finding]:
             if estimate is None or math.isnan(estimate.value) or requirement.met(estimate.value):
                 continue
             at_best = estimate.high if requirement.side > 0 else estimate.low
+            at_best += (stretch - 1) * (at_best - estimate.value)
             kind = "shortfall" if requirement.slack(at_best) < 0 else "possible_shortfall"
             yield about(kind=kind, value=piece.value, estimate=estimate, _limit=str(requirement))
 

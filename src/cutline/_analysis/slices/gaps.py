@@ -9,7 +9,7 @@ import numpy as np
 from cutline._inference.contrast import NO_PAIRS, NONE, REFERENCE, Contrast, joined
 from cutline._inference.distributions import critical
 from cutline._inference.estimates import EstimateTable
-from cutline._inference.gather import PREVALENCE, Gathered, Statistic, gather
+from cutline._inference.gather import PREVALENCE, Gathered, Statistic, by_kind, gather
 from cutline._inference.infer import Estimator
 from cutline._inference.methods.bootstrap import without_each
 from cutline._inference.methods.hypotheses import Margins, difference
@@ -18,6 +18,7 @@ from cutline._inference.runs import Models
 from cutline._inference.samples.ranked import ClassWeighting
 from cutline._inference.samples.sample import Source, part
 from cutline._metrics.metric import Metric
+from cutline._tasks.task import Task
 from cutline._types import Array
 
 # A slice's other rows are measured afresh if it has over this share of a class, or if the
@@ -35,6 +36,16 @@ class _Sides(NamedTuple):
     """Of the other group that is the slice's own rows, where that group is all of them."""
     family: Array
     """Those that have the same are adjusted together."""
+
+
+def prevalences(
+    groups: Sequence[Gathered], task: Task, request: Request, level: float
+) -> EstimateTable:
+    """As observed, under the first model's number."""
+    estimator = Estimator(task, replace(request, weighting=ClassWeighting(), chosen=()), level)
+    shares = ([each.prevalence for each in kind if each.prevalence] for kind in by_kind(groups))
+    tables = [estimator.infer(PREVALENCE, joined(each)) for each in shares]
+    return joined(tables).ordered([PREVALENCE])
 
 
 class Gaps:
@@ -114,9 +125,8 @@ class Gaps:
         return gaps.readjusted(family[gaps.group] * len(models.owner) + gaps.model)
 
     def _of_prevalence(self, sides: _Sides, level: float) -> Iterator[EstimateTable]:
-        if shares := [group.prevalence for group in self._groups if group.prevalence is not None]:
-            observed = replace(self._request, weighting=ClassWeighting(), chosen=())
-            table = Estimator(self._task, observed, level).infer(PREVALENCE, joined(shares))
+        if self._task.two_classes:
+            table = prevalences(self._groups, self._task, self._request, level)
             totals = np.array([group.by_class.totals for group in self._groups[: self._measured]])
             left = totals[0] - totals
             self._rests[PREVALENCE] = [(np.arange(len(left)), 0, left[:, 0] / left.sum(axis=1))]
@@ -157,7 +167,8 @@ class Gaps:
         norms: dict[int, Array] = {}
         for k, (own, other, share, _) in enumerate(zip(*sides, strict=True)):
             here, there = self._groups[own], self._groups[other]
-            assert here.clusters is not None
+            if here.clusters is None or metric not in there.by_cluster:
+                continue
             theirs = np.arange(there.units) if there.clusters is None else there.clusters
             at = np.minimum(theirs.searchsorted(here.clusters), len(theirs) - 1)
             x, y = here.by_cluster[metric][models], there.by_cluster[metric]

@@ -111,7 +111,7 @@ class Pulls(NamedTuple):
 
     side: Array
     sides: int
-    """Two where the metric takes each class by itself, as AUC does, and otherwise one."""
+    """Two where the classes are balanced, so that each counts by itself, and otherwise one."""
     weights: Array | None
     counts: Array | None
     influence: Array

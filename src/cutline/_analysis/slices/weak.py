@@ -23,7 +23,7 @@ from cutline._inference.request import Request
 from cutline._inference.samples.ranked import ClassWeighting
 from cutline._inference.samples.sample import Group, InMemory, Sample
 from cutline._kernels.counting import tally
-from cutline._metrics.metric import Metric, ScoreMetric
+from cutline._metrics.metric import Metric, RiskMetric
 from cutline._policy.plan import Plan
 from cutline._records import Frozen
 from cutline._types import Array
@@ -53,6 +53,11 @@ def search(measured: Measured, best: str) -> Search:
     plan = measured.plan
     data, metric = measured.data.keeping([best]), plan.rank_by
     sample = replace(measured.overall.samples[0], outputs=data.outputs)
+    if measured.task.two_classes and not isinstance(metric, RiskMetric):
+        # Otherwise a slice would look weak merely for having fewer positives, or more.
+        positives, negatives = sample.by_class.totals
+        share = plan.prevalence or positives / (positives + negatives)
+        plan = replace(plan, prevalence=share, balanced=True) if 0 < share < 1 else plan
     finding, testing = _parts(data, sample, plan.seed)
     if not (finding.truth.size and testing.truth.size):
         return Search((), columns=len(data.search))
@@ -135,7 +140,7 @@ def _find(
     standard error on these rows. A model with runs is searched by the first of them."""
     name, metric = min(data.outputs), plan.rank_by
     sample = InMemory(replace(data, outputs={name: data.outputs[name]})).overall.samples[0]
-    # As in any slice, the classes keep the weights that all the rows give them.
+    # Unless they are balanced, the classes keep the weights that all the rows give them.
     weights = (
         ClassWeighting(plan.prevalence).weights(*measured.groups[0].by_class.totals)
         if plan.prevalence
@@ -145,7 +150,9 @@ def _find(
         names=[name],
         metrics=[metric],
         policies=measured.request.policies,
-        weighting=ClassWeighting(fixed=weights),
+        weighting=ClassWeighting(plan.prevalence)
+        if plan.balanced
+        else ClassWeighting(fixed=weights),
         improbable=measured.request.improbable,
     )
     codes = {column: facet.codes(data.search[column]) for column, facet in facets.items()}
@@ -183,11 +190,8 @@ def _pulls(sample: Sample, request: Request, metric: Metric) -> Pulls:
     design, influence = sample.design, metric.sign * entry_influences(sample, request)
     influence = np.nan_to_num(influence) * (1 if design.total is None else design.total)
     side, sides = np.zeros(design.entries, np.uint8), 1
-    if isinstance(metric, ScoreMetric) and not sample.task.per_class:
-        # No class's rows pull as a whole if the metric does not depend on the prevalence.
-        sums = tally(sample.task.classes[0], influence, 2)
-        if np.abs(sums).max() < 1e-6 * np.abs(influence).sum():
-            side, sides = sample.task.classes
+    if request.weighting.prevalence is not None:
+        side, sides = sample.task.classes
     return Pulls(side, sides, design.total, design.count, influence)
 
 

@@ -145,6 +145,16 @@ class Group(NamedTuple):
     def holding(self, name: str) -> Sample:
         return next(sample for sample in self.samples if name in sample.outputs).of_model(name)
 
+    def on_its_rows(self) -> "Group":
+        """If it is one cluster: with its rows as independent draws from that cluster."""
+        if self.samples[0].design.units > 1:
+            return self
+        (sample,) = self.samples
+        designs = {name: replace(each, cluster=None) for name, each in sample.designs.items()}
+        return Group(
+            [replace(sample, design=replace(sample.design, cluster=None), designs=designs)]
+        )
+
 
 class Source(Protocol):
     data: Rows

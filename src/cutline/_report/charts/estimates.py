@@ -1,4 +1,4 @@
-"""Charts of estimates and counts: ranks, differences, labels, slices and the confusion matrix."""
+"""Charts of estimates and counts: ranks, differences, labels and the confusion matrix."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,12 +11,12 @@ from cutline._inference.estimates import Estimate
 from cutline._policy.band import REVIEW
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Heatmap, Mark, Style, between
 from cutline._report.names import namer
-from cutline._report.picks import IN_ORDER, main_pairs, worst_first
-from cutline._report.words import STRAY, amount, answer, averaged, percent, reference_name, shown
+from cutline._report.picks import IN_ORDER, main_pairs
+from cutline._report.words import STRAY, amount, answer, averaged, percent, shown
 from cutline._types import Label
 
 MOST_MODELS = 8
-_ROWS, _PAIRS = 30, 15
+MOST_ROWS, _PAIRS = 30, 15
 # Rows times models, so that a chart fits on a sheet of paper.
 _WHISKERS = 72
 
@@ -43,7 +43,7 @@ def style_of(result: Evaluation, model: str) -> Style:
     return next(Style.nth(k) for k, name in names if model in (name, *result.entrants[name]))
 
 
-def _whisker(estimate: Estimate, y: float, style: Style, label: str | None = None) -> list[Mark]:
+def whisker(estimate: Estimate, y: float, style: Style, label: str | None = None) -> list[Mark]:
     line = Mark("line", [estimate.low, estimate.high], [y, y], style, label)
     return [line, Mark("dots", [estimate.value], [y], Style(style.color, (), 1.4))]
 
@@ -52,7 +52,7 @@ def _block(ends: Sequence[float], row: int, style: Style, label: str | None = No
     return Mark("block", *between(ends, [row - 0.05] * 2, [row + 0.3] * 2), style, label)
 
 
-def _axes(
+def row_axes(
     label: str, rows: Sequence[str], marks: Sequence[Mark], limits: Sequence[float] = ()
 ) -> tuple[Axis, Axis, list[Mark]]:
     """For a chart of named rows, and its marks over a dashed line at each limit."""
@@ -66,19 +66,19 @@ def leaderboard(result: Evaluation) -> Chart:
     if not ranks:
         raise InputError("A leaderboard needs several models, and one at least that qualifies.")
     verdict, named, marks, rows = result.verdict, namer(result.models, 20), [], []
-    for k, (name, rank) in enumerate(ranks[:_ROWS]):
+    for k, (name, rank) in enumerate(ranks[:MOST_ROWS]):
         color, label = (0, "could be best") if name in verdict.contenders else (1, "ruled out")
         estimate = result.models[name].metrics[verdict.metric]
-        marks += _whisker(estimate, k + 0.2, Style(COLORS[color]), label)
+        marks += whisker(estimate, k + 0.2, Style(COLORS[color]), label)
         rows.append(f"{rank.value}. {named(name)} (rank {rank.low} to {rank.high})")
     metric = averaged(result, verdict.metric)
     text = (
         f"Each model's {metric}, with its {percent(result.level)} interval. The ranks come from "
         "paired tests, which can tell apart two models whose intervals overlap."
     )
-    if len(ranks) > _ROWS:
-        text += f" The best {_ROWS} of {len(ranks):,} are drawn."
-    return Chart("Leaderboard", text, *_axes(metric, rows, marks))
+    if len(ranks) > MOST_ROWS:
+        text += f" The best {MOST_ROWS} of {len(ranks):,} are drawn."
+    return Chart("Leaderboard", text, *row_axes(metric, rows, marks))
 
 
 def differences(result: Evaluation, metric: str | None = None) -> Chart:
@@ -88,7 +88,7 @@ def differences(result: Evaluation, metric: str | None = None) -> Chart:
         raise InputError(f"No two models have {metric}, so there are no differences to draw.")
     marks, rows = [], [f"{named(pair.a)} − {named(pair.b)}" for pair in pairs]
     for k, pair in enumerate(pairs):
-        marks += _whisker(pair.differences[metric], k + 0.2, Style.nth(0))
+        marks += whisker(pair.differences[metric], k + 0.2, Style.nth(0))
     name = averaged(result, metric)
     text = (
         f"Paired differences in {name}, with {percent(result.level)} intervals. One that reaches "
@@ -97,7 +97,7 @@ def differences(result: Evaluation, metric: str | None = None) -> Chart:
     if len(result.comparisons) > 1:
         text += " The verdict is stricter, as it allows for the number of pairs."
     return Chart(
-        "Differences between models", text, *_axes(f"difference in {name}", rows, marks, [0])
+        "Differences between models", text, *row_axes(f"difference in {name}", rows, marks, [0])
     )
 
 
@@ -125,13 +125,13 @@ def by_row(
 ) -> Chart:
     """In each named row, each model's estimate."""
     names, marks = result.order[:MOST_MODELS], []
-    drawn = rows[: min(_ROWS, _WHISKERS // max(len(names), 3))]
+    drawn = rows[: min(MOST_ROWS, _WHISKERS // max(len(names), 3))]
     room = 0.42 + 0.03 * len(names)
     for place, name in enumerate(names):
         offset = 0.45 - room + room * (place + 0.5) / len(names)
         for row, (_, models) in enumerate(drawn):
             if (estimate := models[name].get(metric)) is not None:
-                marks += _whisker(estimate, row + offset, style_of(result, name), name)
+                marks += whisker(estimate, row + offset, style_of(result, name), name)
     if not marks:
         raise InputError(f"No model has {metric} here, so there is nothing to draw.")
     text += f", with {percent(result.level)} intervals."
@@ -139,7 +139,7 @@ def by_row(
         text += f" The first {len(drawn)} of {len(rows):,} are drawn."
     if len(result.models) > len(names):
         text += f" Only the best {len(names)} models are."
-    return Chart(title, text, *_axes(axis, [name for name, _ in drawn], marks, limits))
+    return Chart(title, text, *row_axes(axis, [name for name, _ in drawn], marks, limits))
 
 
 def winners(result: Evaluation, along: str) -> Chart:
@@ -171,7 +171,7 @@ def errors_by_label(result: Evaluation, model: str | None = None) -> Chart:
         raise InputError(f"{quoted(name)} is infeasible, so it has no counts.")
     kinds = {"found": COLORS[0], "missed": COLORS[1], "false alarms": COLORS[4]}
     marks, rows = [], []
-    for row, label in enumerate(result.weakest_first(result.runs[name])[:_ROWS]):
+    for row, label in enumerate(result.weakest_first(result.runs[name])[:MOST_ROWS]):
         counts = [cell[result.labels.index(label)] for cell in (table.tp, table.fn, table.fp)]
         edges = np.cumsum([0, *counts]) / (sum(counts) or 1)
         for k, (kind, color) in enumerate(kinds.items()):
@@ -219,100 +219,3 @@ def confusion(result: Evaluation, model: str | None = None, most: int = 120) -> 
         text += f" Accuracy{of_answers} is {shown(run.metrics['accuracy'])}."
     shares = counts / np.array([[totals[label] or 1] for label in kept])
     return Heatmap(f"{name}: confusion matrix", text, list(map(answer, place)), counts, shares)
-
-
-def slice_values(result: Evaluation, by: str | None, metric: str | None) -> Chart:
-    return _by_slice(result, _known_column(result, by), known_metric(result, metric), "metrics")
-
-
-def slice_gaps(result: Evaluation, by: str | None, metric: str | None) -> Chart:
-    by, metric = _known_column(result, by), known_metric(result, metric)
-    if not any(metric in (m.gaps or ()) for s in result.columns[by] for m in s.models.values()):
-        raise InputError(f"There are no gaps in {metric} by {quoted(by)}. It takes two slices.")
-    return _by_slice(result, by, metric, "gaps")
-
-
-def slice_prevalence(result: Evaluation, by: str) -> Chart:
-    shifts = [piece.prevalence_gap for piece in result.columns[by]]
-    if by not in result.times or not any(shifts):
-        raise InputError("This chart is for two classes, over periods.")
-    axis = f"share of positives, less that of {reference_name(result, by)}"
-    title = f"Share of positives by {by}"
-    return _over_time(result, by, {None: shifts}, title, f"Each period's {axis}", axis, [0])
-
-
-def _known_column(result: Evaluation, by: str | None) -> str:
-    if not result.columns:
-        raise InputError("The result has no slices. Pass by= to evaluate.")
-    if by is not None and by not in result.columns:
-        raise InputError(
-            f"The result is not sliced by {quoted(by)}. {suggestion(by, result.columns)}"
-        )
-    return by or next(iter(result.columns))
-
-
-def _by_slice(result: Evaluation, by: str, metric: str, of: str) -> Chart:
-    """Of the models' "metrics" or their "gaps"."""
-    axis, against = averaged(result, metric), reference_name(result, by)
-    if of == "gaps":
-        title, text = f"Gaps by {by}", f"Each slice's {axis} less that of {against}"
-        axis += f", less that of {against}"
-        limits, dashed = [0.0], "One that reaches the dashed line could be noise."
-    else:
-        title, text = f"{metric} by {by}", f"Each model's {metric} in each slice"
-        limits = [
-            need.limit
-            for need in result.plan.limits
-            if need.metric.name == metric and not need.spared
-        ]
-        dashed = "The dashed line is required."
-    slices = result.columns[by]
-    rows = [
-        (
-            f"{piece.value} (too small to judge)" if piece.too_small else str(piece.value),
-            {name: getattr(model, of) or {} for name, model in piece.models.items()},
-        )
-        for piece in (slices if by in result.times else worst_first(result, slices, metric))
-    ]
-    if by in result.times:
-        names = result.order[:MOST_MODELS]
-        lines = {name: [models[name].get(metric) for _, models in rows] for name in names}
-        chart = _over_time(result, by, lines, title, text, axis, limits)
-    else:
-        rows = [(name, models) for name, models in rows if any(models.values())]
-        chart = by_row(result, rows, metric, title, f"{text}, the worst first", axis, limits)
-    return chart._replace(description=f"{chart.description} {dashed}") if limits else chart
-
-
-def _over_time(
-    result: Evaluation,
-    by: str,
-    lines: Mapping[str, Sequence[Estimate | None]] | Mapping[None, Sequence[Estimate | None]],
-    title: str,
-    text: str,
-    axis: str,
-    limits: Sequence[float],
-) -> Chart:
-    """Periods are placed by their dates, so that those without rows show as room."""
-    times, slices = np.array(result.times[by], float), result.columns[by]
-    start, end = times[0] - 0.5, times[-1] + 0.5
-    marks = [Mark("line", [start, end], [y, y], LIMIT) for y in limits]
-    for k, (name, estimates) in enumerate(lines.items()):
-        style = Style(COLORS[-1]) if name is None else style_of(result, name)
-        figures = [[e.value, e.low, e.high] if e else [np.nan] * 3 for e in estimates[: len(times)]]
-        value, low, high = np.transpose(figures)
-        x = times + 0.3 * ((k + 0.5) / len(lines) - 0.5)
-        whiskers = np.column_stack([low, high, np.full(len(x), np.nan)]).ravel()
-        marks.append(Mark("line", x.repeat(3), whiskers, Style(style.color, (), 0.9)))
-        marks.append(Mark("line", x, value, style, name))
-        if len(times) <= 60:
-            marks.append(Mark("dots", x, value, style._replace(width=1.2)))
-    # No more than five labels, evenly spaced in time.
-    step = -(-(end - start) // 5)
-    labelled = np.unique(times.searchsorted(np.arange(times[0], times[-1] + 1, step)))
-    x_axis = Axis(by, start, end, [(times[k], str(slices[k].value)) for k in labelled])
-    text += f", with {percent(result.level)} intervals."
-    if len(slices) > len(times):
-        text += " Rows without a date are not drawn."
-    y_axis = Axis.around(axis, np.concatenate([mark.y for mark in marks]))
-    return Chart(title, text, x_axis, y_axis, marks)

@@ -27,9 +27,6 @@ def gate_comment(gate: Gated) -> str:
 
 def _details(gate: Gated, most_warnings: int) -> Document:
     yield from check_blocks(gate, _CHECKS, short)
-    for by in dict.fromkeys(c.slice.by for c in gate.checks if c.kind == "gap" and c.slice):
-        against = short(gate.references.get(by, "all the other rows"))
-        yield Text(f"In {short(by)}, a gap is a slice's difference from {against}.")
     for name in dict.fromkeys(check.metric for check in gate.checks if check.kind == "margin"):
         if name in gate.ideals:
             yield Text(f"The margin for {name} is on its distance from {gate.ideals[name]:g}.")
@@ -48,6 +45,7 @@ def check_blocks(result: Evaluation | Gated, most: int, named: Namer, title: str
         ["outcome", *(check.outcome for check in checks)],
         ["check", *(claim(result, check, named) for check in checks)],
         ["where", *places],
+        ["against", *("" if c.against is None else named(c.against) for c in checks)],
         [f"estimate ({percent(result.level)} interval)", *(shown(c.estimate) for c in checks)],
         [
             "labels needed" if result.labelled or "strata" in result.options else "rows needed",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
+from itertools import islice
 from typing import Any
 
 from cutline._analysis.evaluation import Evaluation
@@ -11,7 +12,7 @@ from cutline._analysis.findings.slices import in_column, shortfalls
 from cutline._errors import InputError
 from cutline._report import picks
 from cutline._report.blocks import Charts, Document, Section, Sliders, Table, Text, filled
-from cutline._report.charts import Chart, Heatmap, estimates, scores
+from cutline._report.charts import Chart, Heatmap, estimates, scores, slices
 from cutline._report.charts.curves import Gallery
 from cutline._report.documents.gate import check_blocks
 from cutline._report.documents.tables import Tables, describe_rows
@@ -182,16 +183,20 @@ def _slices(tables: Tables, by: str) -> Document:
         texts.insert(0, f"{among}{model} does worst in {ordered[0].value}, with {value}.")
     yield Text(" ".join(texts))
     if by in result.times:
-        names = dict.fromkeys([*metrics[:2], "roc_auc", "precision"])
-        charts = [partial(estimates.slice_values, result, by, name) for name in names]
-        yield _charts(*charts, partial(estimates.slice_prevalence, result, by))
+        changed = (x.metric for x in result.across.findings if (x.by, x.model) == (by, model))
+        names = dict.fromkeys(
+            [*metrics[:2], "roc_auc", "precision", *islice(filter(None, changed), 3)]
+        )
+        charts = [partial(slices.slice_values, result, by, name) for name in names]
+        yield _charts(*charts, partial(slices.slice_prevalence, result, by))
     elif metrics:
         yield _charts(
-            *(
-                partial(f, result, by, metrics[0])
-                for f in (estimates.slice_values, estimates.slice_gaps)
-            )
+            *(partial(f, result, by, metrics[0]) for f in (slices.slice_values, slices.slice_gaps))
         )
+    if by not in result.times and len(column) > 3:
+        differing = (x.metric for x in result.across.findings if (x.by, x.model) == (by, model))
+        names = dict.fromkeys([result.verdict.metric, *islice(filter(None, differing), 2)])
+        yield _charts(*(partial(slices.forest, result, by, name) for name in list(names)[:2]))
     listed = column if by in result.times else ordered
     yield Table(tables.slices(listed[:_SLICES], metrics), f"{model} in each slice")
     if len(column) > _SLICES:

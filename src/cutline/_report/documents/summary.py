@@ -16,9 +16,10 @@ from cutline._report.words import plural
 from cutline._report.words.findings import method_notes, sentences
 
 _MODELS, _SLICES, _CLASSES, _WEAK, _METRICS, _WARNINGS = 15, 10, 5, 3, 12, 10
+_PERIODS = 13
 _FEW_LINES, _MOST_LINES = 25, 50
 _VERDICT_LINES, _LINES_OF_A_NOTE = 8, 4
-_FAILURES, _CALM = {"shortfall", "possible_shortfall"}, {"no_gap", "no_drift"}
+_FAILURES, _CALM = {"shortfall", "possible_shortfall"}, {"no_gap", "no_change"}
 
 
 def summary(result: Evaluation) -> str:
@@ -35,7 +36,7 @@ def summary(result: Evaluation) -> str:
         last = [*notes[:noted], terminal([Text(_rest(result, len(notes) - noted))])]
         return "\n\n".join([*head, *details[:tabled], "\n".join(last)])
 
-    few = len(result.models) <= 3 and len(result.slices or ()) <= _SLICES
+    few = len(result.models) <= 3 and len(result.slices or ()) <= _SLICES and not result.times
     fewest = min(len(notes), 2)
     for noted in range(len(notes), fewest - 1, -1):
         if (page := text(len(details), noted)).count("\n") < (_FEW_LINES if few else _MOST_LINES):
@@ -88,7 +89,7 @@ def _models(tables: Tables) -> Rows:
 def _details(tables: Tables, fitted: bool) -> list[Table]:
     """The leading model's band, worst slices, weak slices and weakest classes."""
     result = tables.result
-    worst = picks.worst_first(result, result.slices or ())[:_SLICES]
+    worst = picks.tabled_slices(result, _SLICES, _PERIODS)
 
     def worst_rows(metrics: Sequence[str], intervals: int | None = None) -> Rows:
         rows = tables.slices(worst, metrics, intervals)
@@ -111,19 +112,26 @@ def _notes(result: Evaluation) -> list[str]:
     failures = [f for f in sliced if f.kind in _FAILURES]
     calm = [f for f in sliced if f.kind in _CALM]
     others = [f for f in sliced if f.kind not in _FAILURES | _CALM]
+    rivals = [f for f in others if f.model not in (None, result.leader)]
+    others = [f for f in others if f.model in (None, result.leader)]
     if not result.weak_slices:
         others += slices.weak_slices(result)
     others += islice(models.net_benefits(result), 3)
     warnings = [f"Warning: {text}" for text in result.warnings[:_WARNINGS]]
     notes = [*warnings[:1], *sentences(result, failures), *warnings[1:3]]
-    notes += [*sentences(result, others), *result.remarks, *sentences(result, calm), *warnings[3:]]
+    notes += [
+        *sentences(result, others),
+        *result.remarks,
+        *sentences(result, [*calm, *rivals]),
+        *warnings[3:],
+    ]
     return list(dict.fromkeys(notes))
 
 
 def _rest(result: Evaluation, notes: int) -> str:
     left = {
         "model": len(result.models) - _MODELS,
-        "slice": len(result.slices or ()) - _SLICES,
+        "slice": len(result.slices or ()) - len(picks.tabled_slices(result, _SLICES, _PERIODS)),
         "note": notes + max(len(result.warnings) - _WARNINGS, 0),
     }
     more = ", ".join(plural(number, what) for what, number in left.items() if number > 0)

@@ -30,13 +30,13 @@ def claim(result: Evaluation | Gated, check: Check, named: Callable[[object], st
         subject = f"{named(check.label)}: {named(check.metric)}"
     if check.kind == "gap":
         return f"{subject} gap within ±{check.limit:.12g}"
-    if check.kind == "margin":
-        subject += " - baseline"
+    subject += {"margin": " - baseline", "ratio": " ratio"}.get(check.kind, "")
     return f"{subject} {check.bound} {check.limit:.12g}"
 
 
 def check_sentence(result: Evaluation | Gated, check: Check) -> str:
     where = f"Where {check.slice.by} is {check.slice.value}" if check.slice else "On all the rows"
+    where += "" if check.against is None else f", against {check.against}"
     outcome = {"pass": "passes", "fail": "fails", "undecided": "is undecided"}[check.outcome]
     return f"{where}, the check {claim(result, check)} {outcome}, at {shown(check.estimate)}."
 

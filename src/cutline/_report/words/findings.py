@@ -16,6 +16,7 @@ from cutline._policy.plan import Requirement
 from cutline._records import Frozen
 from cutline._report import picks
 from cutline._report.words import (
+    across,
     averaged,
     figure,
     interval,
@@ -29,7 +30,10 @@ from cutline._report.words import (
 from cutline._report.words.warnings import warning
 
 _MOST_GAPS = 3
-_DOUBTS = {"shortfall": "", "possible_shortfall": ", though that could be noise"}
+_DOUBTS = {
+    "shortfall": "fails",
+    "possible_shortfall": "may fail, or be missed by chance,",
+}
 
 
 def sentence(result: Evaluation, finding: Finding) -> str:
@@ -44,8 +48,6 @@ def sentence(result: Evaluation, finding: Finding) -> str:
             )
         case "trade_off":
             return _trade_off(result, model, finding.metric or "")
-        case "miscalibration":
-            return _miscalibration(result, [finding])
         case "variance_of_lead":
             return f"Of the variance of that lead, {_variance(value)}."
         case "variance_of_mean":
@@ -77,10 +79,6 @@ def sentence(result: Evaluation, finding: Finding) -> str:
             return f"At {where}, {model} will give {needs} on future rows, with {confidence}."
         case "calibration":
             return f"Update {model} by {formula(result, model)}."
-        case "recalibrated":
-            return _recalibrated(result, [finding])
-        case "labels_worth":
-            return _worths(result, [finding])
         case "judge":
             over = "" if result.labels else " over all the models' answers"
             some = "" if value is None else f", on the {percent(value)} that it gave a verdict for"
@@ -98,12 +96,10 @@ def sentence(result: Evaluation, finding: Finding) -> str:
             against = reference_name(result, by)
             return f"A clear gap by {by}, from {against}: {_gap(result, finding)}."
         case "no_gap":
-            return (
-                f"No slice of {by} clearly differs from {reference_name(result, by)}, allowing for "
-                "the number of tests."
-            )
-        case "shortfall" | "possible_shortfall":
-            return _shortfalls(result, [finding])
+            none = f"No slice of {by} is shown to differ from {reference_name(result, by)}"
+            if value is None:
+                return f"{none}, though some are too small to test."
+            return f"{none}, though a gap in {metric} of up to {figure(value)} is left open."
         case "pooled_reference":
             return warning(PooledReference(by))
         case "weak_slice":
@@ -117,42 +113,20 @@ def sentence(result: Evaluation, finding: Finding) -> str:
                 f"{none} A gap of up to about {value:.2g} in {metric} could have been missed in "
                 f"{percent(MISSABLE_SHARE)} of the rows, and more in fewer."
             )
-        case "ranking_better":
-            return f"The ranking got better: roc_auc is clearly higher in {_periods(value)}."
-        case "ranking_changed":
-            return f"The ranking changed: roc_auc is clearly higher in {_periods(value)}."
-        case "ranking_was_better":
-            return f"The ranking itself got worse: roc_auc was clearly higher in {_periods(value)}."
-        case "ranking_worse" | "ranking_was_worse":
-            return (
-                f"The ranking itself {'got' if finding.kind == 'ranking_worse' else 'was'} worse: "
-                f"roc_auc is clearly lower in {_periods(value)}, down to {_value(finding)}. No "
-                "threshold can make up for that."
-            )
-        case "prevalence_drift":
-            moved = " to ".join(f"{percent(x)} in {name}" for name, x in value["shares"].items())
-            return (
-                f"The share of positives moved, from {moved}{_held(value['auc_drop'])}. Precision "
-                "changes with that share, so the threshold may need moving."
-            )
-        case "score_drift":
-            return (
-                f"The scores shifted, which changed {joined(value['metrics'])}"
-                f"{_held(value['auc_drop'])}. The threshold may need moving."
-            )
-        case "no_drift":
-            what = "the ranking" if result.per_class else "the share of positives or the ranking"
-            return f"There is no clear drift in {what}: {_at_most(value)}."
+        case "no_change" | "score_drift" | "prevalence_drift":
+            return across.cause(result, finding)
+        case "as_expected" | "better_threshold" | "keep_threshold":
+            return across.threshold_advice(result, finding)
+        case kind if kind in _SHARED:
+            return _SHARED[kind](result, [finding])
     raise ValueError(f"There are no words for a finding of kind {finding.kind!r}.")
 
 
 def sentences(result: Evaluation, findings: Iterable[Finding]) -> list[str]:
     """For a reader. Neighbours on one topic share a sentence."""
-    shared = {"miscalibration": _miscalibration, "gap": _gaps} | dict.fromkeys(_DOUBTS, _shortfalls)
-    shared |= {"labels_worth": _worths, "recalibrated": _recalibrated}
     texts = []
     for (words, *_), group in groupby(
-        findings, lambda f: (shared.get(f.kind), f.model, f.by, f._limit)
+        findings, lambda f: (_SHARED.get(f.kind), f.model, f.by, f._limit)
     ):
         alike = list(group)
         texts += [words(result, alike)] if words else [sentence(result, one) for one in alike]
@@ -269,27 +243,21 @@ def _shortfalls(result: Evaluation, shortfalls: Sequence[Finding]) -> str:
     for kind, doubt in _DOUBTS.items():
         values = {short.value: _value(short) for short in shortfalls if short.kind == kind}
         if values and first.by in result.times:
-            places.append(f"in {_periods(values)}{doubt}")
+            places.append(f"{doubt} in {_periods(values)}")
         elif values:
             failing = [piece for piece in result.columns[first.by or ""] if piece.value in values]
             worst = (piece.value for piece in picks.worst_first(result, failing, first.metric))
-            places.append(f"in {some_names([f'{name} ({values[name]})' for name in worst])}{doubt}")
-    text = f"By {first.by}, {first._limit} fails {'; and '.join(places)}."
-    if result.plan.guarantee:
+            places.append(
+                f"{doubt} in {some_names([f'{name} ({values[name]})' for name in worst])}"
+            )
+    text = f"By {first.by}, {first._limit} {'; and '.join(places)}."
+    if result.plan.guarantee and not result.recent:
         text += " The guarantee is for all rows together, not for each slice."
     return text
 
 
 def _periods(names: Iterable[object]) -> str:
     return some_names(list(map(str, names)), 24)
-
-
-def _at_most(drop: float) -> str:
-    return f"a typical period's roc_auc is at most {figure(drop)} lower"
-
-
-def _held(drop: float | None) -> str:
-    return "" if drop is None else f", while the ROC curve held: {_at_most(drop)}"
 
 
 def _searched(result: Evaluation) -> str:
@@ -362,3 +330,15 @@ def _rates(ranges: Sequence[tuple[float, float]], most: int) -> str:
 def _risks(ranges: Sequence[tuple[float, float]]) -> str:
     texts = _widest(ranges, 2, percent)
     return joined([*texts, "some others"] if len(ranges) > 2 else texts)
+
+
+_SHARED: dict[str, Callable[[Evaluation, Sequence[Finding]], str]] = {
+    "miscalibration": _miscalibration,
+    "gap": _gaps,
+    "labels_worth": _worths,
+    "recalibrated": _recalibrated,
+    "change": across.changes,
+    "heterogeneity": across.heterogeneities,
+    "below_expected": across.below_expected,
+    **dict.fromkeys(_DOUBTS, _shortfalls),
+}

@@ -22,6 +22,7 @@ _PAPERS = {
     "vickers": "Vickers AJ, Elkin EB. Med Decis Making 2006;26:565–574.",
     "calster": "Van Calster B, et al. J Clin Epidemiol 2016;74:167–176.",
     "newcombe": "Newcombe RG. Stat Med 1998;17:873–890.",
+    "nagashima": "Nagashima K, Noma H, Furukawa TA. Stat Methods Med Res 2019;28:1689–1702.",
     "hillis": "Hillis SL. Stat Med 2007;26:596–619.",
 }
 
@@ -277,6 +278,18 @@ def _comparisons(result: Evaluation, cite: Cite) -> Iterator[str]:
             "The interval of a gap between slices combines those of its two sides "
             f"{cite('newcombe')}, and Holm's method {cite('holm')} adjusts its "
             "p-value for the slices of that column."
+        )
+    if result.times:
+        yield (
+            "Weighted contrasts of the periods' estimates tested for a linear trend, a step and a "
+            "dip, with Bonferroni's adjustment for their dates, the metrics and the models."
+        )
+    if result.across.series:
+        yield (
+            "Cochran's Q tested whether the slices differ. They were pooled by Paule and Mandel's "
+            "random-effects method, on the logit scale for shares and the log scale for ratios, "
+            "and the intervals mix over the confidence distribution of the variance between them "
+            f"{cite('nagashima')}."
         )
     if result.search is not None:
         yield "Weak slices were found on one part of the rows, and measured on another."

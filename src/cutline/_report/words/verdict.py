@@ -22,7 +22,7 @@ from cutline._report.words import (
 from cutline._report.words.checks import confirmation_sentence
 from cutline._report.words.findings import sentence, sentences
 
-_SENTENCES = 4
+_SENTENCES, _WHEN_CONFIRMING = 4, 6
 
 
 def verdict_sentences(result: Evaluation, standing: Standing) -> tuple[list[str], list[str]]:
@@ -40,7 +40,8 @@ def verdict_sentences(result: Evaluation, standing: Standing) -> tuple[list[str]
         clauses = ["; ".join(clauses)]
     middle = [f"{clause[0].upper()}{clause[1:]}." for clause in clauses]
     texts = [_which(result, standing), *middle, *rest]
-    return texts[:_SENTENCES], texts[_SENTENCES:]
+    most = _WHEN_CONFIRMING if plan.confirming else _SENTENCES
+    return texts[:most], texts[most:]
 
 
 def _which(result: Evaluation, standing: Standing) -> str:
@@ -135,12 +136,18 @@ def _usual(plan: Plan) -> tuple[str, str]:
 def _expectation(result: Evaluation, model: ModelResult) -> str:
     verdict, plan = result.verdict, result.plan
     expected = dict((model.threshold and model.threshold.expected) or ())
+    if result.recent:
+        expected = {name: each.value for name, each in result.recent.metrics.items()}
     names = [*(() if plan.band else _usual(plan)), *(need.metric.name for need in plan.limits)]
     figures = {name: figure(expected[name]) for name in names if name in expected}
     if figure(verdict.expected or 0) != figure(model.metrics[verdict.metric].value):
         figures[averaged(result, verdict.metric)] = figure(verdict.expected or 0)
     values = joined(f"{name} {value}" for name, value in figures.items())
+    if values and result.recent:
+        values += f", going by the periods since {result.recent.since}"
     if (guarantee := next(models.guarantees(result), None)) is None:
+        if result.recent and plan.guarantee:
+            return f"expect {values}; since the rows have changed, nothing is guaranteed"
         if model.threshold is not None and model.threshold.source == "chosen":
             return f"{values and f'expect {values}, but '}confirm it on new rows"
         return values and f"on new rows, expect {values}"
@@ -188,6 +195,8 @@ def _how_sure(result: Evaluation, standing: Standing) -> str:
 def _extras(result: Evaluation, standing: Standing) -> Iterator[str]:
     """The most telling first."""
     yield confirmation_sentence(result)
+    saved = _drawn(result, "below_expected", "better_threshold", "as_expected", "keep_threshold")
+    yield from sentences(result, saved)
     if faults := sentences(result, _drawn(result, "miscalibration")):
         yield "; ".join(fault.removesuffix(".") for fault in faults[:3]) + "."
         yield from faults[3:]
