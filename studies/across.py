@@ -80,7 +80,7 @@ def change(
     outcomes: Outcomes = defaultdict(list)
     for _run in range(runs):
         data = world.draw(random)
-        data["by"] = {"day:day": np.datetime64("2026-01-01") + data["by"]["part"]}
+        data["by"] = {"day": np.datetime64("2026-01-01") + data["by"]["part"]}
         changes = _kinds(cutline.evaluate(**data, **options), "change")
         of_auc = [each for each in changes if each.metric == "roc_auc" and each.estimate < 0]
         if found is None:

@@ -153,3 +153,24 @@ def test_an_accuracy_out_of_reach_gets_an_offer():
 def test_what_cannot_abstain_is_refused(options, message):
     with refused(message):
         evaluate(rows(), truth="y", **{"abstain": "accuracy>=0.9"} | options)
+
+
+def test_a_decision_meets_a_rival_and_a_baseline_on_its_own_terms():
+    decision = evaluate(rows(), truth="y", probabilities="p_", abstain="accuracy>=0.98").decision
+
+    result = evaluate(rows(1), decision=decision, probabilities=["p_", "q_"])
+    gated = gate(
+        rows(1), decision=decision, baseline="q_", threshold={"q_": 0.95}, margins={"reviewed": 0}
+    )
+
+    assert (result.verdict.best, result.models["q_"].review.accuracy >= 0.98) == ("p_", True)
+    assert gated.checks[0].outcome == "pass"
+
+
+def test_empty_answers_are_reviewed_in_a_confirmation_too():
+    table = rows().assign(said=lambda t: t.said.where(t.minutes > 0.1))
+    result = evaluate(table, **SAID, abstain="accuracy>=0.9", missing="wrong")
+
+    again = evaluate(table, decision=result.decision)
+
+    assert again.models["sure"].review.share.value == result.models["sure"].review.share.value

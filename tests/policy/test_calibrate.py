@@ -183,3 +183,19 @@ def test_miscalibration_names_the_flag_and_the_update_ends_it():
 def test_scores_that_no_update_fits_are_refused(scores, message):
     with refused(message):
         evaluate(truth=rows().y, scores=scores(rows()), calibrate="logistic")
+
+
+def test_the_printed_formula_and_threshold_flag_the_tie_at_the_threshold():
+    table = rows(3000).assign(p=lambda t: t.p.round(1).clip(0.05, 0.95))
+    for limit in (0.7, 0.8, 0.9, 0.95):
+        result = evaluate(
+            table, truth="y", scores="p", calibrate="logistic", require=f"recall>={limit}"
+        )
+        text = " ".join(str(result).split())
+        formula, cut = (
+            re.search(x, text)[1] for x in (r"risk = (.*?\)\)\)\)\))", r"threshold (\S+) on")
+        )
+
+        typed = eval(formula, {"exp": np.exp, "ln": np.log, "p": table.p}) >= float(cut)
+
+        assert list(typed) == list(result.decision.predict(table) == 1)

@@ -55,6 +55,8 @@ class Review(Record):
     high: float
     share: Estimate
     counts: ReviewCounts
+    _texts: tuple[str, str] = field(compare=False)
+    """The two ends, as they are shown."""
 
 
 class Abstention(Record):

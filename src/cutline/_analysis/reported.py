@@ -1,5 +1,6 @@
 """The records of each model, pair and slice."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -12,6 +13,7 @@ from cutline._analysis.labels import labelled_rows, pool_rows
 from cutline._analysis.measure import Measured, optimism_factor
 from cutline._analysis.records import Comparison, ModelResult, Slice
 from cutline._analysis.slices.gaps import prevalences
+from cutline._data.slicing import plainest
 from cutline._inference.contrast import NONE, REFERENCE, joined
 from cutline._inference.curve import Orientation
 from cutline._inference.estimates import Claim, Estimate
@@ -66,6 +68,22 @@ def _rescaled(record: Threshold, scale: Orientation) -> Threshold:
     )
 
 
+def plain_threshold(measured: Measured, name: str, number: int) -> Any:
+    """On the scores' own scale: the shortest decimal that flags the same rows as a long one."""
+    policy, data = measured.policies[name], measured.data
+    value = policy.thresholds[number]
+    # With bins, unlabelled rows or repeats, there are scores between those that are ranked.
+    hidden = data.stream or data.labelling or (measured.plan.cross_validated and data.runs)
+    long = isinstance(value, float) and math.isfinite(value) and float(f"{value:.4g}") != value
+    if long and not hidden:
+        levels = (
+            measured.overall.holding(name).ranked(name, number * measured.task.per_class).levels
+        )
+        below = levels.scores[levels.cut(value) :][:1].tolist() or [value - abs(value) / 100]
+        value = plainest(float(below[0]), value)
+    return policy.orientation(value)
+
+
 def _of_runs(runs: Mapping[str, Threshold | None]) -> Threshold | None:
     """One view's. Runs are seldom on one scale, so each keeps the threshold that it has."""
     known = {name: each for name, each in runs.items() if each is not None}
@@ -82,6 +100,7 @@ def _of_runs(runs: Mapping[str, Threshold | None]) -> Threshold | None:
     same = len(set(values.values())) <= 1
     return Threshold(
         value=first.value if same else None,
+        _plain=first._plain if same else None,
         side=first.side if len({each.side for each in known.values()}) == 1 else None,
         source="chosen" if "chosen" in sources else "given",
         guaranteed=first.guaranteed,
@@ -167,6 +186,8 @@ class Records:
                 sample, again = measured.overall.holding(name), measured.groups[0].rechosen[name][k]
                 factor = optimism_factor(sample, name)
                 record = with_outlook(choice, sample.ranked(name, view), again, optimism, factor)
+            if record is not None and record.value is not None:
+                record = replace(record, _plain=plain_threshold(measured, name, k))
             yield record and _rescaled(record, policy.orientation)
 
     def _values(self, metrics: Sequence[CountMetric], tables: list[Any]) -> Any:
@@ -216,7 +237,10 @@ class Records:
         if claim.group:
             # A guarantee, a range and an expectation are about all the rows, never about a slice.
             thresholds = [
-                each and Threshold(value=each.value, side=each.side, source=each.source)
+                each
+                and Threshold(
+                    value=each.value, side=each.side, source=each.source, _plain=each._plain
+                )
                 for each in thresholds
             ]
         if not self._task.per_class:
@@ -247,9 +271,11 @@ class Records:
                 fields["f1_gradient"] = records.Gradient(precision=by_precision, recall=by_recall)
         if tallied.with_review is not None and tallied.tables is not None:
             low, high = policy.saved
+            plain = [plain_threshold(self._measured, name, k) for k in range(2)]
             fields["review"] = records.Review(
                 low=low,
                 high=high,
+                _texts=(repr(min(plain)), repr(max(plain))),
                 share=fields["metrics"][formulas.reviewed.name],
                 counts=_review_counts(tallied.tables, tallied.with_review),
             )

@@ -106,7 +106,11 @@ def degenerate(measured: Measured, name: str) -> Iterator[Note]:
         suspect = [True, rate is not None and Cell.FP not in rate.hits + rate.misses]
         rows = tally(ranked.side, ranked.design.count, 2)
         sides = tally((~flagged).view(np.uint8), ranked.design.count, 2)
-        if ((sides < np.minimum(FEW, rows / 10)) & (rows >= FEW) & suspect).any():
+        # Beside labels that have limits, one without any has nothing to stop such an objective.
+        free = bool(
+            measured.plan.limits and not choice.goal.requirements and rate and rate.within_class
+        )
+        if free or ((sides < np.minimum(FEW, rows / 10)) & (rows >= FEW) & suspect).any():
             finding = notes.Degenerate(int(sides[POSITIVE]), ranked.design.rows)
             yield Note(finding, name, label=_label(measured, view))
 

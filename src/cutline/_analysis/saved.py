@@ -1,6 +1,6 @@
 """New rows against a saved decision: what it expected, and whether its threshold should move."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.measure import Policies, measure
 from cutline._analysis.records import Finding
+from cutline._analysis.reported import plain_threshold
 from cutline._data.rows import Rows
 from cutline._inference.distributions import critical
 from cutline._inference.estimates import Claim, Estimate
@@ -83,11 +84,12 @@ def threshold_advice(
 ) -> Iterator[Finding]:
     """The two copies are compared as any two models are, which allows for the choice."""
     measured = measure(data, plan, policies, [plan.level])
-    moved, _ = measured.policies.values()
+    (name, moved), _ = measured.policies.items()
     if any(choice.infeasible for choice in moved.choices):
         return
-    broken = [c.metric for c in result.checks or () if c.slice is None and c.outcome == "fail"]
-    metric, table = plan.metric(broken[0]) if broken else plan.rank_by, measured.tables[0]
+    failed = {c.metric for c in result.checks or () if c.slice is None and c.outcome == "fail"}
+    broken = [each for each in plan.limits if each.metric.name in failed]
+    metric, table = broken[0].metric if broken else plan.rank_by, measured.tables[0]
     fair = np.clip(table.value - table.optimism, table.low, table.high)
     gain = table._replace(value=fair).records(False)[Claim(0, 0, 1)][metric.name]
     least, most = sorted([metric.sign * gain.low, metric.sign * gain.high])
@@ -95,8 +97,10 @@ def threshold_advice(
         kind="better_threshold", model=result.plan.confirming, metric=metric.name, estimate=gain
     )
     if broken or least > 0:
-        value = Frozen(moved.saved) if isinstance(moved.saved, Mapping) else moved.saved
-        limits = (each for each in plan.limits if broken and each.metric.name == metric.name)
-        yield replace(about, value=value, _limit=str(next(limits, "")))
+        plain = [plain_threshold(measured, name, k) for k in range(len(moved.choices))]
+        value = (
+            Frozen(zip(data.labels, plain, strict=True)) if measured.task.per_class else plain[0]
+        )
+        yield replace(about, value=value, _limit=str(broken[0]) if broken else "")
     elif np.isfinite(most):
         yield replace(about, kind="keep_threshold", value=max(most, 0))

@@ -49,7 +49,8 @@ def read_confirming(given: Given) -> tuple[Given, Rows, str | None]:
     thresholds = dict(given.threshold) if isinstance(given.threshold, Mapping) else thresholds
     if name in thresholds or (thresholds and len(data.outputs) == 1):
         raise InputError(
-            f"The decision has its threshold. Leave {quoted(name)} out of {option('threshold')}."
+            f"A decision is checked as it was saved. Leave {quoted(name)} out of "
+            f"{option('threshold')}."
         )
     if decision.threshold is not None:
         thresholds |= {name: decision._threshold_for(data.inputs[name].float32)}
@@ -145,7 +146,13 @@ def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
         found["candidate"] = decision.model
     named = [each for name in MODEL_ARGUMENTS for each in as_list(getattr(given, name))]
     named += as_list(getattr(given, "candidate", None)) * (given.model_column is None)
-    own = all(isinstance(each, str) and each == decision.model for each in named)
+    baseline = getattr(given, "baseline", None)
+    # A baseline for probabilities is a prefix too, unless it is named as something else.
+    rival = [baseline] * (decision.reads == "probabilities" and isinstance(baseline, str))
+    rival *= not (
+        given.gives("scores") or given.gives("predictions") or given.gives("probability_of")
+    )
+    own = all(isinstance(each, str) and each in (decision.model, *rival) for each in named)
     if decision.model_column is not None and (own := not named) and given.model_column is None:
         raise InputError(
             "The decision was made from rows of several models. Pass "
@@ -161,7 +168,7 @@ def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
             column_names(decision, decision.model),
         ):
             # By its prefix or its column of lists, so that a class too many is noticed.
-            spec = decision.model
+            spec = [decision.model, *rival]
         found |= dict.fromkeys(MODEL_ARGUMENTS) | {decision.reads: spec}
         if decision.probability_of is not None:
             found["probability_of"] = {decision.model: decision.probability_of}
@@ -170,7 +177,7 @@ def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
     found = {k: v for k, v in found.items() if k in MODEL_ARGUMENTS or getattr(given, k) is None}
     if (
         decision.task == "multiclass"
-        and decision.reads == "predictions"
+        and decision.reads != "probabilities"
         and given.missing == "error"
     ):
         # An answer that is no class counts as wrong, as it did when the decision was made.

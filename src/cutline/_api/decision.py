@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,8 @@ from cutline._policy.deciding import predict, predict_proba
 from cutline._policy.saved import SAMPLING, Saved
 from cutline._records import json_key
 from cutline._types import Array, Label
+
+_UNMET = "unmet", "no_guarantee", "no_positives"
 
 
 class Decision(Saved):
@@ -112,10 +115,14 @@ def decision_of(findings: Evaluation) -> Decision:
             f"{quoted(name)} has no threshold. Give {option('threshold')} or {option('optimize')}."
         )
     if isinstance(threshold, dict) and (unset := [k for k, x in threshold.items() if x is None]):
-        example = option("threshold", dict.fromkeys(unset[:3], 0.5))
+        unmet = (x for x in findings.cautions if x.model == runs[0] and x.label in unset)
+        why = "".join(
+            f"\n{x.label}: {x.text}" for x in islice(unmet, 30) if x.by is None and x.kind in _UNMET
+        )
         raise InputError(
             f"There is no decision to save: {listing(unset)} would never be flagged, for want of a "
-            f"threshold. Give each one, as in {example}, or ask for less."
+            f"threshold. Ask for less, or give each one, as in "
+            f"{option('threshold', {unset[0]: 0.5})}.{why}"
         )
     labels = _classes(findings, name)
     if len(labels) < 2:

@@ -22,6 +22,7 @@ from cutline._data.rows import Rows
 from cutline._data.spec import EvaluateSpec, taking
 from cutline._errors import InputError, warn
 from cutline._policy.calibrate import calibrated
+from cutline._policy.plan import Plan
 from cutline._records import public_fields
 from cutline._report.worded import worded
 
@@ -46,6 +47,15 @@ def evaluate(options: EvaluateSpec) -> Result:
         require = [*options.decision._limits, *as_list(options.require)]
         asked = replace(options, require=require, rank_by=options.rank_by or _aim(options, dataset))
     plan = evaluation_plan(asked, dataset, confirming)
+    if confirming is not None and dataset.outputs.keys() - {confirming, *thresholds}:
+        # A rival that was held to less would win by that alone.
+        alike = _as_chosen(options, dataset) or plan
+        plan = replace(
+            plan,
+            objective=alike.objective,
+            requirements=alike.requirements,
+            guarantee=alike.guarantee,
+        )
     found, standing, notes = assess(dataset, plan, policies_of(dataset, plan, thresholds))
     chose = bool(found.estimates.in_sample.any())
     found = replace(found, options=resolved(options, dataset, plan, chose))
@@ -66,28 +76,28 @@ def evaluate(options: EvaluateSpec) -> Result:
     )
 
 
+def _as_chosen(options: EvaluateSpec, dataset: Rows) -> Plan | None:
+    """The plan that chose a decision's threshold, if one did."""
+    decision, aim = options.decision, _aim(options, dataset)
+    if not (aim or decision.abstain):
+        return None
+    rule = {"optimize": aim, "require": list(decision.require), "guarantee": decision.guarantee}
+    return evaluation_plan(
+        replace(options, **rule, metrics=aim, rank_by=None, reference=None), dataset, None
+    )
+
+
 @np.errstate(all="ignore")
 def _advice(
     options: EvaluateSpec, dataset: Rows, found: Evaluation, thresholds: Mapping[str, Any]
 ) -> list[Finding]:
-    """From choosing the decision's threshold again on these rows, as it was chosen then."""
-    decision, name, aim = options.decision, found.plan.confirming or "", _aim(options, dataset)
-    if not (aim or decision.abstain) or name not in thresholds or dataset.stream is not None:
-        return []
-    asked = replace(
-        options,
-        optimize=aim,
-        metrics=aim,
-        rank_by=None,
-        require=[*decision.require, *as_list(options.require)],
-        guarantee=decision.guarantee,
-        reference=None,
-    )
-    both = twice(dataset, name)
-    try:
-        plan = evaluation_plan(asked, both, None)
-    except InputError:
-        # A further requirement that can be checked may be one that cannot choose.
+    """From choosing the decision's threshold again on these rows."""
+    both = twice(dataset, name := found.plan.confirming or "")
+    if (
+        name not in thresholds
+        or dataset.stream is not None
+        or not (plan := _as_chosen(options, both))
+    ):
         return []
     # A guarantee is for the one copy that chooses.
     policies = policies_of(both.keeping([name + MOVED]), plan, {})

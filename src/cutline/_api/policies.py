@@ -43,7 +43,7 @@ def policies_of(data: Rows, plan: Plan, thresholds: Mapping[str, Any]) -> dict[s
             task.name, data.labels, threshold, orientation, scored, data.abstaining
         )
         # Beside labels that choose theirs, or under abstention, a given threshold is still checked.
-        checked = task.per_class or data.abstaining
+        checked = (task.per_class or data.abstaining) and name != plan.confirming
         choices = [
             choice if choice.record and not checked else choice._replace(goal=goal)
             for choice, goal in zip(policy.choices, cycle(goals))

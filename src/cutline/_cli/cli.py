@@ -80,7 +80,9 @@ def _evaluate(
     """Score and compare models, and choose each one's threshold."""
     with _command(EvaluateSpec) as outputs:
         given = arguments(flags, context, config, EvaluateSpec)
-        named = given["truth"] is not None and any(given[name] for name in MODEL_ARGUMENTS)
+        named = given["truth"] is not None and any(
+            given[name] for name in (*MODEL_ARGUMENTS, "probability_of")
+        )
         if not (named or given["correct"] or given["decision"]):
             raise _first_contact("evaluate", files, flags, given)
         if grid is not None and curve is None:

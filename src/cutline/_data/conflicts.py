@@ -78,7 +78,12 @@ CONFLICTS = (
     Conflict(["run_column"], ["runs"], "They do the same. Keep one."),
     Conflict(["run_column", "model_column"], [FILES], "Join them first."),
     Conflict(
-        ["threshold", "optimize", "require", "prevalence", BAND, COSTS],
+        ["threshold", "require"],
+        [MANY_CLASSES],
+        "It is for two classes. To answer only from some confidence on, use abstain.",
+    ),
+    Conflict(
+        ["optimize", "prevalence", BAND, COSTS],
         [MANY_CLASSES],
         "It is for two classes. Leave it out.",
     ),

@@ -4,6 +4,7 @@ import json
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 from decimal import ROUND_FLOOR, Context, Decimal
 from typing import Any, NamedTuple
@@ -37,6 +38,12 @@ _SPELLINGS = [
         r"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/](?P<y>\d{4}|\d\d)",
     )
 ]
+_PERIOD_NAMES: dict[str, Any] = {
+    r"(\d{4})-(\d\d)-(\d\d)": lambda *day: date(*day).toordinal(),
+    r"(\d{4})-W(\d\d)": lambda year, week: date.fromisocalendar(year, week, 1).toordinal() // 7,
+    r"(\d{4})-(0[1-9]|1[0-2])": lambda year, month: 12 * year + month,
+    r"(\d{4})-?Q([1-4])": lambda year, quarter: 4 * year + quarter,
+}
 
 
 class Term(NamedTuple):
@@ -123,14 +130,26 @@ class Slicing(NamedTuple):
         if len(self.terms) > 1:
             return Slices(codes, tuple(places))
         (term,) = self.terms
-        times = sorted(number for (number,) in lists if number is not None) if term.period else ()
-        return Slices(codes, tuple(places), bool(term.order) or not self.plain, tuple(times))
+        known = [lists[k][0] for k in order if lists[k][0] is not None]
+        times = tuple(known) if term.period else _named_periods(known)
+        return Slices(codes, tuple(places), bool(term.order or times) or not self.plain, times)
 
     def _name(self, parts: Sequence[Any]) -> Label:
         names = list(map(Term.name, self.terms, parts))
         if len(names) == 1:
             return names[0]
         return " & ".join(f'"{name}"' if " & " in str(name) else str(name) for name in names)
+
+
+def _named_periods(values: Sequence[Any]) -> tuple[int, ...]:
+    """The numbers of values that are all named as one kind of period is, such as 2026-03."""
+    texts = [re.sub(r"[ T]00:00(:00)?(\.0+)?$", "", str(value)) for value in values]
+    for form, number in _PERIOD_NAMES.items():
+        if all(matches := [re.fullmatch(form, text) for text in texts]):
+            with suppress(ValueError):
+                times = tuple(number(*map(int, match.groups())) for match in filter(None, matches))
+                return times if list(times) == sorted(set(times)) else ()
+    return ()
 
 
 class Slices(NamedTuple):

@@ -71,6 +71,13 @@ def calibrated(data: Rows, method: str, prevalence: float | None) -> Rows:
     pool = data if data.labelling is None else data.labelling.pool
 
     def fitted(name: str) -> tuple[Calibration, Array]:
+        if data.positive is None and (
+            np.asarray(data.outputs[name].scores).ndim == 1 or method != "logistic"
+        ):
+            raise InputError(
+                f"With many classes, {option('calibrate', 'logistic')} fits a temperature to "
+                f"{option('probabilities')} or logits. There is no other update."
+            )
         scale = _scale_of(np.asarray(pool.outputs[name].scores), name in data.negated)
         x = _log_scale(scale, np.asarray(data.outputs[name].scores))
         if not np.isfinite(x).all():
@@ -79,12 +86,7 @@ def calibrated(data: Rows, method: str, prevalence: float | None) -> Rows:
             )
         if data.positive is not None:
             return _logistic(data, name, x, scale, method, prevalence)
-        if x.ndim > 1 and method == "logistic":
-            return _temperature(data, name, x, scale)
-        raise InputError(
-            f"With many classes, {option('calibrate', 'logistic')} fits a temperature to "
-            f"{option('probabilities')} or logits. There is no other update."
-        )
+        return _temperature(data, name, x, scale)
 
     names = [name for name, output in data.outputs.items() if output.scores is not None]
     updates, held_out = {}, {}

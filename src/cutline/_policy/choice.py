@@ -40,6 +40,12 @@ class Threshold(Record):
     """Each run's own threshold, where they differ."""
     _table: Any = field(default=None, compare=False, repr=False)
     """The counts that those expected values are read from."""
+    _plain: float | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def _text(self) -> str:
+        """The shortest decimal that flags the same rows."""
+        return repr(self.value if self._plain is None else self._plain)
 
 
 class Choice(NamedTuple):

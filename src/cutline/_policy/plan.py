@@ -115,7 +115,7 @@ class Plan:
     def limits(self) -> tuple[Requirement, ...]:
         """All that is asked of a model, whether it chooses a threshold or is only checked."""
         ends = () if self.band is None else self.band.rule_out + self.band.rule_in
-        return self.requirements + ends + self.checked
+        return self.checked or self.requirements + ends
 
     @property
     def inflation(self) -> float:

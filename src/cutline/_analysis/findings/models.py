@@ -16,6 +16,7 @@ from cutline._inference.estimates import Estimate
 from cutline._metrics.levels import Counts
 from cutline._policy.plan import Requirement
 from cutline._records import Frozen
+from cutline._types import Label
 
 # F1 scores this close are nearly the same, if precision and recall each differ by the second.
 _SAME_F1, _OPPOSITE = 0.02, 0.05
@@ -118,12 +119,14 @@ def guarantees(result: Evaluation) -> Iterator[Finding]:
         yield Finding(kind=kind, model=result.leader, value=tuple(map(str, guaranteed(result))))
 
 
+def guaranteed_labels(result: Evaluation) -> list[Label]:
+    thresholds = result.models[result.leader].thresholds or Frozen()
+    return [label for label, threshold in thresholds.items() if threshold.guaranteed]
+
+
 def guaranteed(result: Evaluation) -> list[Requirement]:
     """Of the limits, those that the best model has a guarantee of for some label."""
-    thresholds = result.models[result.leader].thresholds
-    labels = [
-        label for label, threshold in (thresholds or Frozen()).items() if threshold.guaranteed
-    ]
+    labels = guaranteed_labels(result)
     return [need for need in result.plan.limits if not labels or any(map(need.applies, labels))]
 
 

@@ -46,7 +46,7 @@ def _rows_to_drop(
         fix = Unlabelled(source, chunk, reading, gaps).advice()
     elif key.argument == "correct":
         fix = "Mark the same rows for every model."
-    elif key.argument == "predictions":
+    elif key.argument in ("predictions", "probability_of"):
         fix = f"{fix[:-1]}, or {option('missing', 'wrong')} to count them as wrong answers."
     if reading.missing == "wrong":
         fix += " Only a predicted label can count as wrong."

@@ -218,9 +218,10 @@ class Wanted:
         for key in self.columns:
             unanswered = key.argument == "scores" and key.predicted not in self.columns
             if unanswered and self._spec.gives("abstain"):
-                example = option("probability_of", {key.name: "answer"})
+                example = option("probability_of", {key.name: "COLUMN"})
                 raise InputError(
-                    f"{quoted(key.name)} is the confidence of which answers? Pass {example}."
+                    f"{quoted(key.name)} is the confidence of which answers? Pass {example}. If it "
+                    f"is a score of two classes, use {option('rule_out')} and {option('rule_in')}."
                 )
             if key.argument == "probability_of" and key.name not in scored:
                 raise InputError(

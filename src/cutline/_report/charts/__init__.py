@@ -106,6 +106,8 @@ class Heatmap(NamedTuple):
     counts: Array
     shares: Array
     """Of each true class's rows."""
+    reviews: bool = False
+    """Whether the last column is of the rows that go to review."""
 
     @property
     def numbered(self) -> bool:
@@ -131,6 +133,7 @@ class Heatmap(NamedTuple):
         """RGB: blue where right, orange where wrong. The root keeps rare errors visible."""
         right, wrong = np.array([0, 114, 178]), np.array([213, 94, 0])
         ink = np.where(np.eye(len(self.counts), len(self.labels))[..., None], right, wrong)
+        ink[:, -1] = 130 if self.reviews else ink[:, -1]
         depth = np.ceil(np.sqrt(self.shares) * 16)[..., None] / 16
         return np.asarray(np.round(255 + (ink - 255) * depth), np.uint8)
 

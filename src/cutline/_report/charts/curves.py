@@ -50,6 +50,7 @@ class Series(NamedTuple):
     metrics: Mapping[str, Estimate]
     threshold: Threshold | None
     style: Style
+    label: Label | None = None
 
 
 @dataclass
@@ -94,7 +95,7 @@ class Gallery:
         if self.label is not None:
             labels = [self.label]
         elif len(labels) > _CLASS_CURVES or run.cells is None:
-            labels = [label for label in result.weakest_first(run, "roc_auc") if label in present]
+            labels = [label for label in result.weakest_first(run) if label in present]
         return [self._series(k, self._scored, x) for k, x in enumerate(labels[:_CLASS_CURVES])]
 
     def _series(self, number: int, name: str, label: Any) -> Series:
@@ -115,7 +116,9 @@ class Gallery:
             style = style_of(result, name)
             return Series(name, number, curve, thin, point, run.metrics, threshold, style)
         metrics = run.classes[label]
-        return Series(str(label), number, curve, thin, point, metrics, threshold, Style.nth(number))
+        return Series(
+            str(label), number, curve, thin, point, metrics, threshold, Style.nth(number), label
+        )
 
     def one(self) -> Series:
         """For a chart that has room for only one."""
@@ -130,7 +133,7 @@ class Gallery:
         result, prevalence = self.result, self.result.assumed_prevalence
         banded = role and self.bands and not result.per_class and len(self.series) <= _BANDS
         bands, marks = [], []
-        for name, k, curve, thin, point, metrics, threshold, style in self.series:
+        for name, k, curve, thin, point, metrics, threshold, style, _ in self.series:
             if curve is not None and thin is not None:
                 if banded and (
                     band := curve.bands(result.level, prevalence, result.plan.inflation).get(role)
@@ -150,7 +153,7 @@ class Gallery:
                 entry = None if curve else name
                 marks.append(Mark("dots", [across], [up], style, entry, f"{role}-point-{k}"))
                 if self.thresholds and threshold is not None and threshold.value is not None:
-                    marks.append(Mark("note", across, up, style, f" {threshold.value:.4g}"))
+                    marks.append(Mark("note", across, up, style, f" {threshold._text}"))
         limits = [
             Mark("line", [at, at], [0, 1], LIMIT, text)
             if axis is x
@@ -303,9 +306,12 @@ def _spread(levels: Levels, top: float, style: Style) -> Mark:
     return Mark("line", x, top * (0.12 * heights - 0.14), Style(style.color, (), 0.9))
 
 
-def required(result: Evaluation, *axes: CountMetric) -> Iterator[tuple[Metric, float, str]]:
+def required(
+    result: Evaluation, *axes: CountMetric, label: Label | None = None
+) -> Iterator[tuple[Metric, float, str]]:
     """The axis, place and legend of each requirement on an axis's rate, or on the rest of it."""
     for need, axis in product(result.plan.limits, axes):
         rate = need.metric.rate if isinstance(need.metric, ThresholdMetric) else None
-        if rate is not None and need.label is None and axis.rate in (rate, rate[::-1]):
+        asked = need.label is None if label is None else need.applies(label)
+        if rate is not None and asked and axis.rate in (rate, rate[::-1]):
             yield axis, need.limit if rate == axis.rate else 1 - need.limit, f"required: {need}"

@@ -212,10 +212,18 @@ def confusion(result: Evaluation, model: str | None = None, most: int = 120) -> 
     )
     if len(labels) > IN_ORDER and run.classes:
         text += " The weakest classes come first."
+    text += " Grey is sent to review." * result.plan.abstaining
     if len(labels) > len(kept):
         text += f" Of {len(labels):,}, {len(kept)} are drawn."
     if "accuracy" in run.metrics:
         of_answers = " among the answers given" if result.plan.abstaining else ""
         text += f" Accuracy{of_answers} is {shown(run.metrics['accuracy'])}."
     shares = counts / np.array([[totals[label] or 1] for label in kept])
-    return Heatmap(f"{name}: confusion matrix", text, list(map(answer, place)), counts, shares)
+    return Heatmap(
+        f"{name}: confusion matrix",
+        text,
+        list(map(answer, place)),
+        counts,
+        shares,
+        result.plan.abstaining,
+    )

@@ -16,6 +16,9 @@ from cutline._report.charts.curves import Gallery, Series, required
 from cutline._report.charts.estimates import runs_of, style_of
 from cutline._report.names import namer
 
+# With so few distinct confidences, a line would suggest thresholds that do not exist.
+_FEW_POINTS = 30
+
 
 def thresholds(result: Evaluation, series: Series) -> Chart:
     curve, thin = series.curve, series.thin
@@ -29,7 +32,7 @@ def thresholds(result: Evaluation, series: Series) -> Chart:
     marks = [*_ranges(result, series), *_threshold(series, 1)]
     for k, metric in enumerate(metrics):
         marks.append(Mark("line", *steps(scores, metric(*counts)), Style.nth(k), metric.name))
-    for _, at, legend in required(result, *metrics):
+    for _, at, legend in required(result, *metrics, label=series.label):
         marks.append(Mark("line", span, [at, at], LIMIT, legend))
     text = f"The {joined(metric.name for metric in metrics)} of {series.name} at each threshold."
     label = "threshold, flagging scores at or below it" if curve.scale.negated else "threshold"
@@ -46,7 +49,10 @@ def distributions(result: Evaluation, series: Series) -> Chart:
         outline = bars(curve.scale(edges), shares)
         marks += [Mark("area", *outline, Style.nth(k)), Mark("line", *outline, Style.nth(k), label)]
     text = f"The scores of {series.name} in each class. The less they overlap, the better."
-    x = Axis.over("score", *curve.scale.range((edges[0], edges[-1])))
+    x = Axis.over(
+        "updated probability" if result.calibrations else "score",
+        *curve.scale.range((edges[0], edges[-1])),
+    )
     y = Axis.over("share of the class", 0, top)
     return Chart(f"{series.name}: scores by class", text, x, y, marks + _threshold(series, top))
 
@@ -62,6 +68,8 @@ def abstention(result: Evaluation, model: str | None = None) -> Chart:
         # Accuracy jumps about among the first few answers, and one that is no class is never given.
         shown = (share >= 0.02) & (np.append(np.inf, thin.scores) > -np.inf)
         marks.append(Mark("line", share[shown], accuracy[shown], style, name))
+        if np.count_nonzero(shown) <= _FEW_POINTS:
+            marks.append(Mark("rings", share[shown], accuracy[shown], style))
         if isinstance(at := result.runs[name].review, Abstention):
             marks.append(Mark("dots", [1 - at.share.value], [at.accuracy.value], style))
     text = (
@@ -132,7 +140,7 @@ def _stops(result: Evaluation, series: Series) -> dict[str, Any]:
         return stops
     texts = list(map(repr, curve.scale(thin.thresholds()).tolist()))
     start = max(thin.cut(curve.scale(value)) - thin.first_cut, 0)
-    texts[start] = repr(value)
+    texts[start] = series.threshold._text
     if (certified := result.certified.get(series.name)) is not None:
         stops["sure"] = "".join(np.where(certified[curve.levels.cuts(thin.thresholds())], "1", "0"))
     span = curve.scale.range(curve.span())

@@ -153,7 +153,7 @@ class Tables(NamedTuple):
 
         add("runs", lambda m: m.runs and len(m.runs))
         add("threshold", lambda m: not m._band and _threshold(m.threshold))
-        add("review band", lambda m: m._band and f"{m._band.low!r} to {m._band.high!r}")
+        add("review band", lambda m: m._band and " to ".join(m._band._texts))
         thresholds = [model.threshold or Threshold(source="given") for model in models]
         if any(threshold.side == "<=" for threshold in thresholds):
             sides = {">=": "at or above", "<=": "at or below", None: ""}
@@ -299,17 +299,16 @@ def _threshold(threshold: Threshold | None) -> str:
         return ""
     if threshold.value is None:
         return "each run's own" if threshold.runs else threshold.source
-    return repr(threshold.value)
+    return threshold._text
 
 
 def _cut(model: ModelResult) -> str:
-    """Its band or its threshold, rounded. The verdict has the best model's in full."""
+    """Its band or its threshold."""
     if model._band is not None:
-        return f"{model._band.low:.4g} to {model._band.high:.4g}"
+        return " to ".join(model._band._texts)
     text = _threshold(model.threshold)
     if model.threshold is None or model.threshold.value is None:
         return text
-    text = text if len(text) <= 8 else f"~{model.threshold.value:.4g}"
     return f"<= {text}" if model.threshold.side == "<=" else text
 
 

@@ -80,8 +80,8 @@ def below_expected(result: Evaluation, found: Sequence[Finding]) -> str:
     (then, now), metric = map(figure, first._ends), averaged(result, first.metric or "")
     also = f", and also in {some_names([str(each.metric) for each in others], 4)}" if others else ""
     return (
-        f"It falls short of what the decision expected in {metric}, at {now} against {then}, a "
-        f"change of {_signed(first)}{also}."
+        f"{first.model} falls short of what the decision expected in {metric}, at {now} against "
+        f"{then}, a change of {_signed(first)}{also}."
     )
 
 
@@ -91,6 +91,10 @@ def threshold_advice(result: Evaluation, found: Finding) -> str:
         return (
             f"No shortfall from what the decision expected is shown, though {metric} could be up "
             f"to {figure(found.value)} worse."
+        )
+    if found.kind == "keep_threshold" and not found.value:
+        return (
+            f"Keep the threshold: the one that these rows would choose gains nothing in {metric}."
         )
     if found.kind == "keep_threshold":
         return (

@@ -14,8 +14,8 @@ _OF_GATE = {
     "undecided": "No check is shown to be broken, but not all are shown to hold.",
 }
 _OF_DECISION = {
-    "pass": "still holds",
-    "fail": "no longer holds",
+    "pass": "holds",
+    "fail": "does not hold",
     "undecided": "is neither shown to hold nor shown to be broken",
 }
 
@@ -64,4 +64,5 @@ def confirmation_sentence(result: Evaluation) -> str:
     for check in worst_first(check for check in checks if check.label is not None):
         labels.setdefault(told(check), []).append(f"{check.label} ({figure(check.estimate.value)})")
     clauses += [f"{text} for {some_names(names, 4)}" for text, names in labels.items()]
-    return f"On these rows, the decision's {'; '.join(clauses)}." if clauses else ""
+    whose = "" if len(result.models) == 1 else f" and for {result.plan.confirming}"
+    return f"On these rows{whose}, the decision's {'; '.join(clauses)}." if clauses else ""

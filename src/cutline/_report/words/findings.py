@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.findings.models import guaranteed, of_judge, of_update
+from cutline._analysis.findings.models import guaranteed, guaranteed_labels, of_judge, of_update
 from cutline._analysis.findings.slices import weak_slices
 from cutline._analysis.records import Comparison, Finding
 from cutline._analysis.slices.weak import MISSABLE_SHARE
@@ -13,7 +13,6 @@ from cutline._errors import joined, option
 from cutline._metrics.areas import EPSILON
 from cutline._policy.notes import PooledReference
 from cutline._policy.plan import Requirement
-from cutline._records import Frozen
 from cutline._report import picks
 from cutline._report.words import (
     across,
@@ -71,12 +70,14 @@ def sentence(result: Evaluation, finding: Finding) -> str:
         case "guarantee" | "asymptotic_guarantee":
             needs = joined(map(_in_words, guaranteed(result)))
             where = "these thresholds" if result.per_class or result.plan.band else "this threshold"
-            thresholds = (result.models[model].thresholds or Frozen()).values()
-            if not all(threshold.guaranteed for threshold in thresholds):
-                where = "the thresholds that were chosen, and for those labels only"
             when = "" if finding.kind == "guarantee" else " in large samples"
             confidence = f"{percent(result.level)} confidence{when}"
-            return f"At {where}, {model} will give {needs} on future rows, with {confidence}."
+            text = f"At {where}, {model} will give {needs} on future rows, with {confidence}."
+            covered = guaranteed_labels(result)
+            if covered and (rest := [str(x) for x in result.labels if x not in covered]):
+                only = f"This is only for {some_names(list(map(str, covered)), 12)}."
+                return f"{text} {only} Nothing is guaranteed for {some_names(rest, 12)}."
+            return text
         case "calibration":
             return f"Update {model} by {formula(result, model)}."
         case "judge":
@@ -212,6 +213,7 @@ def _miscalibration(result: Evaluation, faults: Sequence[Finding]) -> str:
     )
     text = f"{faults[0].model} is clearly miscalibrated: its risks are {' and '.join(texts)}"
     done = result.options.get("calibrate") == "logistic" or result.task == "multilabel"
+    done = done or result.plan.confirming is not None
     return f"{text}." if done else f"{text}, which {option('calibrate', 'logistic')} would update."
 
 

@@ -114,14 +114,20 @@ def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
         but = f", or at or below it for {some_names(lower)}" if lower else ""
         yield f"A row counts as positive when its score is at or above the threshold{but}."
     if "given" in sources:
-        yield "Thresholds that were given were fixed before the analysis."
+        yield "Thresholds that were given were taken as fixed, as if these rows had no say in them."
     if plan.objective is not None and "chosen" in sources:
         aim = plan.objective.name
         aim = f"Youden's index {cite('youden')}" if aim == "youden" else aim
-        limits = joined(map(str, plan.requirements))
+        chosen = [
+            k
+            for run in result.runs.values()
+            for k, x in (run.thresholds or {}).items()
+            if x.source == "chosen"
+        ]
+        limits = joined(str(x) for x in plan.requirements if x.label in (None, *chosen))
         yield (
-            f"Each threshold was chosen on these rows to {plan.objective.direction} {aim}"
-            f"{limits and f', subject to {limits}'}."
+            f"Each {'other ' * ('given' in sources)}threshold was chosen on these rows to "
+            f"{plan.objective.direction} {aim}{limits and f', subject to {limits}'}."
         )
         allowance = (
             "so their intervals and tests, and the expected values, allow for that by "

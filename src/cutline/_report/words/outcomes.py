@@ -69,7 +69,11 @@ def opening(result: Evaluation) -> Opening:
 def _standing(result: Evaluation, model: ModelResult, counted: Cases | None) -> str:
     if len(result.verdict.contenders) > 1:
         return "looks best, but it is not settled"
-    if (models := len(result.models)) > 1:
+    if (models := len(result.models)) > 1 and sum(
+        x.rank is not None for x in result.models.values()
+    ) == 1:
+        return f"is the only one of {models:,} models that qualifies"
+    if models > 1:
         return f"is the {'better' if models == 2 else 'best'} of {models:,} models"
     if counted is None:
         return f"was checked on {result.rows:,} cases"
@@ -141,20 +145,17 @@ def _in_cases(
 def _threshold(model: ModelResult) -> Iterator[Card]:
     threshold = model.threshold
     if model._band is not None:
-        band = f"{model._band.low:.4g} to {model._band.high:.4g}"
-        yield Card("Review band", band, "Review the scores between.")
+        scores = "scores" if model.calibration is None else "updated probabilities"
+        yield Card("Review band", " to ".join(model._band._texts), f"Review the {scores} between.")
     elif threshold is not None and threshold.value is not None:
         aside = f"Flag a case at or {'below' if threshold.side == '<=' else 'above'} this score."
         if model.review is not None:
-            aside = "Answer from this confidence on."
+            aside = f"Answer from this {'updated ' * bool(model.calibration)}confidence on."
         elif model.calibration is not None:
             aside = "Flag a case at or above this updated probability."
         if threshold.range is not None and not threshold.guaranteed:
             aside += " The best one plausibly lies from {:.4g} to {:.4g}.".format(*threshold.range)
-        exact = repr(threshold.value)
-        yield Card(
-            "Threshold", exact if len(exact) <= 10 else f"about {threshold.value:.4g}", aside
-        )
+        yield Card("Threshold", threshold._text, aside)
 
 
 def _sureness(result: Evaluation) -> Card:
@@ -164,7 +165,7 @@ def _sureness(result: Evaluation) -> Card:
         if verdict.rows_needed:
             aside += f" It would take about {rows_to_settle(result)}."
         return Card("How sure", "Undecided", aside)
-    if len(result.models) > 1:
+    if sum(model.rank is not None for model in result.models.values()) > 1:
         return Card(
             "How sure", "A clear lead", f"No other model is a contender, with {confidence}."
         )

@@ -56,6 +56,8 @@ def _which(result: Evaluation, standing: Standing) -> str:
         return f"{best} has {score}."
     if not others:
         why = "qualifies" if result.plan.limits else f"has a {metric}"
+        if any(x.source == "infeasible" for x in (result.models[best].thresholds or {}).values()):
+            why = "meets what is required for so many labels"
         return f"{best} is best, as the only model that {why}, with {score}."
     if standing.trade_offs:
         return f"{best} comes first, with {score}, but it is not better in every way."
@@ -75,7 +77,8 @@ def _threshold(result: Evaluation, model: ModelResult) -> str:
     plan, threshold = result.plan, model.threshold
     lower = threshold is not None and threshold.side == "<="
     if model._band is not None:
-        return _band(model._band, lower, chosen=bool(plan.band and plan.band.rule_in))
+        scores = "updated probabilities" if model.calibration else "scores"
+        return _band(model._band, scores, lower, chosen=bool(plan.band and plan.band.rule_in))
     if model.thresholds:
         sources = {label: threshold.source for label, threshold in model.thresholds.items()}
         lacking = [label for label, source in sources.items() if source == "infeasible"]
@@ -93,12 +96,13 @@ def _threshold(result: Evaluation, model: ModelResult) -> str:
         return ", but ".join([*clauses[:1], *filter(None, [", and ".join(clauses[1:])])])
     if threshold is None or (threshold.value is None and not threshold.runs):
         return ""
-    which = "each run's own threshold" if threshold.runs else f"threshold {threshold.value!r}"
+    which = "each run's own threshold" if threshold.runs else f"threshold {threshold._text}"
     if plan.abstaining:
-        low = "each run's own" if threshold.runs else repr(threshold.value)
+        low = "each run's own" if threshold.runs else threshold._text
+        what = "an updated" if model.calibration else "a"
         if not (share := model.metrics["reviewed"].value):
-            return f"answer from a confidence of {low} on, which every row here has"
-        return f"answer from a confidence of {low} on, and review the other {percent(share)}"
+            return f"answer from {what} confidence of {low} on, which every row here has"
+        return f"answer from {what} confidence of {low} on, and review the other {percent(share)}"
     side = ", flagging scores at or below it" if lower else ""
     which += " on the updated probabilities" if model.calibration else ""
     if threshold.source == "chosen":
@@ -113,18 +117,18 @@ def _threshold(result: Evaluation, model: ModelResult) -> str:
     return f"at {which}{side}, {names[0]} is {figure(first)} and {names[1]} {figure(second)}"
 
 
-def _band(review: Review, lower: bool, chosen: bool) -> str:
-    low, high = repr(review.low), repr(review.high)
+def _band(review: Review, scores: str, lower: bool, chosen: bool) -> str:
+    low, high = review._texts
     if review.low == review.high:
         return (
             f"{'one threshold meets both requirements' if chosen else 'the two ends are one'}, so "
-            "no row needs review: flag scores at or "
+            f"no row needs review: flag {scores} at or "
             f"{'below' if lower else 'above'} {low}"
         )
     ruled_out = f"over {high}" if lower else f"under {low}"
     ruled_in = f"up to {low}" if lower else f"from {high} on"
     return (
-        f"rule out scores {ruled_out}, rule in those {ruled_in}, and review the "
+        f"rule out {scores} {ruled_out}, rule in those {ruled_in}, and review the "
         f"{percent(review.share.value)} between"
     )
 
@@ -153,8 +157,8 @@ def _expectation(result: Evaluation, model: ModelResult) -> str:
         return values and f"on new rows, expect {values}"
     scope = " for these runs" if model.runs else ""
     if model.thresholds:
-        every = all(threshold.guaranteed for threshold in model.thresholds.values())
-        scope = f" for all the {'labels' if every else 'other labels'} at once"
+        count, labels = len(models.guaranteed_labels(result)), len(model.thresholds)
+        scope = f" for {'all' if count == labels else f'{count} of'} the {labels} labels at once"
     sure = f"{joined(guarantee.value)} guaranteed{scope} with {percent(plan.level)} confidence"
     if guarantee.kind == "asymptotic_guarantee":
         sure += ", asymptotically (for weights, strata, clusters or folds)"
