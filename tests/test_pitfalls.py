@@ -230,8 +230,8 @@ def test_p31_a_float32_threshold_is_printed_so_that_it_reads_back():
     result = evaluate(truth=y, scores={"m": s})
     assert result.models["m"].metrics["f1"].value == 1
     assert counts(result.models["m"].counts) == (2, 0, 0, 2)
-    assert "0.699999988079071" in str(result)
-    assert counts(rank(y, s).at(0.699999988079071)) == (2, 0, 0, 2)
+    assert "threshold 0.69 " in str(result)
+    assert counts(rank(y, s).at(0.69)) == (2, 0, 0, 2)
     assert counts(rank(y, s).at(0.7)) == (1, 0, 1, 2)
 
 

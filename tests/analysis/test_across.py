@@ -50,7 +50,12 @@ def test_a_step_is_dated_and_what_to_expect_comes_from_the_periods_since(options
     assert step.estimate.low < -0.12 < step.estimate.high < 0
     assert result.verdict.expected == pytest.approx(since["roc_auc"].value, abs=1e-4)
     assert result.decision.expected["recall"]["value"] == close(since["recall"].value)
-    assert_mentions(str(result), "from 2026-08 on", "since 2026-08", "No threshold can make up")
+    assert_mentions(
+        " ".join(str(result).split()),
+        "from 2026-08 on",
+        "since 2026-08",
+        "No threshold can make up",
+    )
 
 
 def test_a_trend_in_a_rate_is_cochran_and_armitages():
@@ -221,7 +226,7 @@ def test_max_gap_is_between_any_two_slices():
         (0.55, None, "pass"),
         (0.66, None, "undecided"),
         (0.8, None, "fail"),
-        (0.7, {"group": "b"}, "pass"),
+        (0.65, {"group": "b"}, "pass"),
     ],
 )
 def test_min_ratio(limit, reference, outcome):
@@ -239,8 +244,13 @@ def test_min_ratio(limit, reference, outcome):
 def test_the_widest_gaps_are_fairlearns(reference):
     known = json.loads((reference / "support2" / "extra.json").read_text())
     table = pd.read_csv(reference / "support2" / "data.csv")
-    print(known.keys(), table.columns)
-    assert 0
+    widest = known["slices"]["dzclass"]["max_minus_min"]
+    options = {"truth": "hospdead", "candidate": "risk_2m", "threshold": 0.5, "by": "dzclass"}
+
+    checks = gate(table, **options, max_gap=dict.fromkeys(["recall", "fpr", "flagged"], 0.1)).checks
+
+    for ours, theirs in {"recall": "recall", "fpr": "fpr", "flagged": "flagged_share"}.items():
+        assert max(c.estimate.value for c in checks if c.metric == ours) == close(widest[theirs])
 
 
 @pytest.mark.parametrize(

@@ -314,7 +314,7 @@ def test_the_methods_describe_this_very_call(tmp_path):
     for word in ("50 clusters", "Holm's method [", "Youden's index [1]", "1. Youden WJ"):
         assert word in full
         assert word not in plain
-    assert_mentions(plain, "fixed before the analysis", r"\| recall \| 0\.\d+ \(")
+    assert_mentions(plain, "taken as fixed", r"\| recall \| 0\.\d+ \(")
     assert "*a*" not in full
 
 
@@ -326,7 +326,7 @@ def test_plots_take_clinical_words_and_extras():
     assert (bare.get_xlabel(), bare.get_ylabel()) == ("1 − specificity", "sensitivity")
     assert (len(bare.patches), len(cutline.plot.roc(result).patches)) == (0, 1)
     assert " to " in bare.get_legend().get_texts()[0].get_text()
-    assert bare.texts[0].get_text().strip() == f"{result.thresholds['right']:.4g}"
+    assert float(bare.texts[0].get_text()) == pytest.approx(result.thresholds["right"], abs=1e-4)
     legend = cutline.plot.decision_curve(result).get_legend()
     assert [each.get_text() for each in legend.get_texts()] == ["right", "treat all", "treat none"]
 

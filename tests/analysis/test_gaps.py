@@ -201,7 +201,7 @@ def test_max_gap_passes_only_when_the_whole_interval_is_within():
         (2, "within", 0.5),
     ]
     assert "recall gap within ±0.5" in gate(0.5).to_markdown()
-    assert "In g, a gap is a slice's difference from 1." in repr(gate(0.5))
+    assert {check.against for check in gate(0.5).checks} == {1}
     options["reference"] = {"g": 0}
     assert gate(-gap.high / 2).outcome == "fail"
 
@@ -272,11 +272,15 @@ def year(share, shift):
         (
             0.04,
             2,
-            ["share of positives moved", "ROC curve held", "threshold may need moving"],
+            [
+                "share of positives fell",
+                "No change within the classes",
+                "threshold may need moving",
+            ],
             "worse",
         ),
-        (0.15, 1, ["ranking itself got worse.*2026-11 and 2026-12"], "share of positives moved"),
-        (0.15, 2, ["no clear drift"], "worse"),
+        (0.15, 1, ["roc_auc fell .* from 2026-11 on", "worse ranking"], "share of positives"),
+        (0.15, 2, ["no change is shown, though"], "worse"),
     ],
 )
 def test_drift_is_told_apart(share, shift, said, unsaid):
@@ -295,7 +299,7 @@ def test_periods_are_drawn_along_time(tmp_path):
         assert ax.get_xticklabels()[0].get_text() == "2026-01"
     result.to_html(page := tmp_path / "page.html")
     assert_mentions(
-        page.read_text(encoding="utf-8"), "got worse", "Share of positives by day:month"
+        page.read_text(encoding="utf-8"), "worse ranking", "Share of positives by day:month"
     )
 
 
@@ -374,7 +378,7 @@ def test_a_search_suits_any_model_and_metric(options):
         list(each.rule.values()) for each in cutline.evaluate(frame, **SEARCH | options).weak_slices
     ]
 
-    assert ["(missing)"] in rules
+    assert any("(missing)" in rule for rule in rules)
 
 
 def test_errors_are_the_furthest_on_the_wrong_side_and_stay_off_the_page(tmp_path):
@@ -430,14 +434,16 @@ def months(shifts, skills):
 def test_scores_that_only_shift_are_no_change_in_the_ranking():
     text = months([0, 0, 0, 1.5], [1.5] * 4)
 
-    assert "The ranking" not in text
+    assert "roc_auc fell" not in text
     assert_mentions(text, "pooled rows", "name one in reference")
-    assert_mentions(text, "scores shifted, which changed recall and specificity, while the ROC")
+    assert_mentions(text, "specificity fell", "scores shifted .* No change in the ranking")
 
 
 def test_a_model_that_improved_is_not_called_worse():
     with quiet():
-        assert "got better: roc_auc is clearly higher in 2024-04" in months([0] * 4, [1, 1, 1, 2.5])
+        assert_mentions(
+            months([0] * 4, [1, 1, 1, 2.5]), r"roc_auc rose from \S+ to \S+ from 2024-04"
+        )
 
 
 def test_a_result_with_requirements_pickles():

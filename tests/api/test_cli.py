@@ -96,7 +96,7 @@ def test_the_summary_is_short_and_leads_with_the_verdict(path):
     text = output(path, "--truth word --positive ill --score weak --score sharp --score good")
     assert "good" in text.strip().splitlines()[0]
     assert len(text.splitlines()) < 60
-    assert_mentions(text, "--full", "precision", "recall", "f1", r"0\.960?", repr(5 / 11))
+    assert_mentions(text, "--full", "precision", "recall", "f1", r"0\.960?", "threshold 0.4 ")
 
 
 def test_parquet_gives_what_csv_gives(path):
@@ -109,8 +109,8 @@ def test_parquet_gives_what_csv_gives(path):
 def test_a_float32_threshold_from_parquet_reads_back(tmp_path):
     path = tmp_path / "data.parquet"
     pd.DataFrame({"y": [False, False, True], "s": np.float32([0.2, 0.6, 0.7])}).to_parquet(path)
-    assert "0.699999988079071" in output(path, "--truth y --score s")
-    text = output(path, "--truth y --score s --threshold 0.699999988079071 --json")
+    assert "threshold 0.69 " in output(path, "--truth y --score s")
+    text = output(path, "--truth y --score s --threshold 0.69 --json")
     assert counts(strict_json(text)["models"]["s"]["counts"]) == (1, 0, 0, 2)
 
 

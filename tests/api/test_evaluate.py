@@ -124,7 +124,7 @@ def test_the_default_threshold_has_the_best_f1_and_half_is_shown_beside_it():
     assert (model.threshold.value, model.threshold.source) == (5 / 11, "chosen")
     assert counts(model.counts) == (5, 1, 0, 4)
     assert model.at_half["f1"] == close(0.8)
-    assert_mentions(result.summary(full=True), repr(5 / 11), r"\b0\.5\b")
+    assert_mentions(result.summary(full=True), r"threshold +0\.4\b", r"\b0\.5\b")
 
 
 def test_half_is_not_shown_for_scores_that_are_not_probabilities():

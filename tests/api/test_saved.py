@@ -169,7 +169,7 @@ def test_from_choosing_to_the_gate_in_other_processes():
         " ".join(applied.stderr.split()), "decision fraud, which is far from the expected"
     )
     assert [(c["metric"], c["outcome"]) for c in confirmed["checks"]] == [("recall", "pass")]
-    assert "recall>=0.9 still holds" in confirmed["verdict"]["text"]
+    assert "recall>=0.9 holds" in confirmed["verdict"]["text"]
     assert [run("gate", f"{n}.csv", "--decision=d.json").exit_code for n in ("new", "bad")] == [
         0,
         1,
@@ -263,7 +263,7 @@ def test_a_decision_is_confirmed_on_arrays_in_slices_and_against_a_baseline():
         ("margin", "pass"),
         ("require", "fail"),
     ]
-    with refused("has its threshold"):
+    with refused("as it was saved"):
         evaluate(new, decision=decision, threshold=0.5)
 
 

@@ -3,7 +3,7 @@
 import re
 
 import numpy as np
-from helpers import quiet, refused
+from helpers import quiet, refused, warned
 
 from cutline import evaluate, gate
 
@@ -36,9 +36,9 @@ def test_a_labels_own_limit_takes_the_place_of_the_general_one():
 
 
 def test_the_risk_is_shared_among_the_limits_that_apply():
-    result = evaluate(
-        rows(), **OPTIONS, require=["spam:precision>=0.8", "hate:precision>=0.7"], guarantee=True
-    )
+    require = ["spam:precision>=0.8", "hate:precision>=0.7"]
+    with warned("For 'a:b', the chosen threshold flags all but"):
+        result = evaluate(rows(), **OPTIONS, require=require, guarantee=True)
 
     single = OPTIONS | {"truth": "spam", "scores": "p_spam", "require": "precision>=0.8"}
     assert (

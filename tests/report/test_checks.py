@@ -61,8 +61,8 @@ def test_a_confirmations_sentence_names_the_labels_that_fall_short():
 
     assert_mentions(
         text,
-        r"no longer holds for tag98 \(0.200\) and tag99 \(undefined\);.* broken for tag97",
-        "still holds for tag0 .* and 94 more",
+        r"does not hold for tag98 \(0.200\) and tag99 \(undefined\);.* broken for tag97",
+        "holds for tag0 .* and 94 more",
     )
     assert len(text) < 350
 

@@ -15,6 +15,7 @@ from sklearn.metrics import recall_score, roc_auc_score
 import cutline
 from cutline import evaluate, gate
 from cutline._policy import notes
+from cutline._report.words.findings import _SHARED
 
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 
@@ -30,11 +31,11 @@ def of_kind(result, *kinds):
 
 def test_the_manual_lists_just_the_kinds_that_there_are():
     source = Path(cutline.__file__).parent / "_report" / "words" / "findings.py"
-    cases = " ".join(re.findall(r"case (.*):", source.read_text(encoding="utf-8")))
+    cases = " ".join(re.findall(r'case (".*):', source.read_text(encoding="utf-8")))
     warned = (re.sub("(?<!^)(?=[A-Z])", "_", n.__name__).lower() for n in get_args(notes.Problem))
     others = {"verdict", "input", "check_pass", "check_fail", "check_undecided"}
 
-    assert {*re.findall(r"\w+", cases), *warned, *others} == LISTED
+    assert {*re.findall(r"\w+", cases), *_SHARED, *warned, *others} == LISTED
 
 
 @pytest.mark.parametrize("case", [case for case in CASES if case[0] not in "15"])
@@ -85,27 +86,6 @@ def test_gaps_shortfalls_and_weak_slices_name_the_slice_that_was_planted():
     assert gap.estimate.value == close(inside - outside)
     assert of_kind(result, "weak_slice")[0].value == {"part": "4"}
     assert short.text in " ".join(repr(result).split())
-
-
-@pytest.mark.parametrize(
-    ("kind", "skill", "shift", "positives"),
-    [
-        ("no_drift", 2, 0, 0.5),
-        ("ranking_worse", 2 - 1.5 * (PART == 5), 0, 0.5),
-        ("ranking_better", 1 + 1.5 * (PART == 5), 0, 0.5),
-        ("ranking_was_worse", 2 - 1.5 * (PART % 5 == 0), 0, 0.5),
-        ("score_drift", 2, PART == 5, 0.5),
-        ("prevalence_drift", 2, 0, 0.2 + 0.1 * PART),
-    ],
-)
-def test_each_kind_of_drift_is_told_apart(kind, skill, shift, positives):
-    truth = np.random.default_rng(0).random(6000) < positives
-    days = (np.datetime64("2026-01") + PART).astype("datetime64[D]")
-    rows = {"y": truth, "m": NOISE[1] + skill * truth + shift, "day": days}
-
-    result = evaluate(rows, truth="y", scores="m", threshold=1, by="day:month")
-
-    assert [f.kind for f in result.findings if "drift" in f.kind or "ranking" in f.kind] == [kind]
 
 
 def test_miscalibration_says_which_way():

@@ -73,7 +73,7 @@ def test_the_keyboard_moves_the_slider(visit):
     result, ranking = result_of("binary"), Ranking.from_scores(Y, A)
     page = visit(result)
     start, marker = readout(page), paths(page, "roc-point-0")
-    assert start == (result.thresholds["a"], counts(result.models["a"].counts))
+    assert start[1] == counts(ranking.at(start[0])) == counts(result.models["a"].counts)
 
     seen = []
     for key in ("ArrowRight", "ArrowRight", "End", "Home"):

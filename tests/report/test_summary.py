@@ -1,6 +1,7 @@
 """The short summary, the long one and the notebook's."""
 
 import re
+from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from itertools import pairwise
 
 import numpy as np
@@ -30,7 +31,11 @@ def test_models_and_slices_are_sorted_and_cut():
 
     lines = repr(result).splitlines()
 
-    values = [float(m[1]) for line in lines if (m := re.search(r"~[\d.]+ +(0\.\d+) \(", line))]
+    values = [
+        float(m[1])
+        for line in lines
+        if (m := re.search(r"\) +(?:yes +)?0\.\d+ +(0\.\d+) \(", line))
+    ]
     assert (len(values), values == sorted(values, reverse=True), len(lines) <= 50) == (
         15,
         True,
@@ -108,3 +113,23 @@ def test_abbreviations_stay_distinct_and_short(middles, side):
 
     assert all(a != b for a, b in pairwise(sorted(found)))
     assert max(map(len, found)) <= 27
+
+
+@given(seed=st.integers(0, 2**32), scale=st.sampled_from([1e-9, 1, 3e7]), lower=st.booleans())
+def test_the_threshold_that_is_shown_is_the_shortest_that_flags_the_same_rows(seed, scale, lower):
+    scores = scale * np.random.default_rng(seed).normal(Y * (-2 if lower else 2))
+    with quiet():
+        result = evaluate(
+            truth=Y, scores={"m": scores}, lower_is_positive="m" if lower else None, resamples=2
+        )
+    shown, sign = float(re.search(r"threshold (\S+)", result.verdict.text)[1]), -1 if lower else 1
+
+    def flags(threshold):
+        return list(sign * scores >= sign * threshold)
+
+    assert flags(shown) == flags(result.thresholds["m"])
+    digits = len(Decimal(repr(shown)).normalize().as_tuple().digits)
+    for rounding in (ROUND_FLOOR, ROUND_CEILING) if digits > 1 else ():
+        assert flags(float(Context(digits - 1, rounding).create_decimal(repr(shown)))) != flags(
+            shown
+        )

@@ -163,7 +163,7 @@ def test_a_guarantee_shares_its_risk_among_labels_and_models():
 
     alone = cutline.evaluate(frame, truth="dog", scores="a_dog", level=1 - 0.05 / 6, **rule)
     assert result.thresholds["a_"]["dog"] == alone.thresholds["a_dog"]
-    assert "for all the labels at once" in result.verdict.text
+    assert f"for all the {len(result.labels)} labels at once" in result.verdict.text
 
 
 def test_a_label_that_cannot_meet_the_requirement_is_named_and_the_rest_go_on():

@@ -16,7 +16,7 @@ from cutline._report.words import STRAY, amount, answer, averaged, percent, show
 from cutline._types import Label
 
 MOST_MODELS = 8
-MOST_ROWS, _PAIRS = 30, 15
+_ROWS, _PAIRS = 30, 15
 # Rows times models, so that a chart fits on a sheet of paper.
 _WHISKERS = 72
 
@@ -66,7 +66,7 @@ def leaderboard(result: Evaluation) -> Chart:
     if not ranks:
         raise InputError("A leaderboard needs several models, and one at least that qualifies.")
     verdict, named, marks, rows = result.verdict, namer(result.models, 20), [], []
-    for k, (name, rank) in enumerate(ranks[:MOST_ROWS]):
+    for k, (name, rank) in enumerate(ranks[:_ROWS]):
         color, label = (0, "could be best") if name in verdict.contenders else (1, "ruled out")
         estimate = result.models[name].metrics[verdict.metric]
         marks += whisker(estimate, k + 0.2, Style(COLORS[color]), label)
@@ -76,8 +76,8 @@ def leaderboard(result: Evaluation) -> Chart:
         f"Each model's {metric}, with its {percent(result.level)} interval. The ranks come from "
         "paired tests, which can tell apart two models whose intervals overlap."
     )
-    if len(ranks) > MOST_ROWS:
-        text += f" The best {MOST_ROWS} of {len(ranks):,} are drawn."
+    if len(ranks) > _ROWS:
+        text += f" The best {_ROWS} of {len(ranks):,} are drawn."
     return Chart("Leaderboard", text, *row_axes(metric, rows, marks))
 
 
@@ -125,7 +125,7 @@ def by_row(
 ) -> Chart:
     """In each named row, each model's estimate."""
     names, marks = result.order[:MOST_MODELS], []
-    drawn = rows[: min(MOST_ROWS, _WHISKERS // max(len(names), 3))]
+    drawn = rows[: min(_ROWS, _WHISKERS // max(len(names), 3))]
     room = 0.42 + 0.03 * len(names)
     for place, name in enumerate(names):
         offset = 0.45 - room + room * (place + 0.5) / len(names)
@@ -171,7 +171,7 @@ def errors_by_label(result: Evaluation, model: str | None = None) -> Chart:
         raise InputError(f"{quoted(name)} is infeasible, so it has no counts.")
     kinds = {"found": COLORS[0], "missed": COLORS[1], "false alarms": COLORS[4]}
     marks, rows = [], []
-    for row, label in enumerate(result.weakest_first(result.runs[name])[:MOST_ROWS]):
+    for row, label in enumerate(result.weakest_first(result.runs[name])[:_ROWS]):
         counts = [cell[result.labels.index(label)] for cell in (table.tp, table.fn, table.fp)]
         edges = np.cumsum([0, *counts]) / (sum(counts) or 1)
         for k, (kind, color) in enumerate(kinds.items()):

@@ -11,7 +11,6 @@ from cutline._inference.estimates import Estimate
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style
 from cutline._report.charts.estimates import (
     MOST_MODELS,
-    MOST_ROWS,
     by_row,
     known_metric,
     row_axes,
@@ -20,6 +19,9 @@ from cutline._report.charts.estimates import (
 )
 from cutline._report.picks import worst_first
 from cutline._report.words import amount, averaged, figure, p_text, percent, reference_name, shown
+
+# So that the chart fits on a sheet of paper, though its names wrap.
+_FOREST_ROWS = 24
 
 
 def forest(result: Evaluation, by: str | None, metric: str | None) -> Chart:
@@ -36,7 +38,7 @@ def forest(result: Evaluation, by: str | None, metric: str | None) -> Chart:
         if metric in s.models[result.leader].metrics
     ]
     rows, marks = [], []
-    for k, piece in enumerate(slices[:MOST_ROWS]):
+    for k, piece in enumerate(slices[:_FOREST_ROWS]):
         share = piece.prevalence
         events = "" if share is None else f"{amount(round(share * piece.rows))} of "
         rows.append(f"{piece.value} ({events}{piece.rows:,})")
