@@ -88,3 +88,9 @@ def suggestion(name: object, known: Collection[object]) -> str:
     if near:
         return f"Did you mean {' or '.join(map(quoted, near))}?"
     return f"Choose from {listing(known, 30)}."
+
+
+class Doubt(str):
+    """A warning that the columns may have been misread. A reader meets it before the verdict."""
+
+    __slots__ = ()

@@ -1,6 +1,7 @@
 """Change over time, differences between sites, and new rows against a saved decision."""
 
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -75,7 +76,7 @@ def test_a_collapse_that_ended_is_no_improvement():
 
     dip = of_kind(result, "change")["roc_auc"]
     assert (dip.value, dip.until, dip.estimate < 0) == ("2026-05", "2026-07", True)
-    assert "since" not in result.verdict.text
+    assert result.verdict.expected == pytest.approx(0.9, abs=0.015)
 
 
 def test_class_balance_shifted_scores_and_calm_are_told_apart():
@@ -87,7 +88,7 @@ def test_class_balance_shifted_scores_and_calm_are_told_apart():
 
     open_ = of_kind(calm, "no_change")["roc_auc"]
     assert not of_kind(calm, "change")
-    assert open_.value == max(-open_.estimate.low, open_.estimate.high) > 0.02
+    assert open_.value >= max(-open_.estimate.low, open_.estimate.high) > 0.02
     assert {"prevalence", "precision", "oe_ratio"} <= set(of_kind(balance, "change"))
     assert of_kind(balance, "prevalence_drift")
     assert not {"recall", "roc_auc"} & set(of_kind(balance, "change"))
@@ -276,3 +277,42 @@ def test_another_class_balance_is_no_weakness(metric):
 
     assert not evaluate(rare, **options).weak_slices
     assert dict(evaluate(weak, **options).weak_slices[0].rule) == {"site": "H03"}
+
+
+def test_a_dip_does_not_hide_a_collapse_in_the_last_period():
+    result = evaluate(rows(np.where(MONTHS % 8 == 3, 0.65, 0.87)), **MODEL, by="month")
+
+    found = [x for x in result.findings if x.kind == "change" and x.metric == "roc_auc"]
+    assert [(x.value, x.until) for x in found] == [("2026-12", None), ("2026-04", "2026-04")]
+    assert result.verdict.expected < 0.7
+
+
+def test_a_thin_last_period_widens_what_is_left_open():
+    table = rows()[:-560]
+
+    calm = of_kind(evaluate(table, **MODEL, by="month"), "no_change")["roc_auc"]
+
+    assert calm.value > 0.1 > max(-calm.estimate.low, calm.estimate.high)
+
+
+@pytest.mark.parametrize("by", ["month", "named", "day:month", "day:week", "day:quarter"])
+def test_the_advice_after_a_change_keeps_the_periods_since(by):
+    table = rows(0.9 - 0.25 * (MONTHS >= 9)).assign(old=lambda t: t.y + np.sin(t.index))
+    table["day"] = pd.to_datetime(table.month)
+    table["named"] = table.day.dt.strftime("%b %Y")
+
+    text = evaluate(
+        table, truth="y", scores=["s", "old"], by=by, rank_by="average_precision"
+    ).verdict.text
+
+    assert_mentions(text, "old is ahead")
+    assert evaluate(table, **MODEL, where=re.search("where='(.*)'", text)[1]).rows == 1800
+
+
+def test_a_confirmation_goes_by_the_periods_since_a_change():
+    decision = evaluate(rows(), **MODEL).decision
+
+    result = evaluate(rows(seed=1, shift=-1.0 * (MONTHS >= 10)), decision=decision, by="month")
+
+    assert of_kind(result, "below_expected")["f1"].estimate < -0.1
+    assert of_kind(result, "better_threshold")["f1"].value < decision.threshold / 2

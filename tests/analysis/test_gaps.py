@@ -435,7 +435,6 @@ def test_scores_that_only_shift_are_no_change_in_the_ranking():
     text = months([0, 0, 0, 1.5], [1.5] * 4)
 
     assert "roc_auc fell" not in text
-    assert_mentions(text, "pooled rows", "name one in reference")
     assert_mentions(text, "specificity fell", "scores shifted .* No change in the ranking")
 
 

@@ -56,12 +56,13 @@ def _farthest_wrong(ranked: Ranked, high: Any, low: Any) -> Array:
 
     No row can be among those that is outdone by enough of the first rows.
     """
-    cell, first = ranked.cell, np.sort(ranked.cell[:_FIRST_ROWS])
+    cell, known = ranked.cell, np.ones(1, bool) if ranked.known is None else ranked.known
+    first = np.sort(cell[:_FIRST_ROWS] if known.all() else cell[known][:_FIRST_ROWS])
     top, bottom = first[first % 2 == NEGATIVE][MOST:], first[first % 2 == POSITIVE][:-MOST]
     above = top.min(initial=2 * ranked.levels.cut(high) - 1)
     below = bottom.max(initial=2 * ranked.levels.cut(low))
     negative = ranked.side.view(bool)
-    return np.flatnonzero((cell <= above) & negative | (cell >= below) & ~negative)
+    return np.flatnonzero(((cell <= above) & negative | (cell >= below) & ~negative) & known)
 
 
 def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:

@@ -29,7 +29,9 @@ from cutline._metrics.metric import CountMetric, RiskMetric, ThresholdMetric
 from cutline._policy.band import REVIEW
 from cutline._policy.choice import Threshold
 from cutline._policy.outlook import with_outlook
+from cutline._policy.policy import at_least
 from cutline._records import Frozen, count
+from cutline._tasks import task_of
 
 # A slice is too small to judge with fewer rows or clusters than this in a class, or, when there
 # are many classes, than three times this in all.
@@ -72,14 +74,18 @@ def plain_threshold(measured: Measured, name: str, number: int) -> Any:
     """On the scores' own scale: the shortest decimal that flags the same rows as a long one."""
     policy, data = measured.policies[name], measured.data
     value = policy.thresholds[number]
-    # With bins, unlabelled rows or repeats, there are scores between those that are ranked.
-    hidden = data.stream or data.labelling or (measured.plan.cross_validated and data.runs)
+    # With bins or repeats, there are scores between those that are ranked.
+    hidden = data.stream or (measured.plan.cross_validated and data.runs)
     long = isinstance(value, float) and math.isfinite(value) and float(f"{value:.4g}") != value
     if long and not hidden:
-        levels = (
-            measured.overall.holding(name).ranked(name, number * measured.task.per_class).levels
-        )
+        view = number * measured.task.per_class
+        levels = measured.overall.holding(name).ranked(name, view).levels
         below = levels.scores[levels.cut(value) :][:1].tolist() or [value - abs(value) / 100]
+        if data.labelling is not None:
+            scores = (
+                task_of(data.labelling.pool).view(data.labelling.pool.outputs[name], view).scores
+            )
+            below = [scores.max(where=~at_least(scores, value), initial=below[0])]
         value = plainest(float(below[0]), value)
     return policy.orientation(value)
 

@@ -45,7 +45,7 @@ def review(measured: Measured) -> list[Note]:
     for (number, group), name in product(enumerate(measured.groups), names):
         findings = list(_undefined(measured, group, name, undefined[number, name], strays))
         if metrics := lacking[number, name]:
-            findings.append(notes.NoInterval(metrics, measured.data.clusters is not None))
+            findings.append(notes.NoInterval(metrics, group.clustered))
         found += [Note(each, name, places[number]) for each in findings]
     return found
 
@@ -77,7 +77,7 @@ def pooled_references(measured: Measured) -> Iterator[Note]:
 def _few_units(measured: Measured, group: Gathered, counted: bool) -> Iterator[Problem]:
     # Rare classes are no fault of the design, so with many, all the rows are taken together.
     sizes = group.effective if measured.task.per_class else group.by_class
-    present, clustered = sizes.totals > 0, measured.data.clusters is not None
+    present, clustered = sizes.totals > 0, group.clustered
     effective = sizes.effective_units[present]
     # Equal clusters of random rows are worth a little less than their number.
     few = effective < (0.9 * FEW if clustered else np.minimum(FEW, sizes.units[present] / 2))
@@ -134,7 +134,9 @@ def _model(measured: Measured, name: str) -> Iterator[Note]:
             if (missed := missed_in_float32(levels, np.array(given))) is not None:
                 yield Note(notes.MissedInFloat32(policy.orientation(missed)), name, label=label)
             if sloped and (levels.counts(levels.cut(1)).fp or levels.counts(levels.cut(5e-324)).fn):
-                yield Note(notes.CertainAndWrong(), name, label=label)
+                scores = np.asarray(measured.task.view(sample.outputs[name], view).scores)
+                rows = tally(((scores <= 0) | (scores >= 1)).view(np.uint8), sample.design.count, 2)
+                yield Note(notes.CertainAndWrong(int(rows[1])), name, label=label)
         for finding in (choice.finding for choice in choices if choice.finding is not None):
             yield Note(_rescaled(finding, policy.orientation), name, label=label)
     if 2 * sum(hard) > len(hard):

@@ -23,7 +23,8 @@ MOVED = " at another threshold"
 def against_expected(result: Evaluation, decision: Saved) -> Iterator[Finding]:
     """Half of the risk of a false alarm goes to the deciding metric, which comes first."""
     model, level = result.plan.confirming or "", result.level
-    now = result.models[model].metrics
+    lately = result.recent if result.leader == model else None
+    now = result.models[model].metrics if lately is None else lately.metrics
     names = dict.fromkeys(x for x in (result.verdict.metric, *now) if x in now and x != "flagged")
     gaps = {x: _less(now[x], decision, x, level) for x in names if x in decision.expected}
     gaps = {name: gap for name, gap in gaps.items() if np.isfinite(gap.low + gap.high)}

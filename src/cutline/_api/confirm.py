@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from cutline._api.confusion import Confusion
 from cutline._api.decision import Decision
 from cutline._api.resolved import ARRAY
 from cutline._data.columns import LABEL, MODEL_ARGUMENTS, STRATUM, WEIGHT, as_list
@@ -24,6 +25,8 @@ Given = TypeVar("Given", bound=Spec)
 
 def read_confirming(given: Given) -> tuple[Given, Rows, str | None]:
     """The options with the decision's, the rows, and what its model is called among them."""
+    if isinstance(given.data, Confusion):
+        given = replace(given, **given.data._as_rows())
     if given.decision is None:
         if given.truth is None and not given.gives("correct"):
             raise InputError(f"Name the true labels in {option('truth')}.")
@@ -122,7 +125,8 @@ def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
     truth = given.truth
     if (
         truth is None
-        and (truth := list(map(str, decision.labels)) if several else decision.truth) is None
+        and (truth := decision.truth or (list(map(str, decision.labels)) if several else None))
+        is None
     ):
         raise InputError(
             f"The decision does not name its column of true labels. Give {option('truth')}."

@@ -19,6 +19,7 @@ from cutline._metrics.levels import Cells, Counts, Levels
 from cutline._metrics.metric import (
     CountMetric,
     Metric,
+    OrdinalKappa,
     ScoreMetric,
     why_pool_undefined,
     why_skipped,
@@ -161,6 +162,14 @@ class Confusion:
         """Negatives that were predicted negative."""
         return self._counts().tn  # type: ignore[no-any-return]
 
+    def _as_rows(self) -> dict[str, Any]:
+        """As the arguments of an evaluation."""
+        labels, (truth, prediction, total) = np.array(self.labels, object), self._cells
+        data = {"truth": labels[truth], "prediction": labels[prediction], "rows": total}
+        columns = {"truth": "truth", "predictions": "prediction", "frequency": "rows"}
+        stated = {} if self.positive is None else {"positive": self.positive}
+        return {"data": data, "labels": self._named, **columns, **stated}
+
     @property
     def _named(self) -> tuple[Label, ...]:
         return tuple(label for label in self.labels if label is not None)
@@ -228,6 +237,8 @@ class Confusion:
         if average is not None:
             if average not in _AVERAGES:
                 raise InputError(f"average is {quoted(average)}. {suggestion(average, _AVERAGES)}")
+            if isinstance(metric, OrdinalKappa):
+                raise InputError(f"{metric.name} covers all the classes. Leave average out.")
             metric = replace(metric, average=average)
         if prevalence is not None:
             share = as_share(prevalence, "prevalence")
@@ -286,6 +297,9 @@ class Confusion:
         return self.labels[-1] if self.labels and self.positive is None else None
 
     def _over_classes(self, metric: CountMetric) -> float | dict[Label, float]:
+        if isinstance(metric, OrdinalKappa):
+            with np.errstate(all="ignore"):
+                return float(metric.of_matrix(self.matrix))
         tables = self._cells.one_vs_rest(len(self.labels))
         if skipped := list(compress(self.labels, metric.undefined_classes(tables))):
             warn(why_skipped(metric, skipped))

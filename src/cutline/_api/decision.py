@@ -228,9 +228,6 @@ def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[s
         flagged = formulas.flagged(*Counts(*tables.sum(axis=0)).at_prevalence(prevalence))
         shares = dict(zip(labels, flagged.tolist(), strict=True))
         shares |= {REVIEW: model.review.share.value} if model.review else {}
-    for label, metric in {findings.positive: "flagged", REVIEW: "reviewed"}.items():
-        if findings.recent and label in shares and metric in findings.recent.metrics:
-            shares[label] = findings.recent.metrics[metric].value
     found = {}
     for label, share in shares.items():
         if label not in (*classes, REVIEW):
@@ -241,6 +238,9 @@ def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[s
             "low": max(float(low), 0.0),
             "high": min(float(high), 1.0),
         }
+        metric = {findings.positive: "flagged", REVIEW: "reviewed"}.get(label, "")
+        if findings.recent and (lately := findings.recent.metrics.get(metric)) is not None:
+            found[json_key(label)] = {"value": lately.value, "low": lately.low, "high": lately.high}
     return found
 
 

@@ -92,6 +92,10 @@ def _advice(
     options: EvaluateSpec, dataset: Rows, found: Evaluation, thresholds: Mapping[str, Any]
 ) -> list[Finding]:
     """From choosing the decision's threshold again on these rows."""
+    if (recent := found.recent) is not None and dataset.stream is None:
+        if dataset.labelling is not None:
+            return []
+        dataset = dataset.take(np.flatnonzero(np.isin(dataset.by[recent.by].codes, recent.periods)))
     both = twice(dataset, name := found.plan.confirming or "")
     if (
         name not in thresholds

@@ -28,7 +28,7 @@ from cutline._data.slicing import MISSING
 from cutline._data.spec import EvaluateSpec, Spec, varies_by_row
 from cutline._errors import InputError, joined, listing, option, quoted, suggestion
 from cutline._metrics import formulas
-from cutline._metrics.metric import CountMetric, Metric, ScoreMetric, ThresholdMetric
+from cutline._metrics.metric import CountMetric, Metric, OrdinalKappa, ScoreMetric, ThresholdMetric
 from cutline._metrics.registry import METRICS, resolve
 from cutline._policy.band import REVIEW, RULING_IN, RULING_OUT, Band
 from cutline._policy.plan import BandLimits, Plan, Requirement
@@ -36,6 +36,7 @@ from cutline._tasks import task_of
 from cutline._tasks.answers import ACCURACY
 from cutline._tasks.task import Task
 
+_MOST_ORDERED = 200
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv", "flagged")
 
 
@@ -49,7 +50,20 @@ def find_metric(name: Any, options: Spec, data: Rows) -> Metric:
     if options.priced and function_of(metric) is formulas.cost.formula and not metric.average:
         metric = formulas.cost_by_row
     metric = task_of(data).adapted(metric)
+    if isinstance(metric, OrdinalKappa) and task_of(data).per_class:
+        _check_ordered(metric, options, data)
     return Band.adapted(metric) if options.banded else metric
+
+
+def _check_ordered(metric: Metric, options: Spec, data: Rows) -> None:
+    check_limit(len(data.labels), _MOST_ORDERED, f"{metric.name} has {{}} classes", "Use kappa.")
+    if data.answered:
+        raise InputError(f"{metric.name} needs an answer in every row, to measure its distance.")
+    words = any(isinstance(label, str) for label in data.labels)
+    if not options.gives("labels") and (words or list(data.labels) != sorted(data.labels)):
+        raise InputError(
+            f"{metric.name} goes by the classes' order. List them with {option('labels')}."
+        )
 
 
 def parse_requirements(

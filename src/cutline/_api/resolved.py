@@ -18,7 +18,7 @@ ARRAY = "an array"
 # These say how a file is written, and never change a result.
 _LEFT_OUT = "data", "sheet", "encoding", "header", "pair_by_order", "id", "decision"
 _SETTINGS = "threshold", "labels", "recode", "runs", "reference", "margins", "max_gap", "min_ratio"
-_LISTS = "metrics", "require", "abstain", "rule_out", "rule_in", "lower_is_positive"
+_LISTS = "where", "metrics", "require", "abstain", "rule_out", "rule_in", "lower_is_positive"
 
 
 def resolved(options: Spec, data: Rows, plan: Plan, chose: bool) -> Frozen[str, Any]:

@@ -4,7 +4,7 @@
 # ruff: noqa: RUF009
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -17,11 +17,12 @@ from cutline._columns.sources import Source
 from cutline._columns.text import folded, read_label
 from cutline._data.checking.dropping import keep_usable_rows
 from cutline._data.checking.output import negated_models
-from cutline._data.columns import STRATUM, WEIGHT, Chunk, Key
+from cutline._data.columns import STRATUM, WEIGHT, Chunk, Key, as_list
 from cutline._data.opening import open_source
 from cutline._data.reading import Reading
 from cutline._data.spec import CHOICE, Flag, Spec, flag, like, taking
 from cutline._data.streaming.chunks import local_chunks
+from cutline._data.where import Where
 from cutline._errors import InputError, option, quoted, suggestion
 from cutline._inference.contrast import joined
 from cutline._types import Array
@@ -47,6 +48,7 @@ class SampleSpec:
         "Names each case. The result then has that column too.",
         cli="Write only this column and the sample's two, so that a labeller sees no output.",
     )
+    where: Any = like("where")
     missing: Literal["error", "drop", "wrong"] = like("missing")
     header: bool = like("header")
     sheet: str | None = like("sheet")
@@ -87,9 +89,18 @@ def sample(options: SampleSpec) -> dict[str, Array]:
     name = None if options.id is None or source is None else source.find(options.id)
     rows = drawn(source, options)
     columns = {"row": rows.row, STRATUM: rows.stratum, WEIGHT: rows.weight}
+    if source is not None and as_list(options.where):
+        columns["row"] = _among_all(options, rows.row)
     if source is None or name is None:
         return columns
     return columns | {name: ids_of(source, name, rows.row)}
+
+
+def _among_all(options: SampleSpec, rows: Array) -> Array:
+    """From positions among the rows that `where` keeps."""
+    whole = open_source(options.data, replace(options.reading, where=None))
+    assert whole is not None
+    return np.flatnonzero(Where(options.where, whole)(whole))[rows]
 
 
 def ids_of(source: Any, name: str, rows: Array) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from cutline._api.decision import Decision
 from cutline._columns.labels import Labels
 from cutline._data.columns import WEIGHT
-from cutline._data.opening import read_columns, requests
+from cutline._data.fetching import read_columns, requests
 from cutline._errors import InputError, option, quoted
 from cutline._files.batches import File
 from cutline._files.writer import RowWriter

@@ -20,6 +20,7 @@ from cutline._api.sample import SampleSpec
 from cutline._cli.exits import exiting, show, unwind_on_signals
 from cutline._cli.flags import Files, arguments, output, spelled_as_flags, thresholds, with_flags
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
+from cutline._data.opening import kept_to
 from cutline._data.spec import EvaluateSpec, GateSpec
 from cutline._errors import CutlineWarning, InputError, quoted
 from cutline._files.output import is_open_as, replacing, write_csv
@@ -149,6 +150,9 @@ def _apply(
         list[str] | None, _flag("COLUMN", "Copy this, and not every column. Repeatable.", "--id")
     ] = None,
     score: Annotated[str | None, _flag("COLUMN", "The model's renamed column or prefix.")] = None,
+    where: Annotated[
+        list[str] | None, _flag("CONDITION", "Keep only these rows, as in split=test.")
+    ] = None,
     missing: Annotated[
         str, _flag("error|drop", "With drop, a row with no score gets no decision.")
     ] = "error",
@@ -168,6 +172,7 @@ def _apply(
         assert target is not None
         asked = [*column_names(saved, score).values(), *(ids or ())]
         rows = open_file(file, asked, sheet, encoding, not headless)
+        kept_to(rows, where)
         done = apply(saved, rows, target.buffer, out.suffix.lower(), score, ids or (), missing)
         outputs.close()
         # Standard output may be where the rows went.
@@ -197,6 +202,7 @@ def _sample(
             file, options.reading.names(), options.sheet, options.encoding, options.header
         )
         check_unlabelled(out, rows)
+        kept_to(rows, options.where)
         told = write_sample(rows, options, target.buffer, out.suffix.lower())
         outputs.close()
         for text in [told, *(f"Warning: {note}" for note in rows.notes)]:
@@ -291,4 +297,4 @@ def main() -> None:
         if sys.stdout is not None:
             # A console that lacks a name's characters should still get the result.
             sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-        app(prog_name="cutline")
+        app(prog_name="cutline", windows_expand_args=False)

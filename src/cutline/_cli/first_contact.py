@@ -1,18 +1,23 @@
-"""With no columns named: list the files' columns, and suggest a command. It is never run."""
+"""With no columns named: list the files' columns, and suggest a command that works on them."""
 
+import json
+import os
 import shlex
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._api.evaluate import evaluate
 from cutline._cli.flags import flag_name
-from cutline._cli.guess import Doubt, guess, is_id
-from cutline._cli.seen import SAMPLE, Seen, as_seen, sample
+from cutline._cli.guess import Seen, called, is_id, readings, seen
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
+from cutline._data.opening import kept_to
 from cutline._data.spec import EvaluateSpec, GateSpec, declared
-from cutline._errors import quoted
+from cutline._errors import InputError
 from cutline._files.joined import qualifiers
 from cutline._files.opening import open_file
 from cutline._markup import printable
@@ -20,7 +25,9 @@ from cutline._report.names import short
 from cutline._report.rendering.text import table
 from cutline._types import Array
 
-_MOST_COLUMNS, _CELLS = 200, 2_000_000
+_MOST_COLUMNS, _CELLS, _SAMPLE, _MOST_TRIES = 200, 2_000_000, 5_000, 8
+_JOBS = "id", "weights", "frequency", "clusters", "by", "model_column"
+_MODEL = r"^(model|algorithm|classifier|learner|estimator|system|variable)( name| id)?$"
 
 
 class Top(NamedTuple):
@@ -35,25 +42,29 @@ class Top(NamedTuple):
 
 def describe(command: str, paths: Sequence[str], given: dict[str, Any]) -> str:
     """`given` are the command's arguments so far."""
-    tops = [_top(path, given) for path in paths]
-    try:
-        pairing, cells = _paired(tops, paths, given)
-        seen = sample(cells)
-        guessed = guess(seen, given | pairing, all(top.whole for top in tops)) | pairing
-        if command == "gate":
-            guessed |= _checks(guessed, seen, given)
+    tops = [_top(path, given, len(paths) == 1) for path in paths]
+    guessed = next(_tried(tops, paths, given), None) if all(top.cells for top in tops) else None
+    if guessed is None:
+        model = "--score COLUMN" if command == "evaluate" else "--candidate COLUMN --require LIMIT"
+        advice = (
+            "No command is suggested, since no reading of these columns ran well on a sample. Add "
+            f"--truth COLUMN {model}. For predicted labels there is --prediction COLUMN, and for "
+            "many classes --probabilities PREFIX."
+        )
+    else:
+        guessed |= _checks(guessed, tops[0], given) if command == "gate" else {}
         words = ["cutline", command, *paths, *_flags(command, guessed, given)]
-        advice = f"This is a guess, so check it:\n  {printable(shlex.join(words))}"
-    except Doubt as doubt:
-        advice = printable(f"No command is suggested. {doubt}")
+        advice = "This ran well on a sample, but it is a guess, so check it:\n  "
+        advice += printable(shlex.join(words))
     return "\n\n".join(
         ["Name the true labels and at least one model.", *map(_listed, tops), advice]
     )
 
 
-def _top(path: str, given: Mapping[str, Any]) -> Top:
+def _top(path: str, given: Mapping[str, Any], alone: bool) -> Top:
     asked = as_list(given["truth"])
-    file = open_file(path, asked, given["sheet"], given["encoding"], given["header"])
+    file = open_file(path, asked, given["sheet"], given["encoding"], given["header"], alone)
+    kept_to(file, given["where"] if all(map(file.has, asked)) else None)
     names = list(file.names)
     # Predictions are added after the features, so a wide file's end matters as much as its start.
     ends = names[: _MOST_COLUMNS // 2] + names[_MOST_COLUMNS // 2 :][-_MOST_COLUMNS // 2 :]
@@ -77,78 +88,95 @@ def _listed(top: Top) -> str:
         if (count := top.names.count(name)) > 1:
             rows.append([title, f"({count} columns have this name: rename or remove the others)"])
         elif name in top.cells:
-            values = [cell for cell in dict.fromkeys(top.cells[name][:SAMPLE]) if cell]
+            values = [cell for cell in dict.fromkeys(top.cells[name][:_SAMPLE]) if cell]
             shown = ", ".join(short(value, 20) for value in values[:3])
             rows.append([title, f"{shown}, …" if len(values) > 3 else shown])
     noun = "column" if len(top.names) == 1 else "columns"
     return f"{top.title} has {len(top.names):,} {noun}:\n{table(rows)}"
 
 
-def _paired(
+def _tried(
     tops: Sequence[Top], paths: Sequence[str], given: Mapping[str, Any]
-) -> tuple[dict[str, Any], dict[str, Array]]:
-    """How to match the files' rows, and their columns once matched."""
-    if empty := [top.title for top in tops if not top.cells]:
-        raise Doubt(f"{empty[0]} has no cells to go by.")
-    if len(tops) == 1:
-        return {}, tops[0].cells
-    pairing, places = _matched(tops, given)
-    files = [
-        {name: column[rows] for name, column in top.cells.items()}
-        for top, rows in zip(tops, places, strict=True)
+) -> Iterator[dict[str, Any]]:
+    """The readings that work. Joined files are run whole, so they must be small."""
+    if len(tops) > 1 and not all(top.whole and top.rows <= 10 * _SAMPLE for top in tops):
+        return
+    taken = {name for job in _JOBS for name in as_list(given[job])}
+    columns: dict[str, Seen] = {}
+    for prefix, top in zip(qualifiers(paths), tops, strict=True):
+        for name, cells in top.cells.items():
+            copies = [other.cells[name] for other in tops if name in other.cells]
+            shared = len(copies) > 1 and not all(np.array_equal(cells, x) for x in copies)
+            if name not in taken:
+                columns |= seen(prefix * shared + name, cells[:: top.rows // _SAMPLE + 1].tolist())
+    matching = _matching(tops, given)
+    columns.pop(matching.get("model_column", ""), None)
+    own = {name: given[name] for name in (*MODEL_ARGUMENTS, "positive") if given[name]}
+    with tempfile.TemporaryDirectory() as folder:
+        data = paths if tops[1:] else _copy(tops[0], folder, "model_column" in matching)
+        saved = {x: given[x] for x in ("sheet", "encoding", "header")} if tops[1:] else {}
+        for reading in islice(readings(columns, given["truth"]), _MOST_TRIES):
+            if own.keys() & MODEL_ARGUMENTS:
+                reading = {name: reading.get(name) for name in ("truth", "positive")}
+            if "model_column" in matching and any(map(reading.get, ("scores", "probabilities"))):
+                reading["predictions"] = []
+            if _works(data, reading | own | matching | saved):
+                yield reading | matching
+
+
+def _matching(tops: Sequence[Top], given: Mapping[str, Any]) -> dict[str, Any]:
+    """How the rows of several files, or of several models in one, are matched."""
+    ids = [name for name in tops[0].cells if is_id(name) and all(name in x.cells for x in tops)]
+    # pandas numbers new predictions from 0, while the truth keeps its index from the split.
+    ids = [name for name in ids if len({frozenset(x.cells[name]) for x in tops}) == 1 or name]
+    key = given["id"] if given["id"] is not None else next(iter(ids), None)
+    if tops[1:]:
+        return {"pair_by_order": True} if key is None or given["pair_by_order"] else {"id": key}
+    names = [
+        name for name in tops[0].cells if called(name, _MODEL) and name not in (given["by"] or ())
     ]
-    cells = {}
-    for prefix, file in zip(qualifiers(paths), files, strict=True):
-        for name, column in file.items():
-            copies = [other[name] for other in files if name in other]
-            same = all(np.array_equal(column, copy) for copy in copies)
-            # The files share their truth, but each one's scores are a model of their own.
-            if len(copies) == 1 or (same and not as_seen(name, column[:100]).fractional):
-                cells[name] = column
-            elif not is_id(name):
-                cells[prefix + name] = column
-    return pairing, cells
+    model = given["model_column"] or next(iter(names), None)
+    return {"id": key, "model_column": model} if model else {"id": given["id"]}
 
 
-def _matched(tops: Sequence[Top], given: Mapping[str, Any]) -> tuple[dict[str, Any], list[Array]]:
-    """The argument that matches the files' rows, and each file's rows in that order."""
-    whole = all(top.whole for top in tops)
-    keys = as_list(given["id"]) or sorted(tops[0].cells, key=lambda key: (not is_id(key), not key))
-    for key in keys:
-        if given["pair_by_order"] or not all(key in top.cells for top in tops):
-            continue
-        places = [{cell: row for row, cell in enumerate(top.cells[key])} for top in tops]
-        common = [cell for cell in places[0] if all(cell in place for place in places)]
-        unique = list(map(len, places)) == [top.rows for top in tops]
-        # pandas numbers new predictions from 0, while the truth keeps its index from the split.
-        meant = key == given["id"] or (is_id(key) and not (whole and key in ("", "Unnamed: 0")))
-        same = all(len(place) == len(common) for place in places)
-        alike = unique and same and not as_seen(key, np.array(common)).fractional
-        if unique and common and (meant or alike):
-            return {"id": key}, [np.array([place[cell] for cell in common]) for place in places]
-        if meant:
-            raise Doubt(f"The ids in {quoted(key)} repeat, or do not match between the files.")
-    if given["id"] is not None or (whole and len({top.rows for top in tops}) > 1):
-        raise Doubt("The files' rows cannot be matched. Give each file an id, and give --id.")
-    return {"pair_by_order": True}, [np.arange(min(top.rows for top in tops))] * len(tops)
+def _copy(top: Top, folder: str, whole: bool) -> str:
+    """A file of some of the rows, spread over them since files are often sorted."""
+    step, path = 1 if whole else top.rows // _SAMPLE + 1, os.path.join(folder, "sample.jsonl")
+    with open(path, "w", encoding="utf-8") as file:
+        for row in zip(*(cells[::step] for cells in top.cells.values()), strict=True):
+            print(json.dumps(dict(zip(top.cells, row, strict=True))), file=file)
+    return path
 
 
-def _checks(guessed: dict[str, Any], seen: Sequence[Seen], given: dict[str, Any]) -> dict[str, Any]:
+def _works(data: Any, reading: dict[str, Any]) -> bool:
+    """Whether it gives no warning, and every model beats chance without being perfect."""
+    scored = ["roc_auc"] * any(map(reading.get, ("scores", "probabilities")))
+    metrics = ["accuracy"] if reading.get("correct") else ["mcc", *scored]
+    try:
+        result = evaluate(data, **reading, metrics=metrics, resamples=20)
+    except InputError:
+        return False
+    found = [
+        (model.metrics.get("roc_auc"), model.metrics[metrics[0]])
+        for model in result.models.values()
+    ]
+    fair = all(other < 1 and (0.5 < auc < 1 if auc else other > 0) for auc, other in found)
+    clear = any(auc.low > 0.5 if auc else other.low > 0 for auc, other in found)
+    return fair and clear and not result.warnings
+
+
+def _checks(guessed: Mapping[str, Any], top: Top, given: Mapping[str, Any]) -> dict[str, Any]:
     """What a gate needs besides: a candidate, and something to require of it."""
-    kinds = {name: k for k in MODEL_ARGUMENTS for name in given[k] or guessed.get(k, [])}
-    long = [c.labels for c in seen if c.name == guessed.get("model_column")]
-    names = [name for name in (long[0] if long else kinds) if name != given["baseline"]]
-    if not (candidate := given["candidate"] or (names and names[-1])):
-        raise Doubt("No column but the baseline looks like a model. Give --candidate.")
-    kind = next(iter(kinds.values()), None) if long else kinds.get(candidate)
-    checks: dict[str, Any] = {"candidate": candidate}
-    if not long:
-        for k in MODEL_ARGUMENTS:
-            # The gate takes its models as scores unless it is told otherwise.
-            used = [n for n in guessed.get(k, []) if n in (candidate, given["baseline"])]
-            checks[k] = [] if k == "scores" else used
+    kinds = {name: k for k in MODEL_ARGUMENTS for name in given[k] or guessed.get(k) or ()}
+    long = top.cells.get(guessed.get("model_column", ""))
+    names = [x for x in (kinds if long is None else sorted({*long})) if x != given["baseline"]]
+    checks = {"candidate": given["candidate"] or next(reversed(names), "MODEL")}
     if not given["margins"] and not given["require"]:
-        checks["require"] = ["f1>=0.7" if kind == "predictions" else "roc_auc>=0.7"]
+        scored = guessed.get("scores") or guessed.get("probabilities")
+        checks["require"] = ["roc_auc>=0.7" if scored else "accuracy>=0.7"]
+        checks["candidate"] = given["candidate"] or next(
+            (x for x in reversed(names) if kinds.get(x) != "predictions" or not scored), "MODEL"
+        )
     return checks
 
 

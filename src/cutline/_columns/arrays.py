@@ -23,6 +23,8 @@ class Origin(NamedTuple):
     place: Callable[[int], str] = "position {}".format
     counted: bool = True
     """False for part of a column, whose share of bad rows would mislead."""
+    absent: int = 0
+    """In long format, the ids for which this model has no row."""
     part: str | None = None
     """For one class of a column of lists or objects: the name that would ask for it alone."""
 

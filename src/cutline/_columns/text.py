@@ -16,7 +16,7 @@ Role = Literal["numbers", "classes", "slices", "groups", "ids"]
 MOST_LABELS = {"classes": MAX_CLASSES, "slices": MAX_SLICES}
 MISSING_WORDS = ("na", "n/a", "nan", "null", "none", "#n/a", "<na>", "\\n")
 
-_WHOLE = re.compile(r"(-?(?:0|[1-9][0-9]{0,99}))(?:\.0+|,00?)?")
+_WHOLE = re.compile(r"([-+]?(?:0|[1-9][0-9]{0,99}))(?:\.0+|,00?)?")
 _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+(e-[0-9]+)?|[0-9]e-[0-9]+")
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\d[ T]\d\d:\d\d(:\d\d(\.\d{1,9})?)?")
 _BOOLEANS = {"true": True, "false": False}

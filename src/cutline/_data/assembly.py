@@ -10,7 +10,7 @@ import numpy as np
 from cutline._columns.arrays import Column
 from cutline._columns.sources import Source
 from cutline._data.checking import classes as settling
-from cutline._data.checking import doubts
+from cutline._data.checking import doubts, misread
 from cutline._data.checking.classes import Classes
 from cutline._data.checking.dropping import dropped_note, keep_usable_rows, with_dropped
 from cutline._data.checking.output import are_logits, model_output, negated_models
@@ -112,10 +112,11 @@ def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Spec
     for name in (name for name in models if firsts[name].argument == "probabilities"):
         models[name] = settling.classes_of_columns(chunk, list(models[name]), reading)
         warnings += () if name in logits else settling.sum_notes(chunk, models[name])
+        warnings += misread.class_order(chunk, models[name])
         columned |= models[name]
     if TRUTH in chunk.columns:
         classes = settling.settle(given.positive, chunk, reading, columned, warnings)
-        warnings += doubts.confidences(source, chunk, reading, negated)
+        warnings += misread.confidences(source, chunk, reading, negated)
     else:
         classes = settling.settle_each_label(given.positive, chunk, reading)
     slices = {}
@@ -149,7 +150,9 @@ def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Spec
 def load(source: Source | None, spec: Spec) -> Rows:
     """The rows in memory."""
     reading = Reading.of(source, spec)
-    chunk = reading.read(source)
+    misread.check_places(source, reading)
+    chunk = reading.read(source, strict=spec.decision is None)
+    absent = list(doubts.absent_rows(chunk)) if spec.missing == "wrong" else []
     if len(chunk.keys_for("truth")) > 1:
         check_conflicts(spec, {SEVERAL_LABELS: True})
     tally = keep_usable_rows(chunk, reading, source)
@@ -165,7 +168,15 @@ def load(source: Source | None, spec: Spec) -> Rows:
         data = _partly_labelled(schema, chunk, labelled, spec, tally["unsampled"])
     else:
         data = _with_costs(schema_of(source, chunk, reading, spec).rows(chunk), chunk, spec.priced)
-    data = replace(data, warnings=[*doubts.repeated_ids(source, chunk), *data.warnings])
+    data = replace(
+        data,
+        warnings=[
+            *misread.repeats(source, chunk, reading),
+            *absent,
+            *doubts.unknown_labels(data),
+            *data.warnings,
+        ],
+    )
     return with_notes(with_dropped(data, tally), source)
 
 
@@ -231,8 +242,14 @@ def inputs_of(
         argument, named = "scores", [(None, name) for label, name in named if label == positive]
     # Classes that were recoded as one have no single column.
     columns = {label: name for label, name in named if name is not None}
+    # Several labels may all be read from one column of lists.
+    holders = {getattr(reading.wanted.get(key), "whole", None) for key in chunk.keys_for("truth")}
     unnamed = first.predicted in chunk.columns and column(first.predicted) is None
-    said = first if argument == "predictions" else first.predicted
+    said = (
+        first.predicted
+        if first.predicted in chunk.columns or first.argument == "probabilities"
+        else first
+    )
     return Inputs(
         argument=argument,
         columns=None if unnamed or len(columns) < len(named) else columns,
@@ -240,7 +257,7 @@ def inputs_of(
         probability_of=column(first.predicted),
         model_column=column(MODEL),
         recode=tuple(reading.renames.get(reading.asked(said), {}).items()),
-        truth=column(TRUTH),
+        truth=column(TRUTH) or (holders.pop() if len(holders) == 1 else None),
         truth_recode=tuple(reading.renames.get([*chunk.keys_for("truth"), TRUTH][0], {}).items()),
         negative=None if TRUTH in chunk.columns else next(iter(others), None),
     )

@@ -1,24 +1,21 @@
-"""From `evaluate`'s first argument to a source, and from a source to the columns asked of it."""
+"""From `evaluate`'s first argument to a source."""
 
+import glob
 import os
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from cutline._columns.arrays import Origin, check_indexes, check_lengths
-from cutline._columns.labels import as_labels
-from cutline._columns.numbers import as_numbers
-from cutline._columns.sources import Source, in_memory
-from cutline._columns.text import MOST_LABELS, Role, cleaned_labels
-from cutline._data.columns import STRATUM, Chunk, Key, as_list
-from cutline._data.parts import Part, is_name, parsed_cells, picked, spread
-from cutline._data.slicing import as_days
-from cutline._data.spec import Spec
-from cutline._errors import InputError, listing, option
-from cutline._types import Label
+import numpy as np
 
-Request = tuple[Any, Role]
+from cutline._columns.arrays import Origin
+from cutline._columns.sources import Source, in_memory
+from cutline._columns.text import folded
+from cutline._data.columns import STRATUM, as_list
+from cutline._data.parts import Part, located, picked
+from cutline._data.spec import Spec
+from cutline._data.where import Filtered, Where
+from cutline._errors import InputError, listing, option, quoted
+from cutline._types import Array
 
 
 def is_path(data: Any) -> bool:
@@ -28,18 +25,47 @@ def is_path(data: Any) -> bool:
 
 
 def open_source(data: Any, spec: Spec) -> Source | None:
-    """A frame or dict, a file, or several files joined by id. None for no data."""
+    """A table, a file, or several files joined by id, with its `where`. None for no data."""
     if is_path(data):
-        return _open_files(list(map(os.fspath, as_list(data))), spec)
+        return kept_to(_open_files(list(map(os.fspath, as_list(data))), spec), spec.where)
     for name in ("sheet", "encoding", "pair_by_order", "header"):
         if bool(getattr(spec, name)) != bool(getattr(Spec, name)):
             raise InputError(f"{name} is for files, but data is not a path. Leave it out.")
-    if (source := in_memory(data)) is not None or data is None:
+    if data is None:
+        return None
+    if (source := in_memory(data)) is None:
+        from cutline._files.queries import from_rows
+
+        source = from_rows(data)
+    if source is None:
+        raise InputError(
+            f"data is a {type(data).__name__}. Pass a file's path or a list of them, a table such "
+            "as a pandas frame, a query's cursor, a dict of columns or a list of dicts."
+        )
+    return kept_to(source, spec.where)
+
+
+def kept_to(source: Source, conditions: Any) -> Source:
+    """A file leaves the other rows out before it reads them, so whatever they hold is harmless."""
+    if not as_list(conditions):
         return source
-    raise InputError(
-        f"data is a {type(data).__name__}. Pass a file's path or a list of them, a pandas, "
-        "Polars or Arrow table, or a dict of columns."
-    )
+    if not hasattr(source, "where"):
+        return Filtered(source, Where(conditions, source))
+    source.where = Where(conditions, source)
+    return source
+
+
+def _ids(file: Source, key: str) -> tuple[str, Callable[[Array, Origin], Array]]:
+    """The column that holds a file's ids, and how to get them from its cells."""
+    if not isinstance(part := located(file, key), Part):
+        return part, lambda cells, _: cells
+
+    def as_texts(cells: Array, origin: Origin) -> Array:
+        return np.array(
+            ["" if x is None else str(x) for x in picked(cells, part.path, origin)], object
+        )
+
+    return part.column, as_texts
 
 
 def _open_files(paths: Sequence[str], spec: Spec) -> Source:
@@ -52,17 +78,29 @@ def _open_files(paths: Sequence[str], spec: Spec) -> Source:
         raise InputError(
             f"{option('id')} and {option('pair_by_order')} both match the rows. Keep one."
         )
+    # A sheet's name is for the workbooks that have it, as long as one does.
+    strict = len(paths) == 1
+    files = [
+        open_file(x, spec.names(), spec.sheet, spec.encoding, spec.header, strict) for x in paths
+    ]
+    if spec.sheet is not None and all(
+        folded(file.sheet or "") != folded(str(spec.sheet)) for file in files
+    ):
+        if all(file.sheet is None for file in files):
+            raise InputError(f"sheet is for Excel workbooks, not {listing(paths)}. Leave it out.")
+        raise InputError(f"None of {listing(paths)} has a sheet {quoted(spec.sheet)}.")
     if len(paths) > 1 and key is None and not spec.pair_by_order:
+        alike = all(file.names == files[0].names for file in files)
+        pattern = glob.escape(os.path.commonprefix(list(paths))) + "*"  # noqa: RUF071
+        pattern = (
+            f"as in {pattern!r}" if sorted(glob.glob(pattern)) == sorted(paths) else "in quotes"
+        )
+        parts = f" If they are parts of one table, name their folder or a pattern, {pattern}."
         raise InputError(
             f"The rows of {listing(paths)} need a column to match them by, as in "
             f"{option('id', 'id')}. They are never paired by their order unless you pass "
-            f"{option('pair_by_order', True)}."
+            f"{option('pair_by_order', True)}.{parts * alike}"
         )
-    files = [
-        open_file(path, spec.names(), spec.sheet, spec.encoding, spec.header) for path in paths
-    ]
-    if spec.sheet is not None and all(file.sheet is None for file in files):
-        raise InputError(f"sheet is for Excel workbooks, not {listing(paths)}. Leave it out.")
     # A join refuses an id that repeats, which under bins could not be made a cluster.
     if len(files) == 1 and (key is None or spec.bins is None):
         return files[0]
@@ -70,67 +108,5 @@ def _open_files(paths: Sequence[str], spec: Spec) -> Source:
     if few or spec.missing == "drop":
         labels = [STRATUM, *as_list(spec.truth), *as_list(spec.correct)]
         partial = [f for f in files if any(isinstance(n, str) and f.has(n) for n in labels)]
-    return Joined(files, paths, key, spec.missing == "drop", partial[len(partial) == len(files) :])
-
-
-def _request(key: Key, name: Any) -> Request:
-    return (name.column, "ids") if isinstance(name, Part) else (name, key.role)
-
-
-def requests(wanted: Mapping[Key, Any]) -> list[Request]:
-    """What to fetch from the source, each once."""
-    return list(dict.fromkeys(_request(k, name) for k, name in wanted.items() if is_name(name)))
-
-
-def read_columns(
-    source: Source | None, wanted: Mapping[Key, Any], declared: Sequence[Label] = ()
-) -> Chunk:
-    """Each column as `Labels` or a `Column` of numbers. Gaps are still there, and text is text."""
-    asked, fetched = requests(wanted), {}
-    if source is not None and asked:
-        fetched = dict(zip(asked, zip(*source.fetch(asked), strict=True), strict=True))
-    textual = source is not None and source.textual
-    chunk, given = Chunk({}, {}), {}
-    # Parsed cells take much memory, so they are kept only for text that gives many parts.
-    uses = Counter(name.column for name in wanted.values() if isinstance(name, Part))
-    parsed = lru_cache(1)(lambda request: parsed_cells(fetched[request][0]))
-    for key, name in wanted.items():
-        value, origin = fetched[_request(key, name)] if is_name(name) else (name, Origin(str(key)))
-        given[origin.name] = value
-        path = name.path if isinstance(name, Part) else ()
-        if key.argument == "probabilities" and key.label is None:
-            columns = spread(value, path, origin)
-            for step, label in zip(columns, _classes(list(columns), declared, origin), strict=True):
-                part = str(Part(name.column, (*path, step))) if isinstance(name, Part) else None
-                chunk.columns[key._replace(label=label)] = columns[step]
-                chunk.origins[key._replace(label=label)] = origin._replace(part=part)
-            continue
-        if path:
-            cells = parsed(_request(key, name)) if textual and uses[name.column] > 4 else value
-            value = picked(cells, path, origin, name.among)
-            title = origin.name.replace(repr(name.column), repr(str(name)), 1)
-            origin = origin._replace(name=title)
-        if key.role == "numbers":
-            chunk.columns[key] = as_numbers(value, origin, ordinal=key.argument == "scores")
-        elif key.argument == "dates":
-            chunk.columns[key] = as_days(value, origin)
-        elif path and textual:
-            chunk.columns[key] = cleaned_labels(value, origin, key.role)
-        else:
-            chunk.columns[key] = as_labels(value, origin, MOST_LABELS.get(key.role))
-        chunk.origins[key] = origin
-    check_lengths({chunk.origins[k].name: len(column[0]) for k, column in chunk.columns.items()})
-    check_indexes(given)
-    return chunk
-
-
-def _classes(steps: Sequence[Any], declared: Sequence[Label], origin: Origin) -> Sequence[Any]:
-    """An object's fields name their classes. A list's positions are those declared, if any are."""
-    if not declared or 0 not in steps:
-        return steps
-    if len(declared) != len(steps):
-        raise InputError(
-            f"{origin.name} has {len(steps):,} probabilities in each row, but {option('labels')} "
-            f"lists {len(declared):,} classes, {listing(declared)}. List each one, in order."
-        )
-    return declared
+    keys = None if key is None else [_ids(file, key) for file in files]
+    return Joined(files, paths, keys, spec.missing == "drop", partial[len(partial) == len(files) :])

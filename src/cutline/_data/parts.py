@@ -6,24 +6,33 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._columns.arrays import Column, Origin, is_missing
 from cutline._columns.numbers import as_numbers
 from cutline._columns.sources import Source
-from cutline._columns.text import folded, is_missing_word
+from cutline._columns.text import folded, is_missing_word, read_label
 from cutline._errors import InputError, listing, quoted, suggestion
 from cutline._kernels.counting import by_column
 from cutline._kernels.tensors import to_host
 from cutline._types import Array
 
-_STEP = re.compile(r"""\.([^.\[]+)|\[(-?\d{1,9})\]|\[['"]([^'"]*)['"]\]""")
+_STEP = re.compile(r"""\.([^.\[{]+)|\[(-?\d{1,9})\]|\[['"]([^'"]*)['"]\]|\{([^{}]+)\}""")
 _WRAPPED = re.compile(r"(?:np\.)?(?:array|tensor|DenseVector)\((\[.*\])[^\]]*\)", re.DOTALL)
 _SCALAR = re.compile(r"np\.(?:float\d+|u?int\d+|str_)\(([^()]*)\)")
 _SPARK_VECTOR = {"type", "size", "indices", "values"}
-Path = tuple[str | int, ...]
+
+
+class Has(NamedTuple):
+    """A step to 1 if a set of labels holds this one, and otherwise to 0."""
+
+    label: str
+
+
+Step = str | int | Has
+Path = tuple[Step, ...]
 
 
 @dataclass(frozen=True)
@@ -36,11 +45,26 @@ class Part:
     """How many parts the list or object that holds it must have, if that is known."""
 
     def __str__(self) -> str:
-        steps = (
-            f"[{step!r}]" if isinstance(step, int) or re.search(r"[.\[]", step) else f".{step}"
-            for step in self.path
-        )
-        return f"{self.column}{''.join(steps)}"
+        return f"{self.column}{''.join(map(_written, self.path))}"
+
+    @property
+    def whole(self) -> str:
+        """The name of what holds it."""
+        return str(Part(self.column, self.path[:-1]))
+
+
+def _written(step: Step) -> str:
+    if isinstance(step, Has):
+        return f"{{{step.label}}}"
+    return f"[{step!r}]" if isinstance(step, int) or re.search(r"[.\[{]", step) else f".{step}"
+
+
+def members(cell: Any) -> list[str]:
+    """The labels of a set: a list, or text with a mark or else spaces between them."""
+    if isinstance(cell, list):
+        return [str(read_label(str(item))) for item in cell]
+    parts = re.split("[,;|]" if re.search("[,;|]", str(cell)) else " ", str(cell))
+    return [str(read_label(part.strip())) for part in parts if part.strip()]
 
 
 def is_name(value: Any) -> bool:
@@ -51,10 +75,10 @@ def is_name(value: Any) -> bool:
 def located(source: Source, name: Any) -> Any:
     """The source's own name for a column or, where no column has that name, a `Part` of one."""
     if isinstance(name, str) and not source.has(name):
-        for end in reversed([mark.start() for mark in re.finditer(r"[.\[]", name)]):
+        for end in reversed([mark.start() for mark in re.finditer(r"[.\[{]", name)]):
             if end and source.has(name[:end]) and not _STEP.sub("", name[end:]):
                 steps = _STEP.findall(name[end:])
-                path = tuple(int(index) if index else a or b for a, index, b in steps)
+                path = tuple(Has(x) if x else int(k) if k else a or b for a, k, b, x in steps)
                 return Part(source.find(name[:end]), path)
     return source.find(name)
 
@@ -103,18 +127,31 @@ def parsed_cells(column: Any) -> list[Any]:
     return list(map(parsed, _cells(column)))
 
 
-def _as_object(cell: Any) -> Any:
-    """Arrow gives a map as pairs, and Hugging Face gives a list of labels with their scores."""
+def as_object(cell: Any) -> Any:
+    """Arrow gives a map as pairs, and many tools give a list of labels with their numbers."""
     if isinstance(cell, list) and cell:
         if all(isinstance(item, tuple) and len(item) == 2 for item in cell):
             return dict(cell)
-        if all(isinstance(item, dict) and item.keys() == {"label", "score"} for item in cell):
-            return {item["label"]: item["score"] for item in cell}
+        if all(
+            isinstance(item, dict) and len(item) == 2 and item.keys() == cell[0].keys()
+            for item in cell
+        ):
+            label, number = sorted(
+                cell[0],
+                key=lambda x: (
+                    not any(isinstance(item[x], str) for item in cell),
+                    any(isinstance(item[x], float) for item in cell),
+                ),
+            )
+            if all(isinstance(item[number], int | float) for item in cell):
+                return {item[label]: item[number] for item in cell}
     return cell
 
 
-def _step(holder: Any, step: str | int) -> Any:
+def _step(holder: Any, step: Step) -> Any:
     """A field, in another letter case if need be, or an element. None if there is none."""
+    if isinstance(step, Has):
+        return int(step.label in members(holder))
     if isinstance(holder, Mapping):
         if (cell := holder.get(step, holder.get(str(step)))) is not None:
             return cell
@@ -131,7 +168,7 @@ def _followed(column: Any, path: Path, origin: Origin) -> Iterator[Any]:
         for step in path:
             if cell is None:
                 break
-            holder = cell if isinstance(step, int) else _as_object(cell)
+            holder = cell if isinstance(step, int | Has) else as_object(cell)
             if (cell := _step(holder, step)) is None:
                 lacking = lacking or (step, holder)
             elif not isinstance(cell, str | float | int):
@@ -156,6 +193,11 @@ def picked(column: Any, path: Path, origin: Origin, among: int | None = None) ->
         if bad.any():
             fix = "Give every row one for each class."
             raise origin.error(bad, f"does not have {among:,} probabilities", fix)
+    if path and isinstance(path[-1], Has):
+        column, path = list(_followed(column, path[:-1], origin)), path[-1:]
+        # A list says that it is empty, but text has no way to.
+        if not any(isinstance(cell, list) for cell in column):
+            column = [[] if cell is None else cell for cell in column]
     return np.fromiter(_followed(column, path, origin), object)
 
 
@@ -166,7 +208,7 @@ def spread(column: Any, path: Path, origin: Origin) -> dict[int | str, Column]:
         return {k: as_numbers(values, origin) for k, values in enumerate(by_column(matrix))}
     keys: Sequence[Any] = ()
     rows: list[Array | None] = []
-    for row, cell in enumerate(map(_as_object, _followed(column, path, origin))):
+    for row, cell in enumerate(map(as_object, _followed(column, path, origin))):
         if cell is None:
             rows.append(None)
             continue

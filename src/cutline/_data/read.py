@@ -44,6 +44,8 @@ def read(data: Any, spec: Spec) -> Rows:
     conflicts.check_conflicts(spec, facts)
     # An engine's frame goes through this too, to be refused the arguments that are for files.
     source = open_source(None if source else data, spec) or source
+    if source is None and spec.gives("where"):
+        raise InputError(f"{option('where')} names a column, but there is no data.")
     implied = sample_columns(source, spec)
     spec = replace(spec, **implied)
     conflicts.check_conflicts(spec, facts)

@@ -24,11 +24,12 @@ from cutline._data.columns import (
     as_list,
     assignments,
 )
+from cutline._data.fetching import read_columns
 from cutline._data.naming.wanted import Wanted
-from cutline._data.opening import read_columns
 from cutline._data.parts import is_name
 from cutline._data.slicing import Slicing
 from cutline._data.spec import Spec
+from cutline._data.where import Where
 from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._types import Array, Label
 
@@ -47,6 +48,8 @@ class Reading:
     two_classes: bool
     partly_labelled: bool = False
     abstaining: bool = False
+    where: Where | None = None
+    """For Dask and Spark. Any other source has left the other rows out already."""
     models: tuple[Any, ...] = ()
     """In long format, the models' names where the rows come in parts."""
 
@@ -63,6 +66,9 @@ class Reading:
             two_classes=scored or spec.positive is not None or TRUTH not in wanted.columns,
             abstaining=spec.gives("abstain"),
             partly_labelled=spec.partly_labelled,
+            where=Where(spec.where, source)
+            if source and source.distributed and spec.gives("where")
+            else None,
         )
 
     def __post_init__(self) -> None:
@@ -79,15 +85,34 @@ class Reading:
     def long(self) -> bool:
         return MODEL in self.wanted or RUN in self.wanted
 
-    def read(self, source: Source | None) -> Chunk:
+    def read(self, source: Source | None, strict: bool = False) -> Chunk:
+        """With `strict`, these are all the rows, so that `recode` must match some."""
         textual = source is not None and source.textual
-        columns, origins = self.crossed(read_columns(source, self.wanted, self.declared), textual)
+        raw = read_columns(source, self.wanted, self.declared)
+        if strict and self.renames and not any(map(self._is_renamed, raw.columns.items())):
+            raise InputError(
+                f"{option('recode')} matches no value of the columns in use. Correct it or leave "
+                f"it out. For a score, name its column, as in {option('recode', ['risk:-99='])}."
+            )
+        columns, origins = self.crossed(raw, textual)
         chunk = Chunk(self.meant(columns, textual), origins)
         return _widened(chunk, self.models, self.missing) if self.long else chunk
 
+    def _is_renamed(self, keyed: tuple[Key, Any]) -> bool:
+        key, column = keyed
+        if key.argument == "probabilities":
+            return _meaning(key.label) in self.renames.get(key._replace(label=None), ())
+        if key not in self.renames or isinstance(column, Labels):
+            return key in self.renames and not self.renames[key].keys().isdisjoint(
+                map(_meaning, column.values)
+            )
+        return bool(np.isin(column.floats(), [x for x in self.renames[key] if x is not None]).any())
+
     def crossed(self, chunk: Chunk, textual: bool) -> Chunk:
-        """With one column in the place of each slicing's terms."""
+        """With one column in the place of each slicing's terms, and with scores recoded."""
         columns, origins = dict(chunk.columns), dict(chunk.origins)
+        for key in (key for key in self.renames if key.argument == "scores"):
+            columns[key] = recoded(columns[key], self.renames[key])
         for key, slicing in self.slicings.items():
             if not slicing.plain:
                 terms = [columns.pop(term) for term in slicing.keys(key)]
@@ -168,7 +193,9 @@ def _widened(chunk: Chunk, names: Sequence[Any], missing: str) -> Chunk:
                 of_model = key._replace(name=name, run=model.run)
                 title = f"{origin.name} for {quoted(of_model.model)}"
                 wide.columns[of_model] = taken(column, rows)
-                wide.origins[of_model] = _origin(title, origin, rows, ids)
+                wide.origins[of_model] = _origin(title, origin, rows, ids)._replace(
+                    absent=int(np.sum(rows < 0))
+                )
         else:
             if (differs := _differs(column, first[ids.codes])).any():
                 case = quoted(ids.values[ids.codes[differs.argmax()]])
@@ -241,8 +268,16 @@ def _renamed(label: Any, renames: Renames) -> Any:
     return renames.get(_meaning(label), label)
 
 
-def recoded(column: Labels, renames: Renames) -> Labels:
-    return tidy(column.codes, [_renamed(value, renames) for value in column.values])
+def recoded(column: Any, renames: Renames) -> Any:
+    if isinstance(column, Labels):
+        return tidy(column.codes, [_renamed(value, renames) for value in column.values])
+    values = column.floats()
+    for old, new in renames.items():
+        if isinstance(old, str) or isinstance(new, str):
+            raise InputError(f"{option('recode')} turns a score into a number or a missing value.")
+        rows = np.isnan(column.floats()) if old is None else column.floats() == old
+        values = np.where(rows, np.nan if new is None else new, values)
+    return Column(values)
 
 
 def _renames_by_column(recode: Any, wanted: Mapping[Key, Any]) -> dict[Key, Renames]:
@@ -255,7 +290,7 @@ def _renames_by_column(recode: Any, wanted: Mapping[Key, Any]) -> dict[Key, Rena
         in_crossing = isinstance(key.label, tuple)
         if key.argument == "probabilities":
             names[key._replace(label=None)] = {folded(key.name)}
-        elif key.role != "numbers" and not in_crossing:
+        elif (key.role != "numbers" or key.argument == "scores") and not in_crossing:
             name = str(value) if is_name(value) else key.name or key.argument
             names[key] = {folded(name), folded(key.name or name)}
     columns = sorted(set().union(*names.values()), key=len, reverse=True)
@@ -263,8 +298,8 @@ def _renames_by_column(recode: Any, wanted: Mapping[Key, Any]) -> dict[Key, Rena
     for column, old, new in _entries(recode, columns):
         if column is not None and folded(column) not in columns:
             raise InputError(
-                f"{option('recode')} names {quoted(column)}, which is not a column of labels that "
-                f"is in use. {suggestion(column, columns)}"
+                f"{option('recode')} names {quoted(column)}, which is no column of labels or "
+                f"scores in use. {suggestion(column, columns)}"
             )
         if rules[column and folded(column)].setdefault(_meaning(old), new) != new:
             raise InputError(f"{option('recode')} renames {quoted(old)} twice. Give it one name.")

@@ -11,6 +11,9 @@ from cutline._columns.labels import Labels
 from cutline._data.slicing import Slices
 from cutline._types import Array, Label
 
+UNKNOWN = 2
+"""In the truth of one of several labels, beside 0 and 1."""
+
 
 class Output(NamedTuple):
     """One model's output. With two classes, `scores` is its score or else `predicted` is 0 or 1.

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from decimal import ROUND_FLOOR, Context, Decimal
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,22 +29,24 @@ PERIODS = ("day", "week", "month", "quarter", "year")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _FIRST = date(1970, 1, 1)
 _SPELLINGS = [
-    re.compile(form + r"(?:$|[ T,])", re.IGNORECASE)
+    re.compile(form + r"(?:$|[ T,:])", re.IGNORECASE)
     for form in (
         r"(?P<y>\d{4})[-/.](?P<m>\d\d?)(?:[-/.](?P<d>\d\d?))?",
-        r"(?P<y>19\d\d|20\d\d)(?P<m>\d\d)(?P<d>\d\d)(?:\.0)?",
+        r"(?P<y>19\d\d|20\d\d)(?:(?P<m>\d\d)(?P<d>\d\d)?)?(?:\.0)?",
+        r"(?P<unix>[1-9]\d{8,9})(?:\d{3}|\d{6}|\d{9})?(?:\.\d+)?",
         r"(?P<d>\d\d?)\.(?P<m>\d\d?)\.(?P<y>\d{4}|\d\d)",
-        r"(?P<d>\d\d?)[- /](?P<m>[a-z]{3,9})\.?[- /,]+(?P<y>\d{4}|\d\d)",
+        r"(?P<d>\d\d?)[- /]?(?P<m>[a-z]{3,9})\.?[- /,]*(?P<y>\d{4}|\d\d)",
         r"(?P<m>[a-z]{3,9})\.? (?P<d>\d\d?),? (?P<y>\d{4})",
         r"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/](?P<y>\d{4}|\d\d)",
     )
 ]
-_PERIOD_NAMES: dict[str, Any] = {
-    r"(\d{4})-(\d\d)-(\d\d)": lambda *day: date(*day).toordinal(),
-    r"(\d{4})-W(\d\d)": lambda year, week: date.fromisocalendar(year, week, 1).toordinal() // 7,
-    r"(\d{4})-(0[1-9]|1[0-2])": lambda year, month: 12 * year + month,
-    r"(\d{4})-?Q([1-4])": lambda year, quarter: 4 * year + quarter,
-}
+_PERIOD_NAMES = (
+    ("day", r"(?P<y>\d{4})[-/](?P<m>\d\d?)[-/](?P<d>\d\d?)"),
+    ("week", r"(?P<y>\d{4})-W(?P<w>\d\d?)"),
+    ("month", r"(?P<y>(19|20)\d\d)[-/](?P<m>\d\d?)"),
+    ("month", r"(?P<m>[a-z]{3,9})[- ](?P<y>\d{4})"),
+    ("quarter", r"(?P<y>\d{4})[- ]?Q(?P<q>[1-4])"),
+)
 
 
 class Term(NamedTuple):
@@ -125,14 +128,22 @@ class Slicing(NamedTuple):
         lists = [[value] if self.plain else json.loads(value) for value in values]
         names = [self._name(parts) for parts in lists]
         order = sorted(range(len(lists)), key=lambda k: list(map(Term.place, self.terms, lists[k])))
+        known = [k for k in order if lists[k][0] is not None]
+        times = [lists[k][0] for k in known] if self.terms[0].period else []
+        # Values that are all named as periods of one kind are periods.
+        named = list(takewhile(bool, (named_period(names[k]) for k in known))) if self.plain else []
+        if len({*named}) == len(known) and len({each and each[0] for each in named}) == 1:
+            numbers = {k: each[1] for k, each in zip(known, named, strict=True) if each}
+            order, times = (
+                sorted(order, key=lambda k: numbers.get(k, np.inf)),
+                sorted(numbers.values()),
+            )
         places = {name: k for k, name in enumerate(dict.fromkeys(names[k] for k in order))}
         codes = np.array([places[name] for name in names], np.int32)
         if len(self.terms) > 1:
             return Slices(codes, tuple(places))
-        (term,) = self.terms
-        known = [lists[k][0] for k in order if lists[k][0] is not None]
-        times = tuple(known) if term.period else _named_periods(known)
-        return Slices(codes, tuple(places), bool(term.order or times) or not self.plain, times)
+        ordered = bool(self.terms[0].order or times) or not self.plain
+        return Slices(codes, tuple(places), ordered, tuple(times))
 
     def _name(self, parts: Sequence[Any]) -> Label:
         names = list(map(Term.name, self.terms, parts))
@@ -141,15 +152,36 @@ class Slicing(NamedTuple):
         return " & ".join(f'"{name}"' if " & " in str(name) else str(name) for name in names)
 
 
-def _named_periods(values: Sequence[Any]) -> tuple[int, ...]:
-    """The numbers of values that are all named as one kind of period is, such as 2026-03."""
-    texts = [re.sub(r"[ T]00:00(:00)?(\.0+)?$", "", str(value)) for value in values]
-    for form, number in _PERIOD_NAMES.items():
-        if all(matches := [re.fullmatch(form, text) for text in texts]):
+def named_period(value: Any) -> tuple[str, int] | None:
+    """The kind and the number of a value that is named as a period is, such as 2026-03."""
+    text = re.sub(r"[ T]00:00(:00)?(\.0+)?$", "", str(value))
+    for period, form in _PERIOD_NAMES:
+        if match := re.fullmatch(form, text, re.IGNORECASE):
+            fields = match.groupdict()
             with suppress(ValueError):
-                times = tuple(number(*map(int, match.groups())) for match in filter(None, matches))
-                return times if list(times) == sorted(set(times)) else ()
-    return ()
+                if period == "week":
+                    return period, (
+                        date.fromisocalendar(int(match["y"]), int(match["w"]), 1) - _FIRST
+                    ).days // 7 + 1
+                fields |= {"m": str(3 * int(match["q"]))} if period == "quarter" else {}
+                return period, int(periods(np.array([int(_day(fields, True))]), period)[0])
+    return None
+
+
+def from_period(by: str, name: Any) -> str:
+    """The condition that keeps that period of a column of periods, and the later ones."""
+    column, _, how = by.rpartition(":")
+    if not column or how.strip().lower() not in PERIODS:
+        return f"{by}>={name}"
+    period, number = named_period(name) or ("year", int(name) - 1970)
+    months = number * {"month": 1, "quarter": 3, "year": 12}.get(period, 0)
+    day = {"day": number, "week": 7 * number - 3}.get(period)
+    first = (
+        np.datetime64(months, "M").astype("datetime64[D]")
+        if day is None
+        else np.datetime64(day, "D")
+    )
+    return f"{column}>={first}"
 
 
 class Slices(NamedTuple):
@@ -247,6 +279,18 @@ def as_days(data: Any, origin: Origin) -> Column:
 def _day_first(
     fields: Sequence[dict[str, str] | None], cells: Sequence[Any], origin: Origin
 ) -> bool:
+    short = [
+        (int(f.get("a") or f["d"]), int(f.get("b") or f["m"]), int(f["y"]), k)
+        for k, f in enumerate(fields)
+        if f and len(f.get("y", "")) == 2 and (f.get("b") or f["m"]).isdigit()
+    ]
+    starts, months, ends = ({each[k] for each in short} for k in range(3))
+    # Rows span fewer years than days.
+    if short and len(starts) < len(ends) and max(months) <= 12 and 0 < min(ends) <= max(ends) <= 31:
+        raise InputError(
+            f"{origin.name} holds dates such as {quoted(cells[short[0][3]])}, in which the year "
+            "may come first or last. Write them as 2026-03-31."
+        )
     unsure = [(int(f["a"]), int(f["b"]), k) for k, f in enumerate(fields) if f and "a" in f]
     first = any(a > 12 for a, _, _ in unsure)
     second = any(b > 12 for _, b, _ in unsure)
@@ -261,7 +305,9 @@ def _day_first(
 def _day(fields: dict[str, str] | None, day_first: bool) -> float:
     if fields is None:
         return np.nan
-    day, month = fields.get("d") or "1", fields.get("m", "")
+    if "unix" in fields:
+        return int(fields["unix"]) // 86_400
+    day, month = fields.get("d") or "1", fields.get("m") or "1"
     if "a" in fields:
         day, month = (fields["a"], fields["b"]) if day_first else (fields["b"], fields["a"])
     year = int(fields["y"])

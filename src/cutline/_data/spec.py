@@ -131,6 +131,11 @@ class Spec:
     by: Any = flag(
         "Columns to slice by; also 'sex*race', 'age:q4', 'age:18,65' or 'day:month'.", many=True
     )
+    where: str | Sequence[str] | None = flag(
+        "Keep only the rows that meet this, such as 'split=test' or 'day>=2026-09-01'.",
+        "CONDITION",
+        many=True,
+    )
     missing: Literal["error", "drop", "wrong"] = flag(
         "Refuse incomplete rows, drop them for all models, or count no answer as wrong.",
         default="error",

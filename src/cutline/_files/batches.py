@@ -2,13 +2,14 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Container, Generator, Iterable, Sequence
+from collections.abc import Callable, Container, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cutline._columns.arrays import Column, Origin
 from cutline._columns.labels import Labels, as_labels, in_order
@@ -17,7 +18,7 @@ from cutline._columns.numbers import as_numbers, common_dtype, gaps
 from cutline._columns.sources import TOP_ROWS, Source, Wanted
 from cutline._columns.text import MOST_LABELS, Role, is_missing_word
 from cutline._errors import InputError, option, quoted
-from cutline._files.arrow import as_text, from_numpy, is_number, to_numpy
+from cutline._files.arrow import as_text, from_numpy, from_texts, is_number, to_numpy
 from cutline._files.cells import Numbers, parse_numbers, readable, text_labels
 from cutline._files.decoding import Saved
 from cutline._progress import tracked_shares
@@ -65,6 +66,14 @@ class Batch(Source):
         return [columns[request] for request in wanted], [self.origins[name] for name, _ in wanted]
 
 
+class Conditions(Protocol):
+    wanted: Wanted
+
+    def __call__(self, source: Source) -> Array: ...
+
+    def notes(self, title: str) -> list[str]: ...
+
+
 class File(Source):
     """A table in a file. A format has only to give its `names` and its `cells`."""
 
@@ -76,7 +85,9 @@ class File(Source):
     separator: str | None = None
     """For delimited text. Any other format stores numbers as numbers."""
     binary = False
-    """Whether only a program writes the format, so that no stray header is among its rows."""
+    """Whether no stray header can be among its rows, as when only a program writes the format."""
+    where: Conditions | None = None
+    """Which rows to keep, if not all."""
 
     def cells(self, names: Sequence[str], verbatim: bool) -> Generator[Cells, None, None]:
         """At least one part. They are `verbatim` if they are to be written out again."""
@@ -89,14 +100,32 @@ class File(Source):
     def batches(self, wanted: Wanted, copied: Sequence[str] = ()) -> Generator[Batch, None, None]:
         """`copied` are columns to be handed on as they are."""
         numbers = Numbers(typed=self.separator is None, semicolons=self.separator == ";")
-        names = list(dict.fromkeys([*(name for name, _ in wanted), *copied]))
+        tested = self.where.wanted if self.where else ()
+        names = list(dict.fromkeys([*(name for name, _ in (*wanted, *tested)), *copied]))
         with closing(self.cells(names, verbatim=bool(copied))) as parts:
-            for cells in parts:
+            for cells in parts if self.where is None else self._kept(parts, self.where, numbers):
                 batch = Batch(wanted, [], {}, cells.done, [cells.columns[name] for name in copied])
                 self._fill(batch, cells, numbers)
                 yield batch
 
+    def _kept(self, parts: Iterable[Cells], where: Conditions, numbers: Numbers) -> Iterator[Cells]:
+        for cells in parts:
+            self._fill(
+                batch := Batch(where.wanted, [], {}, cells.done, []),
+                cells._replace(total=None),
+                numbers,
+            )
+            kept = where(batch)
+            columns = {name: x.filter(from_numpy(kept)) for name, x in cells.columns.items()}
+            place = Origin("", cells.place).among(kept).place
+            yield Cells(columns, place, cells.done, cells.total if kept[-1:].any() else None)
+        self.notes = list(dict.fromkeys([*self.notes, *where.notes(self.title)]))
+
     def _fill(self, batch: Batch, cells: Cells, numbers: Numbers) -> None:
+        for name, role in batch.wanted:
+            if role == "numbers" and _are_levels(cells.columns[name]):
+                ranks = pc.index_in(as_text(cells.columns[name]), from_texts(self.categories(name)))
+                cells = cells._replace(columns=cells.columns | {name: ranks})
         texts = {
             name: as_text(cells.columns[name])
             for name, role in batch.wanted
@@ -210,6 +239,11 @@ class File(Source):
             return Origin(self.title_of(name), place)
 
         return columns, [origin(name) for name, _ in wanted]
+
+
+def _are_levels(column: pa.Array) -> bool:
+    kind = column.type
+    return pa.types.is_dictionary(kind) and kind.ordered and not is_number(kind.value_type)
 
 
 def _holds_numbers(column: pa.Array) -> bool:

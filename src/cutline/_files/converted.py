@@ -130,7 +130,14 @@ def _records(table: dict[str, Any], title: str, asked: Sequence[str]) -> list[An
                 dict(zip(map(as_cell, lists["columns"]), row, strict=True)) for row in lists["data"]
             ]
     if not lists:
-        return [table]
+        nested = any(isinstance(value, dict) for value in table.values())
+        if (
+            nested
+            or len(table) < 2
+            or {*map(folded, table)} & {*map(folded, asked)} - {"key", "value"}
+        ):
+            return [table]
+        return [{"key": key, "value": value} for key, value in table.items()]
     # A shorter list may be a note, such as the names of the classes, unless it is asked for.
     rows, wanted = max(map(len, lists.values())), set(map(folded, asked))
     columns = {key: lists[key] for key in lists if len(lists[key]) == rows or folded(key) in wanted}

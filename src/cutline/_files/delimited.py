@@ -1,6 +1,5 @@
 """CSV and its kin: each block of lines becomes columns of text, or an error that names the line."""
 
-import csv
 import io
 import re
 from collections.abc import Generator, Iterator, Sequence
@@ -16,7 +15,7 @@ from cutline._errors import InputError, quoted
 from cutline._files.arrow import TEXT, from_numpy, from_texts, matches, to_numpy
 from cutline._files.batches import Cells, numbered
 from cutline._files.decoding import BLOCK, Block, Saved, count_lines
-from cutline._files.header import SEPARATORS, Headed, parsed
+from cutline._files.header import SEPARATORS, Headed, csv, parsed
 from cutline._kernels.threads import each, workers
 from cutline._types import Array
 

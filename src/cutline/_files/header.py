@@ -1,11 +1,11 @@
 """Finding the header row and the separator."""
 
-import csv
 import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from importlib.util import find_spec, module_from_spec
 from itertools import accumulate, islice, pairwise
 from typing import Any, NamedTuple
 
@@ -18,6 +18,14 @@ SEPARATORS = ",;\t| "
 TOP_LINES = 200
 """The lines that are looked at. The header is in the first half of them."""
 _FRACTION = re.compile(r"[-+]?\d+[.,]\d+(e[-+]?\d+| ?%)?", re.IGNORECASE)
+
+# A module of its own, since the limit on a cell's length would otherwise be the whole process's.
+_CSV = find_spec("_csv")
+assert _CSV is not None
+assert _CSV.loader is not None
+csv = module_from_spec(_CSV)
+_CSV.loader.exec_module(csv)
+csv.field_size_limit(MAX_LINE)
 
 
 class Header(NamedTuple):
@@ -40,7 +48,7 @@ class Headed(File):
     def __init__(self, title: str, top: str, asked: Sequence[str] | None, separators: str):
         self.title = title
         self.header = _find_header(top, title, asked, separators)
-        self.names = self.header.names
+        self.names, self.binary = self.header.names, asked is None
         if self.header.doubtful:
             self.notes = [
                 f"The first row of {title} was taken as its header. If it is data, pass "
@@ -55,7 +63,6 @@ class Headed(File):
 
 def parsed(lines: Sequence[str], separator: str) -> Iterator[tuple[list[str], int]]:
     """Each record's cells, and how many lines have been used by its end."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     try:
         for cells in reader:

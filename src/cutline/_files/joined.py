@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -35,12 +35,13 @@ class Joined(Source):
         self,
         files: Sequence[File],
         paths: Sequence[str],
-        key: str | None,
+        keys: Sequence[tuple[str, Callable[[Array, Origin], Array]]] | None,
         drop: bool,
         partial: Collection[File] = (),
     ):
-        """The `partial` files hold labels for only some of the ids."""
-        self._files, self._key, self._drop, self._partial = files, key, drop, partial
+        """`keys` has each file's column of ids, and how to get them from its cells. The `partial`
+        files hold labels for only some of the ids."""
+        self._files, self._keys, self._drop, self._partial = files, keys, drop, partial
         self.title = f"The join of {listing(paths)}" if len(files) > 1 else files[0].title
         self._prefixes = dict(zip(files, qualifiers(paths), strict=True))
         holders = Counter(name for file in files for name in set(map(folded, file.names)))
@@ -58,11 +59,11 @@ class Joined(Source):
         self.names = list(self._copies)
 
     def _is_key(self, name: str) -> bool:
-        return self._key is not None and folded(name) == folded(self._key)
+        return self._keys is not None and folded(name) == folded(self._keys[0][0])
 
     def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
         fetched, keys = {}, []
-        for file in self._files:
+        for number, file in enumerate(self._files):
             requests = [
                 (file.find(spelling), role)
                 for name, role in wanted
@@ -70,16 +71,16 @@ class Joined(Source):
                 if holder is file
             ]
             key: tuple[Any, Role]
-            if self._key is not None:
-                key = file.find(self._key), "ids"
+            if self._keys is not None:
+                key = self._keys[number][0], "ids"
             else:
                 # Any column will do to count the rows.
                 key = requests[0] if requests else (file.names[0], "ids")
             first, *others = zip(*file.fetch([key, *requests]), strict=True)
-            keys.append(first)
+            keys.append((self._keys[number][1](*first), first[1]) if self._keys else first)
             fetched[file] = dict(zip(requests, others, strict=True))
         self.notes = [note for file in self._files for note in file.notes]
-        order = self._in_order(keys) if self._key is None else self._matched(keys)
+        order = self._in_order(keys) if self._keys is None else self._matched(keys)
         rows = dict(zip(self._files, order, strict=True))
         columns, origins = [], []
         for name, role in wanted:

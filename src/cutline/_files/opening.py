@@ -7,7 +7,7 @@ import sys
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -20,11 +20,13 @@ from cutline._files.delimited import Delimited
 from cutline._files.header import Headed
 from cutline._files.output import is_open_as
 from cutline._files.parquet import Arrays, Parquet
+from cutline._files.pieces import Pieces, is_parquet, pieces_of
 from cutline._files.workbook import open_workbook
 
 _TABLE_LOGS = {"Delta": "_delta_log/", "Hudi": ".hoodie/", "Iceberg": "metadata/*.metadata.json*"}
 _CONVERT = "Save it as CSV or Parquet, as in pandas.read_{}(path).to_csv('predictions.csv')."
 _UNPACK = "Unpack it, and name the file inside."
+_PIPE = "Pipe a query in: {} -csv -header FILE 'select * from TABLE' | cutline evaluate -"
 # By how they start, once any compression that is read has been taken off.
 _UNREAD = {
     rb"(?i)(\s*%.*\n)*\s*@relation\s": (
@@ -40,6 +42,8 @@ _UNREAD = {
         "a pickle, which could run code",
         "Save it as CSV or Parquet.",
     ),
+    rb"SQLite format 3\0": ("an SQLite database", _PIPE.format("sqlite3")),
+    rb"(?s:.{8})DUCK": ("a DuckDB database", _PIPE.format("duckdb")),
     rb"\x89HDF": ("an HDF5 file", _CONVERT.format("hdf")),
     rb"\xd0\xcf\x11\xe0": ("an .xls workbook, or one with a password", "Save it as plain .xlsx."),
     rb"\x04\x22\x4d\x18": ("compressed with LZ4", _UNPACK),
@@ -50,25 +54,33 @@ _UNREAD = {
 
 
 def open_file(
-    path: str, asked: Sequence[str], sheet: str | None, encoding: str | None, header: bool = True
+    path: str,
+    asked: Sequence[str],
+    sheet: str | None,
+    encoding: str | None,
+    header: bool = True,
+    strict: bool = True,
 ) -> File:
-    """`-` is standard input. `asked` are the column names that mark the header row."""
+    """`-` is standard input. `asked` are the column names that mark the header row. Unless it is
+    `strict`, a workbook need not have that sheet."""
     title = "standard input" if path == "-" else quoted(path)
     check_encoding(encoding)
-    file = _opened(path, title, asked if header else None, sheet, encoding)
-    if not header and not isinstance(file, Headed):
-        raise InputError(f"{title} names its own columns. Leave out {option('header', False)}.")
-    return file
+
+    def read(path: str, title: str) -> File:
+        file = _by_content(path, title, asked if header else None, sheet, encoding, strict)
+        if not header and not isinstance(file, Headed):
+            raise InputError(f"{title} names its own columns. Leave out {option('header', False)}.")
+        return file
+
+    return _opened(path, title, read)
 
 
-def _opened(
-    path: str, title: str, asked: Sequence[str] | None, sheet: str | None, encoding: str | None
-) -> File:
+def _opened(path: str, title: str, read: Callable[[str, str], File]) -> File:
     try:
-        if path != "-" and os.path.isdir(path):
-            return _folder(path, title)
+        if path != "-" and (os.path.isdir(path) or _is_pattern(path)):
+            return _in_pieces(path, title, read)
         if path != "-" and os.path.isfile(path):
-            return _by_content(path, title, asked, sheet, encoding)
+            return read(path, title)
         with ExitStack() as cleanup:
             # A pipe can be read only once, and a reader needs to look at the top first.
             copy = os.path.join(cleanup.enter_context(tempfile.TemporaryDirectory()), "input")
@@ -77,16 +89,26 @@ def _opened(
                 while data := pipe.read(BLOCK):
                     check_memory(2 * (out.tell() + len(data)), title, "Save it to a file first.")
                     out.write(data)
-            file = _by_content(copy, title, asked, sheet, encoding)
+            file = read(copy, title)
             weakref.finalize(file, cleanup.pop_all().close)
             return file
     except OSError as error:
         raise InputError(f"Cannot read {title}: {error.strerror}.") from error
 
 
-def _folder(path: str, title: str) -> File:
-    here = Path(path).resolve()
-    for folder in (here, *here.parents, *filter(Path.is_dir, here.rglob("*"))):
+def _is_pattern(path: str) -> bool:
+    return glob.escape(path) != path and not os.path.exists(path)
+
+
+def _in_pieces(path: str, title: str, read: Callable[[str, str], File]) -> File:
+    if not (paths := pieces_of(path)):
+        raise InputError(f"There is no file in {title}, or like it. Name a file.")
+    root = path if os.path.isdir(path) else os.path.dirname(re.split(r"[*?\[]", path)[0]) or "."
+    here = Path(root).resolve()
+    inside = (
+        filter(Path.is_dir, here.rglob("*")) if root == path else (Path(x).parent for x in paths)
+    )
+    for folder in dict.fromkeys([here, *here.parents, *inside]):
         for kind, log in _TABLE_LOGS.items():
             if glob.glob(log, root_dir=folder):
                 raise InputError(
@@ -94,30 +116,19 @@ def _folder(path: str, title: str) -> File:
                     f"the table itself, as in spark.read.format({kind.lower()!r}).load(path); or "
                     "save its rows as Parquet."
                 )
-    paths = parquet_files(path)
-    if not paths:
-        raise InputError(f"{title} is a folder with no Parquet files. Name a file.")
-    return Parquet(title, paths, path)
-
-
-def parquet_files(folder: str) -> list[str]:
-    """The files that are read when a folder is named."""
-    paths = []
-    for path in Path(folder).rglob("*"):
-        # Spark and Dask leave markers and checksums beside the data, under names like these.
-        hidden = any(part.startswith((".", "_")) for part in path.relative_to(folder).parts)
-        if hidden or not path.is_file():
-            continue
-        if path.suffix in (".parquet", ".pq") or _magic(str(path)) == b"PAR1":
-            paths.append(str(path))
-    return sorted(paths)
+    if all(map(is_parquet, paths)):
+        return Parquet(title, paths, root)
+    # A worker that had no rows leaves an empty part.
+    return Pieces(
+        title, [read(x, quoted(x)) for x in list(filter(os.path.getsize, paths)) or paths]
+    )
 
 
 def is_input(path: Path, source: str) -> bool:
     """Whether opening the source reads this very file, by whatever name."""
     if source == "-":
         return is_open_as(path, 0)
-    files = parquet_files(source) if os.path.isdir(source) else [source]
+    files = pieces_of(source) if os.path.isdir(source) or _is_pattern(source) else [source]
     return any(os.path.exists(file) and path.samefile(file) for file in files)
 
 
@@ -127,7 +138,12 @@ def _magic(path: str) -> bytes:
 
 
 def _by_content(
-    path: str, title: str, asked: Sequence[str] | None, sheet: str | None, encoding: str | None
+    path: str,
+    title: str,
+    asked: Sequence[str] | None,
+    sheet: str | None,
+    encoding: str | None,
+    strict: bool,
 ) -> File:
     magic = _magic(path)
     if magic == b"PAR1":
@@ -139,13 +155,13 @@ def _by_content(
             with zipfile.ZipFile(path) as archive:
                 sizes = {member.filename: member.file_size for member in members(archive)}
             if "[Content_Types].xml" in sizes or "mimetype" in sizes:
-                return open_workbook(path, title, sheet, asked)
+                return open_workbook(path, title, sheet, asked, strict)
             if sizes and all(name.endswith(".npy") for name in sizes):
                 return Arrays(title, path, sizes)
         start = unpacked(raw, title).read(1 << 16)
     for pattern, (kind, fix) in _UNREAD.items():
         if re.match(pattern, start):
-            raise InputError(f"{title} is {kind}. {fix}")
+            raise InputError(f"{title} is {kind}. {fix.replace('FILE', title)}")
     saved = Saved(path, title, encoding)
     text = saved.top().lstrip()
     # Broken JSON is known only by its name.

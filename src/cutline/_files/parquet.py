@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -17,7 +18,7 @@ from cutline._columns.arrays import check_lengths
 from cutline._columns.limits import check_memory
 from cutline._columns.text import folded
 from cutline._errors import InputError, quoted
-from cutline._files.arrow import from_numpy, from_texts
+from cutline._files.arrow import as_text, from_numpy, from_texts
 from cutline._files.batches import Cells, File, numbered
 from cutline._files.decoding import shrank, unpacking
 from cutline._kernels.threads import workers
@@ -120,6 +121,17 @@ class Parquet(File):
                     columns[name] = from_numpy(np.arange(numbers.start, numbers.stop, numbers.step))
                 yield columns, range(start + 1, start + len(batch) + 1)
                 start += len(batch)
+
+    def categories(self, name: Any) -> Sequence[Any]:
+        with self._opened(self._paths[0]) as file:
+            kinds = [field.type for field in file.schema_arrow if field.name == name]
+            if not (kinds and pa.types.is_dictionary(kinds[0]) and kinds[0].ordered):
+                return ()
+        levels = (cells.columns[name] for cells in self.cells([name], verbatim=False))
+        texts = (
+            as_text(x.dictionary).to_pylist() for x in levels if pa.types.is_dictionary(x.type)
+        )
+        return list(dict.fromkeys(chain.from_iterable(texts)))
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
         """A column is text if the files of a folder differ in its type."""

@@ -17,6 +17,12 @@ from cutline._files.batches import Cells, numbered
 from cutline._files.converted import as_cell
 from cutline._files.header import TOP_LINES, Headed
 
+# A formula that a program wrote, and that no spreadsheet has worked out since.
+_UNCOMPUTED = re.compile(
+    rb'<c( r="\w+")(?![^>]* t="str")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
+)
+_NO_VALUE = "(a formula with no stored value)"
+
 
 class Sheet(Headed):
     def __init__(self, title: str, name: str, rows: list[list[Any]], asked: Sequence[str] | None):
@@ -36,6 +42,12 @@ class Sheet(Headed):
         numbers = [k + 1 for k in below if not padded or "".join(self._rows[k]).strip(" \t")]
         rows = [self._rows[number - 1] for number in numbers]
         positions = {name: self.position(name) for name in names}
+        for name, k in positions.items():
+            if lacking := [n for n, row in zip(numbers, rows, strict=True) if row[k] == _NO_VALUE]:
+                raise InputError(
+                    f"{self.title_of(name)} holds a formula with no stored value at row "
+                    f"{lacking[0]}. Open the workbook in a spreadsheet, and save it."
+                )
         columns = {
             name: from_texts([row[k] or None for row in rows]) for name, k in positions.items()
         }
@@ -43,7 +55,9 @@ class Sheet(Headed):
         yield Cells(columns, numbered("row", numbers), 1.0, total)
 
 
-def open_workbook(path: str, title: str, sheet: str | None, asked: Sequence[str] | None) -> Sheet:
+def open_workbook(
+    path: str, title: str, sheet: str | None, asked: Sequence[str] | None, strict: bool
+) -> Sheet:
     """The named sheet, or the only one that holds the columns asked for."""
     import python_calamine
 
@@ -53,13 +67,11 @@ def open_workbook(path: str, title: str, sheet: str | None, asked: Sequence[str]
         names = [
             name for name in book.sheet_names if sheet is None or folded(name) == folded(str(sheet))
         ]
-        if not names:
+        if not (names := names or ([] if strict else book.sheet_names)):
             raise InputError(
                 f"{title} has no sheet {quoted(sheet)}. {suggestion(sheet, book.sheet_names)}"
             )
-        sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names
-        }
+        sheets = {name: _filled(book.get_sheet_by_name(name)) for name in names}
     except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(
             f"{title} is not an Excel workbook, or is truncated ({error}). Save it again."
@@ -86,6 +98,16 @@ def open_workbook(path: str, title: str, sheet: str | None, asked: Sequence[str]
     return Sheet(title, name, sheets[name], asked)
 
 
+def _filled(sheet: Any) -> list[list[Any]]:
+    """Its rows, with each merged cell's value in all the rows that it spans."""
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        for row in rows[first + 1 : last + 1] if column < len(rows[0] if rows else ()) else ():
+            # A title that spans rows has nothing beside it.
+            row[column] = rows[first][column] if any(cell != "" for cell in row) else ""
+    return rows
+
+
 def _errors_as_gaps(path: str) -> io.BytesIO:
     """A copy in which each cell such as #N/A is a no-break space: missing, but not padding.
 
@@ -95,13 +117,16 @@ def _errors_as_gaps(path: str) -> io.BytesIO:
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy := io.BytesIO(), "w") as out:
         for name in archive.namelist():
             data = archive.read(name)
-            out.writestr(name, error.sub(rb' t="str"\1&#160;', data) if "sheets/" in name else data)
+            if "sheets/" in name:
+                data = error.sub(rb' t="str"\1&#160;', data)
+                data = _UNCOMPUTED.sub(rb'<c\1 t="str"><v>%s</v></c>' % _NO_VALUE.encode(), data)
+            out.writestr(name, data)
     copy.seek(0)
     return copy
 
 
 def _survey(path: str, title: str) -> bool:
-    """Refuse a workbook that is too large, and say whether any cell holds an error.
+    """Refuse a workbook that is too large, and say whether any cell holds an error or no value.
 
     A sheet is loaded as a full grid, so that one cell far away costs as much as all between.
     """
@@ -115,7 +140,7 @@ def _survey(path: str, title: str) -> bool:
             with archive.open(member) as xml:
                 while more := xml.read(1 << 22):
                     data = data[-200:] + more
-                    errors = errors or b' t="e"' in data
+                    errors = errors or b' t="e"' in data or bool(_UNCOMPUTED.search(data))
                     found = re.findall(rb' r="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>', data)
                     rows = max(rows, max((int(row) for _, row in found), default=0))
                     for letters in {letters for letters, _ in found}:

@@ -17,6 +17,7 @@ from cutline._inference.methods.hypotheses import Combined, Percentiles
 from cutline._inference.methods.influences import (
     Pooled,
     of_costs,
+    of_ordinal,
     of_scores,
     of_table,
     strata_effect,
@@ -31,7 +32,7 @@ from cutline._inference.samples.unseen import UNSEEN_ROWS
 from cutline._kernels.counting import count_pairs
 from cutline._metrics import formulas
 from cutline._metrics.levels import POSITIVE, Cell, Counts
-from cutline._metrics.metric import CountMetric, Metric, RiskMetric, ScoreMetric
+from cutline._metrics.metric import CountMetric, Metric, OrdinalKappa, RiskMetric, ScoreMetric
 from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneTable
 from cutline._types import Array
@@ -336,6 +337,8 @@ class _Gathering:
         return self._pooled(metric, self._counted.names[0]).influence[:]
 
     def _pooled(self, metric: CountMetric, name: str) -> Linearised:
+        if isinstance(metric, OrdinalKappa):
+            return of_ordinal(self._sample.of_model(name), metric, self._actions[name])
         pooled = Pooled(
             self._sample.of_model(name), metric, self._cells[name], self._view_tables[name]
         )

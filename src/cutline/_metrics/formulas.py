@@ -11,6 +11,7 @@ from cutline._metrics.metric import (
     CountMetric,
     Direction,
     Metric,
+    OrdinalKappa,
     Pool,
     Rate,
     ThresholdMetric,
@@ -141,6 +142,13 @@ def mcc(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
 @define(bounds=(-1.0, 1.0), whole=Pool(_agreement, lambda beyond, t, p, chance: beyond / chance))
 def kappa(tp: Array, fp: Array, fn: Array, tn: Array) -> Any:
     return 2 * (tp * tn - fp * fn) / ((tp + fp) * (fp + tn) + (tp + fn) * (fn + tn))
+
+
+# With two classes, every error has the same distance.
+for _name, _power in {"kappa_linear": 1, "kappa_quadratic": 2}.items():
+    METRICS[_name] = OrdinalKappa(
+        _name, kappa.formula, "maximize", kappa.bounds, whole=kappa.whole, power=_power
+    )
 
 
 @define(bounds=(-1.0, 1.0))

@@ -176,6 +176,22 @@ class CountMetric(ThresholdMetric):
 
 
 @dataclass(frozen=True, repr=False, eq=False, kw_only=True)
+class OrdinalKappa(CountMetric):
+    """Cohen's weighted kappa, where an error weighs its distance in the classes' order."""
+
+    power: int
+
+    def distances(self, classes: int) -> Array:
+        return np.asarray(np.abs(np.subtract.outer(*[np.arange(classes * 1.0)] * 2)) ** self.power)
+
+    def of_matrix(self, matrix: Array) -> Any:
+        """The last two axes are the truth and the prediction."""
+        distances, rows = self.distances(matrix.shape[-1]), matrix.sum(axis=(-2, -1))
+        by_chance = np.sum(matrix.sum(axis=-1) @ distances * matrix.sum(axis=-2), axis=-1) / rows
+        return 1 - np.sum(matrix * distances, axis=(-2, -1)) / by_chance
+
+
+@dataclass(frozen=True, repr=False, eq=False, kw_only=True)
 class ScoreMetric(Metric):
     """A formula of `Levels`."""
 

@@ -13,7 +13,7 @@ from cutline._columns.numbers import as_number
 from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._metrics import areas, formulas, points, risks
 from cutline._metrics.formulas import ALIASES, METRICS
-from cutline._metrics.metric import CountMetric, Direction, Metric, RowMetric
+from cutline._metrics.metric import CountMetric, Direction, Metric, OrdinalKappa, RowMetric
 
 __all__ = ["METRICS", "built_in", "metric", "resolve"]
 
@@ -29,6 +29,7 @@ _OTHER_NAMES = {
     "fpr": ("falsepositiverate", "fallout"),
     "fnr": ("falsenegativerate", "missrate"),
     "flagged": ("selectionrate", "positiverate", "detectionprevalence"),
+    "kappa_quadratic": ("qwk", "quadratickappa", "weightedkappa"),
     "lr_pos": ("lr", "plr", "lrpositive", "positivelikelihoodratio"),
     "lr_neg": ("nlr", "lrnegative", "negativelikelihoodratio"),
     "odds_ratio": ("dor", "or", "diagnosticoddsratio"),
@@ -137,6 +138,11 @@ def _at_limit(measured: Metric, held: str, number: str) -> Metric:
 
 
 def _averaged(metric: Metric, average: str) -> Metric:
+    if isinstance(metric, OrdinalKappa) or (metric is formulas.kappa and average == "weighted"):
+        raise InputError(
+            f"{metric.name}_{average} would be an average over the classes, and is neither of "
+            "Cohen's weighted kappas. For those, use 'kappa_linear' or 'kappa_quadratic'."
+        )
     known = average in _AVERAGES and (average != "ovo" or metric is areas.roc_auc)
     if (isinstance(metric, RowMetric) and average != "macro") or not known:
         raise InputError(f"{metric.name} has no {average} average. Use {metric.name!r} itself.")

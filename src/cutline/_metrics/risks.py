@@ -64,9 +64,18 @@ def fit(
     return np.where(moving.any(axis=-1, keepdims=True), np.nan, found + step)
 
 
-def _residuals(log_odds: Array) -> Array:
+def _finite(levels: Levels) -> Array:
+    """A regression on the log odds leaves out the risks of 0 and 1, where those are infinite."""
+    return np.asarray((levels.scores > 0) & (levels.scores < 1))
+
+
+def _rows(levels: Levels) -> Array:
+    return np.asarray((levels.pos + levels.neg) * _finite(levels))
+
+
+def _residuals(levels: Levels, log_odds: Array) -> Array:
     """Of a positive and of a negative."""
-    return np.column_stack([expit(-log_odds), -expit(log_odds)])
+    return np.column_stack([expit(-log_odds) * _finite(levels), -expit(log_odds) * _finite(levels)])
 
 
 def _ratio_gradient(levels: Levels, value: float, _: Array) -> Any:
@@ -91,13 +100,13 @@ def oe_ratio(levels: Levels) -> Any:
 def _intercept_gradient(levels: Levels, value: float, _: Array) -> Any:
     log_odds = logit(levels.scores) + value
     ones = np.ones((1, len(log_odds)))
-    return _residuals(log_odds) / information(levels.pos + levels.neg, log_odds, ones)
+    return _residuals(levels, log_odds) / information(_rows(levels), log_odds, ones)
 
 
 def _intercept_se(levels: Levels) -> float:
     log_odds = logit(levels.scores) + calibration_intercept(levels)
     ones = np.ones((1, len(log_odds)))
-    return float(information(levels.pos + levels.neg, log_odds, ones)[0, 0] ** -0.5)
+    return float(information(_rows(levels), log_odds, ones)[0, 0] ** -0.5)
 
 
 @register(
@@ -105,15 +114,15 @@ def _intercept_se(levels: Levels) -> float:
 )
 def calibration_intercept(levels: Levels) -> Any:
     """What the log odds lack, with their slope held at 1."""
-    both = ((levels.positives > 0) & (levels.negatives > 0))[..., None]
-    ones = np.ones((1, len(levels.scores)))
-    found = fit(levels.pos * both, levels.neg * both, ones, logit(levels.scores))
+    pos, neg = levels.pos * _finite(levels), levels.neg * _finite(levels)
+    both = pos.any(axis=-1, keepdims=True) & neg.any(axis=-1, keepdims=True)
+    found = fit(pos * both, neg * both, np.ones((1, len(levels.scores))), logit(levels.scores))
     return np.where(both, found, np.nan)[..., 0]
 
 
 def _line(levels: Levels, slope: float = 0.0) -> tuple[Array, Array]:
     """The columns of a regression on the log odds, and their coefficients. `slope` is a guess."""
-    x, pos, neg = logit(levels.scores), levels.pos, levels.neg
+    x, pos, neg = logit(levels.scores), levels.pos * _finite(levels), levels.neg * _finite(levels)
     highest, lowest = (
         [
             np.max(np.where(side > 0, sign * x, -np.inf), axis=-1, initial=-np.inf)
@@ -130,19 +139,14 @@ def _line(levels: Levels, slope: float = 0.0) -> tuple[Array, Array]:
 def _slope_gradient(levels: Levels, value: float, _: Array) -> Any:
     columns, coefficients = _line(levels, value)
     log_odds = coefficients @ columns
-    (total, first), (_, second) = information(levels.pos + levels.neg, log_odds, columns)
+    (total, first), (_, second) = information(_rows(levels), log_odds, columns)
     leverage = (columns[1] - first / total) / (second - first**2 / total)
-    slopes = _residuals(log_odds) * leverage[:, None]
-    # A risk of 0 or 1 has its log odds only by convention. Where it was right, that must not count.
-    certain = (levels.scores <= 0) | (levels.scores >= 1)
-    return np.where(certain[:, None] & (np.column_stack([levels.pos, levels.neg]) == 0), 0, slopes)
+    return _residuals(levels, log_odds) * leverage[:, None]
 
 
 def _slope_se(levels: Levels) -> float:
     columns, coefficients = _line(levels)
-    (total, first), (_, second) = information(
-        levels.pos + levels.neg, coefficients @ columns, columns
-    )
+    (total, first), (_, second) = information(_rows(levels), coefficients @ columns, columns)
     return float((second - first**2 / total) ** -0.5)
 
 

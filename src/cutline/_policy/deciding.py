@@ -9,10 +9,12 @@ import numpy as np
 from cutline._columns.labels import Labels
 from cutline._columns.sources import Source, in_memory
 from cutline._data.checking.classes import Classes
+from cutline._data.checking.misread import check_score_codes
 from cutline._data.checking.output import new_output, yes_and_no
 from cutline._data.columns import MODEL, Chunk, Key, for_label
+from cutline._data.fetching import read_columns
 from cutline._data.naming.models import holds_lists, model_columns, without_more_classes
-from cutline._data.opening import open_source, read_columns
+from cutline._data.opening import open_source
 from cutline._data.parts import located
 from cutline._data.reading import recoded
 from cutline._data.rows import Output
@@ -115,8 +117,10 @@ def answers(decision: Saved, chunk: Chunk, missing: str | None) -> Answers:
         fix = f"The decision is for {quoted(decision.model)}. Keep only its rows."
         raise origins[MODEL].error(models.where(others), f"names {listing(others, 3)}", fix)
     for key, column in columns.items():
-        if isinstance(column, Labels):
+        if decision.recode and (isinstance(column, Labels) or decision.probability_of is None):
             columns[key] = recoded(column, dict(decision.recode))
+        if key.argument == "scores":
+            check_score_codes(Chunk(columns, origins), key, dict(decision.recode), None)
     classes = Classes(decision.labels, decision.positive)
     if decision.task == "multilabel":
         classes = yes_and_no(list(columns.values()), decision.positive, decision.negative)

@@ -123,6 +123,9 @@ class NotProbabilities(NamedTuple):
 class CertainAndWrong(NamedTuple):
     """A risk of 0 for a positive, or of 1 for a negative."""
 
+    rows: int
+    """All those with a risk of 0 or 1."""
+
 
 class IdleCosts(NamedTuple):
     """Costs were given that decide nothing."""

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cutline._data.rows import Output
+from cutline._data.rows import UNKNOWN, Output
 from cutline._errors import InputError
 from cutline._metrics import formulas
 from cutline._metrics.levels import Cell
-from cutline._metrics.metric import CountMetric, Metric, Pool
+from cutline._metrics.metric import CountMetric, Metric, OrdinalKappa, Pool
 from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneTable, Task, View
 from cutline._types import Array, Label
@@ -39,16 +39,27 @@ class Multilabel(Task):
 
     @cached_property
     def _sides(self) -> Array:
-        return np.asarray(self.truth == 0).view(np.uint8)
+        return np.asarray(self.truth != 1).view(np.uint8)
+
+    @cached_property
+    def _partly(self) -> bool:
+        return bool(self.truth.max(initial=0) == UNKNOWN)
 
     def view(self, model: Output, number: int) -> View:
         scores = model.predicted if model.scores is None else model.scores
         assert scores is not None
-        return View(self._sides[number], scores[number])
+        if not self._partly:
+            return View(self._sides[number], scores[number])
+        known, own = self.truth[number] != UNKNOWN, scores[number]
+        # The others take a score that is there anyway, so that no level is left empty.
+        return View(self._sides[number], np.where(known, own, own[known.argmax()]), known)
 
     def cells(self, actions: Array, flagging: Flagging = Flagging.POSITIVE) -> Array:
         cells, views = self._sides + 2 * (actions == 0).view(np.uint8), len(self.labels)
         named = cells != Cell.TN
+        if self._partly:
+            named |= (unknown := self.truth == UNKNOWN)
+            cells[unknown] = Cell.TN
         # Most labels of most rows are true negatives, which need no place.
         found = np.full((max(named.sum(axis=0).max(), 1), cells.shape[1]), 4 * views, np.int32)
         taken = np.zeros(cells.shape[1], np.intp)
@@ -58,7 +69,7 @@ class Multilabel(Task):
         return found
 
     def correct(self, predicted: Array) -> Array:
-        return np.asarray((predicted == self.truth).all(axis=0))
+        return np.asarray(((predicted == self.truth) | (self.truth == UNKNOWN)).all(axis=0))
 
     def pool(self, metric: CountMetric) -> Pool:
         return metric.pool()
@@ -70,6 +81,8 @@ class Multilabel(Task):
         return super().macro(metrics) - {formulas.hamming_loss.name}
 
     def adapted(self, metric: Metric) -> Metric:
+        if isinstance(metric, OrdinalKappa):
+            raise InputError(f"{metric.name} is for ordered classes. Use kappa.")
         if metric.average == "ovo":
             raise InputError(f"{metric.name} is for classes that exclude each other. Use roc_auc.")
         if metric.formula is formulas.subset_accuracy.formula and metric.average is None:

@@ -19,6 +19,8 @@ class View(NamedTuple):
     side: Array
     """For each entry, as a byte: 0 for a positive and 1 for a negative."""
     scores: Array
+    known: Array | None = None
+    """Which entries have a truth in this view, if not all do."""
 
 
 class OneTable(NamedTuple):
@@ -84,7 +86,8 @@ class Task(ABC):
         """Where entries fall, as 4 × view + `Cell`, with a column for each entry.
 
         An entry is a true negative in the views that its column does not name, so that many
-        classes cost no more than a few. 4 × the number of views fills an unused place.
+        classes cost no more than a few. 4 × the number of views fills an unused place. With
+        several views, one that is named as `Cell.TN` has no truth there, and does not count.
         """
 
     def sides(self, actions: Array, flagging: Flagging) -> tuple[Array, Array]:

@@ -208,6 +208,8 @@ def cases(result: Evaluation) -> Cases | None:
     positives, negatives = tp + fn, fp + tn
     model = result.models[result.leader]
     rates = dict((not model.review and model.threshold and model.threshold.expected) or ())
+    if result.recent is not None and not model.review:
+        rates = {name: each.value for name, each in result.recent.metrics.items()}
     recall = rates.get("recall", rates.get("sensitivity", math.nan))
     fpr = 1 - rates.get("specificity", math.nan)
     if expected := not math.isnan(recall + fpr):

@@ -16,10 +16,10 @@ from cutline._records import Frozen
 def in_column(result: Evaluation, by: str) -> Iterator[Finding]:
     across = [each for each in result.across.findings if each.by == by]
     gaps = [] if by in result.times else _gaps(result, by)
-    yield from (*gaps, *across)
+    yield from (*across, *gaps) if len(result.columns[by]) > 3 else (*gaps, *across)
     if not (gaps or by in result.times or any(each.model == result.leader for each in across)):
         yield from _no_gap(result, by)
-    if Note(PooledReference(by), result.leader) in result.caveats:
+    if by not in result.times and Note(PooledReference(by), result.leader) in result.caveats:
         yield Finding(kind="pooled_reference", model=result.leader, metric="roc_auc", by=by)
     yield from shortfalls(result, by)
 

@@ -1,7 +1,8 @@
 """Change over periods: a trend, a step or a dip, each a contrast of the periods' estimates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ from cutline._types import Array, Label
 # A metric's risk of a false alarm is split among the shapes like this.
 _TREND, _STEP, _DIP = 0.5, 0.35, 0.15
 # Neighbouring steps are so alike that even a thousand count as about this many tests.
-_MOST_STEPS, _WIDTHS = 60, 12
+_MOST_STEPS, _WIDTHS, _MOST_CHANGES = 60, 12, 3
 # A shape fits better for each period that it may name, by about this much in z squared.
 _FOR_A_DATE = 1.0
 _OF_ONE_CLASS = "recall", "sensitivity", "fnr", "specificity", "fpr"
@@ -39,11 +40,15 @@ class _Shape(NamedTuple):
 
 
 class Recent(NamedTuple):
-    """The best model in the periods since it last changed."""
+    """The periods since the best model, or the rows, last changed."""
 
+    by: str
+    periods: range
     since: Label
     metrics: Frozen[str, Estimate]
-    """With values that allow for any choice of threshold."""
+    """The best model's, with values that allow for any choice of threshold."""
+    deciding: Mapping[str, float]
+    """Each model's deciding metric."""
 
 
 def _window(each: Series, starts: Array, ends: Array, share: float, most: int) -> _Shape:
@@ -98,10 +103,9 @@ def _estimate(each: Series, shape: _Shape, share: float, level: float, lone: boo
 def changes(measured: Measured, by: str, best: int) -> list[Finding]:
     """The best model's come first, and of a model's those that do harm."""
     column, level, names = measured.data.by[by], measured.plan.level, measured.models.names
-    lone, found, calm = by in lone_clusters(measured.data), [], []
+    times, lone = np.array(column.times, float), by in lone_clusters(measured.data)
+    found, calm = [], []
     for each, share in tested(measured, by, best, shares=True):
-        shapes = _shapes(each, np.array(column.times, float)[each.slices])
-        estimates = [_estimate(each, shape, share, level, lone) for shape in shapes]
         of_rows = each.metric.name == PREVALENCE.name
         about = Finding(
             kind="change",
@@ -109,23 +113,57 @@ def changes(measured: Measured, by: str, best: int) -> list[Finding]:
             metric="prevalence" if of_rows else each.metric.name,
             by=by,
         )
-        if not any((estimate.p_adjusted or 0) < 1 - level for estimate in estimates):
-            if each.model == best and not of_rows:
-                calm.append(replace(about, estimate=estimates[0]))
-            continue
-        shape, estimate = max(zip(shapes, estimates, strict=True), key=lambda x: _fit(each, x[0]))
-        # The change is shown by whichever shape shows it best.
-        estimate = replace(estimate, p_adjusted=min(x.p_adjusted or 0 for x in estimates))
-        ends = np.clip([shape.early @ each.value, shape.late @ each.value], *each.metric.bounds)
-        start, end = (k and column.values[each.slices[k]] for k in (shape.start, shape.end))
-        neutral = of_rows or each.metric.name == "flagged"
-        harm = 0 if neutral else np.sign(np.subtract(*each.metric.merit(ends)))
-        finding = replace(
-            about, value=start, until=end, estimate=estimate, _ends=tuple(ends.tolist())
-        )
-        found.append(((each.model != best and not of_rows, of_rows, each.model, -harm), finding))
+        shown = list(islice(_shown(each, times, share, level, lone), _MOST_CHANGES))
+        for periods, shape, estimate in shown:
+            ends = [weights @ periods.value for weights in (shape.early, shape.late)]
+            before, after = np.clip(ends, *each.metric.bounds).tolist()
+            start, end = (k and column.values[periods.slices[k]] for k in (shape.start, shape.end))
+            neutral = of_rows or each.metric.name == "flagged"
+            harm = not neutral and each.metric.merit(after) < each.metric.merit(before)
+            place = (
+                each.model != best and not of_rows,
+                of_rows,
+                each.model,
+                not harm,
+                end is not None,
+            )
+            found.append(
+                (
+                    place,
+                    replace(
+                        about, value=start, until=end, estimate=estimate, _ends=(before, after)
+                    ),
+                )
+            )
+        if not shown and each.model == best and not of_rows:
+            calm.append(_left_open(about, each, times, level, lone))
     changed = [finding for _, finding in sorted(found, key=lambda keyed: keyed[0])]
     return [*changed, *_causes(measured, by, best, changed, calm)]
+
+
+def _shown(
+    each: Series, times: Array, share: float, level: float, lone: bool
+) -> Iterator[tuple[Series, _Shape, Estimate]]:
+    """The clearest change, and then any that it would hide: beside a dip, or after a step."""
+    while len(each.slices) > 1:
+        shapes = _shapes(each, times[each.slices])
+        estimates = [_estimate(each, shape, share, level, lone) for shape in shapes]
+        if not (p := min(x.p_adjusted or 0 for x in estimates)) < 1 - level:
+            return
+        shape, estimate = max(zip(shapes, estimates, strict=True), key=lambda x: _fit(each, x[0]))
+        yield each, shape, replace(estimate, p_adjusted=p)
+        if shape.start is None:
+            return
+        each = each.take(np.flatnonzero(shape.late if shape.end is None else shape.early))
+
+
+def _left_open(about: Finding, each: Series, times: Array, level: float, lone: bool) -> Finding:
+    """From the first period to the last, and in the last alone, which often has few rows yet."""
+    last = np.array([len(each.slices) - 1])
+    shapes = _shapes(each, times[each.slices])[0], _window(each, last, last + 1, 1, 1)
+    trend, latest = (_estimate(each, shape, 1, level, lone) for shape in shapes)
+    ends = max(-trend.low, trend.high), max(-latest.low, latest.high)
+    return replace(about, value=max(ends), estimate=replace(trend, p_adjusted=None), _ends=ends)
 
 
 def _fit(each: Series, shape: _Shape) -> float:
@@ -141,10 +179,10 @@ def _causes(
 ) -> Iterator[Finding]:
     """What the best model's changes come to, each with what the rows leave open of its ranking."""
     name = measured.models.names[best]
-    moved = {each.metric: each for each in changed if each.model in (name, None)}
+    moved = {each.metric: each for each in reversed(changed) if each.model in (name, None)}
     ranking = next((each for each in calm if each.metric == "roc_auc"), None)
     if not moved:
-        yield from (replace(x, kind="no_change", value=_largest(x)) for x in calm[:1])
+        yield from (replace(x, kind="no_change") for x in calm[:1])
     elif "roc_auc" in moved or not measured.task.two_classes:
         return
     elif rates := [moved[metric] for metric in _OF_ONE_CLASS if metric in moved]:
@@ -154,12 +192,7 @@ def _causes(
     elif "prevalence" in moved:
         held = ranking or next((each for each in calm if each.metric in _OF_ONE_CLASS), None)
         if held is not None:
-            yield replace(held, kind="prevalence_drift", value=_largest(held))
-
-
-def _largest(calm: Finding) -> float:
-    assert calm.estimate is not None
-    return max(-calm.estimate.low, calm.estimate.high)
+            yield replace(held, kind="prevalence_drift")
 
 
 def _periods(measured: Measured, change: Finding) -> tuple[range, range]:
@@ -191,14 +224,23 @@ def _psi(measured: Measured, by: str, run: str, change: Finding) -> float:
 
 
 def recent(measured: Measured, best: int, changed: Sequence[Finding]) -> Recent | None:
-    """After a step or a trend, older rows no longer say what to expect."""
-    own = (None, measured.models.names[best])
-    lasting = [x for x in changed if x.kind == "change" and x.model in own and x.until is None]
-    if not lasting:
+    """After a change, older rows no longer say what to expect."""
+    own = [
+        x for x in changed if x.kind == "change" and x.model in (None, measured.models.names[best])
+    ]
+    if not own:
         return None
     # The clearest is dated best. A change in the model counts before one in the rows.
-    clearest = min(lasting, key=lambda x: (x.model is None, x.estimate and x.estimate.p))
-    by, periods = clearest.by or "", _periods(measured, clearest)[1]
+    clearest = min(own, key=lambda x: (x.model is None, x.estimate and x.estimate.p))
+    by, alike = (
+        clearest.by or "",
+        [x for x in own if (x.by, x.metric) == (clearest.by, clearest.metric)],
+    )
+    start = max(
+        _periods(measured, x)[1].start if x.until is None else _periods(measured, x)[1].stop
+        for x in alike
+    )
+    periods = range(start, len(measured.data.by[by].times))
     samples, codes = zip(*measured.source.sliced(by), strict=True)
     group = part(samples, [np.flatnonzero(np.isin(each, periods)) for each in codes])
     request = replace(measured.request, pairs=NO_PAIRS, alternatives={}, gaps=False)
@@ -214,5 +256,7 @@ def recent(measured: Measured, best: int, changed: Sequence[Finding]) -> Recent 
     table = table._replace(
         value=np.where(table.in_sample, table.value - table.optimism, table.value)
     )
-    found = table.records(measured.binned)[Claim(0, best)]
-    return Recent(measured.data.by[by].values[periods[0]], found)
+    found, name = table.records(measured.binned), measured.plan.rank_by.name
+    models = {model: found[Claim(0, k)] for k, model in enumerate(measured.models.names)}
+    deciding = {model: each[name].value for model, each in models.items() if name in each}
+    return Recent(by, periods, measured.data.by[by].values[start], found[Claim(0, best)], deciding)

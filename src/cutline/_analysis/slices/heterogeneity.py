@@ -8,6 +8,7 @@ import numpy as np
 
 from cutline._analysis.measure import Measured
 from cutline._analysis.records import Finding
+from cutline._analysis.reported import SMALL
 from cutline._analysis.slices.series import Series
 from cutline._inference.estimates import Estimate
 from cutline._metrics.risks import expit, logit
@@ -96,6 +97,7 @@ def heterogeneities(
     for each, share in tests:
         if (p := alike_p(each) / share) < 1 - level:
             mean, new = pooled(each, level)
+            judged = each.value[each.size >= min(SMALL, np.median(each.size))]
             yield Finding(
                 kind="heterogeneity",
                 model=measured.models.names[each.model],
@@ -103,5 +105,5 @@ def heterogeneities(
                 by=by,
                 value=new,
                 estimate=replace(mean, p_adjusted=p),
-                _ends=(float(each.value.min()), float(each.value.max())),
+                _ends=(float(judged.min()), float(judged.max())),
             )

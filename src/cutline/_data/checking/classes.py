@@ -1,5 +1,6 @@
 """Settling what the classes are, and catching labels that are not what they seem."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,9 +13,10 @@ from cutline._columns.labels import Labels, tidy
 from cutline._columns.limits import MAX_CLASSES, check_limit
 from cutline._columns.text import folded, match_label, read_label
 from cutline._data.checking.doubts import odd_labels
+from cutline._data.checking.misread import check_classes
 from cutline._data.columns import TRUTH, Chunk, Key
 from cutline._data.reading import Reading
-from cutline._errors import InputError, listing, option, quoted
+from cutline._errors import Doubt, InputError, listing, option, quoted
 from cutline._types import Array, Label
 
 # PyTorch and Hugging Face give this label to the rows that a loss should ignore.
@@ -114,8 +116,14 @@ def _check_coding(model: str, names: list[Any], classes: Sequence[Label], readin
 
 
 def _say_which(old: Sequence[Any], new: Sequence[Any]) -> str:
-    example = option("recode", dict(zip(old[:4], new, strict=False)))
-    return f"Say which is which. If they are in the same order, that is {example}."
+    """A pairing is offered only where the names show it, since a wrong one gives wrong numbers."""
+    words = {x: set(re.split(r"[\W_]+", folded(str(x)))) for x in old}
+    fits = {x: [label for label in new if folded(str(label)) in words[x]] for x in old[:20]}
+    if all(len(each) == 1 for each in fits.values()):
+        return (
+            f"By their names, they match as in {option('recode', {x: fits[x][0] for x in fits})}."
+        )
+    return f"Say which is which, in the form {option('recode', {old[0]: 'CLASS'})}."
 
 
 def _ignoring(labels: Sequence[Any]) -> str:
@@ -158,7 +166,7 @@ def settle(
     for key in predicted:
         if key in strict:
             encoding.check_comparable(truth, columns[key], origins[key])
-        _check_spelling(truth, columns[key], origins[key])
+        warnings += _misspelled(truth, columns[key], origins[key], key in strict)
         warnings += _coding_notes(declared or truth.values, chunk, key, key in strict)
     said = [label for key in strict for label in columns[key].values]
     labels = declared or encoding.in_order([*truth.values, *columned.values(), *said])
@@ -170,12 +178,14 @@ def settle(
     for key in columns:
         if reading.holds_classes(key) or key.argument == "by":
             warnings += odd_labels(key, chunk)
+    if not declared and len(truth.values) > 2:
+        check_classes(chunk, named)
     two = len(labels) <= 2 or stated is not None or chunk.keys_for("scores")
     if two and not reading.abstaining:
         _check_two(labels, chunk, strict, bool(declared))
         return _with_positive(stated, labels, origin.name)
     if not declared and (fix := _ignoring(truth.values)):
-        warnings.append(f"{origin.name} holds {_IGNORED}, counted as a class. {fix}")
+        warnings.append(Doubt(f"{origin.name} holds {_IGNORED}, counted as a class. {fix}"))
     # A decision reads an array in the order of its labels, so that order must be the array's.
     by_position = {key.label: label for key, label in columned.items() if type(key.label) is int}
     first = [by_position[position] for position in sorted(by_position)]
@@ -220,16 +230,18 @@ def settle_each_label(stated: Any, chunk: Chunk, reading: Reading) -> Classes:
     rows: Counter[Any] = Counter()
     for key in chunk.keys_for("truth", "correct"):
         rows.update(dict(zip(columns[key].values, np.bincount(columns[key].codes), strict=True)))
+    del rows[None]
     for key in strict if len(rows) < 2 else ():
         rows.update(columns[key].values)
     values = encoding.in_order(value for value, _ in rows.most_common(2))
     for key in strict:
+        allowed: list[Any] = [*values, *{None}.intersection(columns[key].values)]
         fix = "With several labels, each column holds only yes or no, such as 1 and 0."
         if key.argument == "predictions":
             fix += " Pass scores as scores."
         elif key.argument == "correct":
             fix = "Write 1 for a right answer and 0 for a wrong one."
-        encoding.check_within(columns[key], values, origins[key], fix)
+        encoding.check_within(columns[key], allowed, origins[key], fix)
     return _with_positive(
         stated, values, "The truth" if chunk.keys_for("truth") else option("correct")
     )
@@ -254,7 +266,7 @@ def _coding_notes(classes: Sequence[Label], chunk: Chunk, key: Key, strict: bool
     counts = np.bincount(predicted.codes[unknown])
     if counts.max() >= max(len(unknown) / 10, 2) and predicted.values[counts.argmax()] is not None:
         # That label is not quoted, since it may be free text.
-        yield (
+        yield Doubt(
             f"{origin.name} never gives {listing(unused, 3)}, and often gives a label that is not "
             f"among the true {listing(classes)}, which counts as "
             f"{'another class' if strict else 'wrong'}. If it is only coded differently, say which "
@@ -262,14 +274,19 @@ def _coding_notes(classes: Sequence[Label], chunk: Chunk, key: Key, strict: bool
         )
 
 
-def _check_spelling(truth: Labels, predicted: Labels, origin: Origin) -> None:
+def _misspelled(truth: Labels, predicted: Labels, origin: Origin, strict: bool) -> Iterator[str]:
     """A predicted `Cat` where the truth has only `cat` would count as an error every time."""
     spelled = {folded(label): label for label in truth.values if isinstance(label, str)}
-    for label in set(predicted.values).difference(truth.values) if spelled else ():
-        if isinstance(label, str) and (meant := spelled.get(folded(label))) is not None:
-            problem = (
-                f"holds {label!a}, which differs from the true {meant!a} only by "
-                "case or Unicode form,"
-            )
-            fix = f"Spell them the same way, or pass {option('recode', {label: meant})}."
-            raise origin.error(predicted.where({label}), problem, fix)
+    said = (x for x in predicted.values if isinstance(x, str) and x not in spelled.values())
+    if not (alike := {x: spelled[folded(x)] for x in said if folded(x) in spelled}):
+        return
+    (label, meant), *_ = alike.items()
+    problem = f"holds {label!a}, which differs from the true {meant!a} only by case or Unicode form"
+    if strict:
+        fix = f"Spell them the same way, or pass {option('recode', alike)}."
+        raise origin.error(predicted.where({label}), f"{problem},", fix)
+    rows = np.count_nonzero(predicted.where(alike))
+    yield Doubt(
+        f"{origin.name} {problem}. Such answers count as wrong in {rows:,} rows. To accept them, "
+        f"pass {option('recode', alike)}."
+    )

@@ -1,49 +1,38 @@
-"""Warnings about columns that may not be what they are taken for.
+"""Warnings about odd cells.
 
 A warning reaches the page, which gets forwarded. So it quotes no cell but a true class or a slice.
 """
 
 import re
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
-from cutline._columns.arrays import Origin
 from cutline._columns.labels import Labels
-from cutline._columns.sources import Source
 from cutline._columns.text import folded, is_missing_word, lookalikes
-from cutline._data.columns import CLUSTERS, ID, TRUTH, Chunk, Key
-from cutline._data.parts import Part, is_name, parsed, picked
-from cutline._data.reading import Reading
+from cutline._data.columns import TRUTH, Chunk, Key
+from cutline._data.rows import UNKNOWN, Rows
 from cutline._data.slicing import MISSING, Slices, date_fields
-from cutline._errors import InputError, listing, option, quoted
+from cutline._errors import listing, option, quoted
 
 _DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?|[A-Za-z]{3})\2(\d{4}|\d\d?)(?![\d.])")
-_PREDICTED = re.compile(r"pred|label|class|hat", re.IGNORECASE)
 _MANY_SLICES = 100
 
 
-def _top_values(source: Source, names: list[Any]) -> dict[Any, Counter[str]]:
-    """Of columns that were not asked for, so that whatever they hold must not stop anything."""
-    with suppress(InputError, TypeError, LookupError):
-        tops = zip(names, source.top(list(map(source.find, names))) if names else (), strict=True)
-        return {n: Counter(str(c) for c in map(parsed, top) if c is not None) for n, top in tops}
-    return {}
+def absent_rows(chunk: Chunk) -> Iterator[str]:
+    for key in chunk.keys_for("predictions"):
+        if absent := chunk.origins[key].absent:
+            yield (
+                f"{quoted(key.model)} is absent for {absent:,} of the ids, which count as wrong "
+                f"answers. If it was not run on them, pass {option('missing', 'drop')}."
+            )
 
 
-def repeated_ids(source: Source | None, chunk: Chunk) -> Iterator[str]:
-    """A column named `id` that was not asked for is judged by its first rows."""
-    if source is None or CLUSTERS in chunk.columns or ID in chunk.columns or not source.has("id"):
-        return
-    if any(len(seen) < seen.total() for seen in _top_values(source, ["id"]).values()):
+def unknown_labels(data: Rows) -> Iterator[str]:
+    if data.truth.ndim > 1 and (unknown := np.count_nonzero(data.truth == UNKNOWN)):
         yield (
-            f"The column {quoted(source.find('id'))} repeats its values, yet every row counts as "
-            "independent. That can make intervals too narrow and p-values too small. Pass that "
-            f"column as {option('clusters')} or, if the rows are seeds or repeats of a model, pass "
-            f"{option('id')} and {option('run_column')}."
+            f"{unknown:,} of the {data.truth.size:,} cells of the truth are empty. Each label is "
+            "measured on the rows where it is known."
         )
 
 
@@ -85,43 +74,3 @@ def many_slices(name: str, slices: Slices) -> Iterator[str]:
         yield f"{advice} {option('by', f'{name}:q4')}, or cut points as in {f'{name}:18,40,65'!r}."
     elif all(map(date_fields, known[:_MANY_SLICES])):
         yield f"{advice} {option('by', f'{name}:month')}, or day, week, quarter or year."
-
-
-def confidences(
-    source: Source | None, chunk: Chunk, reading: Reading, negated: Collection[str]
-) -> Iterator[str]:
-    """PyCaret and Hugging Face save the probability of the predicted class as the score."""
-    if source is None:
-        return
-    doubted: dict[Key, list[str]] = {}
-    for key in chunk.keys_for("scores"):
-        scores = chunk.columns[key].values
-        plain = key.model not in negated and key.predicted not in chunk.columns
-        if plain and scores.min(initial=1) >= 0.5 and scores.max(initial=1) <= 1:
-            doubted.setdefault(reading.asked(key), []).append(key.model)
-    for key, models in doubted.items():
-        column = reading.wanted[key]
-        if is_name(column) and (beside := _predicted_labels(source, column, reading.wanted)):
-            yield (
-                f"No score of {listing(models)} is under 0.5, and {quoted(beside)} looks like "
-                "predicted labels. If the score is the probability of the predicted class, these "
-                f"results are wrong: pass {option('probability_of', {key.name: beside})}."
-            )
-
-
-def _predicted_labels(source: Source, score: Any, wanted: Mapping[Key, Any]) -> str | None:
-    """A column beside the score, or a field beside it, with a likely name and two values."""
-    if isinstance(score, Part):
-        holders = picked(source.top([score.column])[0], score.path[:-1], Origin(str(score)))
-        cell = next(filter(None, holders), None)
-        for field in filter(_PREDICTED.search, map(str, cell if isinstance(cell, dict) else ())):
-            return str(Part(score.column, (*score.path[:-1], field)))
-    others = [v for k, v in wanted.items() if is_name(v) and k.argument != "predictions"]
-    said = [v for k, v in wanted.items() if is_name(v) and k.argument == "predictions"]
-    names = [n for n in source.names if n in said or _PREDICTED.search(str(n))]
-    names = [n for n in names[:100] if n not in others and list(source.names).count(n) == 1]
-    # Among several files, the score's own comes first.
-    file = str(score).rpartition(":")[0]
-    names.sort(key=lambda n: (str(n).rpartition(":")[0] != file, "pred" not in str(n).lower()))
-    tops = _top_values(source, names)
-    return next((str(name) for name in tops if 0 < len(tops[name]) <= 2), None)

@@ -13,8 +13,10 @@ from cutline._columns import numbers
 from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, complete_labels
 from cutline._columns.sources import Source
+from cutline._data.checking.misread import check_score_codes
 from cutline._data.checking.unlabelled import Unlabelled, unlabelled
 from cutline._data.columns import FREQUENCY, MODEL_ARGUMENTS, TRUTH, Chunk, Key
+from cutline._data.parts import is_name
 from cutline._data.reading import Reading
 from cutline._data.rows import Rows
 from cutline._errors import option, quoted
@@ -44,11 +46,15 @@ def _rows_to_drop(
     )
     if label:
         fix = Unlabelled(source, chunk, reading, gaps).advice()
+        if is_name(name := reading.wanted.get(key)) and TRUTH in chunk.columns:
+            # Dropping would also take out the cases that a model did not answer.
+            where = f"If those rows are no cases, pass {option('where', f'{name}!=')}."
+            fix = where if reading.missing == "wrong" else f"{fix} {where}"
     elif key.argument == "correct":
         fix = "Mark the same rows for every model."
     elif key.argument in ("predictions", "probability_of"):
         fix = f"{fix[:-1]}, or {option('missing', 'wrong')} to count them as wrong answers."
-    if reading.missing == "wrong":
+    if reading.missing == "wrong" and not label:
         fix += " Only a predicted label can count as wrong."
     raise chunk.origins[key].error(gaps, "has a missing value", fix)
 
@@ -63,9 +69,17 @@ def keep_usable_rows(chunk: Chunk, reading: Reading, source: Source | None = Non
     unsampled = np.False_ if weightless is None else empty & weightless
     if labels and empty.any():
         Unlabelled(source, chunk, reading, empty).check_random()
-    gaps = {}
+    gaps, truths = {}, chunk.keys_for("truth")
+    # Each of several labels is measured on the rows where it is known.
+    by_label = truths if truths[1:] and reading.missing == "drop" and not labels else []
+    known = [~columns[key].where({None}) for key in by_label]
     for key in columns:
-        excused = empty if key in labels else unsampled
+        excused = empty if key in labels else np.any(known, 0) if key in by_label else unsampled
+        if key.argument == "scores":
+            name = reading.wanted[asked := reading.asked(key)]
+            check_score_codes(
+                chunk, key, reading.renames.get(asked, ()), str(name if is_name(name) else key.name)
+            )
         if (rows := _rows_to_drop(key, chunk, reading, excused, source)) is not None:
             gaps[key] = rows
     incomplete = reduce(np.logical_or, gaps.values(), np.zeros(chunk.rows, bool))
@@ -83,7 +97,7 @@ def keep_usable_rows(chunk: Chunk, reading: Reading, source: Source | None = Non
         columns |= left.columns | {Key("positions"): Column(np.flatnonzero(kept))}
         origins |= left.origins
     checked = chunk.among(~unlabelled(chunk), labels) if labels else chunk
-    for key in filter(reading.holds_classes, columns):
+    for key in (key for key in columns if reading.holds_classes(key) and key not in by_label):
         complete_labels(checked.columns[key], checked.origins[key])
     return tally
 

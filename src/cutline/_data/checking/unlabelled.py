@@ -21,7 +21,7 @@ from cutline._data.columns import (
     Chunk,
     Key,
 )
-from cutline._data.opening import read_columns
+from cutline._data.fetching import read_columns
 from cutline._data.reading import Reading
 from cutline._data.slicing import plainest
 from cutline._errors import InputError, option, quoted

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cutline._columns.labels import declared_labels, plain
+from cutline._columns.arrays import Origin
+from cutline._columns.labels import declared_labels, in_order, plain
 from cutline._columns.limits import MAX_LABELS, check_limit
 from cutline._columns.sources import TOP_ROWS, Source, in_memory
 from cutline._columns.text import folded, read_label
@@ -24,8 +25,8 @@ from cutline._data.columns import (
     for_label,
     matching,
 )
-from cutline._data.opening import read_columns
-from cutline._data.parts import Part, located, parsed
+from cutline._data.fetching import read_columns
+from cutline._data.parts import Has, Part, as_object, located, members, parsed, picked
 from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._kernels.tensors import to_host
@@ -162,12 +163,19 @@ def truth_columns(source: Source | None, spec: Spec) -> ByClass:
     truth = spec.truth
     declared = declared_labels(spec.labels) if as_list(spec.labels) else ()
     if source is not None and _names_columns(source, truth):
-        columns = {name: name for name in truth}
+        # Among several files, a label is not named for the file that holds it.
+        files = {name.rpartition(":")[0] for name in truth}
+        joined = len(files) == 1 and all(source.has(name.rpartition(":")[2]) for name in truth)
+        columns = {name.rpartition(":")[2] if joined else name: name for name in truth}
         if len(columns) < len(truth):
             raise InputError(f"{option('truth')} names a column twice. Give each label once.")
         models = [*as_list(spec.scores), *as_list(spec.predictions), *spec.compared]
         if len(truth) == 1 and not any(_is_prefix(source, model, truth[0]) for model in models):
-            return {None: truth[0]}
+            return truth_columns(source, replace(spec, truth=truth[0]))
+    elif (
+        source is not None and isinstance(truth, str) and (sets := _of_sets(source, spec, declared))
+    ):
+        columns, declared = sets, ()
     elif (table := in_memory(truth)) is not None and len(table.names) > 1:
         columns = {plain(name): column for name, column in table.columns().items()}
     elif (arrays := _columns(truth)) is not None:
@@ -181,6 +189,71 @@ def truth_columns(source: Source | None, spec: Spec) -> ByClass:
         )
     check_limit(len(columns), MAX_LABELS, "There are {} labels", "Evaluate fewer at once.")
     return columns
+
+
+def _parts_of(source: Source, name: str, whole: bool = False) -> tuple[Part, list[Any]]:
+    """A column or a part of one, and what its first cells hold, or all of them."""
+    part = found if isinstance(found := located(source, name), Part) else Part(found)
+    cells = source.fetch([(part.column, "ids")])[0][0] if whole else source.top([part.column])[0]
+    return part, [cell for cell in picked(cells, part.path, Origin(name)) if cell is not None]
+
+
+def _are_indicators(cells: Sequence[Any]) -> bool:
+    """Whether each is a list of 0 and 1, with a place for each label."""
+    lists = all(isinstance(cell, list) and len(cell) == len(cells[0]) > 1 for cell in cells)
+    return bool(cells) and lists and all(item in (0, 1, None) for cell in cells for item in cell)
+
+
+def _of_sets(source: Source, spec: Spec, declared: Sequence[Label]) -> ByClass:
+    """A column for each label, if the truth's cells are lists, or text that joins `declared`."""
+    part, cells = _parts_of(source, spec.truth)
+    if _are_indicators(cells):
+        places = [replace(part, path=(*part.path, k)) for k in range(len(cells[0]))]
+        return _in_order(places, declared or range(len(places)), quoted(spec.truth))
+    names = set(map(str, declared))
+    lists = bool(cells) and all(isinstance(cell, list) for cell in cells)
+    if not (
+        lists
+        or any(str(x) not in names and members(x)[1:] and names >= {*members(x)} for x in cells)
+    ):
+        return {}
+    said = (x for x in as_list(spec.predictions) if isinstance(x, str) and _exists(source, x))
+    cells = [cell for name in (spec.truth, *said) for cell in _parts_of(source, name, True)[1]]
+    if any(
+        isinstance(x, dict | list | float) for cell in cells if isinstance(cell, list) for x in cell
+    ):
+        return {}
+    held = sorted({label for cell in cells for label in members(cell)})
+    if declared and (stray := [label for label in held if label not in names]):
+        raise InputError(
+            f"The sets of labels hold {listing(stray)}. Add those to {option('labels')}."
+        )
+    labels = (
+        declared or in_order(map(read_label, held))
+        if all(map(str.isdigit, held))
+        else declared or held
+    )
+    return {label: replace(part, path=(*part.path, Has(str(label)))) for label in labels}
+
+
+def _in_one_column(source: Source, text: str, labels: Collection[Label], ordered: bool) -> ByClass:
+    """A model whose cells are objects, sets, or lists in the order of the labels."""
+    part, cells = _parts_of(source, text)
+    first, steps = as_object(next(filter(None, cells), None)), list[Any]()
+    if isinstance(first, dict):
+        steps = list(map(str, labels))
+    elif _are_indicators(cells) or (
+        isinstance(first, list) and any(isinstance(x, float) for x in first)
+    ):
+        if not ordered:
+            raise InputError(
+                f"List the labels with {option('labels')}, in the order of {quoted(text)}."
+            )
+        _in_order(first, labels, quoted(text))
+        steps = list(range(len(labels)))
+    elif all(isinstance(cell, list) or {*members(cell)} <= {*map(str, labels)} for cell in cells):
+        steps = [Has(str(label)) for label in labels]
+    return {k: replace(part, path=(*part.path, x)) for k, x in zip(labels, steps, strict=False)}
 
 
 def _names_columns(source: Source, truth: Any) -> bool:
@@ -239,6 +312,21 @@ def models_by_label(
         else:
             named = [(argument, given)]
         for name, value in named:
+            if source is not None and isinstance(value, str) and _exists(source, value):
+                ordered = (
+                    spec.gives("labels")
+                    or not isinstance(spec.truth, str)
+                    or list(labels) == list(range(len(labels)))
+                )
+                if columns := _in_one_column(source, value, labels, ordered):
+                    yield argument.replace("probabilities", "scores"), name or value, columns
+                    continue
+                if len(named) == len(labels):
+                    example = option(argument, ",".join(str(text) for _, text in named))
+                    raise InputError(
+                        "With several labels, a model has a column for each. If these are one "
+                        f"model's, in the order of {option('truth')}, give them as {example}."
+                    )
             for model, columns in model_columns(source, name, value, labels).items():
                 yield argument.replace("probabilities", "scores"), model, columns
 
@@ -265,6 +353,8 @@ def model_columns(
 
 
 def _label_models(source: Source, text: str, labels: Collection[Label]) -> dict[str, ByClass]:
+    if len(listed := text.split(",")) == len(labels) > 1 and all(map(source.has, listed)):
+        return {text: dict(zip(labels, listed, strict=True))}
     templates = [as_template(text)]
     if "*" in text:
         free = [name for name in source.names if name not in labels]
@@ -285,7 +375,7 @@ def _label_models(source: Source, text: str, labels: Collection[Label]) -> dict[
             )
         if template == LABEL:
             raise InputError(f"{quoted(text)} names the truth's own columns. Give a prefix.")
-        models[template.removesuffix(LABEL)] = columns
+        models[template.removesuffix(LABEL).removesuffix(":")] = columns
     return models
 
 

@@ -25,6 +25,7 @@ from cutline._data.columns import (
     assignments,
     matching,
 )
+from cutline._data.fetching import read_columns
 from cutline._data.naming.models import (
     is_fraction,
     model_columns,
@@ -33,7 +34,6 @@ from cutline._data.naming.models import (
     probability_columns,
     truth_columns,
 )
-from cutline._data.opening import read_columns
 from cutline._data.parts import Part, is_name, located, picked
 from cutline._data.slicing import Slicing, Term, date_fields, parsed_term, quantile_edges
 from cutline._data.spec import Spec

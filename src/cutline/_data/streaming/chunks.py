@@ -11,11 +11,13 @@ from typing import Any
 from cutline._columns.arrays import Origin
 from cutline._columns.labels import in_order, plain
 from cutline._columns.limits import MAX_MODELS
+from cutline._columns.numbers import ordered_levels
 from cutline._columns.sources import TOP_ROWS, Source, Wanted
 from cutline._data.columns import ID, MODEL, Chunk
-from cutline._data.opening import read_columns, requests
+from cutline._data.fetching import read_columns, requests
 from cutline._data.parts import is_name
 from cutline._data.reading import Reading
+from cutline._data.where import Filtered
 from cutline._errors import InputError
 from cutline._progress import tracked, tracked_shares
 
@@ -49,6 +51,8 @@ class _Partition(Source):
     table: Any
     number: int
     start: int
+    title = "a partition"
+    names = ()
 
     def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
         def place(at: int) -> str:
@@ -63,7 +67,10 @@ def _run_partition(task: Task, reading: Reading, tables: Iterable[Any], number: 
     total, start = None, 0
     try:
         for table in tables:
-            chunk = reading.read(_Partition(table, number, start))
+            part: Source = _Partition(table, number, start)
+            chunk = reading.read(
+                part if reading.where is None else Filtered(part, reading.where, False)
+            )
             total = add_all([total, *map(task, _cut(chunk))])
             start += len(table)
     except InputError as error:
@@ -136,6 +143,13 @@ class Dask(Source):
     def top(self, names: Sequence[Any]) -> list[Sequence[Any]]:
         rows = self._frame[list(names)].get_partition(0).compute().head(TOP_ROWS)
         return [rows[name].tolist() for name in names]
+
+    def categories(self, name: Any) -> Sequence[Any]:
+        return (
+            ordered_levels(self._frame[name].get_partition(0).compute())
+            if getattr(self._frame.dtypes.get(name), "ordered", False)
+            else ()
+        )
 
     def by_id(self, name: Any) -> "Dask":
         """The same rows, moved so that those of one id are in one partition."""
@@ -212,7 +226,8 @@ class Spark(Source):
 
 
 def _names(reading: Reading) -> list[Any]:
-    return list(dict.fromkeys(name for name, _ in requests(reading.wanted)))
+    tested = reading.where.wanted if reading.where else ()
+    return list(dict.fromkeys(name for name, _ in (*requests(reading.wanted), *tested)))
 
 
 def _literal(name: str) -> str:

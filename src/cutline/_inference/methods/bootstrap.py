@@ -23,7 +23,7 @@ from cutline._inference.samples.sample import Sample
 from cutline._inference.samples.tables import view_counts
 from cutline._kernels.threads import in_turn
 from cutline._metrics.levels import Counts, Levels
-from cutline._metrics.metric import Metric, RowMetric, ScoreMetric, mean_terms
+from cutline._metrics.metric import Metric, OrdinalKappa, RowMetric, ScoreMetric, mean_terms
 from cutline._metrics.outcomes import Flagging, OutcomeLevels
 from cutline._progress import tracked
 from cutline._types import Array
@@ -187,6 +187,9 @@ class _Model:
         actions = policy.act(output)
         for priced in request.cost_metrics:
             self._means[priced] = tally(side, 2, row_costs(sample, actions))
+        if self._task.per_class and any(isinstance(x, OrdinalKappa) for x in request.metrics):
+            size = len(self._task.labels)
+            self._matrix = tally(self._task.truth.astype(np.int32) * size + actions, size**2)
         for flagging in {counted.flagging for counted in request.count_metrics}:
             size = 4 * len(self._task.view_labels) + 1
             self._tables[flagging] = tally(self._task.cells(actions, flagging), size)
@@ -205,6 +208,8 @@ class _Model:
                 metric: metric(weigh(ranked.levels)) - metric(weigh(coarse.rows))
                 for metric in self._ranked.get(average, ())
             }
+            if ranked.known is not None:
+                factors = [1.0 * ranked.known.reshape(cells.shape)]
             yield _View(coarse, [self._bundles.tally(cells, size, x) for x in factors], shifts)
 
     def resampled(self, blocks: Iterable[Array]) -> Resampled:
@@ -227,13 +232,19 @@ class _Model:
         sides = self._rows(drawn)
         rows = sides.sum(axis=1)
         tables = {
-            flagging: weighting.counts(view_counts(tally(drawn), rows[:, None]))
+            flagging: weighting.counts(
+                view_counts(tally(drawn), rows[:, None], self._task.per_class)
+            )
             for flagging, tally in self._tables.items()
         }
         for metric in self._request.count_metrics if tables else ():
             if (one := self._task.one_table(metric)) is not None and one.of_correct:
                 right = self._correct(drawn)[:, 0]
                 pooled = one.metric(right, 0, np.maximum(rows - right, 0), 0)
+            elif isinstance(metric, OrdinalKappa) and self._task.per_class:
+                pooled = metric.of_matrix(
+                    self._matrix(drawn).reshape(len(rows), len(self._task.labels), -1)
+                )
             else:
                 pooled = self._task.pool(metric)(tables[metric.flagging])
             self._keep(metric, pooled, metric(*tables[metric.flagging]))

@@ -18,7 +18,14 @@ from cutline._inference.samples.unseen import OPTIMISM_FACTOR, Steps, typical_mo
 from cutline._kernels.counting import tally
 from cutline._kernels.threads import in_turn
 from cutline._metrics.levels import POSITIVE, Cell, Counts
-from cutline._metrics.metric import CountMetric, RiskMetric, RowMetric, ScoreMetric, mean_terms
+from cutline._metrics.metric import (
+    CountMetric,
+    OrdinalKappa,
+    RiskMetric,
+    RowMetric,
+    ScoreMetric,
+    mean_terms,
+)
 from cutline._metrics.noise import gradient
 from cutline._types import Array
 
@@ -98,6 +105,30 @@ def of_table(
     )
 
 
+def of_ordinal(sample: Sample, metric: OrdinalKappa, predicted: Array) -> Linearised:
+    design, truth, size = sample.design, sample.task.truth, len(sample.task.labels)
+    shares = np.zeros((size, size))
+    np.add.at(shares, (truth, predicted), design.totals / (whole := design.totals.sum()))
+    value, distances = float(metric.of_matrix(shares)), metric.distances(size)
+    by_truth, by_answer = distances @ shares.sum(axis=0), shares.sum(axis=1) @ distances
+    by_chance = shares.sum(axis=1) @ by_truth
+    # By cell, as Fleiss, Cohen and Everitt (1969) have it.
+    slopes = (
+        ((1 - value) * (by_truth[:, None] + by_answer - by_chance) - distances) / by_chance / whole
+    )
+    # An unseen row's answer may be any other that the model gives.
+    weights, unit = (
+        np.outer(shares.sum(axis=1), shares.sum(axis=0)),
+        whole / design.effective.effective_rows[0],
+    )
+    moves = np.maximum([-slopes, slopes], 0) * unit
+    steps = typical_move(*(np.sum(weights * moves**k, axis=(1, 2)) for k in (1, 2)))
+    influence = slopes[truth, predicted] * design.sample_correction
+    return Linearised(
+        value, 0.0, Steps.of(steps, value, metric.bounds), Support.of(design), influence
+    )
+
+
 def strata_effect(design: Design, found: Linearised, step: float, z: float) -> float:
     """The factor on a table's variance. Strata take away some of what was seen, but nothing of what
     unseen rows with this step would add."""
@@ -148,7 +179,8 @@ class Pooled:
 
     def _by_entry(self, by_cell: Array) -> Array:
         """From what each cell of each view adds."""
-        beyond = np.append((by_cell - by_cell[Cell.TN]).T, 0)
+        named = np.where(np.arange(4)[:, None] == Cell.TN, 0, by_cell)
+        beyond = np.append((named - by_cell[Cell.TN]).T, 0)
         return np.asarray(by_cell[Cell.TN].sum() + beyond[self._outcomes].sum(axis=0))
 
     def _deleted(self) -> Array:

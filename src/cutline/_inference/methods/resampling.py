@@ -30,6 +30,11 @@ _OMITTED_LEVELS = 1 << 22
 _CACHED = 1 << 16
 
 
+def _for_each(values: Array, copies: int) -> Array:
+    """A value for each entry of each copy, from those of one copy or of all."""
+    return np.broadcast_to(values, (copies, values.shape[-1])).flatten()
+
+
 class Totals(ABC):
     """What some cells hold in each of a block of samples that are made from one."""
 
@@ -111,10 +116,10 @@ class Bundles:
         """Totals by cell, of the weights times the factor. Each row of `cell` counts once."""
 
         def flat(values: Array | None, entry: Array | None) -> Array | None:
-            scale = factor if factor is None or entry is None else factor[entry]
+            scale = factor if factor is None or entry is None else factor[..., entry]
             if scale is not None:
                 values = scale if values is None else values * scale
-            return None if values is None else np.tile(values, copies)
+            return None if values is None else _for_each(values, copies)
 
         copies = 1 if cell.ndim == 1 else len(cell)
         steady: Array = np.zeros(size)
@@ -203,8 +208,8 @@ class Omissions:
         return np.unique(np.concatenate([coarse_cuts(levels), *even]))
 
     def tally(self, cell: Array, size: int, factor: Array | None = None) -> Totals:
-        weights, copies = combined_weights(self._design.total, factor), len(np.atleast_2d(cell))
-        weights = None if weights is None else np.tile(weights, copies)
+        copies = len(np.atleast_2d(cell))
+        weights = _for_each(self._design.totals * (1 if factor is None else factor), copies)
         found = count_pairs(np.tile(self._slices, copies), cell.ravel(), weights, self._count, size)
         return _Remainder(*found, size)
 

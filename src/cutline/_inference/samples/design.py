@@ -126,6 +126,13 @@ class Design:
             strata=self.strata and self.strata.take(entries),
         )
 
+    def only(self, kept: Array) -> "Design":
+        """With the other entries still in their places, but standing for no rows."""
+        weights = self.weights and Weights(*(each * kept for each in self.weights))
+        return replace(
+            self, count=kept * (1.0 if self.count is None else self.count), weights=weights
+        )
+
     def reweighted(self, factor: Array) -> "Design":
         """With each entry's weight multiplied."""
         total, square = (1.0 if each is None else each for each in (self.total, self.square))
@@ -134,7 +141,11 @@ class Design:
     @cached_property
     def row_weights(self) -> Array | None:
         """The weight at which equal rows would give each entry its variance."""
-        return None if self.weights is None else self.weights.square / self.weights.total
+        if self.weights is None:
+            return None
+        total, square = self.weights
+        usual = np.full(len(total), square.sum() / total.sum())
+        return np.asarray(np.divide(square, total, out=usual, where=total > 0))
 
     @cached_property
     def simple(self) -> bool:
@@ -148,7 +159,7 @@ class Design:
         total, square = self.weights
         # For equal weights, both are that weight. The second also sees differences within an entry.
         weights = np.append(total / (1 if self.count is None else self.count), square / total)
-        return bool(np.ptp(weights) <= 1e-9 * weights[0])
+        return not np.fmax.reduce(weights) > (1 + 1e-9) * np.fmin.reduce(weights)
 
     @cached_property
     def rows(self) -> int:

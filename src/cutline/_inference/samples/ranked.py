@@ -74,11 +74,13 @@ class Ranked:
     tops: Array | None = None
     """Where each level is a bin: its highest score."""
     amounts: Sequence[Array] = ()
+    known: Array | None = None
 
     @classmethod
     def of(
         cls, design: Design, view: View, tops: Array | None = None, amounts: Sequence[Array] = ()
     ) -> "Ranked":
+        design = design if view.known is None else design.only(view.known)
         if view.scores.dtype == np.uint8:
             scores, cell = np.array([1.0, 0.0]), 1 - view.scores.astype(np.int32)
         elif design.total is None:
@@ -88,7 +90,9 @@ class Ranked:
             scores, cell = distinct(view.scores)
         cell *= 2
         cell += view.side
-        return cls(design, view.side, _summed(scores, cell, design.total), cell, tops, amounts)
+        return cls(
+            design, view.side, _summed(scores, cell, design.total), cell, tops, amounts, view.known
+        )
 
     @cached_property
     def outcomes(self) -> OutcomeLevels:
@@ -145,7 +149,8 @@ class Ranked:
         """Each entry's, given the units that hold each side."""
         # DeLong's variance divides by one less than each side's size.
         factors = [(size / max(size - 1, 1)) ** 0.5 for size in units]
-        return _LookedUp(partial(level_loops.look_up, slopes.ravel(), *factors), self.cell)
+        found = _LookedUp(partial(level_loops.look_up, slopes.ravel(), *factors), self.cell)
+        return found if self.known is None else np.where(self.known, found[:], 0)
 
     def optimism(self, metric: ScoreMetric, weighting: ClassWeighting, value: float) -> float:
         """How much too high the value is, for a metric that flatters small samples."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from cutline._data.rows import Output, Rows
 from cutline._data.slicing import Slices
+from cutline._inference.contrast import joined
 from cutline._inference.samples.design import ClassSizes, Design
 from cutline._inference.samples.ranked import Ranked
 from cutline._kernels.threads import in_turn
@@ -113,7 +114,7 @@ class Sample:
         views = (self.task.view(self.outputs[name], k) for k in numbers)
         if average == "micro":
             stacked = design.take(np.tile(np.arange(design.entries), len(numbers)))
-            yield partial(Ranked.of, stacked, View(*map(np.concatenate, zip(*views, strict=True))))
+            yield partial(Ranked.of, stacked, joined(list(views)))
         elif average == "top":
             # Whether the predicted class is right, by the probability that it was given.
             scores, predicted = map(np.asarray, self.outputs[name])

@@ -104,12 +104,12 @@ def _joint(side: Array, flagged: Sequence[Array], weights: Array | None) -> Arra
     return joint.reshape(2, 2, models, 2, models).transpose(2, 4, 1, 3, 0)
 
 
-def view_counts(totals: Array, whole: Array | float) -> Counts:
+def view_counts(totals: Array, whole: Array | float, per_class: bool = True) -> Counts:
     """Each view's table, from the totals of a task's outcomes along the last axis."""
     tp, fp, fn, tn = np.moveaxis(totals[..., :-1].reshape(*totals.shape[:-1], -1, 4), -1, 0)
     unnamed = whole - (tp + fp + fn + tn)
     # Subtraction leaves rounding dust where there are no further true negatives.
-    return Counts(tp, fp, fn, tn + np.where(unnamed > 1e-9 * whole, unnamed, 0))
+    return Counts(tp, fp, fn, (not per_class) * tn + np.where(unnamed > 1e-9 * whole, unnamed, 0))
 
 
 def view_tables(design: Design, outcomes: Array, views: int) -> Tables:
@@ -152,7 +152,7 @@ def _view_cross(design: Design, outcomes: Array, views: int) -> Array:
     cells = np.zeros((4, len(places)))
     cells[code % 4, index] = sums
     view, held = places // len(whole), whole[places % len(whole)]
-    cells[Cell.TN] += held - cells.sum(axis=0)
+    cells[Cell.TN] = held - cells.sum(axis=0)
 
     def cross(factor: Array) -> Array:
         here = cells * factor[places % len(whole)]

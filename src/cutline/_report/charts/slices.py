@@ -47,17 +47,23 @@ def forest(result: Evaluation, by: str | None, metric: str | None) -> Chart:
     marks.append(Mark("line", new, [len(rows) + 1.2] * 2, Style(COLORS[1], (), 3)))
     name, counts = (
         averaged(result, metric),
-        "rows" if result.prevalence is None else "positives and rows",
+        "rows" if result.prevalence is None else "positives out of its rows",
     )
     text = (
-        f"The {name} of {result.leader} in each slice, the worst first, with its {counts} and "
-        f"{percent(result.level)} intervals. The pooled value is {shown(mean)}, and a new slice "
+        f"The {name} of {result.leader} in each slice, the worst first, with its {counts} in "
+        f"brackets and {percent(result.level)} intervals. "
+        f"The pooled value is {shown(mean)}, and a new slice "
         f"like these should lie from {figure(new[0])} to {figure(new[1])}. The test of their "
         f"being alike has p {p_text(mean.p)}."
     )
     if len(slices) > len(rows):
         text += f" The first {len(rows)} of {len(slices):,} are drawn."
-    axes = row_axes(name, [*rows, "pooled", "a new slice"], marks, [mean.value])
+    axes = row_axes(
+        name,
+        [*rows, "pooled", "a new slice"],
+        marks,
+        [mean.value if (ideal := series.metric.ideal) is None else ideal],
+    )
     return Chart(f"{metric} across {by}", text, *axes)
 
 

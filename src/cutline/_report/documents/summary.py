@@ -6,7 +6,7 @@ from itertools import islice
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings import models, slices
-from cutline._errors import FLAGS
+from cutline._errors import FLAGS, Doubt
 from cutline._report import picks
 from cutline._report.blocks import Items, Rows, Table, Text, filled
 from cutline._report.documents.tables import Tables, describe_rows, population
@@ -27,7 +27,9 @@ def summary(result: Evaluation) -> str:
     tables = Tables.for_terminal(result)
     verdict = _capped(terminal([Text(result.verdict.text)]), _VERDICT_LINES)
     about = population(result) + (" Scores were binned." if result.binned else "")
-    head = [verdict, terminal([Table(_models(tables), about)])]
+    doubts = [f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt)]
+    head = [terminal([Items(doubts[:3])])] * bool(doubts)
+    head += [verdict, terminal([Table(_models(tables), about)])]
     head += [terminal([Items(texts)]) for texts in [method_notes(result)] if texts]
     details = [terminal([table]) for table in filled(_details(tables, fitted=True))]
     notes = [_capped(terminal([Items([note])]), _LINES_OF_A_NOTE) for note in _notes(result)]
@@ -52,7 +54,8 @@ def notebook_summary(result: Evaluation) -> str:
     tables = Tables(result)
     ranking = tables.ranking(_MODELS, picks.main_metrics(result))
     pairs = tables.differences(picks.main_pairs(result, 6), result.verdict.metric)
-    texts = Items([result.verdict.text, *_notes(result)[:10], describe_rows(result)])
+    doubts = (f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt))
+    texts = Items([*doubts, result.verdict.text, *_notes(result)[:10], describe_rows(result)])
     return notebook([texts, Table(ranking), Table(pairs), *_details(tables, fitted=False)])
 
 
@@ -117,7 +120,9 @@ def _notes(result: Evaluation) -> list[str]:
     if not result.weak_slices:
         others += slices.weak_slices(result)
     others += islice(models.net_benefits(result), 3)
-    warnings = [f"Warning: {text}" for text in result.warnings[:_WARNINGS]]
+    warnings = [
+        f"Warning: {text}" for text in result.warnings[:_WARNINGS] if not isinstance(text, Doubt)
+    ]
     notes = [*warnings[:1], *sentences(result, failures), *warnings[1:3]]
     notes += [
         *sentences(result, others),

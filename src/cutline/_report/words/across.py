@@ -4,9 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Finding
+from cutline._data.slicing import from_period
+from cutline._errors import option
 from cutline._report.words import averaged, figure, p_text, percent, shown, some_names
 
-_MOST = 3
+_MOST, _LITTLE = 3, 0.05
 _SHARES = {"prevalence": "the share of positives", "flagged": "the share flagged"}
 
 
@@ -22,7 +24,7 @@ def _moved(result: Evaluation, change: Finding) -> str:
     verb = "rose" if after > before else "fell"
     when = "over the periods" if change.value is None else f"from {change.value} on"
     if change.until is not None:
-        when = f"in {' to '.join(dict.fromkeys(map(str, (change.value, change.until))))} only"
+        when = f"in {' to '.join(dict.fromkeys(map(str, (change.value, change.until))))}"
     return f"{subject} {verb} from {number(before)} to {number(after)} {when}"
 
 
@@ -34,28 +36,44 @@ def changes(result: Evaluation, found: Sequence[Finding]) -> str:
     texts = [f"{_moved(result, first)}, by {_signed(first)}"]
     texts += [_moved(result, change) for change in others[: _MOST - 1]]
     text = f"By {first.by}, {first.model} changed: {'; '.join(texts)}."
-    if rest := [str(change.metric) for change in found[_MOST:]]:
+    if rest := [*dict.fromkeys(str(change.metric) for change in found[_MOST:])]:
         text += f" It also changed in {some_names(rest)}."
-    if any(x.metric == "roc_auc" and x._ends[1] < x._ends[0] for x in found):
+    if any(x.metric == "roc_auc" and x._ends[1] < x._ends[0] and x.until is None for x in found):
         text += " No threshold can make up for a worse ranking."
     return text
 
 
 def cause(result: Evaluation, found: Finding) -> str:
-    assert found.estimate is not None
-    largest = figure(max(-found.estimate.low, found.estimate.high))
-    doubt = f"though {averaged(result, found.metric or '')} could have moved by up to {largest}"
+    metric, (trend, last) = averaged(result, found.metric or ""), map(figure, found._ends)
+    doubt = f"though {metric} could have moved by up to {trend}, and by {last} in the last period"
     if found.kind == "no_change":
-        return f"By {found.by}, no change is shown, {doubt} from first to last."
+        return f"By {found.by}, no change is shown, {doubt}."
     if found.kind == "score_drift":
         return (
             f"The scores shifted (PSI {found.value:.2f}), so the threshold may need moving. No "
             f"change in the ranking is shown, {doubt}."
         )
-    return (
-        "Precision moves with the class balance, so the threshold may need moving. No change "
-        f"within the classes is shown, {doubt}."
+    moves = "Precision moves with the class balance, so the threshold may need moving."
+    if result.models[result.leader].counts is None:
+        moves = "The right risks move with the class balance."
+    return f"{moves} No change within the classes is shown, {doubt}."
+
+
+def since(result: Evaluation) -> str:
+    """What all the rows together no longer tell."""
+    if result.recent is None:
+        return ""
+    by, _, first, _, deciding = result.recent
+    merits = {name: result.plan.rank_by.merit(x) for name, x in deciding.items() if x == x}
+    ahead = max(merits, key=merits.__getitem__, default=result.leader)
+    text = (
+        f"The rows have changed, so evaluate again with {option('where', from_period(by, first))}."
     )
+    if ahead == result.leader or result.leader not in merits:
+        return text
+    values = " against ".join(figure(deciding[name]) for name in (ahead, result.leader))
+    metric = averaged(result, result.verdict.metric)
+    return f"Since {first}, {ahead} is ahead, with {metric} {values}. {text}"
 
 
 def heterogeneities(result: Evaluation, found: Sequence[Finding]) -> str:
@@ -95,6 +113,11 @@ def threshold_advice(result: Evaluation, found: Finding) -> str:
     if found.kind == "keep_threshold" and not found.value:
         return (
             f"Keep the threshold: the one that these rows would choose gains nothing in {metric}."
+        )
+    if found.kind == "keep_threshold" and found.value > _LITTLE:
+        return (
+            "These rows are too few to say whether to move the threshold. That could gain up to "
+            f"{figure(found.value)} in {metric}."
         )
     if found.kind == "keep_threshold":
         return (

@@ -79,7 +79,8 @@ def sentence(result: Evaluation, finding: Finding) -> str:
                 return f"{text} {only} Nothing is guaranteed for {some_names(rest, 12)}."
             return text
         case "calibration":
-            return f"Update {model} by {formula(result, model)}."
+            verb = "The decision updates" if result.plan.confirming else "Update"
+            return f"{verb} {model} by {formula(result, model)}."
         case "judge":
             over = "" if result.labels else " over all the models' answers"
             some = "" if value is None else f", on the {percent(value)} that it gave a verdict for"

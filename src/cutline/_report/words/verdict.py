@@ -19,6 +19,7 @@ from cutline._report.words import (
     rows_to_settle,
     some_names,
 )
+from cutline._report.words.across import since
 from cutline._report.words.checks import confirmation_sentence
 from cutline._report.words.findings import sentence, sentences
 
@@ -41,7 +42,7 @@ def verdict_sentences(result: Evaluation, standing: Standing) -> tuple[list[str]
     middle = [f"{clause[0].upper()}{clause[1:]}." for clause in clauses]
     texts = [_which(result, standing), *middle, *rest]
     most = _WHEN_CONFIRMING if plan.confirming else _SENTENCES
-    return texts[:most], texts[most:]
+    return [*texts[:most], *filter(None, [since(result)])], texts[most:]
 
 
 def _which(result: Evaluation, standing: Standing) -> str:
@@ -153,7 +154,8 @@ def _expectation(result: Evaluation, model: ModelResult) -> str:
         if result.recent and plan.guarantee:
             return f"expect {values}; since the rows have changed, nothing is guaranteed"
         if model.threshold is not None and model.threshold.source == "chosen":
-            return f"{values and f'expect {values}, but '}confirm it on new rows"
+            confirm = f"{values and f'expect {values}, but '}confirm it on new rows"
+            return f"expect {values}" if result.recent and values else confirm
         return values and f"on new rows, expect {values}"
     scope = " for these runs" if model.runs else ""
     if model.thresholds:

@@ -15,7 +15,7 @@ from cutline._metrics.metric import why_pool_undefined, why_skipped, why_undefin
 from cutline._metrics.rankings import hard_labels_warning
 from cutline._policy import notes
 from cutline._policy.plan import Requirement
-from cutline._report.words import figure, some_names
+from cutline._report.words import figure, plural, some_names
 from cutline._types import Label
 
 
@@ -132,11 +132,11 @@ def warning(finding: notes.Problem, label: Label | None = None) -> str:
                 f"The scores are not probabilities of the positive class, so {joined(metrics)} "
                 f"{'is' if len(metrics) == 1 else 'are'} left out."
             )
-        case notes.CertainAndWrong():
+        case notes.CertainAndWrong(rows):
             return (
-                "A positive has a risk of exactly 0, or a negative of exactly 1. Their log odds "
-                "are taken as ∓36, so a few such rows can distort the calibration slope and "
-                "intercept. If the risks were rounded, use more digits."
+                f"The calibration slope and intercept leave out {plural(rows, 'row')} with a risk "
+                "of exactly 0 or 1, whose log odds are infinite. Not all of those were right. If "
+                "the risks were rounded, use more digits."
             )
         case notes.IdleCosts():
             return (
