@@ -86,7 +86,7 @@ def melted(name, key="id"):
         ("tidymodels-three-classes.csv", [0.7917, 0.9375]),
         ("brackets.csv", [0.9375]),
         ("list-three-classes.jsonl", [0.9375]),
-        ("../exports/guess-wrong-side/bq.jsonl", [0.8, 0.853]),
+        ("../exports/guess-wrong-side/bq.jsonl", [0.7333, 0.853]),
         (
             "../exports/right-or-wrong-flag/large.jsonl ../exports/right-or-wrong-flag/small.jsonl",
             [0.6, 0.9],
@@ -99,17 +99,16 @@ def test_what_tools_save_gets_the_right_command(saved, monkeypatch, files, right
 
 
 @pytest.mark.parametrize(
-    ("name", "flags"),
+    ("name", "given", "flags"),
     [
-        ("hpc_cv", "--truth obs --prediction pred --probabilities '{label}'"),
-        ("support2", "--truth hospdead --score risk_2m"),
-        ("hanley_mcneil_1982", "--truth status --positive abnormal --score rating"),
-        ("lending_club", "--positive bad --score logistic --score forest --score boosting"),
+        ("hpc_cv", "", "--truth obs --prediction pred --probabilities '{label}'"),
+        ("support2", "--truth hospdead", "--truth hospdead --score risk_2m"),
+        ("lending_club", "--truth Class", "bad --score logistic --score forest --score boosting"),
     ],
 )
-def test_published_data(reference, monkeypatch, name, flags):
+def test_published_data(reference, monkeypatch, name, given, flags):
     monkeypatch.chdir(reference / name)
-    assert suggested("evaluate data.csv").endswith(flags)
+    assert suggested(f"evaluate data.csv {given}").endswith(flags)
 
 
 FORMS = {

@@ -237,7 +237,7 @@ def test_recode_renames_all_at_once_and_merges_probabilities():
 
     assert (swapped.labels, values(only(swapped))["accuracy"]) == (("<=50K", ">50K", "c"), 1)
     assert only(merged).threshold.value == close(0.6)
-    with refused("'q', which is not a column"):
+    with refused("'q', which is no column"):
         evaluate(data, truth="y", predictions="p", recode={"q": {"a": "b"}})
     with refused("renames 'a' twice"):
         evaluate(data, truth="y", predictions="p", recode=["a=b", "a=c"])
@@ -298,7 +298,8 @@ def test_long_format_says_which_pair_is_repeated_absent_or_at_odds():
         evaluate(data.assign(y=data.y ^ seven), **LONG, scores="p")
     with warned("Dropped 1 of 120"):
         assert evaluate(data[~seven], **LONG, scores="p", missing="drop").rows == 119
-    said = evaluate(data[~seven].assign(p=data.y), **LONG, predictions="p", missing="wrong")
+    with warned("'b' is absent for 1 of the ids"):
+        said = evaluate(data[~seven].assign(p=data.y), **LONG, predictions="p", missing="wrong")
     assert [values(each)["accuracy"] for each in said.models.values()] == close([1, 119 / 120])
 
 

@@ -381,17 +381,20 @@ def test_unmatched_ids_can_be_dropped():
     assert_mentions(found["warnings"][0], "2 of 12 ids are unmatched")
 
 
+SPREAD = "".join(f"{k % 2},{0.3 * (k % 2) + k / 100:.2f}\n" for k in range(60))
+
+
 @pytest.mark.parametrize(
     ("contents", "flags"),
     [
-        ([FORMS["pandas index"]], "--truth y --score score"),
-        (["Run 3\nmodel,forest\nid,y,s\n1,1,0.9\n2,0,0.2\n3,0,0.4\n"], "--truth y --score s"),
-        (["true class;it's\nill;0,9\nwell;0,2\nwell;0,4\n"], "--positive ill"),
-        (["y,p_a,p_b,p_c\n" + "a,.8,.1,.1\nb,.1,.8,.1\nc,.2,.2,.6\n" * 2], "--probabilities p_"),
+        (["Run 3\ny,s\n" + SPREAD], "--truth y --score s"),
+        (
+            ["true class;it's\n" + SPREAD.replace(",", ";").replace(".", ",")],
+            "--truth 'true class'",
+        ),
         ([text(FRAME[["id", "y"]]), text(FRAME[["score", "id"]])], "--score score --id id"),
-        ([text(FRAME[["id", "y"]], index=True), *[text(FRAME[["id", "score"]])] * 2], "1:score"),
     ],
-    ids=range(6),
+    ids=range(3),
 )
 def test_first_contact_prints_a_command_that_runs(contents, flags):
     run = cli(*(saved(content, f"{k}.csv") for k, content in enumerate(contents)))

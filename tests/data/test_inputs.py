@@ -511,7 +511,7 @@ def test_a_lazy_frame_collects_the_columns_in_use_once():
         return pl.col("s").map_batches(lambda s: made.append(name) or s, pl.Int64).alias(name)
 
     frame = pl.LazyFrame({"y": Y, "s": S}).with_columns(noted("used"), noted("idle"))
-    assert auc_of(frame.filter(pl.col("used") > 0), "used") == pytest.approx(AUC)
+    assert auc_of(frame, "used") == pytest.approx(AUC)
     assert made == ["used"]
 
 

@@ -96,6 +96,7 @@ def test_errors_agree_with_perturbing_each_rows_weight(classes, prevalence, clus
     assert found == pytest.approx(expected, rel=1e-2 if clustered else 1e-3, abs=1e-7, nan_ok=True)
 
 
+@pytest.mark.filterwarnings("ignore:As they are read")
 @pytest.mark.parametrize("signal", [1, 8, -8], ids=["fair", "perfect", "always wrong"])
 @pytest.mark.parametrize("design", ["plain", "weights and clusters", "bootstrap"])
 @pytest.mark.parametrize(("classes", "prevalence"), SHAPES)

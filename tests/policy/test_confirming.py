@@ -220,7 +220,8 @@ def test_an_id_that_made_clusters_does_so_in_the_gate():
 
     by_hand = {"truth": "y", "candidate": "s", "threshold": 0.5, "require": "recall>=0.8"}
     assert gated.checks == gate(copied, **by_hand, clusters="case").checks
-    assert (bool(gated), bool(gate(copied, **by_hand))) == (False, True)
+    with warned("'case' repeats its values"):
+        assert (bool(gated), bool(gate(copied, **by_hand))) == (False, True)
 
 
 def test_a_decision_knows_its_word_for_no():

@@ -82,13 +82,14 @@ def readings(columns: Mapping[str, Seen], truth: str | None) -> Iterator[dict[st
     said = [x for x in labelled if x != truth and columns[x].labels & classes]
     said = [x for x in said if called(x, _PREDICTED) or (":" in x and ":" in truth)]
     scores = [name for name, each in columns.items() if each.fractions]
-    families = [*_families(scores, classes), *(name for name in columns if columns[name].lists)]
-    # Beside something surer, other numbers are features.
     shares = [name for name in scores if columns[name].shares]
+    families = [*_families(shares, classes), *(name for name in columns if columns[name].lists)]
+    # Beside something surer, other numbers are features.
     unnamed = [] if said else shares or scores[: len(scores) == 1]
     scores = [name for name in scores if called(name, _SCORE)] or unnamed
     options: list[dict[str, Any]] = [{"probabilities": [name]} for name in families[1:]]
-    options = [{"probabilities": families}, *options] if families else [{"scores": scores}]
+    options = [{"probabilities": families}, *options] if families else []
+    options.append({"scores": scores})
     if len(said) == len(scores) == 1:
         options.append({"scores": scores, "probability_of": [f"{scores[0]}={said[0]}"]})
     evident = len(classes) > 2 or classes in ({"0", "1"}, {"-1", "1"}, {"False", "True"})

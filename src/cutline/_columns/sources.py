@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -24,6 +24,8 @@ class Source:
     """Whether labels arrive as text that has yet to be read as numbers or booleans."""
     distributed = False
     """Whether no one machine is to hold a whole column."""
+    lazy = False
+    """Whether a column costs a computation, even for its first cells."""
     dropped = 0
     notes: Sequence[str] = ()
     """The rows that fetching left out, and why."""
@@ -97,6 +99,22 @@ class Memory(Source):
         return {name: table[self.find(name)] for name in self.names}
 
 
+class _LazyFrame(Memory):
+    lazy = True
+
+    def __init__(self, frame: Any):
+        super().__init__(frame.collect_schema().names(), lambda n: self._select(n).collect())
+        self._frame = frame
+
+    def _select(self, names: Iterable[Any]) -> Any:
+        # By position, since Polars reads a name such as * or ^a$ as a pattern.
+        return self._frame.select(sys.modules["polars"].nth([*map(self.names.index, names)]))
+
+    def top(self, names: Sequence[Any]) -> list[Sequence[Any]]:
+        first = self._select(dict.fromkeys(names)).head(TOP_ROWS).collect()
+        return [first[name].to_list() for name in names]
+
+
 def _from_batches(data: Any) -> Any:
     """Arrow's record batches as one table; anything else as it is."""
     if (arrow := sys.modules.get("pyarrow")) is None:
@@ -131,7 +149,5 @@ def in_memory(data: Any) -> Memory | None:
 
     frame = nw.from_native(data, pass_through=True)
     if isinstance(frame, nw.LazyFrame) and frame.implementation.is_polars():
-        # By position, since Polars reads a name such as * or ^a$ as a pattern.
-        names, nth = frame.collect_schema().names(), sys.modules["polars"].nth
-        return Memory(names, lambda chosen: data.select(nth([*map(names.index, chosen)])).collect())
+        return _LazyFrame(data)
     return Memory(frame.columns, lambda _: data) if isinstance(frame, nw.DataFrame) else None

@@ -112,7 +112,7 @@ def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Spec
     for name in (name for name in models if firsts[name].argument == "probabilities"):
         models[name] = settling.classes_of_columns(chunk, list(models[name]), reading)
         warnings += () if name in logits else settling.sum_notes(chunk, models[name])
-        warnings += misread.class_order(chunk, models[name])
+        warnings += misread.class_order(chunk, models[name], reading)
         columned |= models[name]
     if TRUTH in chunk.columns:
         classes = settling.settle(given.positive, chunk, reading, columned, warnings)

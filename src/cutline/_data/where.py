@@ -129,6 +129,7 @@ class Filtered(Source):
     def __init__(self, source: Source, where: Where, whole: bool = True):
         self._source, self._where, self._whole = source, where, whole
         self.title, self.names, self.textual = source.title, source.names, source.textual
+        self.lazy = source.lazy
 
     def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
         # In one fetch, since a lazy table's rows may come in another order each time.

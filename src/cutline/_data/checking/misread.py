@@ -98,10 +98,12 @@ def check_places(source: Source | None, reading: Reading) -> None:
             )
 
 
-def class_order(chunk: Chunk, columns: Mapping[Key, Label]) -> Iterator[str]:
+def class_order(chunk: Chunk, columns: Mapping[Key, Label], reading: Reading) -> Iterator[str]:
     """Of one model of many classes, whose columns another order of the classes fits far better."""
     labels, truth = list(columns.values()), chunk.columns[TRUTH]
     if not (2 < len(labels) == len(set(labels)) <= _MOST_CLASSES and {*truth.values} <= {*labels}):
+        return
+    if any(len(chunk.columns[key].values) != len(truth.codes) for key in columns):
         return
     size, true = len(labels), truth.coded_as(labels)[:: chunk.rows // 20_000 + 1]
     said = np.argmax([chunk.columns[key].values[:: chunk.rows // 20_000 + 1] for key in columns], 0)
@@ -125,13 +127,18 @@ def class_order(chunk: Chunk, columns: Mapping[Key, Label]) -> Iterator[str]:
         f"As they are read, the probabilities of {quoted(first.model)} get {right:.0%} of the rows "
         f"right. They get {better:.0%} as those of {listing(fitting, 20)}, in that order."
     )
-    if type(first.label) is int:
+    listed = reading.asked(first)._replace(label=None) in reading.wanted
+    by_place = listed and (reading.declared or first.label == 0)
+    # A model that is wrong on purpose spreads its rows over the other classes.
+    if by_place and gained.sum() > 2 * np.sort(table[moved])[:, -2].sum():
         raise InputError(f"{text} Pass {option('labels', fitting)}.")
-    yield Doubt(f"{text} Check the columns' names.")
+    yield Doubt(f"{text} Check which column is which class.")
 
 
 def _others(source: Source, reading: Reading, also: Sequence[Any] = ()) -> dict[Any, list[Any]]:
     """The first cells of columns that were not asked for. Whatever they hold must stop nothing."""
+    if source.lazy:
+        return {}
     used = [name for name in reading.wanted.values() if is_name(name) and name not in also]
     names = [n for n in source.names if n not in used and list(source.names).count(n) == 1]
     names = sorted(names, key=lambda name: not _ID.search(str(name)))[:_MOST_COLUMNS]
