@@ -94,6 +94,10 @@ def test_the_threshold_table_has_every_score_highest_first():
         "recall": [0, 0.5, 1, 1],
         "precision": [nan, 1, 2 / 3, 0.5],
         "f1": [0, 2 / 3, 0.8, 2 / 3],
+        "specificity": [1, 1, 0.5, 0],
+        "npv": [0.5, 2 / 3, 1, nan],
+        "lr_pos": [nan, inf, 2, 1],
+        "lr_neg": [1, 0.5, 0, nan],
     }
     assert list(table) == ["model", *expected]
     assert list(table["model"]) == ["m"] * 4

@@ -118,6 +118,10 @@ FORMS = {
     "features and labels": ({"f": FEATURE, "credit_score": ROW, "y": Y, "pred": HARD}, [ACCURACY]),
     "a printed array": ({"y": Y, "probs": list(map(str, BOTH)), "confidence": BOTH.max(1)}, [AUC]),
     "wide": ({f"f{k}": FEATURE + k for k in range(300)} | {"y": Y, "score": P}, [AUC]),
+    "training rows": (
+        {"y": [*Y, *Y], "score": [*Q, *P], "split": ["Train"] * 60 + ["Test"] * 60},
+        [AUC],
+    ),
     "odd names": ({"true class": Y, "-it's a $score": P}, [AUC]),
 }
 

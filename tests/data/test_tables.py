@@ -350,3 +350,35 @@ def test_a_long_cell_leaves_the_csv_modules_limit_alone():
     with quiet():
         assert evaluate("a.csv", **MODEL).rows == 2
     assert csv.field_size_limit() == before == 131_072
+
+
+def test_whole_rows_are_not_judged_where_some_labels_are_unknown():
+    table = pd.DataFrame(PLAIN).astype(float)
+    table.loc[::3, "law"] = None
+    options = {"truth": TAGS, "scores": "p_", "missing": "drop"}
+
+    with quiet():
+        assert "subset_accuracy" not in evaluate(table, **options).models["p_"].metrics
+    with refused("needs every label"):
+        evaluate(table, **options, metrics="subset_accuracy")
+
+
+def test_a_condition_counts_the_rows_that_have_no_value():
+    frame = FRAME.assign(n=FRAME.n.mask(FRAME.n < 7), day=FRAME.day.mask(FRAME.n < 9))
+
+    with warned("'n<200' leaves out.*: 7 of", "'day<2026-10' leaves out.*: 9 of"):
+        evaluate(frame, **MODEL, where=["n<200", "day<2026-10"])
+
+
+def test_a_cursor_that_was_read_before_says_so():
+    cursor = in_sqlite(FRAME)
+    cursor.fetchall()
+
+    with refused("execute it again"):
+        evaluate(cursor, **MODEL)
+
+
+def test_a_declared_class_may_be_called_none():
+    grades = ["none", "mild", "severe"]
+
+    assert not evaluate(truth=grades * 9, predictions=grades * 9, labels=grades).warnings

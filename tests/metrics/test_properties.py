@@ -17,6 +17,7 @@ from cutline._metrics.registry import METRICS
 # Small random inputs often lack a class, or look like hard labels.
 pytestmark = pytest.mark.filterwarnings("ignore::cutline.CutlineWarning")
 
+KAPPAS = "kappa", "kappa_linear", "kappa_quadratic"
 FAMILIES = {"f2": "f1", "f0.5": "f1", "partial_auc@0.1": "roc_auc"}
 FAMILIES |= {"sensitivity": "recall", "precision@fnr:0.3": "roc_auc", "recall@fpr:0.25": "roc_auc"}
 ALL = {**METRICS, **{name: METRICS[like] for name, like in FAMILIES.items()}}
@@ -144,7 +145,8 @@ def exact(name, tp, fp, fn, tn):
         "g_mean": (tp * tn, pos * neg),
         "jaccard": (tp, tp + fp + fn),
         "mcc": (det * abs(det), pos * neg * flagged * (tn + fn)),
-        "kappa": (2 * det, flagged * neg + pos * (fn + tn)),
+        # With two classes, every error is one step.
+        **dict.fromkeys(KAPPAS, (2 * det, flagged * neg + pos * (fn + tn))),
         "youden": (det, pos * neg),
         "lift": (tp * rows, flagged * pos),
         "sensitivity": (tp, pos),
@@ -224,7 +226,7 @@ KNOWN = {
     "g_mean": sqrt(0.48),
     "jaccard": 0.5,
     "mcc": 1 / sqrt(6),
-    "kappa": 0.4,
+    **dict.fromkeys(KAPPAS, 0.4),
     "youden": 0.4,
     "lift": 1.5,
     "sensitivity": 0.6,

@@ -108,7 +108,7 @@ def test_no_gap_is_measured_from_a_slice_under_five_rows(reference):
     result = evaluate(scores=scores, **options)
 
     assert result.slices[1].models["scores"].gaps["accuracy"].value > 0.8
-    assert not re.search("clearest gaps|Gaps by|clearly differs", forwarded(result))
+    assert not re.search("Clear gaps|Gaps by|clearly differs", forwarded(result))
 
 
 def test_a_period_under_five_rows_leaves_room_on_the_time_axis():

@@ -61,8 +61,8 @@ def test_slices_show_the_metrics_that_were_asked_for():
     assert_mentions(
         repr(result), r"race +rows +positive +recall +flagged +fpr", r"gaps by race.*fpr in 1"
     )
-    assert result._repr_html_().count("<table>") == 2
-    assert result_of("binary")._repr_html_().count("<table>") == 3
+    assert result._repr_html_().count("<table>") == 3
+    assert result_of("binary")._repr_html_().count("<table>") == 4
 
 
 def test_it_says_how_the_rows_were_counted():
@@ -86,7 +86,7 @@ def test_a_crossing_is_in_the_verdict_only_beyond_noise_or_at_the_threshold():
 
     assert "cross, beyond noise" in evaluate(truth=y, scores=scores).verdict.text
     assert "cross" not in repr(slight)
-    assert_mentions(slight.summary(full=True), "cross once", "dF1/dP")
+    assert_mentions(slight.summary(full=True), "cross once", "F1 of sharp is held back by")
 
 
 @pytest.mark.parametrize("width", [60, 80, 100])

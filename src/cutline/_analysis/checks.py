@@ -163,6 +163,10 @@ def checks(measured: Measured, rules: Sequence[Rule], model: int) -> tuple[Check
                     check = replace(
                         made(rule, found[1], rows, strict_level), estimate=check.estimate
                     )
+            if rule.kind == "margin":
+                own = (usual[Claim(group, k, NONE, view)] for k in (model, rule.other))
+                values = tuple(each.get(metric.name, _UNDEFINED).value for each in own)
+                check = replace(check, _values=values)
             where = place and Where(by=place[0], value=place[1])
             label = None if view == NONE else measured.task.view_labels[view]
             needed = labels_needed(measured, check.rows_needed, model, metric, group)

@@ -251,6 +251,8 @@ class Check(Record):
     estimate: Estimate
     outcome: str
     rows_needed: int | None = None
+    _values: tuple[float, ...] = ()
+    """For a margin: the candidate's own value, and the baseline's."""
 
 
 class Judgement(Record):

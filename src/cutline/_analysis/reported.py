@@ -86,6 +86,9 @@ def plain_threshold(measured: Measured, name: str, number: int) -> Any:
                 task_of(data.labelling.pool).view(data.labelling.pool.outputs[name], view).scores
             )
             below = [scores.max(where=~at_least(scores, value), initial=below[0])]
+        if (record := policy.choices[number].record) is not None and record.source == "given":
+            # The user knows this number, and would take a much shorter one for another.
+            below = [max(below[0], value - abs(value) * 1e-6)]
         value = plainest(float(below[0]), value)
     return policy.orientation(value)
 

@@ -361,6 +361,17 @@ class Confusion:
         ]
         return notebook_table([], [["truth \\ prediction", *self.labels], *rows])
 
+    def __str__(self) -> str:
+        if None in self.labels or not 0 < len(self.labels) <= 8:
+            return repr(self)
+        from cutline._report.names import abbreviated
+        from cutline._report.rendering.text import table
+        from cutline._report.words import amount
+
+        names = abbreviated(self.labels)
+        rows = zip(names, self.matrix.tolist(), strict=True)
+        return table([["predicted", *names], *([f"true {x}", *map(amount, y)] for x, y in rows)])
+
     def __repr__(self) -> str:
         if None in self.labels:
             return f"<Confusion of {self._named[0]!r} alone: tp={self.tp:,}, fn={self.fn:,}>"

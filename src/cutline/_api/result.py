@@ -88,8 +88,8 @@ class Result(Evaluated):
         """A dict of columns, ready for any data frame.
 
         The tables are "metrics", "leaderboard", "comparisons", "slices", "gaps", "errors", "bands",
-        "calibration", "net_benefit" and "thresholds". For the last two, `grid` is a step or a
-        list; by default, the risks are hundredths and every distinct score is a threshold.
+        "calibration", "risk_groups", "net_benefit" and "thresholds". For the last two, `grid` is a
+        step or a list; by default, the risks are hundredths and every score is a threshold.
 
         >>> import cutline
         >>> result = cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]})
@@ -166,6 +166,17 @@ class GateResult(Judgement):
         ['verdict', 'check_pass']
         """
         return tuple(findings(self._gated))
+
+    def flat(self) -> dict[str, float]:
+        """Each check's estimate and whether it passed, under keys that trackers accept.
+
+        >>> import cutline
+        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
+        >>> flat = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8").flat()
+        >>> flat["passed"], flat["require/roc_auc"]
+        (1.0, 1.0)
+        """
+        return tables.flat(self._gated)
 
     def __bool__(self) -> bool:
         """Only a pass is true, so that `assert cutline.gate(...)` stops any other outcome."""

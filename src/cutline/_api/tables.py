@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._columns.numbers import as_number, as_share
 from cutline._errors import InputError, option, quoted, suggestion, warn
-from cutline._inference.calibration import smooth
+from cutline._inference.calibration import grouped, smooth
 from cutline._inference.contrast import NONE
 from cutline._inference.curve import Curve
 from cutline._inference.estimates import Estimate, EstimateTable
 from cutline._inference.gather import PREVALENCE
 from cutline._metrics import formulas
 from cutline._metrics.rankings import counts_at, missed_in_float32
+from cutline._metrics.risks import decile_cuts
 from cutline._policy.notes import MissedInFloat32
 from cutline._report.words import NO_CURVE, NO_PROBABILITIES
 from cutline._report.words.warnings import warning
@@ -28,7 +29,16 @@ Entries = Iterator[tuple[tuple[Label, ...], float]]
 # MLflow takes keys of up to 250 characters.
 _LONGEST_KEY = 240
 MAX_GRID, MAX_RISKS = 1_000_000, 10_000
-_RATES = (formulas.fpr, formulas.recall, formulas.precision, formulas.f1)
+_RATES = (
+    formulas.fpr,
+    formulas.recall,
+    formulas.precision,
+    formulas.f1,
+    formulas.specificity,
+    formulas.npv,
+    formulas.lr_pos,
+    formulas.lr_neg,
+)
 _ESTIMATE = ["value", "se", "low", "high", "method", "in_sample", "error_bound"]
 
 
@@ -158,6 +168,31 @@ def calibration_table(result: Evaluation) -> Columns:
     return _stacked(parts)
 
 
+def risk_groups_table(result: Evaluation) -> Columns:
+    """A row for each model and tenth of its scores, the riskiest first. Ties stay together."""
+    if not result.curves:
+        raise InputError(NO_CURVE)
+    parts = []
+    for (name, label), curve in result.curves.items():
+        levels = curve.levels.at_prevalence(result.assumed_prevalence)
+        cuts = np.unique(decile_cuts(levels))
+        sizes = curve.sizes[0] / result.plan.inflation, curve.sizes[1] / result.plan.inflation
+        with np.errstate(all="ignore"):
+            risk, observed, low, high = (
+                x[::-1] for x in grouped(levels, sizes, result.level, cuts)
+            )
+            tenths = levels.coarsened(cuts)
+            rows, events = tenths.pos + tenths.neg, tenths.pos
+            rows, events = rows[rows > 0], events[rows > 0]
+            risk = risk if curve.of_probabilities else risk * np.nan
+            columns = {"group": np.arange(len(rows)) + 1, "rows": rows, "events": events}
+            columns |= {"mean_risk": risk, "observed": observed, "low": low, "high": high}
+            columns |= {"oe_ratio": observed / risk, "gain": events.cumsum() / events.sum()}
+            columns |= {"lift": observed * rows.sum() / events.sum()}
+        parts.append(_keyed(result, name, label, columns))
+    return _stacked(parts)
+
+
 def net_benefit_table(result: Evaluation, grid: Any) -> Columns:
     """A row for each model and risk threshold. Treating none has a net benefit of 0."""
     risks = None
@@ -255,15 +290,16 @@ _TABLES = {
     "errors": errors_table,
     "bands": bands_table,
     "calibration": calibration_table,
+    "risk_groups": risk_groups_table,
 }
 _GRIDDED = {"thresholds": thresholds_table, "net_benefit": net_benefit_table}
 
 
-def flat(result: Evaluation) -> dict[str, float]:
+def flat(result: Evaluation | Gated) -> dict[str, float]:
     """For experiment trackers."""
     figures: dict[str, float] = {}
     repeats: dict[str, int] = {}
-    for path, value in _entries(result):
+    for path, value in _of_gate(result) if isinstance(result, Gated) else _entries(result):
         key = first = "/".join(map(_key, path))[-_LONGEST_KEY:].lstrip("/.")
         # Names that differ only in what a key cannot hold are numbered.
         while key in figures:
@@ -296,6 +332,15 @@ def _entries(result: Evaluation) -> Entries:
     for piece in result.slices or ():
         for name, model in piece.models.items():
             yield from _of_metrics(model.metrics, name, piece.by, piece.value)
+
+
+def _of_gate(gate: Gated) -> Entries:
+    yield ("passed",), gate.outcome == "pass"
+    for check in gate.checks:
+        where = (check.slice.by, check.slice.value) if check.slice else ()
+        path = check.kind, *where, *(() if check.label is None else (check.label,))
+        yield from _of_metrics({check.metric: check.estimate}, *path)
+        yield (*path, f"{check.metric}_passed"), check.outcome == "pass"
 
 
 def _of_metrics(metrics: Mapping[str, Estimate], *path: Label) -> Entries:

@@ -78,7 +78,10 @@ def _evaluate(
     ] = None,
     **flags: Any,
 ) -> None:
-    """Score and compare models, and choose each one's threshold."""
+    """Score and compare models, and choose each one's threshold.
+
+    cutline evaluate data.csv --truth y --score old --score new --require 'recall>=0.9'
+    """
     with _command(EvaluateSpec) as outputs:
         given = arguments(flags, context, config, EvaluateSpec)
         named = given["truth"] is not None and any(

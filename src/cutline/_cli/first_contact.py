@@ -13,7 +13,7 @@ import numpy as np
 
 from cutline._api.evaluate import evaluate
 from cutline._cli.flags import flag_name
-from cutline._cli.guess import Seen, called, is_id, readings, seen
+from cutline._cli.guess import Seen, called, held_out, is_id, readings, seen
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
 from cutline._data.opening import kept_to
 from cutline._data.spec import EvaluateSpec, GateSpec, declared
@@ -42,8 +42,11 @@ class Top(NamedTuple):
 
 def describe(command: str, paths: Sequence[str], given: dict[str, Any]) -> str:
     """`given` are the command's arguments so far."""
-    tops = [_top(path, given, len(paths) == 1) for path in paths]
-    guessed = next(_tried(tops, paths, given), None) if all(top.cells for top in tops) else None
+    tops = kept = [_top(path, given, len(paths) == 1) for path in paths]
+    if len(paths) == 1 and not given["where"] and (where := held_out(tops[0].cells)):
+        given = given | {"where": [where]}
+        kept = [_top(paths[0], given, True)]
+    guessed = next(_tried(kept, paths, given), None) if all(top.cells for top in kept) else None
     if guessed is None:
         model = "--score COLUMN" if command == "evaluate" else "--candidate COLUMN --require LIMIT"
         advice = (

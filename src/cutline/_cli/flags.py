@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cutline._data.spec import Flag, Spec, choices, declared
+from cutline._data.spec import COMMON, Flag, Spec, choices, declared
 from cutline._errors import FLAGS, InputError, option, quoted, suggestion
 
 Command = Callable[..., None]
@@ -67,7 +67,7 @@ def _flag(parameter: inspect.Parameter, flag: Flag) -> inspect.Parameter:
         callback=(lambda given: not given) if switches_off else None,
         metavar="|".join(choices(hint)) or flag.metavar,
         help=f"{flag.cli or flag.help} Repeatable." if flag.many else flag.cli or flag.help,
-        rich_help_panel=flag.panel,
+        rich_help_panel=None if parameter.name in COMMON else flag.panel,
     )
     annotation: Any = Annotated[(list[str] if flag.many else kind) | None, option]
     return parameter.replace(

@@ -28,6 +28,16 @@ def is_id(name: str) -> bool:
     return called(name, _ID)
 
 
+def held_out(columns: Mapping[str, Any]) -> str | None:
+    """The condition that leaves out the rows of training, where a column marks them."""
+    for name, cells in columns.items():
+        values = {str(cell).lower() for cell in set(cells)}
+        if name and len(values) < 5 and (training := values & {"train", "training"}):
+            rest = values - training
+            return f"{name}=test" if "test" in rest else f"{name}!={min(training)}" * bool(rest)
+    return None
+
+
 class Seen(NamedTuple):
     """What the cells of a column, or of a field, hold."""
 

@@ -26,6 +26,11 @@ Given = TypeVar("Given")
 Returned = TypeVar("Returned")
 # The headings of `--help`, in order. Signatures and docstrings follow it too.
 PANELS = DATA, GATE, CHOICE, UNCERTAINTY = "Data", "Gate", "Metrics and thresholds", "Uncertainty"
+# These come before any panel.
+COMMON = (
+    *("truth", "positive", "scores", "predictions", "probabilities", "candidate", "baseline"),
+    *("margins", "metrics", "optimize", "require", "threshold", "by"),
+)
 _NAMING_METRICS = "metrics", "rank_by", "optimize", "require", "margins", "max_gap", "min_ratio"
 _COST = re.compile(r"\s*cost", re.IGNORECASE)
 
@@ -350,12 +355,15 @@ def choices(kind: Any) -> tuple[Any, ...]:
 
 
 def declared(spec: Any) -> list[tuple[inspect.Parameter, Flag]]:
-    """A class's options by panel, and within a panel its own before those that it inherits."""
+    """A class's common options, then the rest by panel, its own before those that it inherits."""
     parameters = inspect.signature(spec).parameters
     flags = {declaration.name: declaration.metadata[Flag] for declaration in fields(spec)}
     names = dict.fromkeys(name for kind in spec.__mro__ for name in inspect.get_annotations(kind))
     options = [(parameters[name], flags[name]) for name in names]
-    return sorted(options, key=lambda each: (each[0].kind, PANELS.index(each[1].panel)))
+    first = {name: k - len(COMMON) for k, name in enumerate(COMMON)}
+    return sorted(
+        options, key=lambda x: (x[0].kind, first.get(x[0].name, PANELS.index(x[1].panel)))
+    )
 
 
 def taking(

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -51,6 +52,14 @@ class Condition(NamedTuple):
             found = [self.compare(x, self.value) for x in values]
         return np.array(found, bool)[column.codes]
 
+    def unordered(self, column: Labels | Column) -> int:
+        """How many rows it leaves out only because they have no value."""
+        if self.compare in (operator.eq, operator.ne):
+            return 0
+        if not isinstance(column, Labels):
+            return int(np.isnan(column.floats()).sum())
+        return int(column.where({x for x in column.values if _meaning(x) is None}).sum())
+
 
 def _meaning(value: Any) -> Any:
     if not isinstance(value, str):
@@ -98,6 +107,7 @@ class Where:
         self._conditions = [_condition(text, source) for text in as_list(given)]
         self._columns = {each.key: each.column for each in self._conditions}
         self.wanted: Wanted = requests(self._columns)
+        self._empty = Counter[str]()
         self._kept, self._idle = False, {each.text for each in self._conditions}
         self._seen: dict[Any, None] = {}
 
@@ -105,6 +115,8 @@ class Where:
         """Which of its rows to keep."""
         columns = read_columns(source, self._columns).columns
         masks = {each.text: each.holds(columns[each.key]) for each in self._conditions}
+        for each in self._conditions:
+            self._empty[each.text] += each.unordered(columns[each.key])
         self._idle -= {text for text, mask in masks.items() if not mask.all()}
         kept: Array = np.logical_and.reduce(list(masks.values()))
         self._kept |= bool(kept.any())
@@ -118,9 +130,12 @@ class Where:
             asked = option("where", [each.text for each in self._conditions])
             held = f" {self._conditions[0].column} holds {listing(self._seen)}." * bool(self._seen)
             raise InputError(f"No row of {title} meets {asked}.{held}")
-        return [
-            f"Every row meets {quoted(text)}, so it leaves none out." for text in sorted(self._idle)
-        ]
+        idle = (f"Every row meets {quoted(x)}, so it leaves none out." for x in sorted(self._idle))
+        empty = (
+            f"{quoted(text)} leaves out rows that have no value in its column: {rows:,} of them."
+            for text, rows in (+self._empty).items()
+        )
+        return [*idle, *empty]
 
 
 class Filtered(Source):

@@ -18,7 +18,8 @@ def from_rows(data: Any) -> Memory | None:
         described = data.keys() if hasattr(data, "keys") else [x[0] for x in data.description or ()]
         if not (names := list(described)):
             raise InputError("The cursor has no result. Execute a query first.")
-        rows = data.fetchall()
+        if not (rows := data.fetchall()):
+            raise InputError("The cursor has no rows. If it was read before, execute it again.")
     elif isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
         names, rows = list(dict.fromkeys(name for row in data for name in row)), data
     else:

@@ -32,10 +32,13 @@ class Calibration(NamedTuple):
     high: Array
 
 
-def grouped(levels: Levels, sizes: tuple[float, float], level: float) -> Calibration:
-    """In the ten groups of the ECE, or at each score if there are no more."""
-    count = len(levels.scores)
-    cuts = np.arange(count + 1) if count <= 10 else np.unique(decile_cuts(levels))
+def grouped(
+    levels: Levels, sizes: tuple[float, float], level: float, cuts: Array | None = None
+) -> Calibration:
+    """By default in the ten groups of the ECE, or at each score if there are no more."""
+    if cuts is None:
+        count = len(levels.scores)
+        cuts = np.arange(count + 1) if count <= 10 else np.unique(decile_cuts(levels))
     rough, risk = levels.coarsened(cuts), _means(levels, cuts, np.float64)[::-1]
     totals = (rough.pos + rough.neg)[::-1]
     observed, risk, totals = (x[totals > 0] for x in (rough.pos[::-1] / totals, risk, totals))

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.records import Comparison, Slice
+from cutline._analysis.records import Comparison, ModelResult, Slice
+from cutline._types import Label
 
 # Up to this many classes keep their own order.
 IN_ORDER = 12
@@ -58,3 +59,13 @@ def tabled_slices(result: Evaluation, worst: int, latest: int) -> list[Slice]:
     others = [piece for piece in result.slices or () if piece.by not in result.times]
     periods = [piece for by in result.times for piece in result.columns[by][-latest:]]
     return [*worst_first(result, others)[:worst], *periods[:latest]]
+
+
+def confusion_cells(
+    result: Evaluation, model: ModelResult
+) -> tuple[Sequence[Label], Sequence[tuple[Label, Label | None, float]]]:
+    """The classes, and each truth and prediction's total. Of two, the positive comes first."""
+    if (c := model.counts) is None or (yes := result.positive) is None:
+        return result.labels, model.cells or ()
+    no = next((label for label in result.labels if label != yes), f"not {yes}")
+    return (yes, no), ((yes, yes, c.tp), (yes, no, c.fn), (no, yes, c.fp), (no, no, c.tn))

@@ -24,10 +24,12 @@ class Multilabel(Task):
     """`truth`, scores and predictions have a row for each label. The row is the unit."""
 
     name, thresholded, per_class = "multilabel", True, True
-    defaults = (
-        *("roc_auc", "average_precision", "precision", "recall", "f1"),
-        *("f1_micro", "subset_accuracy", "hamming_loss"),
-    )
+
+    @property
+    def defaults(self) -> tuple[str, ...]:
+        whole_rows = () if self._partly else ("subset_accuracy",)
+        by_label = "roc_auc", "average_precision", "precision", "recall", "f1"
+        return *by_label, "f1_micro", *whole_rows, "hamming_loss"
 
     @property
     def view_labels(self) -> tuple[Label, ...]:
@@ -86,6 +88,11 @@ class Multilabel(Task):
         if metric.average == "ovo":
             raise InputError(f"{metric.name} is for classes that exclude each other. Use roc_auc.")
         if metric.formula is formulas.subset_accuracy.formula and metric.average is None:
+            if self._partly:
+                raise InputError(
+                    f"{metric.name} needs every label of a row, but some are unknown. Use "
+                    "hamming_loss, or evaluate only the rows whose labels are all known."
+                )
             return replace(formulas.subset_accuracy, whole=_ALL_RIGHT)
         if isinstance(metric, CountMetric) and metric.whole is not None:
             # Its definition for many classes takes each row to have just one.

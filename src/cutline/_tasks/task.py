@@ -53,13 +53,16 @@ class Task(ABC):
     """Whether a row's side depends on the model, as whether its answer is right does."""
     own_losses: ClassVar[bool] = False
     """Whether a row's loss involves all its views at once, and is not the mean of theirs."""
-    defaults: ClassVar[tuple[str, ...]] = (
-        *("roc_auc", "average_precision"),
-        *("precision", "recall", "specificity", "f1", "mcc", "accuracy"),
-    )
-    """The metrics that are reported unless others are asked for."""
     objective: ClassVar[str] = "f1"
     """What ranks predicted labels, and chooses thresholds, unless another is asked for."""
+
+    @property
+    def defaults(self) -> tuple[str, ...]:
+        """The metrics that are reported unless others are asked for."""
+        return (
+            *("roc_auc", "average_precision"),
+            *("precision", "recall", "specificity", "f1", "mcc", "accuracy"),
+        )
 
     @property
     def two_classes(self) -> bool:

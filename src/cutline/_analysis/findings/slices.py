@@ -38,7 +38,8 @@ def _no_gap(result: Evaluation, by: str) -> Iterator[Finding]:
 
 
 def _gaps(result: Evaluation, by: str) -> list[Finding]:
-    """Those that are clear, allowing for the slices and the metrics. The clearest come first."""
+    """Those that are clear, allowing for the slices and the metrics. The most harm that is shown
+    comes first."""
     slices, plan = result.columns[by], result.plan
     halves = len(slices) == 2 and sum(piece.rows for piece in slices) == result.rows
     # Of two halves, each one's gap is the other's turned round, so the worse half's will do.
@@ -46,11 +47,20 @@ def _gaps(result: Evaluation, by: str) -> list[Finding]:
     about, gaps = partial(Finding, kind="gap", model=result.leader, by=by), []
     for piece in slices:
         for metric, gap in (piece.models[result.leader].gaps or {}).items():
-            if not (p := gap.p_adjusted or 0) * len(plan.metrics) < 1 - result.level:
+            if not (gap.p_adjusted or 0) * len(plan.metrics) < 1 - result.level:
                 continue
-            if (gain := plan.metric(metric).sign * gap.value) < 0 or not mirrored:
-                gaps.append(((p, gain), about(metric=metric, value=piece.value, estimate=gap)))
+            sign = plan.metric(metric).sign
+            if sign * gap.value < 0 or not mirrored:
+                # A gap on a scale with no ends cannot be set beside one between shares.
+                unbounded = not math.isfinite(plan.metric(metric).range(paired=True)[1])
+                order = sign * gap.value > 0, unbounded, max(sign * gap.low, sign * gap.high)
+                gaps.append((order, about(metric=metric, value=piece.value, estimate=gap)))
     return [finding for _, finding in sorted(gaps, key=lambda keyed: keyed[0])]
+
+
+def harms(result: Evaluation, gap: Finding) -> bool:
+    assert gap.estimate is not None
+    return result.plan.metric(gap.metric or "").sign * gap.estimate.value < 0
 
 
 def shortfalls(result: Evaluation, by: str) -> Iterator[Finding]:

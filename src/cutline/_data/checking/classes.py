@@ -177,7 +177,7 @@ def settle(
         encoding.check_within(columns[key], declared, origins[key], fix)
     for key in columns:
         if reading.holds_classes(key) or key.argument == "by":
-            warnings += odd_labels(key, chunk)
+            warnings += odd_labels(key, chunk, declared)
     if not declared and len(truth.values) > 2:
         check_classes(chunk, named)
     two = len(labels) <= 2 or stated is not None or chunk.keys_for("scores")

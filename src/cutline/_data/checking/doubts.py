@@ -4,7 +4,7 @@ A warning reaches the page, which gets forwarded. So it quotes no cell but a tru
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def unknown_labels(data: Rows) -> Iterator[str]:
         )
 
 
-def odd_labels(key: Key, chunk: Chunk) -> Iterator[str]:
+def odd_labels(key: Key, chunk: Chunk, declared: Collection[object]) -> Iterator[str]:
     """Among many classes, `a` and `A` may really differ, and `NA` may be one. Among two, not."""
     column: Labels = chunk.columns[key]
     origin, classes = chunk.origins[key], key.argument != "by"
@@ -50,7 +50,7 @@ def odd_labels(key: Key, chunk: Chunk) -> Iterator[str]:
             raise origin.error(rarer, f"holds {pair}, {how}, the rarer", "Spell them the same way.")
         shown = pair if quotable.issuperset(alike) else "two answers"
         yield f"{origin.name} holds {shown}, {how}. They are counted as separate {what}."
-    words = list(filter(is_missing_word, column.values))
+    words = [x for x in column.values if is_missing_word(x) and x not in declared]
     if words and classes and len(column.values) > 2:
         shown = listing(words) if quotable.issuperset(words) else "a word for a missing value"
         yield f"{origin.name} holds {shown}, counted as a class. Empty the cell if it is missing."

@@ -37,6 +37,11 @@ from cutline._report.words import NO_CURVE, NO_PROBABILITIES, figure, percent, s
 from cutline._types import Label
 
 _CLASS_CURVES, _BANDS, _CROSSINGS, _BARS = 7, 4, 4, 50
+_OF_CALIBRATION = {
+    "oe_ratio": "O:E",
+    "calibration_intercept": "The intercept",
+    "calibration_slope": "The slope",
+}
 
 
 class Series(NamedTuple):
@@ -253,11 +258,21 @@ class Gallery:
                 small = style._replace(width=1.1)
                 marks.append(Mark("dots", dots.risk[::-1], dots.observed[::-1], small))
                 marks.append(_spread(curve.levels, top, style))
+            if len(drawn) == 1:
+                ends = (
+                    np.column_stack([dots.low, dots.high, dots.low * np.nan]).ravel().clip(0, top)
+                )
+                marks.append(Mark("line", dots.risk.repeat(3), ends, Style(style.color, (), 0.9)))
             marks.append(Mark("line", line.risk, line.observed, style, series.name))
         x, y = (term(self.result, word) for word in ("probability", "share of positives"))
         text = f"The {y} by {x}, smoothed. Honest probabilities lie on the diagonal."
         if few:
             text += " Dots are groups of rows, and the bars below show where the rows lie."
+        if len(drawn) == 1:
+            text += f" Each group has its {percent(level)} interval."
+            known = drawn[0][0].metrics
+            for name in filter(known.__contains__, _OF_CALIBRATION):
+                text += f" {_OF_CALIBRATION[name]} is {shown(known[name])}."
         if few and self.bands:
             text += f" A band holds the whole curve with {percent(level)} confidence."
         y_axis = Axis.over(y, 0, top)._replace(low=-0.14 * top)
@@ -284,7 +299,7 @@ class Gallery:
                 marks.append(Mark("area", *band, style))
             marks.append(Mark("line", risks, visible(curve.value), style, name))
         marks.append(
-            Mark("line", risks, visible(first.treat_all), Style(GUIDE, (), 1.6), "treat all")
+            Mark("line", risks, visible(first.treat_all), Style(GUIDE, (6, 4), 1.6), "treat all")
         )
         marks.append(Mark("line", [0, end], [0, 0], Style(COLORS[-1], (), 1), "treat none"))
         text = (

@@ -11,7 +11,7 @@ from cutline._inference.estimates import Estimate
 from cutline._policy.band import REVIEW
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Heatmap, Mark, Style, between
 from cutline._report.names import namer
-from cutline._report.picks import IN_ORDER, main_pairs
+from cutline._report.picks import IN_ORDER, confusion_cells, main_pairs
 from cutline._report.words import STRAY, amount, answer, averaged, percent, shown
 from cutline._types import Label
 
@@ -185,12 +185,8 @@ def errors_by_label(result: Evaluation, model: str | None = None) -> Chart:
 def confusion(result: Evaluation, model: str | None = None, most: int = 120) -> Heatmap:
     """Of the model's first run."""
     name = runs_of(result, model)[0]
-    run, labels = result.runs[name], result.labels
-    cells = run.cells
-    if (c := run.counts) is not None and (yes := result.positive) is not None:
-        no = next((label for label in labels if label != yes), f"not {yes}")
-        labels = yes, no
-        cells = (yes, yes, c.tp), (yes, no, c.fn), (no, yes, c.fp), (no, no, c.tn)
+    run = result.runs[name]
+    labels, cells = confusion_cells(result, run)
     if not cells:
         raise InputError(f"{quoted(name)} is infeasible, so it has no confusion matrix.")
     kept = (
@@ -198,6 +194,12 @@ def confusion(result: Evaluation, model: str | None = None, most: int = 120) -> 
         if len(labels) > IN_ORDER and run.classes
         else labels[:most]
     )
+    if len(labels) > most:
+        # Both classes of a confusion must be drawn for it to show.
+        wrong = sorted((x for x in cells if x[0] != x[1]), key=lambda cell: -cell[2])
+        known = set(labels)
+        confused = (x for cell in wrong for x in cell[:2] if x is not None and x in known)
+        kept = list(dict.fromkeys([*confused, *kept]))[:most]
     others = [other for other in (STRAY, None) if any(cell[1] is other for cell in cells)]
     others += [REVIEW] if result.plan.abstaining else []
     place = {label: k for k, label in enumerate([*kept, *others])}
@@ -210,11 +212,11 @@ def confusion(result: Evaluation, model: str | None = None, most: int = 120) -> 
         "Rows are the truth and columns the prediction. Blue is right and orange wrong; darker is "
         "a larger share of the row."
     )
-    if len(labels) > IN_ORDER and run.classes:
+    if IN_ORDER < len(labels) <= most and run.classes:
         text += " The weakest classes come first."
     text += " Grey is sent to review." * result.plan.abstaining
     if len(labels) > len(kept):
-        text += f" Of {len(labels):,}, {len(kept)} are drawn."
+        text += f" Of {len(labels):,}, {len(kept)} are drawn: those of the largest confusions."
     if "accuracy" in run.metrics:
         of_answers = " among the answers given" if result.plan.abstaining else ""
         text += f" Accuracy{of_answers} is {shown(run.metrics['accuracy'])}."

@@ -1,5 +1,6 @@
 """The long summary and the manuscript: the verdict first, and then the figures behind it."""
 
+import math
 from collections.abc import Iterator
 
 from cutline._analysis.evaluation import Evaluation
@@ -66,6 +67,7 @@ def _summary(tables: Tables) -> Document:
     yield Table(tables.models(result.order[:_DETAILED]))
     if "roc_auc" in next(iter(result.models.values())).metrics and not result.per_class:
         yield Text("roc_auc is the chance that a random positive outranks a random negative.")
+    yield Text(_held_back(tables))
     yield Table(tables.band() if result.verdict.best is not None else [])
     for name in result.order if len(result.order) <= _DETAILED else result.order[:1]:
         yield from _classes(tables, name)
@@ -83,6 +85,20 @@ def _summary(tables: Tables) -> Document:
         yield Text(" ".join(sentences(result, in_column(result, by))))
     yield Text(search_text(result))
     yield Table(Tables(result, short).weak_slices())
+
+
+def _held_back(tables: Tables) -> str:
+    """Which of precision and recall the best model's F1 would gain more from."""
+    slope = tables.result.models[tables.result.leader].f1_gradient
+    if slope is None or math.isnan(slope.precision):
+        return ""
+    lower = "precision" if slope.precision > slope.recall else "recall"
+    lower = "precision and recall alike" if slope.precision == slope.recall else lower
+    return (
+        f"The F1 of {tables.named(tables.result.leader)} is held back by {lower}: one more point "
+        f"of precision would add {slope.precision:.2f} points to it, and one of recall "
+        f"{slope.recall:.2f}."
+    )
 
 
 def _left_out(models: int, ranked: bool) -> Iterator[str]:
@@ -113,9 +129,7 @@ def _ranges_won(tables: Tables) -> Iterator[str]:
 def _classes(tables: Tables, name: str) -> Document:
     result, named = tables
     counted = result.models[name].cells is not None
-    if counted and len(result.labels) <= _IN_MATRIX:
-        yield Text(f"{named(name)}: rows are the truth, columns the prediction")
-        yield Table(tables.confusion(name))
+    yield Table(tables.confusion(name, _IN_MATRIX))
     if rows := tables.classes(name, _CLASSES, brief=True):
         several = result.task == "multilabel"
         if len(result.labels) > _CLASSES:

@@ -8,7 +8,7 @@ from cutline._report.documents.tables import from_columns
 from cutline._report.forwarding import forwardable_gate
 from cutline._report.names import Namer, short
 from cutline._report.rendering.text import markdown, notebook, terminal
-from cutline._report.words import percent, shown
+from cutline._report.words import figure, percent, shown
 from cutline._report.words.checks import claim, gate_sentences, worst_first
 
 _CHECKS, _CHECKS_OF_LABELS = 60, 20
@@ -46,6 +46,7 @@ def check_blocks(result: Evaluation | Gated, most: int, named: Namer, title: str
         ["check", *(claim(result, check, named) for check in checks)],
         ["where", *places],
         ["against", *("" if c.against is None else named(c.against) for c in checks)],
+        ["candidate, baseline", *(", ".join(map(figure, c._values)) for c in checks)],
         [f"estimate ({percent(result.level)} interval)", *(shown(c.estimate) for c in checks)],
         [
             "labels needed" if result.labelled or "strata" in result.options else "rows needed",

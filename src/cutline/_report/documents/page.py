@@ -8,7 +8,7 @@ from typing import Any
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings.models import crossings, guarantees, net_benefits
-from cutline._analysis.findings.slices import in_column, shortfalls
+from cutline._analysis.findings.slices import harms, in_column, shortfalls, weak_slices
 from cutline._errors import InputError
 from cutline._report import picks
 from cutline._report.blocks import Charts, Document, Section, Sliders, Table, Text, filled
@@ -26,6 +26,7 @@ from cutline._report.words.outcomes import meanings, opening
 # Past these, the page says what it leaves out, and the JSON has the rest.
 _MODELS, _DETAILED, _CURVES, _SCORED, _SIDE_BY_SIDE, _PAIRS = 200, 32, 8, 2, 4, 30
 _SLICES, _CLASSES, _IN_HEATMAP, _CONFUSED = 300, 1000, 20, 15
+_HARMS = "change", "weak_slice"
 
 
 def page(result: Evaluation, files: Sequence[str]) -> str:
@@ -37,11 +38,20 @@ def page(result: Evaluation, files: Sequence[str]) -> str:
         result=result,
         opening=opening(result),
         guarantee=guarantee and [*guarantee, *sentences(result, failures)],
+        harms=_harms(result),
         meaning=meanings(result, [result.verdict.metric]),
         sections=filled(_sections(result)),
         methods=methods(result),
         options={name: _option(value) for name, value in options.items() if value != []},
     )
+
+
+def _harms(result: Evaluation) -> list[str]:
+    """What the first screen must name of the slices: a change, a harmful gap or a weak slice."""
+    found = (each for by in islice(result.columns, 8) for each in in_column(result, by))
+    own = [each for each in (*found, *weak_slices(result)) if each.model == result.leader]
+    harmful = [x for x in own if x.kind in _HARMS or (x.kind == "gap" and harms(result, x))]
+    return sentences(result, sorted(harmful, key=lambda each: each.kind != "change"))[:4]
 
 
 def _option(value: Any) -> str:
@@ -197,6 +207,10 @@ def _slices(tables: Tables, by: str) -> Document:
         differing = (x.metric for x in result.across.findings if (x.by, x.model) == (by, model))
         names = dict.fromkeys([result.verdict.metric, *islice(filter(None, differing), 2)])
         yield _charts(*(partial(slices.forest, result, by, name) for name in list(names)[:2]))
+    gaps = [each for each in in_column(result, by) if each.kind == "gap"]
+    yield Table(tables.gaps(gaps[:_SLICES]), f"Clear gaps of {model}, the most harm first")
+    if metrics:
+        yield Table(tables.worst_slices(column, metrics[0]), "Each contender's worst slice")
     listed = column if by in result.times else ordered
     yield Table(tables.slices(listed[:_SLICES], metrics), f"{model} in each slice")
     if len(column) > _SLICES:

@@ -16,7 +16,7 @@ from cutline._report.words import plural
 from cutline._report.words.findings import method_notes, sentences
 
 _MODELS, _SLICES, _CLASSES, _WEAK, _METRICS, _WARNINGS = 15, 10, 5, 3, 12, 10
-_PERIODS = 13
+_PERIODS, _IN_MATRIX = 13, 8
 _FEW_LINES, _MOST_LINES = 25, 50
 _VERDICT_LINES, _LINES_OF_A_NOTE = 8, 4
 _FAILURES, _CALM = {"shortfall", "possible_shortfall"}, {"no_gap", "no_change"}
@@ -30,6 +30,8 @@ def summary(result: Evaluation) -> str:
     doubts = [f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt)]
     head = [terminal([Items(doubts[:3])])] * bool(doubts)
     head += [verdict, terminal([Table(_models(tables), about)])]
+    matrix = tables.confusion(result.leader, _IN_MATRIX) if result.verdict.best is not None else []
+    head += [terminal([Table(matrix)])] if matrix and fits(matrix) else []
     head += [terminal([Items(texts)]) for texts in [method_notes(result)] if texts]
     details = [terminal([table]) for table in filled(_details(tables, fitted=True))]
     notes = [_capped(terminal([Items([note])]), _LINES_OF_A_NOTE) for note in _notes(result)]
@@ -56,7 +58,8 @@ def notebook_summary(result: Evaluation) -> str:
     pairs = tables.differences(picks.main_pairs(result, 6), result.verdict.metric)
     doubts = (f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt))
     texts = Items([*doubts, result.verdict.text, *_notes(result)[:10], describe_rows(result)])
-    return notebook([texts, Table(ranking), Table(pairs), *_details(tables, fitted=False)])
+    matrix = Table(tables.confusion(result.leader, _IN_MATRIX))
+    return notebook([texts, Table(ranking), Table(pairs), matrix, *_details(tables, fitted=False)])
 
 
 def _capped(text: str, most: int) -> str:

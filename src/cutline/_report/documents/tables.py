@@ -1,13 +1,12 @@
 """The tables that the documents share, as rows of text."""
 
-import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.records import Comparison, ModelResult, Slice
+from cutline._analysis.records import Comparison, Finding, ModelResult, Slice
 from cutline._data.columns import WEIGHT
 from cutline._errors import quoted
 from cutline._inference.estimates import Estimate
@@ -15,7 +14,7 @@ from cutline._policy.choice import Threshold
 from cutline._records import Frozen
 from cutline._report.blocks import Rows
 from cutline._report.names import Namer, namer
-from cutline._report.picks import IN_ORDER, required_metrics
+from cutline._report.picks import IN_ORDER, confusion_cells, required_metrics
 from cutline._report.words import (
     amount,
     answer,
@@ -172,11 +171,8 @@ class Tables(NamedTuple):
         rows.append(_answered(result, models))
         add("positives: tp / fn", lambda m: m.counts and _totals([m.counts.tp, m.counts.fn]))
         add("negatives: fp / tn", lambda m: m.counts and _totals([m.counts.fp, m.counts.tn]))
-        if asides:
-            held_back, slopes = zip(*map(_f1_slopes, models), strict=True)
-            rows += [["F1 is held back by", *held_back], ["dF1/dP, dF1/dR", *slopes]]
-            if any(m.at_half and m.threshold and m.threshold.value != 0.5 for m in models):
-                add_each("{} at 0.5", [model.at_half for model in models])
+        if asides and any(m.at_half and m.threshold and m.threshold.value != 0.5 for m in models):
+            add_each("{} at 0.5", [model.at_half for model in models])
         return [["", *map(self.named, names)], *(row for row in rows if any(row[1:]))]
 
     def differences(self, pairs: Sequence[Comparison], only: str | None = None) -> Rows:
@@ -225,12 +221,39 @@ class Tables(NamedTuple):
             columns.append([self.named(metric), *(shown(classes[k].get(metric)) for k in labels)])
         return from_columns(columns)
 
-    def confusion(self, name: str) -> Rows:
-        cells = {cell[:2]: cell[2] for cell in self.result.models[name].cells or ()}
-        labels = self.result.labels
-        answers = [*labels, *{predicted for _, predicted in cells}.difference(labels)]
-        rows = [[self.named(k), *(amount(cells.get((k, a), 0)) for a in answers)] for k in labels]
-        return [["", *(self.named(answer(predicted)) for predicted in answers)], *rows]
+    def confusion(self, name: str, most: int) -> Rows:
+        """Of a model that has one table of at most so many classes."""
+        result, model = self.result, self.result.models[name]
+        labels, cells = confusion_cells(result, model)
+        if not cells or len(labels) > most or model._band is not None or model.review is not None:
+            return []
+        counts = {cell[:2]: cell[2] for cell in cells}
+        answers = [*labels, *dict.fromkeys(said for _, said in counts if said not in labels)]
+        rows = [
+            [f"true {self.named(k)}", *(amount(counts.get((k, said), 0)) for said in answers)]
+            for k in labels
+        ]
+        titles = (self.named(answer(said)) for said in answers)
+        return [[f"{self.named(name)} predicts{' (weighted)' * result.weighted}", *titles], *rows]
+
+    def gaps(self, gaps: Sequence[Finding]) -> Rows:
+        rows = [
+            [self.named(x.value), self._title(x.metric or ""), shown(gap), p_text(gap.p_adjusted)]
+            for x in gaps
+            if (gap := x.estimate) is not None
+        ]
+        return rows and [["slice", "metric", "gap", "p, adjusted"], *rows]
+
+    def worst_slices(self, slices: Sequence[Slice], metric: str) -> Rows:
+        """Each contender's, among those that are large enough to judge."""
+        result, rows = self.result, []
+        for name in result.verdict.contenders:
+            known = [x for x in slices if not x.too_small and metric in x.models[name].metrics]
+            merits = {k: result.merit(x.models[name].metrics, metric) for k, x in enumerate(known)}
+            if len(known) > 1:
+                worst = known[min(merits, key=merits.__getitem__)]
+                rows.append([name, str(worst.value), shown(worst.models[name].metrics[metric])])
+        return [["model", "worst slice", self._title(metric)], *rows] if rows[1:] else []
 
     def slices(
         self, slices: Sequence[Slice], metrics: Sequence[str], intervals: int | None = None
@@ -310,12 +333,3 @@ def _cut(model: ModelResult) -> str:
     if model.threshold is None or model.threshold.value is None:
         return text
     return f"<= {text}" if model.threshold.side == "<=" else text
-
-
-def _f1_slopes(model: ModelResult) -> tuple[str, str]:
-    """Which of precision and recall F1 would gain more from, and how much from each."""
-    if (slope := model.f1_gradient) is None or math.isnan(slope.precision):
-        return "", ""
-    larger = "precision" if slope.precision > slope.recall else "recall"
-    figures = f"{slope.precision:.2f}, {slope.recall:.2f}"
-    return "both alike" if slope.precision == slope.recall else larger, figures

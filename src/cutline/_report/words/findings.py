@@ -5,7 +5,7 @@ from itertools import groupby
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings.models import guaranteed, guaranteed_labels, of_judge, of_update
-from cutline._analysis.findings.slices import weak_slices
+from cutline._analysis.findings.slices import harms, weak_slices
 from cutline._analysis.records import Comparison, Finding
 from cutline._analysis.slices.weak import MISSABLE_SHARE
 from cutline._data.columns import WEIGHT
@@ -231,14 +231,13 @@ def _gap(result: Evaluation, gap: Finding) -> str:
 
 
 def _gaps(result: Evaluation, gaps: Sequence[Finding]) -> str:
-    # Each metric's clearest comes before any second one, and those that are tabled before others.
-    clearest = {gap.metric: gap for gap in reversed(gaps)}
-    tabled, by = picks.slice_metrics(result), gaps[0].by or ""
-    gaps = sorted(gaps, key=lambda gap: (gap.metric not in tabled, gap is not clearest[gap.metric]))
+    # Harm comes first. Then each metric's worst comes before any second one.
+    worst, by = {gap.metric: gap for gap in reversed(gaps)}, gaps[0].by or ""
+    gaps = sorted(gaps, key=lambda gap: (not harms(result, gap), gap is not worst[gap.metric]))
     texts = [_gap(result, gap) for gap in gaps[:_MOST_GAPS]]
     if len(gaps) > _MOST_GAPS:
         texts.append(f"and {len(gaps) - _MOST_GAPS:,} more")
-    return f"The clearest gaps by {by}, from {reference_name(result, by)}: {'; '.join(texts)}."
+    return f"Clear gaps by {by}, from {reference_name(result, by)}: {'; '.join(texts)}."
 
 
 def _shortfalls(result: Evaluation, shortfalls: Sequence[Finding]) -> str:

@@ -165,7 +165,7 @@ def _metrics(result: Evaluation, cite: Cite) -> Iterator[str]:
             "The calibration slope and intercept come from logistic regression on the log odds "
             f"of the risk, the intercept with the slope held at 1 {cite('calster')}."
         )
-        yield "A risk of exactly 0 or 1 is taken as 2⁻⁵² from it."
+        yield "Rows with a risk of exactly 0 or 1 are left out of both."
     if "oe_ratio" in names:
         yield "O:E is the number of positives over the sum of the risks."
     if "ece" in names:

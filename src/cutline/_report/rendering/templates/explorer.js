@@ -59,11 +59,12 @@
     slider.setAttribute("aria-valuetext", text);
     byId("threshold-value").textContent = model.lower ? `${text} or below` : text;
     for (const [id, total] of Object.entries({ tp, fp, fn: model.positives - tp, tn: model.negatives - fp })) {
-      byId(id).textContent = amount(Math.round(1e6 * total) / 1e6);
+      byId(id).textContent = amount(total > 1e-12 * (model.positives + model.negatives) ? total : 0);
     }
     const values = rates(model, model.at);
     document.querySelectorAll(".readout dd").forEach((cell) => (cell.textContent = figure(values[cell.id])));
-    const sure = model.sure?.[model.at];
+    // A guarantee of precision holds only at the share of positives that it was made for.
+    const sure = prevalence === data.prevalence && model.sure?.[model.at];
     byId("sure").className = sure === "0" ? "warnings" : "aside";
     byId("sure").textContent = sure ? `At this threshold, ${data.guaranteed} is ${sure === "1" ? "" : "not "}guaranteed.` : "";
     drawPoints(model);
@@ -98,7 +99,10 @@
     showThreshold();
   });
   balance.addEventListener("input", () => showPrevalence(shares[balance.value]));
-  typed.addEventListener("input", () => typed.value > 0 && typed.value < 100 && showPrevalence(typed.value / 100, true));
+  typed.addEventListener("input", () => {
+    if (typed.value > 0 && typed.value < 100) showPrevalence(typed.value / 100, true);
+    else if (typed.value) byId("moved").textContent = `Give a share over 0% and under 100%. The figures are still at ${byId("prevalence-value").textContent}.`;
+  });
   byId("observed").addEventListener("click", () => showPrevalence(data.prevalence));
   byId("reset").addEventListener("click", reset);
   // Coming back to the page, a browser may restore the controls but not what they showed.
