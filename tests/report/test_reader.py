@@ -66,6 +66,10 @@ def test_a_guarantee_comes_first_and_the_slider_says_where_it_ends(visit):
         page.press("#threshold", key)
         said.append(page.inner_text("#sure"))
     assert ["not guaranteed" in text for text in said] == [False, True, False]
+    page.fill("#prevalence-typed", "1")
+    assert not page.inner_text("#sure")
+    page.fill("#prevalence-typed", "100")
+    assert_mentions(page.inner_text("#moved"), "under 100%", "still at 1%")
 
 
 def test_no_threshold_is_offered_where_no_model_qualifies(visit):

@@ -109,6 +109,13 @@ def test_every_slider_position_has_the_counts_of_its_threshold(visit, case):
                     assert float(text) == pytest.approx(value, abs=5.01e-4)
 
 
+def test_tiny_weights_give_the_same_slider(visit):
+    plain = visit(evaluate(truth=Y, scores=A, threshold=0.5)).text_content("#precision")
+    page = visit(evaluate(truth=Y, scores=A, threshold=0.5, weights=np.full(len(Y), 1e-9)))
+
+    assert page.text_content("#precision") == plain
+
+
 def test_prevalence_moves_precision_but_not_the_roc_curves(visit):
     page = visit(result_of("binary"))
     before, roc, pr = readout(page), paths(page, "roc"), paths(page, "pr-0")

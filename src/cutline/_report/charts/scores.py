@@ -132,10 +132,12 @@ def _stops(result: Evaluation, series: Series) -> dict[str, Any]:
         sides = {"positives": point.tp + point.fn, "negatives": point.fp + point.tn}
         return {"tp": [point.tp], "fp": [point.fp], "start": 0, **sides}
     counts = thin.counts(slice(thin.first_cut, None))
-    tp, fp = ([*map(count, cell.round(6).tolist())] for cell in (counts.tp, counts.fp))
+    # Weights may be on any scale.
+    digits = max(9 - math.ceil(math.log10(thin.positives + thin.negatives)), 6)
+    tp, fp = ([*map(count, cell.round(digits).tolist())] for cell in (counts.tp, counts.fp))
     stops: dict[str, Any] = {"tp": tp, "fp": fp, "curve": True}
     # Under a judge, each model has its own estimate of these.
-    stops |= {"positives": count(thin.positives), "negatives": count(thin.negatives)}
+    stops |= {"positives": tp[-1], "negatives": fp[-1]}
     if series.threshold is None or (value := series.threshold.value) is None:
         return stops
     texts = list(map(repr, curve.scale(thin.thresholds()).tolist()))

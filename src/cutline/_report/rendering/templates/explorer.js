@@ -59,7 +59,7 @@
     slider.setAttribute("aria-valuetext", text);
     byId("threshold-value").textContent = model.lower ? `${text} or below` : text;
     for (const [id, total] of Object.entries({ tp, fp, fn: model.positives - tp, tn: model.negatives - fp })) {
-      byId(id).textContent = amount(total > 1e-12 * (model.positives + model.negatives) ? total : 0);
+      byId(id).textContent = amount(total);
     }
     const values = rates(model, model.at);
     document.querySelectorAll(".readout dd").forEach((cell) => (cell.textContent = figure(values[cell.id])));
