@@ -382,3 +382,12 @@ def test_a_declared_class_may_be_called_none():
     grades = ["none", "mild", "severe"]
 
     assert not evaluate(truth=grades * 9, predictions=grades * 9, labels=grades).warnings
+
+
+def test_a_code_for_missing_is_told_from_a_markers_real_values():
+    marker = np.append(FRAME.s[1:].abs() * 10, 999)
+
+    with refused("999", "code for missing"):
+        evaluate(FRAME.assign(s=marker), **MODEL)
+    with quiet():
+        assert evaluate(FRAME.assign(s=np.append(marker[:-1] * 20, 999)), **MODEL).rows == 300
