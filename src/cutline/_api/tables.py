@@ -176,7 +176,7 @@ def risk_groups_table(result: Evaluation) -> Columns:
     for (name, label), curve in result.curves.items():
         levels = curve.levels.at_prevalence(result.assumed_prevalence)
         cuts = np.unique(decile_cuts(levels))
-        sizes = curve.sizes[0] / result.plan.inflation, curve.sizes[1] / result.plan.inflation
+        sizes = curve.deflated(result.plan.inflation)
         with np.errstate(all="ignore"):
             risk, observed, low, high = (
                 x[::-1] for x in grouped(levels, sizes, result.level, cuts)

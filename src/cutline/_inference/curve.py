@@ -131,11 +131,15 @@ class Curve(NamedTuple):
     def of_probabilities(self) -> bool:
         return (self.binned or self.levels).are_probabilities and not self.scale.negated
 
+    def deflated(self, inflation: float) -> tuple[float, float]:
+        """`sizes`, where variances are larger by this factor."""
+        return self.sizes[0] / inflation, self.sizes[1] / inflation
+
     def bands(
         self, level: float, prevalence: float | None, inflation: float = 1
     ) -> dict[str, Band]:
         """The simultaneous bands of the curves "roc" and "pr"; none for too few rows."""
-        sizes = self.sizes[0] / inflation, self.sizes[1] / inflation
+        sizes = self.deflated(inflation)
         if not all(size > 1.001 for size in sizes):
             return {}
         rough = self.levels.coarsened(coarse_cuts(self.levels))

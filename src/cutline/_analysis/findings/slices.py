@@ -49,12 +49,13 @@ def _gaps(result: Evaluation, by: str) -> list[Finding]:
         for metric, gap in (piece.models[result.leader].gaps or {}).items():
             if not (gap.p_adjusted or 0) * len(plan.metrics) < 1 - result.level:
                 continue
-            sign = plan.metric(metric).sign
-            if sign * gap.value < 0 or not mirrored:
+            finding = about(metric=metric, value=piece.value, estimate=gap)
+            if (harmful := harms(result, finding)) or not mirrored:
+                measure = plan.metric(metric)
                 # A gap on a scale with no ends cannot be set beside one between shares.
-                unbounded = not math.isfinite(plan.metric(metric).range(paired=True)[1])
-                order = sign * gap.value > 0, unbounded, max(sign * gap.low, sign * gap.high)
-                gaps.append((order, about(metric=metric, value=piece.value, estimate=gap)))
+                unbounded = not math.isfinite(measure.range(paired=True)[1])
+                at_best = max(measure.sign * gap.low, measure.sign * gap.high)
+                gaps.append(((not harmful, unbounded, at_best), finding))
     return [finding for _, finding in sorted(gaps, key=lambda keyed: keyed[0])]
 
 

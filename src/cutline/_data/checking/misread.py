@@ -5,6 +5,7 @@ Where the result would surely be wrong, it is an error. Where it may be what was
 """
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -105,8 +106,9 @@ def class_order(chunk: Chunk, columns: Mapping[Key, Label], reading: Reading) ->
         return
     if any(len(chunk.columns[key].values) != len(truth.codes) for key in columns):
         return
-    size, true = len(labels), truth.coded_as(labels)[:: chunk.rows // 20_000 + 1]
-    said = np.argmax([chunk.columns[key].values[:: chunk.rows // 20_000 + 1] for key in columns], 0)
+    size, step = len(labels), chunk.rows // 20_000 + 1
+    true = truth.coded_as(labels)[::step]
+    said = np.argmax([chunk.columns[key].values[::step] for key in columns], 0)
     table = np.bincount(said * size + true, minlength=size**2).reshape(size, size)
     if not (table.max(axis=0) > 2 * table.diagonal() + 2).any():
         return
@@ -140,7 +142,7 @@ def _others(source: Source, reading: Reading, also: Sequence[Any] = ()) -> dict[
     if source.lazy:
         return {}
     used = [name for name in reading.wanted.values() if is_name(name) and name not in also]
-    names = [n for n in source.names if n not in used and list(source.names).count(n) == 1]
+    names = [n for n, count in Counter(source.names).items() if count == 1 and n not in used]
     names = sorted(names, key=lambda name: not _ID.search(str(name)))[:_MOST_COLUMNS]
     with suppress(InputError, TypeError, LookupError):
         return dict(zip(names, map(list, source.top(names) if names else ()), strict=True))

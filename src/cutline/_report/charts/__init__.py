@@ -143,6 +143,12 @@ def steps(x: Array, y: Array) -> tuple[Array, Array]:
     return x.repeat(2)[:-1], y.repeat(2)[1:]
 
 
+def whiskers(x: Array, low: Array, high: Array, style: Style) -> Mark:
+    """An upright line for each interval."""
+    ends = np.column_stack([low, high, np.full(len(x), np.nan)]).ravel()
+    return Mark("line", x.repeat(3), ends, Style(style.color, (), 0.9))
+
+
 def between(x: Any, low: Any, high: Any) -> tuple[Array, Array]:
     """The outline of a band."""
     return np.concatenate([x, x[::-1]]), np.concatenate([low, high[::-1]])

@@ -8,7 +8,7 @@ from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.slices.heterogeneity import pooled
 from cutline._errors import InputError, quoted, suggestion
 from cutline._inference.estimates import Estimate
-from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style
+from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style, whiskers
 from cutline._report.charts.estimates import (
     MOST_MODELS,
     by_row,
@@ -149,8 +149,7 @@ def _over_time(
         figures = [[e.value, e.low, e.high] if e else [np.nan] * 3 for e in estimates[: len(times)]]
         value, low, high = np.transpose(figures)
         x = times + 0.3 * ((k + 0.5) / len(lines) - 0.5)
-        whiskers = np.column_stack([low, high, np.full(len(x), np.nan)]).ravel()
-        marks.append(Mark("line", x.repeat(3), whiskers, Style(style.color, (), 0.9)))
+        marks.append(whiskers(x, low, high, style))
         marks.append(Mark("line", x, value, style, name))
         if len(times) <= 60:
             marks.append(Mark("dots", x, value, style._replace(width=1.2)))

@@ -186,7 +186,8 @@ def _slices(tables: Tables, by: str) -> Document:
     result, model = tables.result, tables.result.leader
     column, metrics = result.columns[by], picks.slice_metrics(result)
     ordered = picks.worst_first(result, column)
-    texts = sentences(result, in_column(result, by))
+    findings = list(in_column(result, by))
+    texts = sentences(result, findings)
     if metrics and (judged := sum(not piece.too_small for piece in column)) > 1:
         among = "Of the slices large enough to judge, " if judged < len(column) else ""
         value = f"{metrics[0]} {shown(ordered[0].models[model].metrics[metrics[0]])}"
@@ -207,7 +208,7 @@ def _slices(tables: Tables, by: str) -> Document:
         differing = (x.metric for x in result.across.findings if (x.by, x.model) == (by, model))
         names = dict.fromkeys([result.verdict.metric, *islice(filter(None, differing), 2)])
         yield _charts(*(partial(slices.forest, result, by, name) for name in list(names)[:2]))
-    gaps = [each for each in in_column(result, by) if each.kind == "gap"]
+    gaps = [each for each in findings if each.kind == "gap"]
     yield Table(tables.gaps(gaps[:_SLICES]), f"Clear gaps of {model}, the most harm first")
     if metrics:
         yield Table(tables.worst_slices(column, metrics[0]), "Each contender's worst slice")

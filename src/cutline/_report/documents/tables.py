@@ -249,9 +249,8 @@ class Tables(NamedTuple):
         result, rows = self.result, []
         for name in result.verdict.contenders:
             known = [x for x in slices if not x.too_small and metric in x.models[name].metrics]
-            merits = {k: result.merit(x.models[name].metrics, metric) for k, x in enumerate(known)}
             if len(known) > 1:
-                worst = known[min(merits, key=merits.__getitem__)]
+                worst = min(known, key=lambda x: result.merit(x.models[name].metrics, metric))
                 rows.append([name, str(worst.value), shown(worst.models[name].metrics[metric])])
         return [["model", "worst slice", self._title(metric)], *rows] if rows[1:] else []
 
