@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 from cutline import Confusion, evaluate, gate
 from cutline._cli.cli import app
+from cutline._report.charts.curves import Gallery
 from cutline._report.charts.estimates import confusion
 
 RANDOM = np.random.default_rng(0)
@@ -88,3 +89,13 @@ def test_the_help_opens_with_an_example_and_the_common_options():
     text = CliRunner().invoke(app, ["evaluate", "--help"], env={"NO_COLOR": "1"}).stdout
 
     assert text.index("data.csv") < text.index("--optimize") < text.index("--search")
+
+
+def test_the_calibration_chart_draws_the_risk_groups_intervals_out_of_fold():
+    result = evaluate(truth=Y, scores={"m": RISK}, cross_validated=True, resamples=20)
+    table = result.table("risk_groups")
+
+    marks = Gallery(result._evaluation).calibration().marks
+    (bars,) = (x for x in marks if x.kind == "line" and len(x.y) == 30)
+
+    assert list(bars.y[::3]) == close(list(table["low"][::-1]))

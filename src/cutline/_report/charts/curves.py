@@ -31,6 +31,7 @@ from cutline._report.charts import (
     bars,
     between,
     steps,
+    whiskers,
 )
 from cutline._report.charts.estimates import runs_of, style_of
 from cutline._report.words import NO_CURVE, NO_PROBABILITIES, figure, percent, shown, term
@@ -245,9 +246,13 @@ class Gallery:
         if not drawn:
             raise InputError(NO_PROBABILITIES)
         level, share = self.result.level, self.result.assumed_prevalence
+        inflation = self.result.plan.inflation
         with np.errstate(all="ignore"):
-            lines = [smooth(c.ranked, level, share, self.result.plan.inflation) for _, c in drawn]
-            groups = [grouped(c.levels.at_prevalence(share), c.sizes, level) for _, c in drawn]
+            lines = [smooth(c.ranked, level, share, inflation) for _, c in drawn]
+            groups = [
+                grouped(c.levels.at_prevalence(share), c.deflated(inflation), level)
+                for _, c in drawn
+            ]
         top = min(1.05 * max(np.nanmax([c.risk, c.observed]) for c in lines + groups), 1) or 1
         marks, few = [Mark("line", [0, top], [0, top], Style(GUIDE, (), 1))], len(drawn) <= _BANDS
         for (series, curve), line, dots in zip(drawn, lines, groups, strict=True):
@@ -259,10 +264,8 @@ class Gallery:
                 marks.append(Mark("dots", dots.risk[::-1], dots.observed[::-1], small))
                 marks.append(_spread(curve.levels, top, style))
             if len(drawn) == 1:
-                ends = (
-                    np.column_stack([dots.low, dots.high, dots.low * np.nan]).ravel().clip(0, top)
-                )
-                marks.append(Mark("line", dots.risk.repeat(3), ends, Style(style.color, (), 0.9)))
+                low, high = np.clip([dots.low, dots.high], 0, top)
+                marks.append(whiskers(dots.risk, low, high, style))
             marks.append(Mark("line", line.risk, line.observed, style, series.name))
         x, y = (term(self.result, word) for word in ("probability", "share of positives"))
         text = f"The {y} by {x}, smoothed. Honest probabilities lie on the diagonal."
