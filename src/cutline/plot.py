@@ -10,12 +10,15 @@ from cutline._analysis.evaluation import Evaluation as _Evaluation
 from cutline._api.result import Result as _Result
 from cutline._columns.numbers import as_number as _as_number
 from cutline._errors import InputError as _InputError
+from cutline._report.charts import Chart as _Chart
+from cutline._report.charts import Heatmap as _Heatmap
 from cutline._report.charts import estimates as _estimates
 from cutline._report.charts import scores as _scores
 from cutline._report.charts import slices as _slices
 from cutline._report.charts.curves import Gallery as _Gallery
-from cutline._report.rendering.axes import draw as _draw
+from cutline._report.rendering.axes import draw as _draw_chart
 from cutline._report.rendering.axes import draw_means as _draw_means
+from cutline._report.words.spelling import readable as _readable
 from cutline._types import Label as _Label
 
 if _TYPE_CHECKING:
@@ -47,6 +50,10 @@ def _checked(result: _Result) -> _Evaluation:
     return result._evaluation
 
 
+def _draw(result: _Result, chart: _Chart | _Heatmap, ax: "Axes | None") -> "Axes":
+    return _draw_chart(_readable(result._evaluation, chart), ax)
+
+
 def roc(
     result: _Result,
     *,
@@ -67,7 +74,7 @@ def roc(
     'false-positive rate'
     """
     gallery = _Gallery(_checked(result), model, None, bands, intervals, thresholds)
-    return _draw(gallery.roc(), ax)
+    return _draw(result, gallery.roc(), ax)
 
 
 def precision_recall(
@@ -87,7 +94,7 @@ def precision_recall(
     'precision'
     """
     gallery = _Gallery(_checked(result), model, None, bands, intervals, thresholds)
-    return _draw(gallery.precision_recall(), ax)
+    return _draw(result, gallery.precision_recall(), ax)
 
 
 def gain(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -98,7 +105,7 @@ def gain(result: _Result, *, model: str | None = None, ax: "Axes | None" = None)
     >>> cutline.plot.gain(result).get_title()
     'Gain'
     """
-    return _draw(_Gallery(_checked(result), model).gain(), ax)
+    return _draw(result, _Gallery(_checked(result), model).gain(), ax)
 
 
 def lift(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -109,7 +116,7 @@ def lift(result: _Result, *, model: str | None = None, ax: "Axes | None" = None)
     >>> cutline.plot.lift(result).get_title()
     'Lift'
     """
-    return _draw(_Gallery(_checked(result), model).lift(), ax)
+    return _draw(result, _Gallery(_checked(result), model).lift(), ax)
 
 
 def thresholds(
@@ -130,9 +137,9 @@ def thresholds(
     'threshold'
     """
     if _checked(result).plan.abstaining:
-        return _draw(_scores.abstention(result._evaluation, model), ax)
+        return _draw(result, _scores.abstention(result._evaluation, model), ax)
     series = _Gallery(result._evaluation, model, label).one()
-    return _draw(_scores.thresholds(result._evaluation, series), ax)
+    return _draw(result, _scores.thresholds(result._evaluation, series), ax)
 
 
 def distributions(
@@ -150,7 +157,7 @@ def distributions(
     'score'
     """
     series = _Gallery(_checked(result), model, label).one()
-    return _draw(_scores.distributions(result._evaluation, series), ax)
+    return _draw(result, _scores.distributions(result._evaluation, series), ax)
 
 
 def calibration(
@@ -163,7 +170,7 @@ def calibration(
     >>> cutline.plot.calibration(result).get_title()
     'Calibration'
     """
-    return _draw(_Gallery(_checked(result), model, bands=bands).calibration(), ax)
+    return _draw(result, _Gallery(_checked(result), model, bands=bands).calibration(), ax)
 
 
 def decision_curve(
@@ -176,7 +183,7 @@ def decision_curve(
     >>> cutline.plot.decision_curve(result).get_ylabel()
     'net benefit'
     """
-    return _draw(_Gallery(_checked(result), model, bands=bands).decision_curve(), ax)
+    return _draw(result, _Gallery(_checked(result), model, bands=bands).decision_curve(), ax)
 
 
 def leaderboard(result: _Result, *, ax: "Axes | None" = None) -> "Axes":
@@ -187,7 +194,7 @@ def leaderboard(result: _Result, *, ax: "Axes | None" = None) -> "Axes":
     >>> cutline.plot.leaderboard(result).get_xlabel()
     'roc_auc'
     """
-    return _draw(_estimates.leaderboard(_checked(result)), ax)
+    return _draw(result, _estimates.leaderboard(_checked(result)), ax)
 
 
 def differences(result: _Result, *, metric: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -198,7 +205,7 @@ def differences(result: _Result, *, metric: str | None = None, ax: "Axes | None"
     >>> cutline.plot.differences(result).get_xlabel()
     'difference in roc_auc'
     """
-    return _draw(_estimates.differences(_checked(result), metric), ax)
+    return _draw(result, _estimates.differences(_checked(result), metric), ax)
 
 
 def slices(
@@ -214,7 +221,7 @@ def slices(
     >>> cutline.plot.slices(result).get_title()
     'roc_auc by site'
     """
-    return _draw(_slices.slice_values(_checked(result), by, metric), ax)
+    return _draw(result, _slices.slice_values(_checked(result), by, metric), ax)
 
 
 def gaps(
@@ -228,7 +235,7 @@ def gaps(
     >>> cutline.plot.gaps(result).get_title()
     'Gaps by site'
     """
-    return _draw(_slices.slice_gaps(_checked(result), by, metric), ax)
+    return _draw(result, _slices.slice_gaps(_checked(result), by, metric), ax)
 
 
 def forest(
@@ -242,7 +249,7 @@ def forest(
     >>> cutline.plot.forest(result).get_title()
     'roc_auc across site'
     """
-    return _draw(_slices.forest(_checked(result), by, metric), ax)
+    return _draw(result, _slices.forest(_checked(result), by, metric), ax)
 
 
 def winners(result: _Result, *, along: str = "prevalence", ax: "Axes | None" = None) -> "Axes":
@@ -253,7 +260,7 @@ def winners(result: _Result, *, along: str = "prevalence", ax: "Axes | None" = N
     >>> cutline.plot.winners(result).get_xlabel()
     'share of positives'
     """
-    return _draw(_estimates.winners(_checked(result), along), ax)
+    return _draw(result, _estimates.winners(_checked(result), along), ax)
 
 
 def confusion(result: _Result, *, model: str | None = None, ax: "Axes | None" = None) -> "Axes":
@@ -268,7 +275,7 @@ def confusion(result: _Result, *, model: str | None = None, ax: "Axes | None" = 
     """
     several = _checked(result).task == "multilabel"
     chart = _estimates.errors_by_label if several else _estimates.confusion
-    return _draw(chart(result._evaluation, model), ax)
+    return _draw(result, chart(result._evaluation, model), ax)
 
 
 def f_surface(beta: float = 1.0, *, ax: "Axes | None" = None) -> "Axes":

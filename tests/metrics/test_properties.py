@@ -79,7 +79,7 @@ def test_weights_equal_repeated_rows_for_every_metric(rows):
 def test_the_scale_of_the_weights_changes_no_metric(rows, scale):
     scaled = [(y, s, w * scale) for y, s, w in rows]
     # Whole weights count as rows, which can move an edge of the ECE's groups by one.
-    apart = {"ece": 0}
+    apart = {"ece": 0, "ici": 0}
     assert measure(*build(scaled)) | apart == close(measure(*build(rows)) | apart)
 
 
@@ -237,6 +237,7 @@ KNOWN = {
     "cost": 1.2,
     # For positives at 0.9 and 0.4, and negatives at 0.6, 0.3 and 0.2.
     "roc_auc": 5 / 6,
+    "gini": 2 / 3,
     "partial_auc@0.1": 14 / 19,
     "average_precision": 5 / 6,
     "ks": 2 / 3,
@@ -244,6 +245,8 @@ KNOWN = {
     "recall@fpr:0.25": 0.5,
     "oe_ratio": 2 / 2.4,
     "ece": (0.1 + 0.6 + 0.6 + 0.3 + 0.2) / 5,
+    # Five knots let the curve pass through all five rows.
+    "ici": (0.1 + 0.6 + 0.6 + 0.3 + 0.2) / 5,
     # These two from scikit-learn's unpenalised regression, and SciPy's root finder.
     "calibration_slope": 1.2426494343896854,
     "calibration_intercept": -0.43954802252188024,
@@ -264,7 +267,7 @@ def test_only_errors_and_losses_are_minimised():
     minimised = {name for name, metric in METRICS.items() if metric.direction == "minimize"}
     distances = {name for name, metric in METRICS.items() if metric.ideal is not None}
     assert distances == {"oe_ratio", "calibration_slope", "calibration_intercept"}
-    assert minimised - distances - {"flagged", "lr_neg", "ece"} == {
+    assert minimised - distances - {"flagged", "lr_neg", "ece", "ici"} == {
         "fpr",
         "fnr",
         "cost",

@@ -72,6 +72,8 @@ class Evaluation(Evaluated, Warned):
     """Those that were drawn with the verdict. The rest are drawn when they are read."""
     across: Across
     recent: Recent | None
+    lines: Sequence[str] = ()
+    """The verdict's sentences."""
     remarks: Sequence[str] = ()
     """What the verdict had no room for."""
     weighted: bool

@@ -10,7 +10,7 @@ import numpy as np
 from cutline._analysis.measure import Measured, qualified, ranking
 from cutline._analysis.records import Comparison, Lead, ModelResult, Rank, Verdict
 from cutline._analysis.risks import nearness
-from cutline._inference.contrast import NONE
+from cutline._inference.contrast import NONE, TIE
 from cutline._inference.distributions import Scale, critical, rows_needed
 from cutline._inference.estimates import Claim, Estimate, EstimateTable
 from cutline._inference.methods.hypotheses import MANY_DEGREES
@@ -185,7 +185,7 @@ def _ranks(merit: Array, apart: Array) -> list[Rank]:
     A true rank lies outside only if some pair is wrongly told apart, and the adjusted p-values
     limit the chance of that for all pairs together.
     """
-    behind = merit[:, None] < merit
+    behind = merit[:, None] < merit - TIE
     columns = behind.sum(axis=1), (behind & apart).sum(axis=1), (behind & apart).sum(axis=0)
     return [
         Rank(value=1 + ahead, low=1 + better, high=len(merit) - worse)

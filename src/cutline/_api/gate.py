@@ -28,7 +28,7 @@ from cutline._metrics.metric import Metric, ScoreMetric, ThresholdMetric
 from cutline._policy.notes import IdleBaseline, Note
 from cutline._policy.plan import Requirement
 from cutline._records import public_fields
-from cutline._report.worded import worded_gate
+from cutline._report.worded import warned
 from cutline._tasks import task_of
 
 _NO_CHECKS = (
@@ -104,7 +104,7 @@ def gate(given: GateSpec) -> GateResult:
     gated, notes = judge(dataset, plan, policies, rules)
     notes = [Note(IdleBaseline(name)) for name in names[len(judged) :]] + notes
     described = resolved(replace(given, require=require or None), dataset, plan, False)
-    gated = worded_gate(replace(gated, options=described), notes)
+    gated = warned(replace(gated, options=described), notes)
     for text in gated.warnings:
         warn(text)
     return GateResult(**public_fields(gated, Judgement), _gated=gated)

@@ -265,6 +265,9 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
         usual = (*(name for name in usual if Band.fits(resolve(name))), "npv")
     defaults = [m for m in map(find, usual) if scored or isinstance(m, CountMetric)]
     asked = [find(name) for name in as_list(options.metrics)]
+    if options.preset:
+        # Its verdict rests on its own metrics, so others are added to them.
+        asked += defaults
     metrics = [*(asked or defaults), rank_by, *([objective] if choosing else [])]
     metrics += [each.metric for each in (*band.rule_out, *band.rule_in, *limits)]
     if options.reviews:
@@ -291,7 +294,7 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
         checked=limits if confirming else (),
         confirming=confirming,
         preset=options.preset,
-        asked=tuple(metric.name for metric in asked or (defaults if options.preset else ())),
+        asked=tuple(dict.fromkeys(metric.name for metric in asked)),
         watched=tuple(watched),
         together=tuple(m for m in plan.metrics if m.is_among(map(resolve, together))),
         idle_costs=unequal and not costed and options.threshold is None,

@@ -158,7 +158,7 @@ def calibration_table(result: Evaluation) -> Columns:
                 result,
                 name,
                 label,
-                smooth(curve.ranked, result.level, share, result.plan.inflation)._asdict(),
+                smooth(curve, result.level, share, result.plan.inflation)._asdict(),
             )
             for (name, label), curve in result.curves.items()
             if curve.of_probabilities

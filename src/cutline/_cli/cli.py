@@ -73,6 +73,9 @@ def _evaluate(
     html: Annotated[Path | None, _writes("the report, one offline page")] = None,
     markdown: Annotated[Path | None, _writes("the tables and methods, for a manuscript")] = None,
     curve: Annotated[Path | None, _writes("the table of thresholds as CSV")] = None,
+    plots: Annotated[
+        Path | None, output("--plots", "DIR", "Write the charts as PNG files.")
+    ] = None,
     grid: Annotated[
         float | None, output("--grid", "STEP", "Use multiples of this in --curve, not every score.")
     ] = None,
@@ -97,7 +100,13 @@ def _evaluate(
                 raise InputError(f"{one} and {other} name the same file. Give each its own.")
         inputs = [*files, config, given["decision"]]
         page, manuscript, curve_file, saved = (_open(outputs, p, inputs) for p in paths.values())
+        if plots is not None:
+            from cutline._cli.plots import make_folder, write_plots
+
+            make_folder(plots)
         result = evaluate(files, **given)
+        if plots is not None:
+            write_plots(result._evaluation, plots)
         texts = result._decision_text, result._page, result.to_markdown
         for file, text in zip((saved, page, manuscript), texts, strict=True):
             if file is not None:

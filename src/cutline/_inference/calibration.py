@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._inference.curve import Curve
 from cutline._inference.distributions import Scale, critical
 from cutline._inference.methods.resampling import coarse_cuts
 from cutline._inference.samples.ranked import ClassWeighting, Ranked
@@ -15,7 +16,7 @@ from cutline._kernels import level_loops, threads
 from cutline._kernels.counting import count_pairs
 from cutline._metrics.levels import Levels
 from cutline._metrics.noise import wilson
-from cutline._metrics.risks import decile_cuts, expit, fit, information, logit
+from cutline._metrics.risks import decile_cuts, expit, fit, information, logit, spline
 from cutline._types import Array
 
 _POINTS = 101
@@ -59,13 +60,12 @@ def _means(levels: Levels, cuts: Array, function: Callable[[Array], Any]) -> Arr
     return np.array(threads.each(mean, list(starmap(slice, pairwise(cuts))), len(levels.scores)))
 
 
-def smooth(ranked: Ranked, level: float, prevalence: float | None, inflation: float) -> Calibration:
+def smooth(curve: Curve, level: float, prevalence: float | None, inflation: float) -> Calibration:
     """Logistic regression on a natural spline of the log odds, with a band that holds all along.
 
     With ten scores or fewer, or no overlap to fit, it is the groups, whose intervals hold at once.
     """
-    levels, (positives, negatives) = ranked.levels, ranked.effective_sizes()
-    sizes = positives / inflation, negatives / inflation
+    ranked, levels, sizes = curve.ranked, curve.levels, curve.deflated(inflation)
     (scores, tp, fp), cuts = levels, coarse_cuts(levels)
 
     def knots(count: int, tail: float) -> Array:
@@ -81,41 +81,36 @@ def smooth(ranked: Ranked, level: float, prevalence: float | None, inflation: fl
     first, last = expit(knots(2, _TAIL))
     risks = np.linspace(first, last, _POINTS)
     fitted = partial(_fitted, ranked, cuts, _means(levels, cuts, logit))
-    middle, _ = fitted(knots(count, 0.05), logit(risks), level)
-    # A curve that is smooth enough to read misses bends, so the band is that of a suppler one.
-    supple, reach = fitted(knots(2 * count, 2 * _TAIL), logit(risks), level)
-    reach *= inflation**0.5
-    low, high = np.minimum(middle, supple - reach), np.maximum(middle, supple + reach)
+    stiff, _, _ = fitted(knots(count, 0.05), logit(risks), level)
+    # A curve that is smooth enough to read can miss bends, so the band is that of a suppler one.
+    # Where the rows show such a bend, the supple curve is drawn too.
+    supple, se, z = fitted(knots(2 * count, 2 * _TAIL), logit(risks), level)
+    se *= inflation**0.5
+    middle = supple if (np.abs(stiff - supple) > critical(level) * se).any() else stiff
+    low, high = supple - z * se, supple + z * se
     on, off = ClassWeighting(prevalence).weights(levels.positives, levels.negatives)
     return Calibration(risks, *expit(np.array([middle, low, high]) + np.log(on / off)))
 
 
 def _fitted(
     ranked: Ranked, cuts: Array, means: Array, knots: Array, at: Array, level: float
-) -> tuple[Array, Array]:
-    """The log odds at some points, from their means between cuts, and the reach of their band."""
+) -> tuple[Array, Array, float]:
+    """The log odds at some points, from their means between cuts; their standard errors; and how
+    many of those make a band."""
     levels, whole = ranked.levels, ranked.design.effective
     rough, scale = levels.coarsened(cuts), whole.effective_rows / whole.totals
-    pos, neg, columns = rough.pos * scale, rough.neg * scale, _spline(means, knots)
+    pos, neg, columns = rough.pos * scale, rough.neg * scale, spline(means, knots)
     ridge = _RIDGE * (np.arange(len(columns)) > 1)
     coefficients = fit(pos, neg, columns, ridge=ridge)
     log_odds = np.nan_to_num(coefficients) @ columns
     inverse = np.linalg.pinv(information(pos + neg, log_odds, columns) + np.diag(ridge))
     residuals = np.column_stack([expit(-log_odds), -expit(log_odds)]).ravel()
     pulls = _pulls(ranked, cuts, inverse @ columns.repeat(2, axis=1) * residuals * scale)
-    basis, evenly = _spline(at, knots), _spline(np.linspace(at[0], at[-1], _POINTS), knots)
+    basis, evenly = spline(at, knots), spline(np.linspace(at[0], at[-1], _POINTS), knots)
     # The sandwich allows for weights and clusters, and the model's own variance for few positives.
     variance = np.maximum(*(np.sum(basis * (each @ basis), axis=0) for each in (pulls, inverse)))
     degrees = max(min(ranked.by_class.effective_units) - 1, 1)
-    return coefficients @ basis, _along(evenly, inverse, level, degrees) * np.sqrt(variance)
-
-
-def _spline(x: Array, knots: Array) -> Array:
-    """Cubic between the knots and straight beyond them."""
-    x, knots = ((each - knots[0]) / np.ptp(knots) for each in (x, knots))
-    cubes = np.maximum(x - knots[:, None], 0) ** 3
-    slopes = (cubes[:-1] - cubes[-1]) / (1 - knots[:-1, None])
-    return np.array([np.ones(len(x)), x, *(slopes[:-1] - slopes[-1])])
+    return coefficients @ basis, np.sqrt(variance), _along(evenly, inverse, level, degrees)
 
 
 def _pulls(ranked: Ranked, cuts: Array, influences: Array) -> Array:

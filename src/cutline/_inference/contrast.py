@@ -10,6 +10,8 @@ from cutline._types import Array
 
 T = TypeVar("T")
 NONE, REFERENCE = -1, -2
+# Values that are nearer than this differ only by the order in which they were added up.
+TIE = 1e-14
 Pairs = tuple[Array, Array]
 """The first and the second of each."""
 NO_PAIRS: Pairs = np.empty(0, np.intp), np.empty(0, np.intp)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.contrast import NONE, Contrast, holm, joined
+from cutline._inference.contrast import NONE, TIE, Contrast, holm, joined
 from cutline._inference.estimates import EstimateTable
 from cutline._inference.gather import ChoiceNoise, Claims, Gathered, Statistic, by_kind
 from cutline._inference.methods.bootstrap import variances_of_differences
@@ -140,7 +140,8 @@ class Estimator(NamedTuple):
         none = zero + np.nan
         if contrast.paired:
             # No difference is no evidence, even with no variance.
-            same = np.abs(value) < 1e-14
+            same = np.abs(value) < TIE
+            value = np.where(same, 0.0, value)
             low[same], high[same] = np.minimum(low[same], 0), np.maximum(high[same], 0)
             p = _rounded(np.where(unbounded | same, 1, p), (low > 0) | (high < 0), 1 - level)
         p = np.where(np.isnan(low), np.nan, p) if contrast.paired else none
@@ -176,7 +177,7 @@ class Estimator(NamedTuple):
             )
             return _Base(score, score.method, score.value, score.se, score.scale.degrees)
         one_view = contrast.view[0] != NONE or not self.task.per_class
-        delong = one_view and metric.formula is areas.roc_auc.formula
+        delong = one_view and metric.formula in (areas.roc_auc.formula, areas.gini.formula)
         moments = evidence._replace(
             value=evidence.value if value is None else value,
             se=evidence.se * inflation**0.5,

@@ -46,6 +46,15 @@ def roc_auc(levels: Levels) -> Any:
     return np.minimum(won / (levels.positives * levels.negatives), 1)
 
 
+def _gini_gradient(levels: Levels, value: float, weights: Array) -> Array:
+    return 2 * _placements(levels, (value + 1) / 2, weights)
+
+
+@register(ScoreMetric, bounds=(-1.0, 1.0), gradient=_gini_gradient)
+def gini(levels: Levels) -> Any:
+    return 2 * roc_auc.formula(levels) - 1
+
+
 def _self_counting(levels: Levels, value: float, weights: Array) -> float:
     """Each positive counts itself among the hits, which lifts the top ranks most."""
     others = _summed(level_loops.precision_sum, levels, weights[POSITIVE])

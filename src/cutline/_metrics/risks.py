@@ -13,6 +13,9 @@ from cutline._types import Array
 
 _STEPS = 100
 _GROUPS = 10
+# The usual width of the log odds. Were a spline scaled to one knot far out, as at a risk of exactly
+# 1, its columns would be so small among the other rows that a ridge would flatten them.
+_SPAN = 8.0
 _ANY = -np.inf, np.inf
 
 
@@ -62,6 +65,14 @@ def fit(
         if not (moving := np.abs(step) > 1e-9 * (1 + np.abs(found))).any():
             break
     return np.where(moving.any(axis=-1, keepdims=True), np.nan, found + step)
+
+
+def spline(x: Array, knots: Array) -> Array:
+    """The columns of a curve that is cubic between the knots and straight beyond them."""
+    x, knots = ((each - knots[0]) / min(np.ptp(knots), _SPAN) for each in (x, knots))
+    cubes = np.maximum(x - knots[:, None], 0) ** 3
+    slopes = (cubes[:-1] - cubes[-1]) / (knots[-1] - knots[:-1, None])
+    return np.array([np.ones(len(x)), x, *(slopes[:-1] - slopes[-1])])
 
 
 def _finite(levels: Levels) -> Array:
@@ -210,14 +221,18 @@ def _ece_gradient(levels: Levels, value: float, _: Array) -> Any:
     return (errors - value) / (levels.positives + levels.negatives)
 
 
+def _variances(levels: Levels, weights: Array) -> tuple[Array, Array]:
+    """Of each level's positives about those expected: as it was seen, and as the risks claim."""
+    p, pos, neg = levels.scores.astype(np.float64), levels.pos, levels.neg
+    seen = weights[0] * pos * (1 - p) ** 2 + weights[1] * neg * p**2
+    return seen, (pos + neg) * p * (1 - p) * (weights[0] * (1 - p) + weights[1] * p)
+
+
 def _noise_as_error(levels: Levels, value: float, weights: Array) -> float:
     """A calibrated group is off by √(2 / π) standard errors on average, and that counts as
     error."""
-    (group, excess), p = _excess(levels), levels.scores.astype(np.float64)
-    pos, neg = levels.pos, levels.neg
-    seen = weights[0] * pos * (1 - p) ** 2 + weights[1] * neg * p**2
-    claimed = (pos + neg) * p * (1 - p) * (weights[0] * (1 - p) + weights[1] * p)
-    se = np.sqrt(np.maximum(*(np.bincount(group, each, _GROUPS) for each in (seen, claimed))))
+    group, excess = _excess(levels)
+    se = np.sqrt(np.maximum(*(np.bincount(group, x, _GROUPS) for x in _variances(levels, weights))))
     noise = np.sum(se, where=np.abs(excess) < 4 * se)
     return float(np.sqrt(2 / np.pi) * noise / (levels.positives + levels.negatives))
 
@@ -241,6 +256,58 @@ def ece(levels: Levels) -> Any:
     """The mean gap between the share of positives and the mean risk, in ten groups of rows."""
     errors = levels.each(lambda one: np.abs(_excess(one)[1]).sum())
     return errors / (levels.positives + levels.negatives)
+
+
+def _smoothed(levels: Levels) -> tuple[Array, Array]:
+    """Least squares on a spline with knots at the odd deciles: its columns, made orthonormal over
+    the rows, and by level the curve's distance above the diagonal."""
+    p, rows = levels.scores.astype(np.float64), levels.pos + levels.neg
+    knots = np.unique(p[decile_cuts(levels)[1::2].clip(max=len(p) - 1)].round(9))
+    columns = spline(p, knots if len(knots) > 1 else np.array([0.0, 1.0]))
+    # Through the QR factor, since the normal equations would lose half of the digits.
+    _, sizes, axes = np.linalg.svd(np.linalg.qr((columns * np.sqrt(rows)).T, "r"), False)
+    kept = sizes > 1e-9 * sizes[0]
+    columns = axes[kept] @ columns / sizes[kept, None]
+    return columns, columns @ (levels.pos - rows * p) @ columns
+
+
+def _ici_gradient(levels: Levels, value: float, _: Array) -> Any:
+    (columns, distance), rows = _smoothed(levels), levels.pos + levels.neg
+    pull = columns @ (rows * np.where(distance < 0, -1, 1)) @ columns
+    residuals = [1, 0] - (levels.scores + distance)[:, None]
+    return ((np.abs(distance) - value)[:, None] + pull[:, None] * residuals) / rows.sum()
+
+
+def _noise_as_distance(levels: Levels, value: float, weights: Array) -> float:
+    (columns, distance), rows = _smoothed(levels), levels.pos + levels.neg
+    covariance = ((columns * each) @ columns.T for each in _variances(levels, weights))
+    se = np.sqrt(np.maximum(*(np.sum(columns * (x @ columns), axis=0) for x in covariance)))
+    return float(np.sqrt(2 / np.pi) * np.average(se * (np.abs(distance) < 4 * se), weights=rows))
+
+
+def _refitting(levels: Levels, tops: Array) -> float:
+    """A row may lie anywhere in its bin, which moves both its own risk and the knots."""
+    return float(
+        2 * np.average((tops - levels.scores) ** 2, weights=levels.pos + levels.neg) ** 0.5
+    )
+
+
+@register(
+    RiskMetric,
+    "minimize",
+    gradient=_ici_gradient,
+    optimism=_noise_as_distance,
+    luck=0.3,
+    binning=_refitting,
+)
+def ici(levels: Levels) -> Any:
+    """The mean distance of the risks from the smooth calibration curve."""
+
+    def of_one(one: Levels) -> float:
+        rows = one.pos + one.neg
+        return min(np.abs(_smoothed(one)[1]) @ rows / rows.sum(), 1) if rows.any() else np.nan
+
+    return levels.each(of_one)
 
 
 def _benefit(levels: Levels, risk: float) -> Any:

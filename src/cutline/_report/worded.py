@@ -13,6 +13,7 @@ from cutline._policy.notes import Note
 from cutline._report.forwarding import forwardable_notes
 from cutline._report.words.checks import check_sentence, gate_sentences
 from cutline._report.words.findings import sentence
+from cutline._report.words.spelling import readable
 from cutline._report.words.verdict import verdict_sentences
 from cutline._report.words.warnings import warning, warnings
 
@@ -23,16 +24,12 @@ def worded(result: Evaluation, standing: Standing, notes: Sequence[Note]) -> Eva
     result = replace(
         result, conclusions=(*models.with_verdict(result, standing), *result.conclusions)
     )
-    said, remarks = verdict_sentences(result, standing)
-    verdict = replace(result.verdict, text=" ".join(said))
-    return _warned(replace(result, verdict=verdict, remarks=remarks), notes)
+    lines, remarks = readable(result, verdict_sentences(result, standing))
+    verdict = replace(result.verdict, text=" ".join(lines))
+    return warned(replace(result, verdict=verdict, lines=lines, remarks=remarks), notes)
 
 
-def worded_gate(gated: Gated, notes: Sequence[Note]) -> Gated:
-    return _warned(gated, notes)
-
-
-def _warned(result: Judged, notes: Sequence[Note]) -> Judged:
+def warned(result: Judged, notes: Sequence[Note]) -> Judged:
     """Notes hold formulas, which a result may not, so they get their words at once."""
     cautions: list[Finding] = [_caution(note) for note in notes]
     forwarded: list[str] = warnings(map(_caution, forwardable_notes(result, notes)))
@@ -70,7 +67,7 @@ def findings(result: Evaluation | Gated) -> Iterator[Finding]:
         best = Finding(kind="verdict", text=verdict.text, model=verdict.best, metric=verdict.metric)
         yield best if verdict.best is None else replace(best, estimate=result.best_estimate)
         for conclusion in conclusions(result):
-            yield replace(conclusion, text=sentence(result, conclusion))
+            yield replace(conclusion, text=readable(result, sentence(result, conclusion)))
     for check in result.checks or ():
         yield replace(models.of_check(check, checked), text=check_sentence(result, check))
     for caution in result.cautions:

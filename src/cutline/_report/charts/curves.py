@@ -1,7 +1,7 @@
 """Charts with a curve for each model or class: ROC, precision–recall, gain, lift, calibration."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 from typing import Any, NamedTuple
@@ -17,6 +17,7 @@ from cutline._inference.estimates import Estimate
 from cutline._metrics.formulas import flagged, fpr, lift, precision, recall
 from cutline._metrics.levels import Counts, Levels
 from cutline._metrics.metric import CountMetric, Metric, ThresholdMetric
+from cutline._metrics.risks import calibration_intercept, calibration_slope, oe_ratio
 from cutline._policy.choice import Threshold
 from cutline._records import count
 from cutline._report.charts import (
@@ -37,12 +38,8 @@ from cutline._report.charts.estimates import runs_of, style_of
 from cutline._report.words import NO_CURVE, NO_PROBABILITIES, figure, percent, shown, term
 from cutline._types import Label
 
-_CLASS_CURVES, _BANDS, _CROSSINGS, _BARS = 7, 4, 4, 50
-_OF_CALIBRATION = {
-    "oe_ratio": "O:E",
-    "calibration_intercept": "The intercept",
-    "calibration_slope": "The slope",
-}
+_CLASS_CURVES, _BANDS, _GROUPED, _CROSSINGS, _BARS = 7, 2, 4, 4, 50
+_OF_CALIBRATION = {oe_ratio: "O:E", calibration_intercept: "intercept", calibration_slope: "slope"}
 
 
 class Series(NamedTuple):
@@ -134,15 +131,28 @@ class Gallery:
             )
         return next((one for one in self.series if one.name == self._scored), self.series[0])
 
+    def _banded(self, name: str, among: Sequence[str]) -> bool:
+        """More than two bands would turn to mud, so of more curves only the best has one."""
+        if self.result.per_class:
+            return self.bands and len(among) <= _BANDS
+        return self.bands and (len(among) <= _BANDS or name == min(among, key=self._runs.index))
+
     def _lines(self, x: CountMetric, y: CountMetric, role: str = "", area: str = "") -> list[Mark]:
         """Each series' band, curve and operating point, and the requirements on either axis."""
         result, prevalence = self.result, self.result.assumed_prevalence
-        banded = role and self.bands and not result.per_class and len(self.series) <= _BANDS
+        curved = [series.name for series in self.series if series.curve is not None]
         bands, marks = [], []
         for name, k, curve, thin, point, metrics, threshold, style, _ in self.series:
             if curve is not None and thin is not None:
-                if banded and (
-                    band := curve.bands(result.level, prevalence, result.plan.inflation).get(role)
+                if (
+                    role
+                    and not result.per_class
+                    and self._banded(name, curved)
+                    and (
+                        band := curve.bands(result.level, prevalence, result.plan.inflation).get(
+                            role
+                        )
+                    )
                 ):
                     bands.append(Mark("area", *between(*band), style, role=f"{role}-band"))
                 label = name
@@ -168,6 +178,9 @@ class Gallery:
         ]
         return bands + limits + marks
 
+    def _whose(self, what: str) -> str:
+        return f"Each {what}" if len(self.series) <= _BANDS else f"The best model's {what}"
+
     def _caption(self, text: str, marks: list[Mark], area: str) -> str:
         kinds = {mark.kind for mark in marks}
         if "dots" in kinds:
@@ -177,7 +190,7 @@ class Gallery:
             text += f" Dots mark {where}."
         if "area" in kinds:
             level = percent(self.result.level)
-            text += f" A band holds the whole true curve with {level} confidence."
+            text += f" {self._whose('band')} holds the whole true curve with {level} confidence."
         if not self.result.per_class and len(self._runs) > len(self.series):
             text += f" The best {len(self.series)} are drawn."
         if any(area in series.metrics for series in self.series):
@@ -248,38 +261,53 @@ class Gallery:
         level, share = self.result.level, self.result.assumed_prevalence
         inflation = self.result.plan.inflation
         with np.errstate(all="ignore"):
-            lines = [smooth(c.ranked, level, share, inflation) for _, c in drawn]
+            lines = [smooth(c, level, share, inflation) for _, c in drawn]
             groups = [
                 grouped(c.levels.at_prevalence(share), c.deflated(inflation), level)
                 for _, c in drawn
             ]
         top = min(1.05 * max(np.nanmax([c.risk, c.observed]) for c in lines + groups), 1) or 1
-        marks, few = [Mark("line", [0, top], [0, top], Style(GUIDE, (), 1))], len(drawn) <= _BANDS
+        marks = [Mark("line", [0, top], [0, top], Style(GUIDE, (), 1))]
+        names = [series.name for series, _ in drawn]
         for (series, curve), line, dots in zip(drawn, lines, groups, strict=True):
             style = series.style
-            if few and self.bands:
+            if self._banded(series.name, names):
                 marks.append(Mark("area", *between(line.risk, line.low, line.high), style))
-            if few:
-                small = style._replace(width=1.1)
-                marks.append(Mark("dots", dots.risk[::-1], dots.observed[::-1], small))
-                marks.append(_spread(curve.levels, top, style))
-            if len(drawn) == 1:
+            if replace(self, bands=True)._banded(series.name, names):
                 low, high = np.clip([dots.low, dots.high], 0, top)
                 marks.append(whiskers(dots.risk, low, high, style))
-            marks.append(Mark("line", line.risk, line.observed, style, series.name))
+                marks += _risks_by_outcome(curve.levels, top, style)
+            if len(drawn) <= _GROUPED:
+                small = style._replace(width=1.1)
+                marks.append(Mark("dots", dots.risk[::-1], dots.observed[::-1], small))
+            marks.append(Mark("line", line.risk, line.observed, style, self._legend(series, curve)))
         x, y = (term(self.result, word) for word in ("probability", "share of positives"))
         text = f"The {y} by {x}, smoothed. Honest probabilities lie on the diagonal."
-        if few:
-            text += " Dots are groups of rows, and the bars below show where the rows lie."
-        if len(drawn) == 1:
-            text += f" Each group has its {percent(level)} interval."
-            known = drawn[0][0].metrics
-            for name in filter(known.__contains__, _OF_CALIBRATION):
-                text += f" {_OF_CALIBRATION[name]} is {shown(known[name])}."
-        if few and self.bands:
-            text += f" A band holds the whole curve with {percent(level)} confidence."
-        y_axis = Axis.over(y, 0, top)._replace(low=-0.14 * top)
+        kinds = {mark.kind for mark in marks}
+        if "dots" in kinds:
+            text += " Dots are groups of rows."
+        if "note" in kinds:
+            text += (
+                f" Upright lines are the groups' {percent(level)} intervals. The bars show the "
+                "risks of the positives above their line, and of the negatives below it."
+            )
+        if "area" in kinds:
+            text += (
+                f" {self._whose('band')} holds the whole curve with {percent(level)} confidence."
+            )
+        y_axis = Axis.over(y, 0, top)._replace(low=-0.22 * top)
         return Chart(self._title("Calibration"), text, Axis.over(x, 0, top), y_axis, marks)
+
+    def _legend(self, series: Series, curve: Curve) -> str:
+        """With the statistics of calibration. Bins and cross-fitting leave those to the tables."""
+        result, figures = self.result, []
+        for metric, name in _OF_CALIBRATION.items():
+            if metric.name in series.metrics:
+                figures.append(f"{name} {series.metrics[metric.name].value:.2f}")
+            elif not (result.binned or result.calibrations):
+                value = metric(curve.levels.at_prevalence(result.assumed_prevalence))
+                figures += [f"{name} {value:.2f}"] if np.isfinite(value) else []
+        return f"{series.name}: {', '.join(figures)}" if figures else series.name
 
     def decision_curve(self) -> Chart:
         result, some = self.result, len(self._runs) < len(self.result.runs)
@@ -290,14 +318,14 @@ class Gallery:
         highest = np.fmax.reduce([first.treat_all, *(curve.value for curve in curves.values())])
         end = min(1.15 * first.threshold[highest > 0].max(initial=first.threshold[0]), 1)
         top, kept = 1.08 * max(highest.max(), 1e-3), first.threshold <= end
-        risks, banded, marks = first.threshold[kept], self.bands and len(curves) <= _BANDS, []
+        risks, marks = first.threshold[kept], []
 
         def visible(values: Any) -> Any:
             return np.maximum(values[kept], -0.6 * top)
 
         for name, curve in curves.items():
             style = style_of(result, name)
-            if banded:
+            if self._banded(name, list(curves)):
                 band = between(risks, visible(curve.low), visible(curve.high))
                 marks.append(Mark("area", *band, style))
             marks.append(Mark("line", risks, visible(curve.value), style, name))
@@ -309,19 +337,21 @@ class Gallery:
             "The net benefit of treating those whose risk is at or above each threshold. A model "
             "is of use where it is above both treating all and treating none."
         )
-        if banded:
+        if self.bands:
             text += f" Shading gives the {percent(result.level)} interval at each threshold."
         x, y = Axis.over("risk threshold", 0, end), Axis.over("net benefit", -top / 5, top)
         return Chart("Decision curve", text, x, y, marks)
 
 
-def _spread(levels: Levels, top: float, style: Style) -> Mark:
-    """A histogram in the room under the axis's 0."""
+def _risks_by_outcome(levels: Levels, top: float, style: Style) -> Iterator[Mark]:
+    """Two histograms back to back, in the room under the axis's 0. Each has its own scale."""
     edges = np.linspace(0, top, _BARS + 1)
     cuts = np.array([len(levels.scores), *levels.cuts(edges[1:-1]), 0])
-    rows = -np.diff(levels.tp[cuts] + levels.fp[cuts])
-    x, heights = bars(edges, rows / rows.max())
-    return Mark("line", x, top * (0.12 * heights - 0.14), Style(style.color, (), 0.9))
+    for totals, sign in ((levels.tp, 1), (levels.fp, -1)):
+        rows = -np.diff(totals[cuts])
+        x, heights = bars(edges, rows / (rows.max() or 1))
+        yield Mark("line", x, top * (0.09 * sign * heights - 0.12), Style(style.color, (), 0.9))
+        yield Mark("note", top, top * (0.045 * sign - 0.12), FAINT, "pos." if sign > 0 else "neg.")
 
 
 def required(

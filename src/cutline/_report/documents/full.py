@@ -15,21 +15,22 @@ from cutline._report.names import short
 from cutline._report.rendering.text import MOST_MARKDOWN_ROWS, markdown, terminal
 from cutline._report.words.findings import curves_sentence, search_text, sentences
 from cutline._report.words.methods import methods
+from cutline._report.words.spelling import readable
 
 _CLASSES, _IN_MATRIX, _PAIRS, _SLICES, _RANKED, _DETAILED = 20, 10, 6, 24, 30, 3
 _MANUSCRIPT_COLUMNS = 8
 
 
 def full_summary(result: Evaluation) -> str:
-    return terminal(_summary(Tables.for_terminal(result)))
+    return terminal(readable(result, _summary(Tables.for_terminal(result))))
 
 
 def manuscript(result: Evaluation) -> str:
     result = forwardable(result)
     text, references = methods(result)
     sections = {
-        "Results": _results(Tables(result)),
-        "Methods": [Text(text)],
+        "Results": readable(result, _results(Tables(result)), for_a_paper=True),
+        "Methods": [readable(result, Text(text), for_a_paper=True)],
         "References": [Items(references, numbered=True)],
     }
     return markdown(Section(title, blocks) for title, blocks in sections.items())
@@ -59,7 +60,7 @@ def _results(tables: Tables) -> Document:
 
 def _summary(tables: Tables) -> Document:
     result, named = tables
-    yield Text(" ".join([result.verdict.text, *result.remarks]))
+    yield Items([*result.lines, *result.remarks])
     yield warning_items(result.warnings, 10)
     yield Text(describe_rows(result))
     yield Table(leaderboard := tables.leaderboard()[: 1 + _RANKED])

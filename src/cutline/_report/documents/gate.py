@@ -10,19 +10,20 @@ from cutline._report.names import Namer, short
 from cutline._report.rendering.text import markdown, notebook, terminal
 from cutline._report.words import figure, percent, shown
 from cutline._report.words.checks import claim, gate_sentences, worst_first
+from cutline._report.words.spelling import readable
 
 _CHECKS, _CHECKS_OF_LABELS = 60, 20
 
 
 def gate_summary(gate: Gated, in_notebook: bool = False) -> str:
     blocks = [Text(f"{gate.outcome.upper()}: {gate_sentences(gate)}"), *_details(gate, 10)]
-    return notebook(blocks) if in_notebook else terminal(blocks)
+    return (notebook if in_notebook else terminal)(readable(gate, blocks))
 
 
 def gate_comment(gate: Gated) -> str:
     """For a pull request. Its tally is of all the checks, since the outcome is."""
     blocks = [Text(gate_sentences(gate)), *_details(forwardable_gate(gate), _CHECKS)]
-    return markdown([Section(f"cutline gate: {gate.outcome}", blocks)], level=3)
+    return markdown([Section(f"cutline gate: {gate.outcome}", readable(gate, blocks))], level=3)
 
 
 def _details(gate: Gated, most_warnings: int) -> Document:

@@ -22,6 +22,7 @@ from cutline._report.words import amount, answer, shown, some_names
 from cutline._report.words.findings import curves_sentence, search_text, sentences
 from cutline._report.words.methods import methods
 from cutline._report.words.outcomes import meanings, opening
+from cutline._report.words.spelling import readable
 
 # Past these, the page says what it leaves out, and the JSON has the rest.
 _MODELS, _DETAILED, _CURVES, _SCORED, _SIDE_BY_SIDE, _PAIRS = 200, 32, 8, 2, 4, 30
@@ -34,16 +35,24 @@ def page(result: Evaluation, files: Sequence[str]) -> str:
     options = {"cutline": result.version, "data": list(files), **result.options}
     failures = (short for by in result.columns for short in shortfalls(result, by))
     guarantee = sentences(result, guarantees(result))
-    return html(
-        result=result,
-        opening=opening(result),
-        guarantee=guarantee and [*guarantee, *sentences(result, failures)],
-        harms=_harms(result),
-        meaning=meanings(result, [result.verdict.metric]),
-        sections=filled(_sections(result)),
-        methods=methods(result),
-        options={name: _option(value) for name, value in options.items() if value != []},
-    )
+    parts = {
+        "opening": opening(result),
+        "guarantee": guarantee and [*guarantee, *sentences(result, failures)],
+        "harms": _harms(result),
+        "warnings": result.warnings,
+        "meaning": meanings(result, [result.verdict.metric]),
+        "sections": filled(_sections(result)),
+        "methods": methods(result, charts=True),
+    }
+    given = {name: _option(value) for name, value in options.items() if value != []}
+    return html(result=result, options=given, **readable(result, parts))
+
+
+def charts(result: Evaluation) -> list[Chart | Heatmap]:
+    """All that the page has, in its order."""
+    sections = (x for x in filled(_sections(forwardable(result))) if isinstance(x, Section))
+    blocks = (block for section in sections for block in section.content)
+    return [readable(result, x) for b in blocks if isinstance(b, Charts) for x in b.content]
 
 
 def _harms(result: Evaluation) -> list[str]:
@@ -62,10 +71,10 @@ def _option(value: Any) -> str:
     return "missing" if value is None else str(value)
 
 
-def _charts(*charts: Callable[[], Chart | Heatmap]) -> Charts:
+def _charts(*makers: Callable[[], Chart | Heatmap]) -> Charts:
     """Those that apply to this result."""
     drawn = []
-    for chart in charts:
+    for chart in makers:
         with suppress(InputError):
             drawn.append(chart())
     return Charts(drawn)
@@ -112,14 +121,14 @@ def _models(tables: Tables) -> Document:
     metrics = picks.main_metrics(result)
     yield Text(describe_rows(result))
     yield Table(tables.ranking(_MODELS, metrics), "The models, from the best down")
-    aside, charts = meanings(result, metrics), [partial(estimates.differences, result)]
+    aside, drawn = meanings(result, metrics), [partial(estimates.differences, result)]
     if count > 2:
         aside += " The ranks' intervals all hold at once."
-        charts.insert(0, partial(estimates.leaderboard, result))
+        drawn.insert(0, partial(estimates.leaderboard, result))
     if count > _MODELS:
         aside += f" The JSON has all {count:,} models."
     yield Text(aside.strip(), aside=True)
-    yield _charts(*charts)
+    yield _charts(*drawn)
     starts = range(0, min(count, _DETAILED), _SIDE_BY_SIDE)
     groups = (tables.models(result.order[start : start + _SIDE_BY_SIDE]) for start in starts)
     details = (Table(rows, "Metrics of each model", sortable=False) for rows in groups)
@@ -198,8 +207,8 @@ def _slices(tables: Tables, by: str) -> Document:
         names = dict.fromkeys(
             [*metrics[:2], "roc_auc", "precision", *islice(filter(None, changed), 3)]
         )
-        charts = [partial(slices.slice_values, result, by, name) for name in names]
-        yield _charts(*charts, partial(slices.slice_prevalence, result, by))
+        drawn = [partial(slices.slice_values, result, by, name) for name in names]
+        yield _charts(*drawn, partial(slices.slice_prevalence, result, by))
     elif metrics:
         yield _charts(
             *(partial(f, result, by, metrics[0]) for f in (slices.slice_values, slices.slice_gaps))

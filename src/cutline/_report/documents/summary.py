@@ -8,33 +8,38 @@ from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings import models, slices
 from cutline._errors import FLAGS, Doubt
 from cutline._report import picks
-from cutline._report.blocks import Items, Rows, Table, Text, filled
+from cutline._report.blocks import Block, Items, Rows, Table, Text, filled
 from cutline._report.documents.tables import Tables, describe_rows, population
 from cutline._report.names import short
 from cutline._report.rendering.text import fits, notebook, terminal
 from cutline._report.words import plural
 from cutline._report.words.findings import method_notes, sentences
+from cutline._report.words.spelling import readable
 
 _MODELS, _SLICES, _CLASSES, _WEAK, _METRICS, _WARNINGS = 15, 10, 5, 3, 12, 10
 _PERIODS, _IN_MATRIX = 13, 8
 _FEW_LINES, _MOST_LINES = 25, 50
-_VERDICT_LINES, _LINES_OF_A_NOTE = 8, 4
+_VERDICT_LINES, _LINES_OF_A_NOTE = 12, 4
 _FAILURES, _CALM = {"shortfall", "possible_shortfall"}, {"no_gap", "no_change"}
 
 
 def summary(result: Evaluation) -> str:
     """Notes go from the last one up, and tables only if the first few would not fit otherwise."""
+
+    def laid_out(block: Block) -> str:
+        return terminal([readable(result, block)])
+
     tables = Tables.for_terminal(result)
-    verdict = _capped(terminal([Text(result.verdict.text)]), _VERDICT_LINES)
+    verdict = _capped(laid_out(Items(result.lines)), _VERDICT_LINES)
     about = population(result) + (" Scores were binned." if result.binned else "")
     doubts = [f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt)]
-    head = [terminal([Items(doubts[:3])])] * bool(doubts)
-    head += [verdict, terminal([Table(_models(tables), about)])]
+    head = [laid_out(Items(doubts[:3]))] if doubts else []
+    head += [verdict, laid_out(Table(_models(tables), about))]
     matrix = tables.confusion(result.leader, _IN_MATRIX) if result.verdict.best is not None else []
-    head += [terminal([Table(matrix)])] if matrix and fits(matrix) else []
-    head += [terminal([Items(texts)]) for texts in [method_notes(result)] if texts]
-    details = [terminal([table]) for table in filled(_details(tables, fitted=True))]
-    notes = [_capped(terminal([Items([note])]), _LINES_OF_A_NOTE) for note in _notes(result)]
+    head += [laid_out(Table(matrix))] if matrix and fits(matrix) else []
+    head += [laid_out(Items(texts)) for texts in [method_notes(result)] if texts]
+    details = [laid_out(table) for table in filled(_details(tables, fitted=True))]
+    notes = [_capped(laid_out(Items([note])), _LINES_OF_A_NOTE) for note in _notes(result)]
 
     def text(tabled: int, noted: int) -> str:
         last = [*notes[:noted], terminal([Text(_rest(result, len(notes) - noted))])]
@@ -57,9 +62,10 @@ def notebook_summary(result: Evaluation) -> str:
     ranking = tables.ranking(_MODELS, picks.main_metrics(result))
     pairs = tables.differences(picks.main_pairs(result, 6), result.verdict.metric)
     doubts = (f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt))
-    texts = Items([*doubts, result.verdict.text, *_notes(result)[:10], describe_rows(result)])
+    texts = Items([*doubts, *result.lines, *_notes(result)[:10], describe_rows(result)])
     matrix = Table(tables.confusion(result.leader, _IN_MATRIX))
-    return notebook([texts, Table(ranking), Table(pairs), matrix, *_details(tables, fitted=False)])
+    blocks = [texts, Table(ranking), Table(pairs), matrix, *_details(tables, fitted=False)]
+    return notebook(readable(result, blocks))
 
 
 def _capped(text: str, most: int) -> str:

@@ -8,8 +8,10 @@ import numpy as np
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Comparison, Finding, ModelResult, Slice
 from cutline._data.columns import WEIGHT
-from cutline._errors import quoted
+from cutline._errors import joined, quoted
 from cutline._inference.estimates import Estimate
+from cutline._metrics.metric import CountMetric
+from cutline._metrics.outcomes import Flagging
 from cutline._policy.choice import Threshold
 from cutline._records import Frozen
 from cutline._report.blocks import Rows
@@ -69,9 +71,22 @@ def population(result: Evaluation) -> str:
         text += f", with {len(true):,} {what}"
     if result.plan.abstaining:
         text += ". Accuracy is that of the answers given"
+    if result.plan.band:
+        text += f". {_ends_of_band(result)}"
     if result.assumed_prevalence is not None:
         text += f". Metrics assume {percent(result.assumed_prevalence)}; counts are as observed"
     return f"{text}.{sampled(result)} In brackets are {percent(result.level)} intervals."
+
+
+def _ends_of_band(result: Evaluation) -> str:
+    ends = {Flagging.NOT_NEGATIVE: "out", Flagging.POSITIVE: "in"}
+    counted = [metric for metric in result.plan.metrics if isinstance(metric, CountMetric)]
+    clauses = [
+        f"the end that rules {end} gives {joined(names)}"
+        for flagging, end in ends.items()
+        if (names := [x.name for x in counted if x.flagging is flagging and x.name != "cost"])
+    ]
+    return f"Of the band, {'; '.join(clauses)}" if clauses else "Some rows go to review"
 
 
 def from_columns(columns: Iterable[Sequence[str]]) -> Rows:
@@ -215,8 +230,9 @@ class Tables(NamedTuple):
         if model.thresholds:
             columns.append(["threshold", *(_threshold(model.thresholds.get(k)) for k in labels)])
         if several and not model.runs and (table := result.tables[name]) is not None:
-            counts = dict(zip(result.labels, np.transpose(table[:3]).tolist(), strict=True))
-            columns.append(["tp / fp / fn", *(_totals(counts[label]) for label in labels)])
+            cells = np.transpose([table.tp, table.fn, table.fp]).tolist()
+            counts = dict(zip(result.labels, cells, strict=True))
+            columns.append(["tp / fn / fp", *(_totals(counts[label]) for label in labels)])
         for metric in metrics:
             columns.append([self.named(metric), *(shown(classes[k].get(metric)) for k in labels)])
         return from_columns(columns)

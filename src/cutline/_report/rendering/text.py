@@ -98,7 +98,7 @@ def _markdown(document: Document, heading: str) -> Iterator[str]:
                 # At the start of a paragraph, a name could begin a list or a quotation.
                 text = re.sub(r"^\s*(\d*)([-+>]|(?<=\d)[.)])", r"\1\\\2", _literal(text))
                 # A citation keeps its brackets, unless they would make a link.
-                yield re.sub(r"\\\[(\d)\\\](?![(:])", r"[\1]", text)
+                yield re.sub(r"\\\[(\d\d?)\\\](?![(:])", r"[\1]", text)
             case Items(items, numbered):
                 lines = enumerate(map(_literal, items), 1)
                 yield "\n".join(f"{k}. {line}" if numbered else f"- {line}" for k, line in lines)

@@ -4,7 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.findings.models import guaranteed, guaranteed_labels, of_judge, of_update
+from cutline._analysis.findings.models import (
+    guaranteed,
+    guaranteed_labels,
+    guarantees,
+    of_judge,
+    of_update,
+)
 from cutline._analysis.findings.slices import harms, weak_slices
 from cutline._analysis.records import Comparison, Finding
 from cutline._analysis.slices.weak import MISSABLE_SHARE
@@ -76,8 +82,8 @@ def sentence(result: Evaluation, finding: Finding) -> str:
             covered = guaranteed_labels(result)
             if covered and (rest := [str(x) for x in result.labels if x not in covered]):
                 only = f"This is only for {some_names(list(map(str, covered)), 12)}."
-                return f"{text} {only} Nothing is guaranteed for {some_names(rest, 12)}."
-            return text
+                text += f" {only} Nothing is guaranteed for {some_names(rest, 12)}."
+            return f"{text} {beside_guarantee(result)}".rstrip()
         case "calibration":
             verb = "The decision updates" if result.plan.confirming else "Update"
             return f"{verb} {model} by {formula(result, model)}."
@@ -135,6 +141,19 @@ def sentences(result: Evaluation, findings: Iterable[Finding]) -> list[str]:
     return texts
 
 
+def beside_guarantee(result: Evaluation) -> str:
+    """Why an interval that is shown may reach past what is guaranteed."""
+    metrics = result.models[result.leader].metrics
+    for need in guaranteed(result) if any(guarantees(result)) and not result.per_class else ():
+        estimate = metrics[need.metric.name]
+        if need.slack(end := estimate.low if need.side > 0 else estimate.high) < 0:
+            return (
+                f"The interval of {need.metric.name} reaches {figure(end)}, past the guaranteed "
+                f"{need.limit:.12g}, because it is two-sided, while a guarantee is one-sided."
+            )
+    return ""
+
+
 def _worths(result: Evaluation, worths: Sequence[Finding]) -> str:
     first, *others = (f"{w.value:,}{{}} for {averaged(result, w.metric or '')}" for w in worths)
     figures = joined([first.format(" labels"), *(text.format("") for text in others)])
@@ -173,10 +192,11 @@ def _recalibrated(result: Evaluation, moves: Sequence[Finding]) -> str:
 
 
 def method_notes(result: Evaluation) -> list[str]:
-    """What few labels were worth, what to make of a judge, and how to recalibrate."""
+    """What few labels were worth, what to make of a judge, an update or a guarantee."""
     worths = (finding for finding in result.conclusions if finding.kind == "labels_worth")
     topics = worths, of_judge(result), of_update(result)
-    return list(filter(None, (" ".join(sentences(result, topic)) for topic in topics)))
+    texts = [" ".join(sentences(result, topic)) for topic in topics]
+    return list(filter(None, [*texts, beside_guarantee(result)]))
 
 
 def _in_words(need: Requirement) -> str:

@@ -14,17 +14,45 @@ from cutline._version import VERSION
 
 Cite = Callable[[str], str]
 _PAPERS = {
-    "wilson": "Wilson EB. J Am Stat Assoc 1927;22:209–212.",
-    "delong": "DeLong ER, DeLong DM, Clarke-Pearson DL. Biometrics 1988;44:837–845.",
-    "holm": "Holm S. Scand J Stat 1979;6:65–70.",
-    "youden": "Youden WJ. Cancer 1950;3:32–35.",
-    "clopper": "Clopper CJ, Pearson ES. Biometrika 1934;26:404–413.",
-    "vickers": "Vickers AJ, Elkin EB. Med Decis Making 2006;26:565–574.",
-    "calster": "Van Calster B, et al. J Clin Epidemiol 2016;74:167–176.",
-    "newcombe": "Newcombe RG. Stat Med 1998;17:873–890.",
-    "nagashima": "Nagashima K, Noma H, Furukawa TA. Stat Methods Med Res 2019;28:1689–1702.",
-    "hillis": "Hillis SL. Stat Med 2007;26:596–619.",
+    "wilson": "Wilson EB. Probable inference, the law of succession, and statistical inference. "
+    "J Am Stat Assoc 1927;22:209–212.",
+    "delong": "DeLong ER, DeLong DM, Clarke-Pearson DL. Comparing the areas under two or more "
+    "correlated receiver operating characteristic curves: a nonparametric approach. Biometrics "
+    "1988;44:837–845.",
+    "holm": "Holm S. A simple sequentially rejective multiple test procedure. Scand J Stat "
+    "1979;6:65–70.",
+    "youden": "Youden WJ. Index for rating diagnostic tests. Cancer 1950;3:32–35.",
+    "clopper": "Clopper CJ, Pearson ES. The use of confidence or fiducial limits illustrated in "
+    "the case of the binomial. Biometrika 1934;26:404–413.",
+    "vickers": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for evaluating "
+    "prediction models. Med Decis Making 2006;26:565–574.",
+    "calster": "Van Calster B, Nieboer D, Vergouwe Y, De Cock B, Pencina MJ, Steyerberg EW. A "
+    "calibration hierarchy for risk models was defined: from utopia to empirical data. J Clin "
+    "Epidemiol 2016;74:167–176.",
+    "austin": "Austin PC, Steyerberg EW. The Integrated Calibration Index (ICI) and related "
+    "metrics for quantifying the calibration of logistic regression models. Stat Med "
+    "2019;38:4051–4065.",
+    "newcombe": "Newcombe RG. Interval estimation for the difference between independent "
+    "proportions: comparison of eleven methods. Stat Med 1998;17:873–890.",
+    "tango": "Tango T. Equivalence test and confidence interval for the difference in proportions "
+    "for the paired-sample design. Stat Med 1998;17:891–908.",
+    "begg": "Begg CB, Greenes RA. Assessment of diagnostic tests when disease verification is "
+    "subject to selection bias. Biometrics 1983;39:207–215.",
+    "paule": "Paule RC, Mandel J. Consensus values and weighting factors. J Res Natl Bur Stand "
+    "1982;87:377–385.",
+    "nagashima": "Nagashima K, Noma H, Furukawa TA. Prediction intervals for random-effects "
+    "meta-analysis: a confidence distribution approach. Stat Methods Med Res 2019;28:1689–1702.",
+    "obuchowski": "Obuchowski NA, Rockette HE. Hypothesis testing of diagnostic accuracy for "
+    "multiple readers and multiple tests: an ANOVA approach with dependent observations. Commun "
+    "Stat Simul Comput 1995;24:285–308.",
+    "hillis": "Hillis SL. A comparison of denominator degrees of freedom methods for multiple "
+    "observer ROC analysis. Stat Med 2007;26:596–619.",
 }
+_SMOOTHER = (
+    "A calibration curve is a logistic regression on a natural cubic spline of the log odds, with "
+    "knots at its quantiles and a simultaneous band; with ten distinct risks or fewer, it joins "
+    "their groups. Groups are tenths of the rows, with Wilson's intervals."
+)
 
 
 class Methods(NamedTuple):
@@ -33,26 +61,29 @@ class Methods(NamedTuple):
     """The text cites them by their numbers, from 1."""
 
 
-def methods(result: Evaluation) -> Methods:
+def methods(result: Evaluation, charts: bool = False) -> Methods:
+    """A study of risks is taken to show its calibration curve, with or without `charts`."""
     numbers: dict[str, int] = {}
 
     def cite(paper: str) -> str:
         return f"[{numbers.setdefault(paper, len(numbers) + 1)}]"
 
-    sentences = [*_rows(result), *_updates(result)]
+    sentences = [*_rows(result, cite), *_updates(result)]
     for part in (_thresholds, _metrics, _intervals, _comparisons):
         sentences += part(result, cite)
+    if (charts or result.plan.preset == "risk") and result.risks and result.curves:
+        sentences.append(_SMOOTHER)
     return Methods(" ".join(sentences), [_PAPERS[paper] for paper in numbers])
 
 
-def _rows(result: Evaluation) -> Iterator[str]:
+def _rows(result: Evaluation, cite: Cite) -> Iterator[str]:
     yield f"We evaluated {result.rows:,} rows with cutline {VERSION}."
     if result.dropped:
         yield f"Another {result.dropped:,} had a missing value and were left out for all models."
     if "weights" in result.options:
         yield "Estimates are weighted, and the weights are treated as sampling weights."
     if result.labelled is not None or "strata" in result.options:
-        yield from _labelling(result)
+        yield from _labelling(result, cite)
     if result.assumed_prevalence is not None:
         share = percent(result.assumed_prevalence)
         yield f"The classes were reweighted to a prevalence of {share}."
@@ -77,7 +108,7 @@ def _updates(result: Evaluation) -> Iterator[str]:
     )
 
 
-def _labelling(result: Evaluation) -> Iterator[str]:
+def _labelling(result: Evaluation, cite: Cite) -> Iterator[str]:
     strata = ", ".join(as_list(result.options.get("strata")))
     some = f"{result.labelled:,} rows had a label, and were" if result.labelled else "The rows were"
     yield f"{some} taken as a random sample{strata and f' within the strata of {strata}'}."
@@ -87,7 +118,7 @@ def _labelling(result: Evaluation) -> Iterator[str]:
             "output, so the judge lowers the variance without being taken for the truth."
         )
     if strata and result.prevalence is not None and "weights" not in result.options:
-        yield "For partial verification, this is Begg and Greenes' correction."
+        yield f"For partial verification, this is Begg and Greenes' correction {cite('begg')}."
     yield (
         "Labelled rows were weighted to their strata's sizes, and variances are within strata"
         + (", as in R's survey package." if _surveyed(result) else ", plus that of the sizes.")
@@ -171,6 +202,12 @@ def _metrics(result: Evaluation, cite: Cite) -> Iterator[str]:
     if "ece" in names:
         top = " the predicted class's probability, in" if result.task == "multiclass" else ""
         yield f"The expected calibration error uses{top} ten groups of about equal size."
+    if "ici" in names:
+        yield (
+            f"The integrated calibration index {cite('austin')} is the mean distance of the risks "
+            "from a least-squares natural cubic spline of the outcome on the risk, with knots at "
+            "the odd deciles."
+        )
     if result.wants_benefit:
         yield f"Net benefit is that of decision curve analysis {cite('vickers')}."
         yield "Its intervals are for each risk threshold by itself."
@@ -215,8 +252,8 @@ def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
     if len(result.runs) > len(result.models):
         yield (
             "A model with runs has their mean, and its intervals include the variation between "
-            "runs, as Obuchowski and Rockette's do, with Hillis's degrees of freedom "
-            f"{cite('hillis')}."
+            f"runs, as Obuchowski and Rockette's do {cite('obuchowski')}, with Hillis's degrees of "
+            f"freedom {cite('hillis')}."
         )
         if "run_column" in result.options:
             yield "Where two models' runs have the same names, they are paired."
@@ -235,13 +272,14 @@ def _textbook(result: Evaluation, cite: Cite) -> Iterator[str]:
     """Each method that was used, with its metrics and the R function that gives it."""
     table, survey = result.estimates, result.weighted or result.clusters is not None
     wilson = f"Wilson's {cite('wilson')}" if "wilson" in table.method else ""
+    tango = f"Tango's {cite('tango')}" if "score" in table.method[table.other != NONE] else ""
     texts = {
         ("wilson", False): (wilson, "prop.test with correct = FALSE"),
         ("logit", False): ("Wald's on the log odds", ""),
         ("log", False): ("Wald's on the log scale", "for likelihood ratios, epiR::epi.tests"),
         ("delong", False): ("the AUC ± its margin of error", "pROC::ci.auc"),
         ("wald", False): ("the value ± its margin of error", ""),
-        ("score", True): ("Tango's, with McNemar's uncorrected test", "PropCIs::scoreci.mp"),
+        ("score", True): (f"{tango}, with McNemar's uncorrected test", "PropCIs::scoreci.mp"),
         ("delong", True): ("that of DeLong's paired test", "pROC::roc.test"),
         ("wald", True): ("that of Wald's paired test", ""),
     }
@@ -274,9 +312,26 @@ def _textbook(result: Evaluation, cite: Cite) -> Iterator[str]:
             yield f"Each slice is a design of its own, with only its own {units}."
 
 
+def _paired_tests(result: Evaluation, cite: Cite) -> Iterator[str]:
+    table = result.estimates
+    for method in dict.fromkeys(table.method[paired := table.other != NONE]):
+        if method == "score":
+            test = f"a paired score test, which for a rate is Tango's {cite('tango')}"
+        elif method == "delong":
+            test = f"DeLong's paired test {cite('delong')}"
+        elif method == "bootstrap":
+            test = "a paired test whose variance comes from resampling the rows"
+        else:
+            test = "a paired test on the differences between the rows' influences"
+        names = dict.fromkeys(table.metric[paired & (table.method == method)])
+        yield f"Differences in {joined(names)} have {test}."
+
+
 def _comparisons(result: Evaluation, cite: Cite) -> Iterator[str]:
     if result.comparisons:
         yield f"Models were ranked by {result.verdict.metric}, and compared on the same rows."
+    if result.comparisons and result.plan.interval not in PLAIN_INTERVALS:
+        yield from _paired_tests(result, cite)
     if len(result.models) > 2:
         yield f"For each metric, Holm's method {cite('holm')} adjusts for all their pairs."
     if result.gaps is not None:
@@ -293,9 +348,9 @@ def _comparisons(result: Evaluation, cite: Cite) -> Iterator[str]:
     if result.across.series:
         yield (
             "Cochran's Q tested whether the slices differ. They were pooled by Paule and Mandel's "
-            "random-effects method, on the logit scale for shares and the log scale for ratios, "
-            "and the intervals mix over the confidence distribution of the variance between them "
-            f"{cite('nagashima')}."
+            f"random-effects method {cite('paule')}, on the logit scale for shares and the log "
+            "scale for ratios, and the intervals mix over the confidence distribution of the "
+            f"variance between them {cite('nagashima')}."
         )
     if result.search is not None:
         yield "Weak slices were found on one part of the rows, and measured on another."

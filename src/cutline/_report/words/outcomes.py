@@ -89,7 +89,7 @@ def _in_cases(
     result: Evaluation, model: ModelResult, counted: Cases | None
 ) -> tuple[str, list[Card]]:
     """A sentence, and the figures that stand out."""
-    total = round_number(result)
+    total, per = round_number(result), _per(result)
     if counted is None:
         ratio = model.metrics.get("oe_ratio")
         if ratio is None or not ratio.value > 0 or result.per_class:
@@ -97,8 +97,7 @@ def _in_cases(
         observed = total * prevalence(result)
         expects, has = f"{observed / ratio.value:,.0f}", f"{observed:,.0f}"
         return (
-            f"Of {total:,} cases, its risks lead one to expect {expects} positives, and there are "
-            f"{has}.",
+            f"{per}, its risks lead one to expect {expects} positives, and there are {has}.",
             [
                 Card(
                     "Positives expected",
@@ -111,14 +110,14 @@ def _in_cases(
         held = round(total * model.metrics["reviewed"].value)
         wrong = round((total - held) * np.nan_to_num(1 - model.metrics["accuracy"].value))
         return (
-            f"Of {total:,} cases here, it answers {total - held:,}, of which {wrong:,} wrongly, "
+            f"{per}, it answers {total - held:,}, of which {wrong:,} wrongly, "
             f"and sends {held:,} to review.",
             [Card("Sent to review", f"{held:,} of {total:,}", "cases.")],
         )
     if model._band is not None:
         (missed, held, found), (cleared, waiting, wrong) = band_cases(result, model._band)
         return (
-            f"Of {total:,} cases, it rules out {missed + cleared:,}, sends {held + waiting:,} to "
+            f"{per}, it rules out {missed + cleared:,}, sends {held + waiting:,} to "
             f"review and rules in {found + wrong:,}. It wrongly rules out {missed:,} of the "
             f"{missed + held + found:,} positives, and wrongly rules in {wrong:,} negatives.",
             [Card("Sent to review", f"{held + waiting:,} of {total:,}", "cases.")],
@@ -126,20 +125,29 @@ def _in_cases(
     tp, fp, positives, _, expected = counted
     if result.task in _ONE_ANSWER:
         card = Card("Right", f"{tp:,} of {total:,}", "cases get the right answer.")
-        return f"Of {total:,} cases, it gets {tp:,} right and {total - tp:,} wrong.", [card]
+        return f"{per}, it gets {tp:,} right and {total - tp:,} wrong.", [card]
     found_of = f"{tp:,} of the {positives:,} positives"
     if result.per_class:
-        lead = (
-            f"For every {total:,} true labels here, it finds {tp:,} and adds {fp:,} that are wrong."
-        )
+        lead = f"Per {total:,} true labels, it finds {tp:,} and adds {fp:,} that are wrong."
     elif expected:
-        lead = f"Of {total:,} new cases, it should flag {tp + fp:,} and find {found_of}."
+        lead = f"{per}, expect it to flag {tp + fp:,} and find {found_of}."
     else:
-        lead = f"Of {total:,} cases here, it flags {tp + fp:,} and finds {found_of}."
+        lead = f"{per}, it flags {tp + fp:,} and finds {found_of}."
+    each = f"per {total:,}"
     return lead, [
-        Card("Found", f"{tp:,} of {positives:,}", f"The other {positives - tp:,} are missed."),
-        Card("False alarms", f"{fp:,}", f"of the {tp + fp:,} that it flags."),
+        Card(f"Found, {each}", f"{tp:,} of {positives:,}", f"It misses {positives - tp:,}."),
+        Card(f"False alarms, {each}", f"{fp:,}", f"of the {tp + fp:,} that it flags."),
     ]
+
+
+def _per(result: Evaluation) -> str:
+    """So that nobody takes these for counts of their own rows."""
+    text = f"Per {round_number(result):,} cases"
+    if result.assumed_prevalence is not None:
+        return f"{text}, assuming that {percent(result.assumed_prevalence)} are positive"
+    if result.prevalence is None:
+        return f"{text} like these"
+    return f"{text} that are {percent(result.prevalence)} positive, like these"
 
 
 def _threshold(model: ModelResult) -> Iterator[Card]:

@@ -160,7 +160,8 @@ def _expectation(result: Evaluation, model: ModelResult) -> str:
     scope = " for these runs" if model.runs else ""
     if model.thresholds:
         count, labels = len(models.guaranteed_labels(result)), len(model.thresholds)
-        scope = f" for {'all' if count == labels else f'{count} of'} the {labels} labels at once"
+        scope = f" for {'all' if count == labels else f'{count} of'} the {labels} labels"
+        scope += " at once" if count > 1 else ""
     sure = f"{joined(guarantee.value)} guaranteed{scope} with {percent(plan.level)} confidence"
     if guarantee.kind == "asymptotic_guarantee":
         sure += ", asymptotically (for weights, strata, clusters or folds)"

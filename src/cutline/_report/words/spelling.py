@@ -1,0 +1,76 @@
+"""Names as a reader would write them. The JSON's keys stay as they were typed."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping
+from typing import Any
+
+from cutline._analysis.evaluation import Evaluation, Gated
+
+# What is quoted or follows a flag is there to be typed, so it stays as it is.
+_TO_TYPE = r"""--[\w-]+ \S+|(?<!\w)'[^']*'|"[^"]*\""""
+_FIELDS_WORDS = {
+    "roc_auc": "AUC",
+    "partial_auc": "partial AUC",
+    "oe_ratio": "O:E ratio",
+    "lr_pos": "positive likelihood ratio",
+    "lr_neg": "negative likelihood ratio",
+    "fpr": "false-positive rate",
+    "fnr": "false-negative rate",
+    "brier": "Brier score",
+    "youden": "Youden's index",
+    "gini": "Gini coefficient",
+    "kappa_linear": "linearly weighted kappa",
+    "kappa_quadratic": "quadratically weighted kappa",
+    "ks": "Kolmogorov–Smirnov statistic",
+    **{name: name.upper() for name in ("ppv", "npv", "tpr", "tnr", "mcc", "ece", "ici")},
+}
+
+
+def readable(result: Evaluation | Gated, value: Any, for_a_paper: bool = False) -> Any:
+    """A text, a chart or a document, in which a model that is named by a prefix, such as `bert_`,
+    is `bert`. For a paper, metrics have the field's names too."""
+    names = {result.candidate, result.baseline or ""} if isinstance(result, Gated) else result.runs
+    spellings = _without_separators(names)
+    if for_a_paper and isinstance(result, Evaluation):
+        own = {*result.models, *result.runs, *result.columns, *map(str, result.labels)}
+        metrics = {metric.name for metric in result.plan.metrics} - own
+        spellings |= {name: _in_the_fields_words(name) for name in metrics}
+        spellings |= {
+            str(need): f"{spellings.get(need.metric.name, need.metric.name)} "
+            f"{'≥' if need.side > 0 else '≤'} {need.limit:.12g}"
+            for need in result.plan.limits
+            if need.label is None
+        }
+    return _changed(value, _respelling(spellings)) if spellings else value
+
+
+def _without_separators(names: Collection[str]) -> dict[str, str]:
+    stems = {name: name.rstrip("_.:-") for name in names}
+    uses = Counter(stems.values())
+    return {name: stem for name, stem in stems.items() if stem not in ("", name) and uses[stem] < 2}
+
+
+def _in_the_fields_words(metric: str) -> str:
+    if match := re.fullmatch("(.+)_(macro|micro|weighted|ovo)", metric):
+        return f"{match[2].replace('ovo', 'one-against-one')} {_in_the_fields_words(match[1])}"
+    name, _, limit = metric.partition("@")
+    words = _FIELDS_WORDS.get(name) or re.sub(r"^f(?=\d)", "F", name.replace("_", " "))
+    return f"{words} at {limit.replace(':', ' ')}" if limit else words
+
+
+def _respelling(spellings: Mapping[str, str]) -> Callable[[str], str]:
+    names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+    pattern = re.compile(rf"{_TO_TYPE}|(?<![\w.@])({names})(?![\w=@*{{])")
+    return lambda text: pattern.sub(lambda match: spellings.get(match[1], match[0]), text)
+
+
+def _changed(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {key: _changed(item, change) for key, item in value.items()}
+    if not isinstance(value, list | tuple | Iterator):
+        return value
+    parts = [_changed(part, change) for part in value]
+    return value._make(parts) if hasattr(value, "_make") else parts
