@@ -208,7 +208,7 @@ def test_arguments_win_over_a_preset():
     own = evaluate(**given, preset="diagnostic", metrics="tnr", optimize="f2")
 
     assert usual.thresholds == evaluate(**given, optimize="youden").thresholds != own.thresholds
-    assert list(own.models["right"].metrics) == ["tnr", "f2"]
+    assert list(own.models["right"].metrics) == ["tnr", *usual.models["right"].metrics, "f2"]
     assert "sensitivity" in evaluate(**given, preset="risk", threshold=0.2).models["right"].metrics
     sure = evaluate(**given, optimize="tnr", require="sensitivity>=0.9", guarantee=True)
     assert sure.models["right"].threshold.guaranteed == "exact"

@@ -245,8 +245,8 @@ KNOWN = {
     "recall@fpr:0.25": 0.5,
     "oe_ratio": 2 / 2.4,
     "ece": (0.1 + 0.6 + 0.6 + 0.3 + 0.2) / 5,
-    # Five knots let the curve pass through all five rows.
-    "ici": (0.1 + 0.6 + 0.6 + 0.3 + 0.2) / 5,
+    # The curve is under the diagonal at all five rows, and its mean is that of the truth.
+    "ici": (2.4 - 2) / 5,
     # These two from scikit-learn's unpenalised regression, and SciPy's root finder.
     "calibration_slope": 1.2426494343896854,
     "calibration_intercept": -0.43954802252188024,

@@ -360,5 +360,5 @@ def test_the_summary_tables_plots_and_page_put_the_weakest_label_first(tmp_path)
     ticks = cutline.plot.confusion(result, ax=Figure().subplots()).get_yticklabels()
     assert [tick.get_text().split()[0] for tick in ticks] == weakest
     result.to_html(page := tmp_path / "page.html")
-    assert "a_: errors by label" in page.read_text(encoding="utf-8")
+    assert "a: errors by label" in page.read_text(encoding="utf-8")
     assert pickle.loads(pickle.dumps(result)).thresholds == result.thresholds

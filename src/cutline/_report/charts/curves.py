@@ -298,6 +298,7 @@ class Gallery:
         y_axis = Axis.over(y, 0, top)._replace(low=-0.22 * top)
         return Chart(self._title("Calibration"), text, Axis.over(x, 0, top), y_axis, marks)
 
+    @np.errstate(all="ignore")
     def _legend(self, series: Series, curve: Curve) -> str:
         """With the statistics of calibration. Bins and cross-fitting leave those to the tables."""
         result, figures = self.result, []

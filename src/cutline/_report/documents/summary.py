@@ -19,7 +19,7 @@ from cutline._report.words.spelling import readable
 _MODELS, _SLICES, _CLASSES, _WEAK, _METRICS, _WARNINGS = 15, 10, 5, 3, 12, 10
 _PERIODS, _IN_MATRIX = 13, 8
 _FEW_LINES, _MOST_LINES = 25, 50
-_VERDICT_LINES, _LINES_OF_A_NOTE = 12, 4
+_VERDICT_LINES, _LINES_OF_A_NOTE = 10, 4
 _FAILURES, _CALM = {"shortfall", "possible_shortfall"}, {"no_gap", "no_change"}
 
 
@@ -62,7 +62,7 @@ def notebook_summary(result: Evaluation) -> str:
     ranking = tables.ranking(_MODELS, picks.main_metrics(result))
     pairs = tables.differences(picks.main_pairs(result, 6), result.verdict.metric)
     doubts = (f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt))
-    texts = Items([*doubts, *result.lines, *_notes(result)[:10], describe_rows(result)])
+    texts = Items([*doubts, result.verdict.text, *_notes(result)[:10], describe_rows(result)])
     matrix = Table(tables.confusion(result.leader, _IN_MATRIX))
     blocks = [texts, Table(ranking), Table(pairs), matrix, *_details(tables, fitted=False)]
     return notebook(readable(result, blocks))

@@ -46,7 +46,7 @@ def readable(result: Evaluation | Gated, value: Any, for_a_paper: bool = False) 
 
 
 def _without_separators(names: Collection[str]) -> dict[str, str]:
-    stems = {name: name.rstrip("_.:-") for name in names}
+    stems = {name: name.rstrip("_.") for name in names}
     uses = Counter(stems.values())
     return {name: stem for name, stem in stems.items() if stem not in ("", name) and uses[stem] < 2}
 
