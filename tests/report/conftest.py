@@ -1,8 +1,16 @@
-"""A browser, for the tests of the page."""
+"""Browsers, for the tests of the page."""
 
+import json
+import re
 import shutil
+import subprocess
 
 import pytest
+
+SEEN = """<script>
+const seen = (value) => dump(`SEEN ${JSON.stringify(value)}\\n`);
+addEventListener("error", (event) => seen(event.message));
+</script>"""
 
 
 @pytest.fixture(scope="module")
@@ -42,3 +50,25 @@ def visit(tab, tmp_path):
     for event, listener in listeners.items():
         tab.remove_listener(event, listener)
     assert trouble == []
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    """Open some HTML, and return what its script passes to `seen` by the time it has loaded."""
+    if (program := shutil.which("firefox-esr") or shutil.which("firefox")) is None:
+        pytest.skip("firefox is not on PATH")
+    path, profile = tmp_path / "firefox.html", tmp_path / "profile"
+    profile.mkdir()
+    # Offline, so that it does not call its makers.
+    settings = "browser.dom.window.dump.enabled", "browser.offline"
+    (profile / "user.js").write_text("".join(f'user_pref("{each}", true);\n' for each in settings))
+    flags = ["--headless", "--offline", "--profile", profile, "--screenshot", tmp_path / "page.png"]
+
+    def open_page(html):
+        path.write_text(html.replace("<body>", f"<body>{SEEN}", 1), encoding="utf-8")
+        command = [program, *flags, path.as_uri()]
+        run = subprocess.run(command, capture_output=True, text=True, timeout=90, check=False)
+        (seen,) = re.findall(r"SEEN (.*)", run.stdout)
+        return json.loads(seen)
+
+    return open_page

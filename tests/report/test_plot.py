@@ -10,9 +10,9 @@ from matplotlib import pyplot
 from matplotlib.backends.backend_agg import RendererAgg
 from matplotlib.figure import Figure
 from matplotlib.quiver import Quiver
-from reports import AWKWARD, HOSTILE, NAMED, SHOWN, A, Y, result_of
+from reports import AWKWARD, HOSTILE, NAMED, SHOWN, A, Y, result_of, sweep
 
-from cutline import Confusion, InputError, Ranking, plot
+from cutline import Confusion, InputError, Ranking, evaluate, plot
 
 OF_RESULTS = [name for name in plot.__all__ if name != "f_surface"]
 CURVES = ["roc", "precision_recall", "gain", "lift"]
@@ -178,8 +178,9 @@ def test_names_stay_text_in_plots(name):
 
     texts = ax.get_legend().get_texts() if name == "roc" else ax.get_yticklabels()
     assert not any(text.get_parse_math() for text in texts)
+    unwrapped = "".join("".join(text.get_text().split()) for text in texts)
     for shown in SHOWN:
-        assert any(text.get_text().startswith(shown[:10]) for text in texts)
+        assert shown.replace(" ", "") in unwrapped
 
 
 @pytest.mark.filterwarnings("ignore:Glyph", "error:constrained_layout")
@@ -190,6 +191,23 @@ def test_long_names_leave_room_for_the_chart(name):
 
     assert ax.get_position().width > 0.3
     assert ax.figure.bbox.padded(1).count_contains(ax.get_tightbbox().corners()) == 4
+
+
+def test_names_wrap_and_the_legend_and_notes_keep_clear_of_the_curves():
+    given = sweep(3, rows=400)
+    result = evaluate(**given)
+    ax = plot.precision_recall(result)
+    ax.figure.draw_without_rendering()
+
+    legend = ax.get_legend()
+    rows = [text.get_text() for text in plot.leaderboard(result).get_yticklabels()]
+    for texts in (rows, [text.get_text() for text in legend.get_texts()][:3]):
+        assert [text.count("\n") for text in texts] == [1, 1, 1]
+        assert all(name in "".join(texts).replace("\n", "") for name in given["scores"])
+    covered = [ax.bbox, *(note.get_window_extent() for note in ax.texts)]
+    assert legend.get_window_extent().count_overlaps(covered) == 0
+    assert ax.texts
+    assert all(note.get_bbox_patch() for note in ax.texts)
 
 
 class Notebook(HTMLParser):

@@ -1,11 +1,7 @@
 """What a reader of the page needs, in the cases where it is hardest to give."""
 
-import json
 import re
-import shutil
-import subprocess
 from functools import cache
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -23,7 +19,6 @@ DEMO = {
     "resamples": 50,
 }
 SURE = {"optimize": "specificity", "require": "recall>=0.9", "guarantee": True}
-A4_INSIDE = {"width": 703, "height": 1032}
 
 
 @cache
@@ -124,7 +119,7 @@ def test_names_that_differ_in_the_middle_can_be_told_apart(visit):
     page = visit(eight())
     lists = [each(page, "#model option", "e.text")]
     lists += each(page, "#models figure", "[...e.querySelectorAll('.row')].map(r => r.innerText)")
-    assert not any(each(page, ".row", "e.scrollWidth > e.clientWidth"))
+    assert "…" not in "".join(each(page, ".row", "e.textContent"))
     truth = np.array(names)[np.arange(400) % 8]
     page = visit(by_name(truth))
     lists += [
@@ -132,6 +127,7 @@ def test_names_that_differ_in_the_middle_can_be_told_apart(visit):
         each(page, "#slices-1 tbody th", "e.textContent"),
     ]
 
+    assert set(lists[-2]) == set(names)
     for texts in lists:
         assert len({re.findall(r"lr0\.\d\d", text)[-1] for text in texts}) == len(texts) >= 7
 
@@ -169,20 +165,6 @@ def test_survey_weights_give_a_readable_table_on_a_phone(visit):
             each(page, ".matrix th", "e.offsetHeight")
         )
         assert page.evaluate("document.documentElement.scrollWidth") <= 390
-
-
-def test_printed_charts_are_whole_and_their_text_does_not_overlap(visit):
-    page = visit(eight())
-    page.set_viewport_size(A4_INSIDE)
-    page.emulate_media(media="print")
-
-    assert max(each(page, "figure", "e.offsetHeight")) < A4_INSIDE["height"]
-    assert set(each(page, "figure", "getComputedStyle(e).display")) == {"inline-block"}
-    for boxes in each(
-        page, ".plot", "[...e.querySelectorAll('.row')].map(r => r.getBoundingClientRect())"
-    ):
-        assert all(above["bottom"] <= below["top"] for above, below in pairwise(boxes))
-    assert not any(each(page, ".scroll:visible", "e.scrollWidth > e.clientWidth"))
 
 
 def test_round_shares_can_be_typed_or_dragged_and_left_without_losing_the_threshold(visit):
@@ -237,7 +219,6 @@ def test_a_hundred_models_take_under_two_megabytes(tmp_path):
 
 
 DRIVER = """<script>
-addEventListener("error", (event) => dump(`SEEN ["${event.message}"]\\n`));
 const set = (id, value, event) => {
   document.getElementById(id).value = value;
   document.getElementById(id).dispatchEvent(new Event(event));
@@ -247,24 +228,11 @@ set("prevalence-typed", 1, "input");
 document.querySelector(".sortable th").click();
 document.querySelector(".sortable th").click();
 const ids = ["#tp", "#prevalence-value", ".sortable tbody th"];
-dump(`SEEN ${JSON.stringify(ids.map((id) => document.querySelector(id).textContent))}\\n`);
+seen(ids.map((id) => document.querySelector(id).textContent));
 </script>"""
 
 
-def test_the_main_path_in_firefox(tmp_path):
-    if (firefox := shutil.which("firefox-esr") or shutil.which("firefox")) is None:
-        pytest.skip("firefox is not on PATH")
-    result, path, profile = result_of("binary"), tmp_path / "report.html", tmp_path / "profile"
-    path.write_text(result._page() + DRIVER, encoding="utf-8")
-    profile.mkdir()
-    # Offline, so that it does not call its makers.
-    settings = "browser.dom.window.dump.enabled", "browser.offline"
-    (profile / "user.js").write_text("".join(f'user_pref("{each}", true);\n' for each in settings))
-    flags = ["--headless", "--offline", "--profile", profile, "--screenshot", tmp_path / "page.png"]
+def test_the_main_path_in_firefox(firefox):
+    result = result_of("binary")
 
-    run = subprocess.run(
-        [firefox, *flags, path.as_uri()], capture_output=True, text=True, timeout=90, check=False
-    )
-
-    (seen,) = re.findall(r"SEEN (.*)", run.stdout)
-    assert json.loads(seen) == [str(result.models["b"].counts.tp), "1%", "b"]
+    assert firefox(result._page() + DRIVER) == [str(result.models["b"].counts.tp), "1%", "b"]

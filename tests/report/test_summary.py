@@ -112,7 +112,19 @@ def test_abbreviations_stay_distinct_and_short(middles, side):
     found = abbreviated(names, 24)
 
     assert all(a != b for a, b in pairwise(sorted(found)))
-    assert max(map(len, found)) <= 27
+    assert all(len(text) <= 24 or text in names for text in found)
+    assert max(text.count("…") for text in found) <= 2
+
+
+def test_an_abbreviation_keeps_the_word_that_differs_and_a_slice_has_more_room():
+    models = list(sweep(2)["scores"])
+    sites = [f"Northwestern distribution centre, dock {k % 2}" for k in range(400)]
+
+    lines = repr(evaluate(truth=Y, scores={"a": A}, by={"site": sites})).splitlines()
+
+    assert abbreviated(models) == [f"xgboost_…lr0.0{k}_feat…_2026-03-01" for k in (5, 6)]
+    assert any(line.startswith(f"{sites[0]}  ") for line in lines)
+    assert max(map(len, lines)) <= 100
 
 
 @given(seed=st.integers(0, 2**32), scale=st.sampled_from([1e-9, 1, 3e7]), lower=st.booleans())

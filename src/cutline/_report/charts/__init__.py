@@ -6,7 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cutline._report.names import abbreviated
+from cutline._report.names import LONGEST_WRAPPED, abbreviated
 from cutline._types import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with a wine red in place of
@@ -73,9 +73,9 @@ class Axis(NamedTuple):
         return cls.over(label, 0, 1)
 
     @classmethod
-    def rows(cls, names: Sequence[str]) -> "Axis":
+    def rows(cls, names: Sequence[str], most: int = LONGEST_WRAPPED) -> "Axis":
         """One row for each name, the first on top."""
-        return cls("", len(names) - 0.5, -0.5, list(enumerate(names)))
+        return cls("", len(names) - 0.5, -0.5, list(enumerate(abbreviated(names, most))))
 
 
 class Chart(NamedTuple):
@@ -113,8 +113,9 @@ class Heatmap(NamedTuple):
     def numbered(self) -> bool:
         return len(self.labels) <= 12
 
-    def names(self, most: int) -> list[str]:
-        return abbreviated(self.labels, most)
+    @property
+    def names(self) -> list[str]:
+        return abbreviated(self.labels, LONGEST_WRAPPED)
 
     def dark(self, row: int, column: int) -> bool:
         """Whether a cell needs light text."""

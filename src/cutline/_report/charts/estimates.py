@@ -10,7 +10,7 @@ from cutline._errors import InputError, quoted, suggestion
 from cutline._inference.estimates import Estimate
 from cutline._policy.band import REVIEW
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Heatmap, Mark, Style, between
-from cutline._report.names import namer
+from cutline._report.names import LONGEST_WRAPPED, namer
 from cutline._report.picks import IN_ORDER, confusion_cells, main_pairs
 from cutline._report.words import STRAY, amount, answer, averaged, percent, shown
 from cutline._types import Label
@@ -19,6 +19,8 @@ MOST_MODELS = 8
 _ROWS, _PAIRS = 30, 15
 # Rows times models, so that a chart fits on a sheet of paper.
 _WHISKERS = 72
+# For a row that holds more than one name, each already shortened, so that none is cut twice.
+_WHOLE = 1000
 
 
 def runs_of(result: Evaluation, model: str | None = None) -> list[str]:
@@ -53,10 +55,14 @@ def _block(ends: Sequence[float], row: int, style: Style, label: str | None = No
 
 
 def row_axes(
-    label: str, rows: Sequence[str], marks: Sequence[Mark], limits: Sequence[float] = ()
+    label: str,
+    rows: Sequence[str],
+    marks: Sequence[Mark],
+    limits: Sequence[float] = (),
+    most: int = LONGEST_WRAPPED,
 ) -> tuple[Axis, Axis, list[Mark]]:
     """For a chart of named rows, and its marks over a dashed line at each limit."""
-    y = Axis.rows(rows)
+    y = Axis.rows(rows, most)
     marks = [*(Mark("line", [x, x], [y.low, y.high], LIMIT) for x in limits), *marks]
     return Axis.around(label, np.concatenate([mark.x for mark in marks])), y, marks
 
@@ -65,7 +71,8 @@ def leaderboard(result: Evaluation) -> Chart:
     ranks = [(name, rank) for name in result.order if (rank := result.models[name].rank)]
     if not ranks:
         raise InputError("A leaderboard needs several models, and one at least that qualifies.")
-    verdict, named, marks, rows = result.verdict, namer(result.models, 20), [], []
+    verdict, named = result.verdict, namer(result.models, LONGEST_WRAPPED)
+    marks, rows = [], []
     for k, (name, rank) in enumerate(ranks[:_ROWS]):
         color, label = (0, "could be best") if name in verdict.contenders else (1, "ruled out")
         estimate = result.models[name].metrics[verdict.metric]
@@ -78,11 +85,11 @@ def leaderboard(result: Evaluation) -> Chart:
     )
     if len(ranks) > _ROWS:
         text += f" The best {_ROWS} of {len(ranks):,} are drawn."
-    return Chart("Leaderboard", text, *row_axes(metric, rows, marks))
+    return Chart("Leaderboard", text, *row_axes(metric, rows, marks, most=_WHOLE))
 
 
 def differences(result: Evaluation, metric: str | None = None) -> Chart:
-    metric, named = known_metric(result, metric), namer(result.models, 18)
+    metric, named = known_metric(result, metric), namer(result.models, LONGEST_WRAPPED)
     pairs = [pair for pair in main_pairs(result, _PAIRS) if metric in pair.differences]
     if not pairs:
         raise InputError(f"No two models have {metric}, so there are no differences to draw.")
@@ -96,9 +103,8 @@ def differences(result: Evaluation, metric: str | None = None) -> Chart:
     )
     if len(result.comparisons) > 1:
         text += " The verdict is stricter, as it allows for the number of pairs."
-    return Chart(
-        "Differences between models", text, *row_axes(f"difference in {name}", rows, marks, [0])
-    )
+    axes = row_axes(f"difference in {name}", rows, marks, [0], most=_WHOLE)
+    return Chart("Differences between models", text, *axes)
 
 
 def by_label(result: Evaluation) -> Chart:

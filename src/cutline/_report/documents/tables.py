@@ -13,8 +13,9 @@ from cutline._inference.estimates import Estimate
 from cutline._policy.choice import Threshold
 from cutline._records import Frozen
 from cutline._report.blocks import Rows
-from cutline._report.names import Namer, namer
+from cutline._report.names import LONGEST, Namer, abbreviated, namer
 from cutline._report.picks import IN_ORDER, confusion_cells, required_metrics
+from cutline._report.rendering.text import width
 from cutline._report.words import (
     amount,
     answer,
@@ -89,8 +90,17 @@ class Tables(NamedTuple):
 
     @classmethod
     def for_terminal(cls, result: Evaluation) -> "Tables":
-        values = (piece.value for piece in result.slices or ())
-        return cls(result, namer([*result.models, *result.runs, *result.labels, *values]))
+        """A slice or a lone model has the room that two estimates leave beside it.
+
+        A class stands beside three, and several models beside each other, so they have less.
+        """
+        roomy = [str(piece.value) for piece in result.slices or ()]
+        if len(result.models) == 1:
+            roomy.append(result.leader)
+        room = max(width() - 2 * len("0.0050 (0.0040 to 0.0060)  "), LONGEST)
+        names = dict(zip(roomy, abbreviated(roomy, room), strict=True))
+        named = namer([*result.models, *result.runs, *result.labels])
+        return cls(result, lambda name: names.get(str(name)) or named(name))
 
     def _title(self, metric: str) -> str:
         return self.named(averaged(self.result, metric))

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from cutline._metrics import formulas
 from cutline._report.charts import Chart, Heatmap, Mark
-from cutline._report.names import abbreviated, short
+from cutline._report.names import LONGEST_WRAPPED, abbreviated, folded, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -33,8 +33,16 @@ def _axes(ax: "Axes | None", width: float, height: float) -> "Axes":
 
 
 def _inches(names: Iterable[str]) -> float:
-    """About the width of the longest."""
-    return 0.08 * max(map(cell_len, names), default=0)
+    """About the width of the longest line."""
+    return 0.08 * max(map(cell_len, "\n".join(names).split("\n")))
+
+
+def _wrapped(name: str, width: int = 40) -> str:
+    return "\n".join(folded(name, width))
+
+
+def _title(text: str, width: int = 55) -> str:
+    return _wrapped(short(text, 2 * width), width)
 
 
 def _literal(texts: Iterable[Any]) -> None:
@@ -52,7 +60,8 @@ def _literal(texts: Iterable[Any]) -> None:
 def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
     color, dashes, width = mark.style
     if mark.kind == "note":
-        place: Any = {"xytext": (3, 0), "textcoords": "offset points", "va": "center"}
+        place: Any = {"xytext": (5, 0), "textcoords": "offset points", "va": "center"}
+        place["bbox"] = {"facecolor": "white", "alpha": 0.85, "linewidth": 0, "pad": 1}
         return ax.annotate(str(mark.label), (mark.x, mark.y), color=_MUTED, size="x-small", **place)
     # An infinite threshold lies off the edge.
     span = chart.x.high - chart.x.low
@@ -71,22 +80,31 @@ def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
 def draw(chart: Chart | Heatmap, ax: "Axes | None") -> "Axes":
     if isinstance(chart, Heatmap):
         return _heatmap(chart, ax)
-    names = abbreviated((text for _, text in chart.y.ticks), 48)
-    beside = _inches(names) + _inches(short(mark.label, 40) for mark in chart.legend)
-    rows = max(0.45 * len(names), 0.2 * len(chart.legend))
-    ax = _axes(ax, 5.5 + beside, 1.4 + rows) if chart.has_rows else _axes(ax, 6, 4.8)
+    names = [_wrapped(text) for _, text in chart.y.ticks]
+    # An entry has room for an estimate after the name.
+    entries = abbreviated((mark.label for mark in chart.legend), LONGEST_WRAPPED + 24)
+    entries = list(map(_wrapped, entries))
+    # Axes that were given may have no room beside them, so there it goes where it covers least.
+    outside = chart.has_rows or ax is None
+    height = 1.4 + 0.45 * len(names) if chart.has_rows else 4.8
+    lines = sum(1 + entry.count("\n") for entry in entries)
+    ax = _axes(ax, 6 + _inches(names) + _inches(entries), max(height, 1.4 + 0.2 * lines))
     artists = [(mark, _mark(ax, chart, mark)) for mark in chart.marks]
     ax.set_xticks(*zip(*chart.x.ticks, strict=True))
     ax.set_yticks([at for at, _ in chart.y.ticks], names)
-    ax.set(xlim=chart.x[1:3], ylim=chart.y[1:3], title=short(chart.title, 60))
-    ax.set(xlabel=short(chart.x.label, 60), ylabel=chart.y.label)
+    ax.set(xlim=chart.x[1:3], ylim=chart.y[1:3], title=_title(chart.title))
+    ax.set(xlabel=_title(chart.x.label), ylabel=chart.y.label)
     texts = [ax.title, ax.xaxis.label, *ax.get_yticklabels()]
     handles = {mark.label: artist for mark, artist in artists if mark.label and mark.kind != "note"}
     if handles:
+        # Notes reach past the right edge.
+        edge = 1.1 if any(mark.kind == "note" for mark in chart.marks) else 1
         # Labelled afterwards, since a legend leaves out a label that starts with an underscore.
-        outside: Any = {"loc": "upper left", "bbox_to_anchor": (1, 1)} if chart.has_rows else {}
-        legend = ax.legend([*handles.values()], ["-"] * len(handles), fontsize="small", **outside)
-        for text, label in zip(legend.get_texts(), abbreviated(handles, 60), strict=True):
+        place: Any = (
+            {"loc": "upper left", "bbox_to_anchor": (edge, 1)} if outside else {"loc": "best"}
+        )
+        legend = ax.legend([*handles.values()], ["-"] * len(handles), fontsize="small", **place)
+        for text, label in zip(legend.get_texts(), entries, strict=True):
             text.set_text(label)
         texts += legend.get_texts()
     _literal(texts)
@@ -96,18 +114,20 @@ def draw(chart: Chart | Heatmap, ax: "Axes | None") -> "Axes":
 def _heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
     size = len(heatmap.labels)
     side = min(max(3 + 0.45 * size, 4.5), 8) if heatmap.numbered else max(8, 2 + 0.1 * size)
-    side += _inches(heatmap.names(22))
+    # The rows of many classes are too low for two lines.
+    labels = [_wrapped(name, 22) if heatmap.numbered else name for name in heatmap.names]
+    side += _inches(labels)
     ax = _axes(ax, side, side)
     ax.imshow(heatmap.colors(), interpolation="nearest")
     # Label as many classes as fit, at 5 points or more.
     room = 72 * min(ax.bbox.width, ax.bbox.height) / ax.figure.dpi / size
     every = int(np.ceil(5.5 / room))
-    places, names = range(0, size, every), heatmap.names(22)[::every]
+    places, names = range(0, size, every), labels[::every]
     font = min(10, 0.9 * room * every)
     ax.set_xticks(places, names, size=font, rotation=0 if size * max(map(len, names)) < 40 else 90)
     rows = range(0, len(heatmap.counts), every)
     ax.set_yticks(rows, names[: len(rows)], size=font)
-    ax.set(title=short(heatmap.title, 40), xlabel="prediction", ylabel="truth")
+    ax.set(title=_title(heatmap.title, 40), xlabel="prediction", ylabel="truth")
     centred: Any = {"ha": "center", "va": "center", "size": min(10, room / 3.5)}
     for (row, column), total in np.ndenumerate(heatmap.counts) if heatmap.numbered else ():
         color = "white" if heatmap.dark(row, column) else "black"

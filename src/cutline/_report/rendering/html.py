@@ -4,6 +4,7 @@ Only a chart's marks are SVG, stretched over a square of 10,000 units. Labels ar
 percentage, so that text keeps its size on a phone, wraps, and has every font of the browser.
 """
 
+import re
 from collections import defaultdict
 from typing import Any
 
@@ -13,11 +14,14 @@ from markupsafe import Markup
 from rich.cells import cell_len
 
 from cutline._markup import printable
+from cutline._report.blocks import Rows
 from cutline._report.charts import Axis, Chart, Heatmap, Mark
-from cutline._report.names import abbreviated
+from cutline._report.names import folded
 from cutline._types import Array
 
 SIDE = 10_000
+# In characters: a printed table's width, in a wide font on A4, and the longest word kept whole.
+_SHEET, _WORD = 104, 24
 
 
 def html(**parts: Any) -> str:
@@ -32,7 +36,8 @@ def html(**parts: Any) -> str:
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["cells"] = cell_len
-    helpers = abbreviated, cell_paths, path, place, row_height
+    environment.filters["folded"] = folded
+    helpers = cell_paths, name_share, path, pieces, place, row_height, sheets
     environment.globals |= {"SIDE": SIDE, **{helper.__name__: helper for helper in helpers}}
     return environment.get_template("page.html").render(parts)
 
@@ -71,3 +76,31 @@ def row_height(chart: Chart) -> float:
     """In em: a line for the name, and room for each mark that lies under it."""
     lanes = {round(mark.y[0] % 1, 6) for mark in chart.marks if mark.kind == "dots"}
     return float(2 + 0.55 * max(len(lanes), 1))
+
+
+def name_share(chart: Chart) -> int:
+    """The percentage of a row that lies above its marks. A name that wraps makes the rows grow."""
+    tops = ((mark.y[0] + 0.5) % 1 for mark in chart.marks if mark.kind in ("dots", "block"))
+    return round(100 * min(tops, default=0.5)) - 10
+
+
+def pieces(text: object) -> list[str]:
+    """A cell may wrap between these: after an underscore, or within a run too long for a word."""
+    return re.sub(rf"_|[^\s_]{{{_WORD}}}(?=\S)", "\\g<0>\n", printable(text)).split("\n")
+
+
+def _room(cell: str) -> int:
+    """What it needs to fit on about two lines, with no word broken."""
+    words = " ".join(pieces(cell)).split()
+    return max([min(cell_len(cell) // 2, _WORD), *map(cell_len, words)])
+
+
+def sheets(rows: Rows, keys: int) -> list[Rows]:
+    """In as few even parts as fit across a sheet. Each repeats the first `keys` columns."""
+    widths = np.array([max(map(_room, column)) + 2 for column in zip(*rows, strict=True)])
+    columns = np.arange(keys, len(widths))
+    for count in range(1, len(columns) + 1):
+        groups = [[*range(keys), *group] for group in np.array_split(columns, count)]
+        if all(widths[group].sum() <= _SHEET for group in groups):
+            return [[[row[k] for k in group] for row in rows] for group in groups]
+    return [rows]
