@@ -55,6 +55,7 @@ FAULTS = r"""(doc, sheet) => {
       .map((e) => e.textContent).join()))));
   const printed = cells(shown("table"));
   check("column lost", all(".scroll table"), (e) => !cells([e]).isSubsetOf(printed));
+  check("heading not repeated", all("th button"), (e) => e.getClientRects().length);
   // Columns of a sheet's size break as sheets do, and a script can see where.
   doc.querySelector("main").style = `height: ${sheet}px; columns: 1; column-fill: auto`;
   check("cut", shown("figure"), (e) => e.getClientRects().length > 1 || box(e).height > sheet);
