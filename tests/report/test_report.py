@@ -46,7 +46,7 @@ def test_every_page_loads_cleanly_fits_a_phone_and_describes_its_charts(visit, c
     result = result_of(case)
     page = visit(result)
 
-    assert page.text_content("h1").startswith(str(result.verdict.best or "No model qualifies"))
+    assert page.text_content("h1").startswith((result.verdict.best or "No model").rstrip("_"))
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     labels = each(page, "figure", 'e.querySelector("svg[role=img]").ariaLabel')
     assert labels

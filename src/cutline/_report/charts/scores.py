@@ -14,7 +14,7 @@ from cutline._records import count
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style, bars, between, steps
 from cutline._report.charts.curves import Gallery, Series, required
 from cutline._report.charts.estimates import runs_of, style_of
-from cutline._report.names import namer
+from cutline._report.names import LONGEST_WRAPPED, namer
 
 # With so few distinct confidences, a line would suggest thresholds that do not exist.
 _FEW_POINTS = 30
@@ -107,7 +107,7 @@ def _threshold(series: Series, top: float) -> list[Mark]:
 
 def sliders(gallery: Gallery) -> dict[str, Any]:
     """Exact counts at each position, for the models that have a threshold. Empty if none has."""
-    result, named = gallery.result, namer(gallery.result.runs, 36)
+    result, named = gallery.result, namer(gallery.result.runs, LONGEST_WRAPPED)
     models = {
         series.name: {"name": named(series.name), "index": series.number, **_stops(result, series)}
         for series in gallery.series

@@ -65,7 +65,7 @@ def _harms(result: Evaluation) -> list[str]:
 
 def _option(value: Any) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(f"{key}: {_option(item)}" for key, item in value.items())
+        return some_names([f"{key}: {_option(item)}" for key, item in value.items()], 12)
     if isinstance(value, list | tuple):
         return some_names(list(map(_option, value)), 30)
     return "missing" if value is None else str(value)
