@@ -155,3 +155,41 @@ def test_plots_writes_each_chart_of_the_page(tmp_path):
     }
     assert all(picture.std() > 0.01 for picture in pictures.values())
     assert (refused.exit_code, "Cannot make the folder" in refused.output) == (2, True)
+
+
+def test_a_recalibrated_winner_and_its_chart_say_so():
+    result = evaluate(truth=Y, scores={"a": A, "b": B}, preset="risk", calibrate="logistic")
+
+    assert result.verdict.text.startswith("a, recalibrated, is best")
+    assert plot.calibration(result).get_title() == "Calibration after the update"
+    assert "The update of b is risk = " in result.to_markdown()
+
+
+def test_abstention_names_the_class_whose_answers_are_often_wrong():
+    truth = ["cat"] * 300 + ["dog"] * 280 + ["fox"] * 20
+    said = truth[:590] + ["dog"] * 10
+    rows = {"y": truth, "m": said, "sure": np.arange(600) % 10 / 20 + 0.5}
+
+    result = evaluate(rows, truth="y", probability_of={"sure": "m"}, abstain="accuracy>=0.95")
+
+    assert_mentions(repr(result), r"weakest true class.*\nfox +20 +10 +0.500")
+
+
+def test_without_a_decision_to_save_the_reports_still_say_why(tmp_path):
+    pd.DataFrame({"y": Y, "a": A}).to_csv(data := tmp_path / "rows.csv")
+    flags = [
+        "--truth",
+        "y",
+        "--score",
+        "a",
+        "--require",
+        "recall>=0.99",
+        "--require",
+        "precision>=0.99",
+    ]
+    outputs = ["--save", str(tmp_path / "d.json"), "--html", str(tmp_path / "page.html")]
+
+    run = CliRunner().invoke(app, ["evaluate", str(data), *flags, *outputs])
+
+    assert (run.exit_code, "The nearest" in run.output) == (2, True)
+    assert {path.name for path in tmp_path.iterdir()} == {"rows.csv", "page.html"}

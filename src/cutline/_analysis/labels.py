@@ -69,7 +69,9 @@ def worth(measured: Measured, model: int, metric: Metric) -> float:
     total = sample.design.totals
     of_one_label = total @ influence**2 * total.sum() * request.inflation
     reach = (own.down[0] + own.up[0]) / 2 / critical(measured.plan.level)
-    return float(np.minimum(of_one_label / reach**2, _cases(measured)))
+    # Random labels would need allowances too, so those alone never make these worth fewer.
+    at_least = np.fmin(of_one_label / own.se[0] ** 2, sample.design.rows)
+    return float(np.minimum(np.maximum(of_one_label / reach**2, at_least), _cases(measured)))
 
 
 def rows_behind_share(measured: Measured, name: str) -> float | None:

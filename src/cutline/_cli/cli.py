@@ -99,7 +99,8 @@ def _evaluate(
             if first is not None and second is not None and first.resolve() == second.resolve():
                 raise InputError(f"{one} and {other} name the same file. Give each its own.")
         inputs = [*files, config, given["decision"]]
-        page, manuscript, curve_file, saved = (_open(outputs, p, inputs) for p in paths.values())
+        saved, reports = _open(outputs, save, inputs), outputs.enter_context(ExitStack())
+        page, manuscript, curve_file = (_open(reports, p, inputs) for p in (html, markdown, curve))
         if plots is not None:
             from cutline._cli.plots import make_folder, write_plots
 
@@ -107,8 +108,10 @@ def _evaluate(
         result = evaluate(files, **given)
         if plots is not None:
             write_plots(result._evaluation, plots)
+        # Where there is no decision to save, the reports say why, so they are still written.
+        undecided = saved is not None and result.decision is None
         texts = result._decision_text, result._page, result.to_markdown
-        for file, text in zip((saved, page, manuscript), texts, strict=True):
+        for file, text in zip((None if undecided else saved, page, manuscript), texts, strict=True):
             if file is not None:
                 file.write(text())
                 # So that a full disk shows before another output takes its file's place.
@@ -118,8 +121,10 @@ def _evaluate(
                 write_csv(result.table("thresholds", grid=grid), curve_file)
             for warning in caught:
                 typer.echo(printable(f"Warning, for --curve: {warning.message}"), err=True)
-        outputs.close()
+        (reports if undecided else outputs).close()
         show(json.dumps(result.to_dict(), indent=2) if as_json else result.summary(full=full))
+        if undecided:
+            result._decision_text()
 
 
 @app.command("gate")

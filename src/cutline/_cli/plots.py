@@ -30,7 +30,7 @@ def write_plots(result: Evaluation, folder: Path) -> None:
     matplotlib.use("agg")
     uses = Counter[str]()
     for chart in charts(result):
-        name = "-".join(re.findall(r"\w+", chart.title.lower()))[:60]
+        name = "-".join(re.findall(r"\w+", chart.title.lower()))[:100]
         uses[name] += 1
         name += f"-{uses[name]}" if uses[name] > 1 else ""
         draw(chart, None)

@@ -200,6 +200,7 @@ class Gallery:
     def _title(self, title: str) -> str:
         if not self.result.per_class:
             return title
+        title = f"{self._scored}: {title}"
         some = len(self.result.labels) > len(self.series)
         if self.result.task == "multilabel":
             return f"{title}, {f'the {len(self.series)} weakest labels' if some else 'by label'}"
@@ -295,8 +296,9 @@ class Gallery:
             text += (
                 f" {self._whose('band')} holds the whole curve with {percent(level)} confidence."
             )
+        title = "Calibration after the update" if self.result.calibrations else "Calibration"
         y_axis = Axis.over(y, 0, top)._replace(low=-0.22 * top)
-        return Chart(self._title("Calibration"), text, Axis.over(x, 0, top), y_axis, marks)
+        return Chart(self._title(title), text, Axis.over(x, 0, top), y_axis, marks)
 
     @np.errstate(all="ignore")
     def _legend(self, series: Series, curve: Curve) -> str:
@@ -304,10 +306,10 @@ class Gallery:
         result, figures = self.result, []
         for metric, name in _OF_CALIBRATION.items():
             if metric.name in series.metrics:
-                figures.append(f"{name} {series.metrics[metric.name].value:.2f}")
+                figures.append(f"{name} {series.metrics[metric.name].value:z.2f}")
             elif not (result.binned or result.calibrations):
                 value = metric(curve.levels.at_prevalence(result.assumed_prevalence))
-                figures += [f"{name} {value:.2f}"] if np.isfinite(value) else []
+                figures += [f"{name} {value:z.2f}"] if np.isfinite(value) else []
         return f"{series.name}: {', '.join(figures)}" if figures else series.name
 
     def decision_curve(self) -> Chart:

@@ -1,6 +1,5 @@
 """The long summary and the manuscript: the verdict first, and then the figures behind it."""
 
-import math
 from collections.abc import Iterator
 
 from cutline._analysis.evaluation import Evaluation
@@ -13,8 +12,9 @@ from cutline._report.documents.tables import Tables, describe_rows
 from cutline._report.forwarding import forwardable
 from cutline._report.names import short
 from cutline._report.rendering.text import MOST_MARKDOWN_ROWS, markdown, terminal
-from cutline._report.words.findings import curves_sentence, search_text, sentences
+from cutline._report.words.findings import curves_sentence, formula, search_text, sentences
 from cutline._report.words.methods import methods
+from cutline._report.words.outcomes import held_back
 from cutline._report.words.spelling import readable
 
 _CLASSES, _IN_MATRIX, _PAIRS, _SLICES, _RANKED, _DETAILED = 20, 10, 6, 24, 30, 3
@@ -47,6 +47,9 @@ def _results(tables: Tables) -> Document:
     for name in models:
         yield Table(tables.classes(name, MOST_MARKDOWN_ROWS), f"{name}, by class")
     yield Table(tables.band(), "Review band")
+    yield Table(tables.answers(MOST_MARKDOWN_ROWS), "Answers")
+    rivals = (name for name in models[1:] if name in result.calibrations)
+    yield Items([f"The update of {name} is {formula(result, name)}." for name in rivals])
     if result.wants_benefit:
         yield Table(tables.net_benefit(), "Net benefit")
         yield Text(" ".join(sentences(result, net_benefits(result))))
@@ -68,8 +71,9 @@ def _summary(tables: Tables) -> Document:
     yield Table(tables.models(result.order[:_DETAILED]))
     if "roc_auc" in next(iter(result.models.values())).metrics and not result.per_class:
         yield Text("roc_auc is the chance that a random positive outranks a random negative.")
-    yield Text(_held_back(tables))
+    yield Text(held_back(result))
     yield Table(tables.band() if result.verdict.best is not None else [])
+    yield Table(tables.answers(_CLASSES))
     for name in result.order if len(result.order) <= _DETAILED else result.order[:1]:
         yield from _classes(tables, name)
     pairs = picks.main_pairs(result, _PAIRS)
@@ -86,20 +90,6 @@ def _summary(tables: Tables) -> Document:
         yield Text(" ".join(sentences(result, in_column(result, by))))
     yield Text(search_text(result))
     yield Table(Tables(result, short).weak_slices())
-
-
-def _held_back(tables: Tables) -> str:
-    """Which of precision and recall the best model's F1 would gain more from."""
-    slope = tables.result.models[tables.result.leader].f1_gradient
-    if slope is None or math.isnan(slope.precision):
-        return ""
-    lower = "precision" if slope.precision > slope.recall else "recall"
-    lower = "precision and recall alike" if slope.precision == slope.recall else lower
-    return (
-        f"The F1 of {tables.named(tables.result.leader)} is held back by {lower}: one more point "
-        f"of precision would add {slope.precision:.2f} points to it, and one of recall "
-        f"{slope.recall:.2f}."
-    )
 
 
 def _left_out(models: int, ranked: bool) -> Iterator[str]:

@@ -21,13 +21,13 @@ from cutline._report.rendering.html import html
 from cutline._report.words import amount, answer, shown, some_names
 from cutline._report.words.findings import curves_sentence, search_text, sentences
 from cutline._report.words.methods import methods
-from cutline._report.words.outcomes import meanings, opening
+from cutline._report.words.outcomes import held_back, meanings, opening
 from cutline._report.words.spelling import readable
 
 # Past these, the page says what it leaves out, and the JSON has the rest.
 _MODELS, _DETAILED, _CURVES, _SCORED, _SIDE_BY_SIDE, _PAIRS = 200, 32, 8, 2, 4, 30
 _SLICES, _CLASSES, _IN_HEATMAP, _CONFUSED = 300, 1000, 20, 15
-_HARMS = "change", "weak_slice"
+_HARMS = "change", "shortfall", "weak_slice"
 
 
 def page(result: Evaluation, files: Sequence[str]) -> str:
@@ -56,10 +56,13 @@ def charts(result: Evaluation) -> list[Chart | Heatmap]:
 
 
 def _harms(result: Evaluation) -> list[str]:
-    """What the first screen must name of the slices: a change, a harmful gap or a weak slice."""
+    """What the first screen must name of the slices: a change, a shortfall, a gap, a weakness."""
     found = (each for by in islice(result.columns, 8) for each in in_column(result, by))
     own = [each for each in (*found, *weak_slices(result)) if each.model == result.leader]
     harmful = [x for x in own if x.kind in _HARMS or (x.kind == "gap" and harms(result, x))]
+    if any(guarantees(result)):
+        # The guarantee's own box tells of these.
+        harmful = [x for x in harmful if x.kind != "shortfall"]
     return sentences(result, sorted(harmful, key=lambda each: each.kind != "change"))[:4]
 
 
@@ -94,7 +97,9 @@ def _sections(result: Evaluation) -> Document:
         yield Section("Curves and the threshold", _curves(gallery), "curves")
     if result.plan.abstaining:
         matrix = partial(estimates.confusion, result, most=_IN_HEATMAP)
-        yield Section("Answers", [_charts(partial(scores.abstention, result), matrix)], "answers")
+        drawn = _charts(partial(scores.abstention, result), matrix)
+        answers = Table(tables.answers(_CLASSES), "Answers by class, the least often right first")
+        yield Section("Answers", [drawn, answers], "answers")
     elif result.per_class and result.labels:
         yield Section("Labels", [_charts(partial(estimates.by_label, result))], "labels")
         what = "label by label" if result.task == "multilabel" else "class by class"
@@ -127,7 +132,7 @@ def _models(tables: Tables) -> Document:
         drawn.insert(0, partial(estimates.leaderboard, result))
     if count > _MODELS:
         aside += f" The JSON has all {count:,} models."
-    yield Text(aside.strip(), aside=True)
+    yield Text(f"{aside} {held_back(result) if 'f1' in metrics else ''}".strip(), aside=True)
     yield _charts(*drawn)
     starts = range(0, min(count, _DETAILED), _SIDE_BY_SIDE)
     groups = (tables.models(result.order[start : start + _SIDE_BY_SIDE]) for start in starts)

@@ -115,7 +115,7 @@ def _details(tables: Tables, fitted: bool) -> list[Table]:
     if classes and len(result.labels) > _CLASSES:
         classes[0][0] = f"weakest {classes[0][0]}"
     weak = Tables(result, short).weak_slices()[: 1 + _WEAK]
-    return [Table(rows) for rows in (tables.band(), sliced, weak, classes)]
+    return [Table(rows) for rows in (tables.band(), tables.answers(_WEAK), sliced, weak, classes)]
 
 
 def _notes(result: Evaluation) -> list[str]:

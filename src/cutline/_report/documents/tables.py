@@ -1,5 +1,6 @@
 """The tables that the documents share, as rows of text."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from cutline._errors import joined, quoted
 from cutline._inference.estimates import Estimate
 from cutline._metrics.metric import CountMetric
 from cutline._metrics.outcomes import Flagging
+from cutline._policy.band import REVIEW
 from cutline._policy.choice import Threshold
 from cutline._records import Frozen
 from cutline._report.blocks import Rows
@@ -30,6 +32,7 @@ from cutline._report.words import (
     shown,
 )
 from cutline._report.words.findings import method_notes, rule_text
+from cutline._types import Label
 
 _RISKS = 0.005, 0.01, 0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5
 
@@ -219,6 +222,20 @@ class Tables(NamedTuple):
             ["positives", *map(amount, positives)],
             ["negatives", *map(amount, negatives)],
         ]
+
+    def answers(self, most: int) -> Rows:
+        """Under `abstain`: the true classes whose answers are least often right."""
+        result, given, wrong = self.result, Counter[Label](), Counter[Label]()
+        for truth, said, rows in result.models[result.leader].cells or ():
+            if result.plan.abstaining and said != REVIEW:
+                given.update({truth: rows})
+                wrong.update({truth: rows * (said != truth)})
+        accuracy = {label: 1 - wrong[label] / rows for label, rows in given.items()}
+        lines = [
+            [self.named(k), amount(given[k]), amount(wrong[k]), figure(accuracy[k])]
+            for k in sorted(accuracy, key=accuracy.__getitem__)[:most]
+        ]
+        return lines and [["weakest true class", "answered", "wrongly", "accuracy"], *lines]
 
     def classes(self, name: str, most: int, brief: bool = False) -> Rows:
         """A row for each class, or for the weakest of too many. Labels are weakest first."""

@@ -129,9 +129,12 @@ def _heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
     ax.set_yticks(rows, names[: len(rows)], size=font)
     ax.set(title=_title(heatmap.title, 40), xlabel="prediction", ylabel="truth")
     centred: Any = {"ha": "center", "va": "center", "size": min(10, room / 3.5)}
-    for (row, column), total in np.ndenumerate(heatmap.counts) if heatmap.numbered else ():
+    for (row, column), total in (
+        np.ndenumerate(heatmap.counts) if heatmap.numbered or room >= 16 else ()
+    ):
         color = "white" if heatmap.dark(row, column) else "black"
-        ax.text(column, row, heatmap.text(total), color=color, **centred)
+        if total or heatmap.numbered:
+            ax.text(column, row, heatmap.text(total), color=color, **centred)
     _literal([ax.title, *ax.get_xticklabels(), *ax.get_yticklabels()])
     return ax
 

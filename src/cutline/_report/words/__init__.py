@@ -107,6 +107,12 @@ def averaged(result: Evaluation | Gated, metric: str) -> str:
     return f"macro {metric}" if metric in result.macro else metric
 
 
+def updated(result: Evaluation, model: str) -> str:
+    """Its name, which says so where the figures are not those of the scores as they came."""
+    recalibrated = result.entrants[model][0] in result.calibrations
+    return f"{model}, recalibrated," if recalibrated else model
+
+
 def term(result: Evaluation, word: str) -> str:
     """In a clinician's words, under a preset."""
     return _CLINICAL.get(word, word) if result.plan.preset else word

@@ -128,4 +128,7 @@ def threshold_advice(result: Evaluation, found: Finding) -> str:
     if isinstance(found.value, Mapping):
         where = "thresholds to " + some_names([f"{x!r} for {k}" for k, x in found.value.items()])
     why = f" to meet {found._limit} again" if found._limit else ""
-    return f"Move the {where}{why}: on new rows, that should change {metric} by {_signed(found)}."
+    text = f"Move the {where}{why}: on new rows, that should change {metric} by {_signed(found)}."
+    if found._limit:
+        text += " Other rates will pay for that, so evaluate the new threshold before you ship it."
+    return text

@@ -256,7 +256,8 @@ def _gaps(result: Evaluation, gaps: Sequence[Finding]) -> str:
     gaps = sorted(gaps, key=lambda gap: (not harms(result, gap), gap is not worst[gap.metric]))
     texts = [_gap(result, gap) for gap in gaps[:_MOST_GAPS]]
     if len(gaps) > _MOST_GAPS:
-        texts.append(f"and {len(gaps) - _MOST_GAPS:,} more")
+        which = " that do harm" if harms(result, gaps[-1]) else ""
+        texts.append(f"and {len(gaps) - _MOST_GAPS:,} more{which}")
     return f"Clear gaps by {by}, from {reference_name(result, by)}: {'; '.join(texts)}."
 
 

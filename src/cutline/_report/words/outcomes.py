@@ -9,7 +9,7 @@ import numpy as np
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings.models import Cases, band_cases, cases, prevalence, round_number
 from cutline._analysis.records import ModelResult
-from cutline._report.words import averaged, interval, percent, rows_to_settle, some_names
+from cutline._report.words import averaged, interval, percent, rows_to_settle, some_names, updated
 
 _MEANINGS = {
     "roc_auc": "the chance that a positive case scores above a negative one: 0.5 is a coin toss",
@@ -57,12 +57,28 @@ def meanings(result: Evaluation, metrics: Iterable[str]) -> str:
     return " ".join(f"{name} is {known[name]}." for name in metrics if name in known)
 
 
+def held_back(result: Evaluation) -> str:
+    """Which of precision and recall the best model's F1 would gain more from."""
+    slope = result.models[result.leader].f1_gradient
+    if slope is None or math.isnan(slope.precision):
+        return ""
+    lower = "precision" if slope.precision > slope.recall else "recall"
+    lower = "precision and recall alike" if slope.precision == slope.recall else lower
+    return (
+        f"The F1 of {result.leader} is held back by {lower}: one more point "
+        f"of precision would add {slope.precision:.2f} points to it, and one of recall "
+        f"{slope.recall:.2f}."
+    )
+
+
 def opening(result: Evaluation) -> Opening:
     if result.verdict.best is None:
         return Opening("No model qualifies", "", [])
     model, counted = result.models[result.leader], cases(result)
     lead, cards = _in_cases(result, model, counted)
-    headline = f"{result.leader} {_standing(result, model, counted)}"
+    headline = f"{updated(result, result.leader)} {_standing(result, model, counted)}"
+    if any(check.outcome == "fail" and check.slice is None for check in result.checks or ()):
+        headline = f"{result.plan.confirming} breaks a requirement of its decision"
     return Opening(headline, lead, [*cards, *_threshold(model), _sureness(result)])
 
 
@@ -143,6 +159,8 @@ def _in_cases(
 def _per(result: Evaluation) -> str:
     """So that nobody takes these for counts of their own rows."""
     text = f"Per {round_number(result):,} cases"
+    if result.recent and not ((counted := cases(result)) and counted.expected):
+        text = f"Over all the periods, and not as they are now: {text.lower()}"
     if result.assumed_prevalence is not None:
         return f"{text}, assuming that {percent(result.assumed_prevalence)} are positive"
     if result.prevalence is None:

@@ -18,6 +18,7 @@ from cutline._report.words import (
     percent,
     rows_to_settle,
     some_names,
+    updated,
 )
 from cutline._report.words.across import since
 from cutline._report.words.checks import confirmation_sentence
@@ -53,19 +54,20 @@ def _which(result: Evaluation, standing: Standing) -> str:
         score += f" ({100 * result.level:g}% interval {interval(estimate)})"
     if (runs := len(result.entrants[best])) > 1:
         score += f", the mean of {runs} runs"
+    name = updated(result, best)
     if len(result.models) == 1:
-        return f"{best} has {score}."
+        return f"{name} has {score}."
     if not others:
         why = "qualifies" if result.plan.limits else f"has a {metric}"
         if any(x.source == "infeasible" for x in (result.models[best].thresholds or {}).values()):
             why = "meets what is required for so many labels"
-        return f"{best} is best, as the only model that {why}, with {score}."
+        return f"{name} is best, as the only model that {why}, with {score}."
     if standing.trade_offs:
-        return f"{best} comes first, with {score}, but it is not better in every way."
+        return f"{name} comes first, with {score}, but it is not better in every way."
     rivals = result.verdict.contenders[1:]
     if tied := [name for name in rivals if standing.leads[name].value == 0]:
         return f"{some_names([best, *tied])} tie at {score}."
-    return f"{best} {'looks' if rivals else 'is'} best, with {score}."
+    return f"{name} {'looks' if rivals else 'is'} best, with {score}."
 
 
 def _rule(plan: Plan) -> str:
@@ -150,6 +152,9 @@ def _expectation(result: Evaluation, model: ModelResult) -> str:
     values = joined(f"{name} {value}" for name, value in figures.items())
     if values and result.recent:
         values += f", going by the periods since {result.recent.since}"
+        known = (need for need in plan.limits if need.metric.name in expected)
+        if unmet := [str(need) for need in known if not need.met(expected[need.metric.name])]:
+            values += f", which no longer meets {joined(unmet)}"
     if (guarantee := next(models.guarantees(result), None)) is None:
         if result.recent and plan.guarantee:
             return f"expect {values}; since the rows have changed, nothing is guaranteed"
@@ -195,7 +200,7 @@ def _how_sure(result: Evaluation, standing: Standing) -> str:
     elif gap.se_runs is not None:
         lead += ", and to show such a lead would take both more runs and more rows"
     elif standing.verdict.rows_needed:
-        lead += ", and if the true lead is no larger, even labelling every row may not show it"
+        lead += ", and more labels would show it only if the true lead is larger, as it may be"
     return f"The data cannot rule out {some_names(rivals)}: {lead}."
 
 
