@@ -108,16 +108,11 @@ class Orientation(NamedTuple):
 
 
 class Curve(NamedTuple):
-    """A model's ranking, and how many independent rows its positives and negatives are worth."""
+    """A model's ranking, as pictures and tables need it."""
 
     ranked: Ranked
-    sizes: tuple[float, float]
     scale: Orientation = Orientation()
     """Every score and threshold that a curve takes or gives is on the ranked scale."""
-
-    @classmethod
-    def of(cls, ranked: Ranked, negated: bool = False) -> "Curve":
-        return cls(ranked, ranked.effective_sizes(), Orientation(negated))
 
     @property
     def levels(self) -> Levels:
@@ -132,8 +127,9 @@ class Curve(NamedTuple):
         return (self.binned or self.levels).are_probabilities and not self.scale.negated
 
     def deflated(self, inflation: float) -> tuple[float, float]:
-        """`sizes`, where variances are larger by this factor."""
-        return self.sizes[0] / inflation, self.sizes[1] / inflation
+        """The classes' effective sizes, where variances are larger by this factor."""
+        positives, negatives = self.ranked.effective_sizes
+        return positives / inflation, negatives / inflation
 
     def bands(
         self, level: float, prevalence: float | None, inflation: float = 1
@@ -187,7 +183,7 @@ class Curves(Mapping[tuple[str, Any], Curve]):
 
     def __init__(self, group: Group, negated: Collection[str] = ()):
         self._sources: dict[tuple[str, Any], Curve | tuple[Sample, int]] = {
-            (name, label): Curve.of(each.ranked(name, k), name in negated)
+            (name, label): Curve(each.ranked(name, k), Orientation(name in negated))
             if each.task.thresholded
             else (each, k)
             for each in group.samples
@@ -199,7 +195,7 @@ class Curves(Mapping[tuple[str, Any], Curve]):
         if isinstance(source := self._sources[key], Curve):
             return source
         with np.errstate(all="ignore"):
-            return Curve.of(source[0].ranked(key[0], source[1]))
+            return Curve(source[0].ranked(key[0], source[1]))
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
         return iter(self._sources)

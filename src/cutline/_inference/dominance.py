@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline._kernels.threads import in_turn
 from cutline._inference.contrast import Pairs
 from cutline._inference.distributions import critical
 from cutline._inference.samples.ranked import Ranked
 from cutline._inference.samples.sample import Group, Sample
-from cutline._kernels import level_loops
+from cutline._kernels import label_loops, level_loops
 from cutline._kernels.counting import dense_table
 from cutline._metrics.levels import Levels
 from cutline._types import Array
@@ -53,8 +54,13 @@ def compare_curves(
     degrees = max(sample.by_class.effective_units.min() - 1, 1)
     z = critical(1 - (1 - level) / (len(_GRID) - 2), degrees) * inflation**0.5
     z = z if sample.by_class.units.min() > 1 else math.inf
-    for a, b in np.array(sample.scored, object)[np.transpose(pairs)].tolist():
-        reach = z * np.sqrt(_variance_of_gap(influences[a], influences[b], sample))
+    named = np.array(sample.scored, object)[np.transpose(pairs)].tolist()
+
+    def variance(pair: list[str]) -> Array:
+        return _variance_of_gap(influences[pair[0]], influences[pair[1]], sample)
+
+    for (a, b), spread in zip(named, in_turn(variance, named, sample.design.entries), strict=True):
+        reach = z * np.sqrt(spread)
         ahead, behind = ((recalls[i][0] - recalls[j][1] > reach).any() for i, j in ((a, b), (b, a)))
         shown = "cross" if ahead and behind else "a" if ahead else "b" if behind else "undecided"
         one, two = own[a].levels, own[b].levels
@@ -109,9 +115,11 @@ def _variance_of_gap(a: _GridInfluence, b: _GridInfluence, sample: Sample) -> Ar
         joint = dense_table(a.cell, b.cell, design.square, shape)
         variance = a.variance + b.variance - 2 * (a.influence * (joint @ b.influence)).sum(axis=0)
     else:
-        points = zip(a.influence.T, b.influence.T, strict=True)
-        gaps = (design.spreads([u[a.cell] - v[b.cell]])[0] for u, v in points)
-        variance = np.concatenate([gap.jackknife for gap in gaps])
+        gaps, cluster = np.zeros((design.units, len(a.floor))), design.cluster.astype(np.int64)
+        for each, influence in ((a, a.influence), (b, -b.influence)):
+            label_loops.add_rows(cluster, each.cell.astype(np.int64), design.totals, influence, gaps)
+        gaps *= np.reshape(design.deletion, (-1, 1))
+        variance = np.einsum("ck,ck->k", gaps, gaps)
     return np.asarray(np.maximum(variance, 0) + (a.floor + b.floor) / 2)
 
 

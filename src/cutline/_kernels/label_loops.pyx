@@ -4,6 +4,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 import numpy as np
 
+include "prefetch.pxi"
+
 ctypedef fused word:
     uint8_t
     uint16_t
@@ -183,8 +185,13 @@ def add_rows(
     cdef const double* source
     cdef double* target
     cdef double factor
+    cdef Py_ssize_t n = min(targets.shape[0], sources.shape[0], factors.shape[0])
     with nogil:
-        for i in range(min(targets.shape[0], sources.shape[0], factors.shape[0])):
+        for i in range(n):
+            # Short rows are over before the CPU sees by itself where the next ones lie.
+            if i + AHEAD < n and <size_t>targets[i + AHEAD] < height:
+                for k in range(0, min(width, 32), 8):
+                    fetch(&out[targets[i + AHEAD], k])
             if <size_t>targets[i] < height and <size_t>sources[i] < known:
                 source, target, factor = &rows[sources[i], 0], &out[targets[i], 0], factors[i]
                 for k in range(width):

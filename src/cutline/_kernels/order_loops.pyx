@@ -3,19 +3,7 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-cdef extern from *:
-    """
-    #ifdef __GNUC__
-    #define fetch(address) __builtin_prefetch(address, 1, 1)
-    #else
-    #define fetch(address)
-    #endif
-    """
-    void fetch(const void* address) noexcept nogil
-
-cdef enum:
-    # A CPU overlaps scattered reads by itself, but scattered writes only if told this far ahead.
-    AHEAD = 48
+include "prefetch.pxi"
 
 ctypedef long double longdouble
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from cutline._inference.samples.ranked import Ranked
 from cutline._inference.distributions import deviation
 from cutline._inference.methods.influences import row_costs
 from cutline._inference.methods.resampling import (
@@ -18,11 +19,11 @@ from cutline._inference.methods.resampling import (
     Totals,
     coarse_cuts,
 )
-from cutline._inference.request import Request
+from cutline._inference.request import Chooser, Request
 from cutline._inference.samples.sample import Sample
 from cutline._inference.samples.tables import view_counts
 from cutline._kernels.threads import in_turn
-from cutline._metrics.levels import Counts, Levels
+from cutline._metrics.levels import NEGATIVE, POSITIVE, Counts, Levels
 from cutline._metrics.metric import Metric, OrdinalKappa, RowMetric, ScoreMetric, mean_terms
 from cutline._metrics.outcomes import Flagging, OutcomeLevels
 from cutline._progress import tracked
@@ -30,6 +31,8 @@ from cutline._types import Array
 
 # A view's resamples take about the time and memory of this many rows.
 _TALLY_ROWS = 100_000
+# So many pilots, with standard errors so many times a resample's, reach about six of those.
+_PILOTS, _PILOT_NOISE = 32, 3
 
 
 class Rechosen(NamedTuple):
@@ -85,6 +88,9 @@ def resample(sample: Sample, request: Request) -> dict[str, Resampled]:
             coarse_cuts(view.levels, *map(view.levels.cut, thresholds[k :: len(views)]))
             for k, view in enumerate(views)
         ]
+        choosers = () if request.bootstrap else request.choosers.get(name, ())
+        for k, view in enumerate(views if choosers else ()):
+            cuts[name][k] = _contending(view, cuts[name][k], choosers[k :: len(views)])
     # Made one at a time, since keeping every model's would take more memory than this takes time.
     cells = (
         sample.ranked(name, k).coarse_cells(kept)
@@ -107,6 +113,27 @@ def resample(sample: Sample, request: Request) -> dict[str, Resampled]:
     waiting = names if len(names) == 1 else tracked(names, "Resampling")
     found = in_turn(of_model, waiting, size, fewest=2)
     return dict(zip(names, found, strict=True))
+
+
+def _contending(ranked: Ranked, cuts: Array, choosers: Sequence[Chooser]) -> Array:
+    """Of these cuts, the two ends and the stretch in which a resample may put a threshold.
+
+    That is where any lands in a pilot with far more noise than a resample has. Amounts can be too
+    skewed for such a pilot.
+    """
+    if len(cuts) > len(ranked.levels.scores) or ranked.amounts:
+        return cuts
+    rough, sizes = ranked.levels.coarsened(cuts), ranked.by_class
+    total = np.column_stack([rough.pos, rough.neg])
+    # As if the rows of a cluster were all alike.
+    effect = _PILOT_NOISE**2 * np.fmax(sizes.effective_rows / sizes.effective_units, 1)
+    unit = np.nan_to_num(ranked.coarse_squares(cuts).reshape(-1, 2) / total * effect, nan=1)
+    drawn = np.random.default_rng(0).gamma(total / unit, unit, (_PILOTS, *total.shape))
+    pilots = OutcomeLevels(Levels.of(rough.scores, drawn[..., POSITIVE], drawn[..., NEGATIVE]))
+    chosen = np.array([choose(pilots) for choose in choosers])
+    if chosen.min() < 0:
+        return cuts
+    return np.unique([0, *cuts[max(chosen.min() - 1, 0) : chosen.max() + 2], cuts[-1]])
 
 
 def without_each(
@@ -258,7 +285,8 @@ class _Model:
         support = []
         for k, view in enumerate(views):
             levels, *amounts = (x.levels(view.outcomes.rows.scores, drawn) for x in view.tallies)
-            support.append(levels.positives)
+            # A view of the stack would keep all of it.
+            support.append(levels.positives.copy())
             for row, metric in zip(values, metrics, strict=True):
                 row[:, k] = metric(self._request.weighting.levels(levels)) + view.shifts[metric]
             for number in range(k, len(self._choosers), len(views)) if average is None else ():

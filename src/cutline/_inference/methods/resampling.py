@@ -229,10 +229,10 @@ class Draws:
         random = np.random.default_rng([self.seed, 1])
         for start in range(0, self.resamples, _BLOCK):
             width = min(_BLOCK, self.resamples - start)
-            picks = random.integers(self.bundles, size=(width, self.bundles)) * width
-            picks += np.arange(width)[:, None]
-            counts = np.bincount(picks.ravel(), minlength=self.bundles * width)
-            yield counts.reshape(self.bundles, width).astype(np.uint8)
+            picks = random.integers(self.bundles, size=(width, self.bundles))
+            picks += np.arange(width)[:, None] * self.bundles
+            counts = np.bincount(picks.ravel(), minlength=picks.size).astype(np.uint8)
+            yield np.ascontiguousarray(counts.reshape(picks.shape).T)
 
 
 def _deal(units: int, random: np.random.Generator) -> Array:

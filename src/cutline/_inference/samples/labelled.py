@@ -10,10 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cutline._kernels.threads import in_turn
 from cutline._data.rows import Output, Rows, combined_weights
 from cutline._inference.samples.sample import Group, InMemory, Sample, Thresholds, part, rows_of
 from cutline._inference.samples.strata import PoolClusters, Strata
-from cutline._kernels.counting import count_pairs
+from cutline._kernels.counting import count_pairs, tally
 from cutline._tasks import task_of
 from cutline._types import Array
 
@@ -27,6 +28,65 @@ class _Key(NamedTuple):
 
     values: Array
     ordered: bool = False
+
+
+class _Part(NamedTuple):
+    """Some rows of one stratum, by their places in the pool."""
+
+    rows: Array
+    labelled: Array
+    chance: float
+    """That a case has a label."""
+    frequency: Array | None
+
+    def _cases(self, rows: Array) -> float:
+        return len(rows) if self.frequency is None else self.frequency[rows].sum()
+
+    @property
+    def expected(self) -> float:
+        return self.chance * self._cases(self.rows)
+
+    def is_ample(self, least: float) -> bool:
+        """It goes by the labels expected, since going by those drawn would add a bias."""
+        return self.expected >= least and self._cases(self.labelled) >= 2
+
+    def _where(self, of_rows: Array, of_labelled: Array) -> "_Part":
+        return self._replace(rows=self.rows.compress(of_rows), labelled=self.labelled[of_labelled])
+
+    def _joined(self, parts: "Sequence[_Part]") -> "_Part":
+        return self._replace(
+            rows=np.concatenate([part.rows for part in parts]),
+            labelled=np.concatenate([part.labelled for part in parts]),
+        )
+
+    def _by(self, key: _Key) -> "list[_Part]":
+        """By each value of a key or, if it is ordered, in halves."""
+        values, of_labelled = key.values[self.rows], key.values[self.labelled]
+        if key.ordered:
+            middle = np.partition(values, len(values) // 2)[len(values) // 2]
+            shares = (np.count_nonzero(x) / len(values) for x in (values > middle, values >= middle))
+            above, from_middle = (abs(share - 0.5) for share in shares)
+            high = np.greater if above <= from_middle else np.greater_equal
+            values, of_labelled = high(values, middle), high(of_labelled, middle)
+        present = (False, True) if key.ordered else np.flatnonzero(np.bincount(values))
+        return [self._where(values == code, of_labelled == code) for code in present]
+
+    def split(self, keys: Sequence[_Key]) -> "Iterator[_Part]":
+        if not keys:
+            yield self
+            return
+        key, *rest = keys
+        least = _BY_RANGE if key.ordered else _BY_KIND
+        parts = self._by(key) if self.expected >= 2 * least else []
+        ample = [part for part in parts if part.is_ample(least)]
+        # Parts that are too small go together and, if that is still too small, with the least one.
+        if small := [part for part in parts if not part.is_ample(least)]:
+            if ample and not self._joined(small).is_ample(least):
+                small.append(ample.pop(np.argmin([len(part.rows) for part in ample])))
+            ample.append(self._joined(small))
+        again = [key] if key.ordered and len(ample) > 1 else []
+        for each in ample or [self]:
+            yield from each.split([*rest, *again])
 
 
 class PartlyLabelled(InMemory):
@@ -43,14 +103,11 @@ class PartlyLabelled(InMemory):
         self.overall = Group([self._plain])
         if not labelling.whole:
             return
-        ones = np.ones(len(labelling.stratum))
-        self._count = ones if pool.frequency is None else pool.frequency
-        self._total = combined_weights(pool.weights, self._count)
-        self._chance = self._count * (1 - labelling.unlabelled)[labelling.stratum]
-        self._keys = {
-            name: list(self._keys_of(name, acting)) for name in data.outputs if labelling.verdicts
-        }
-        self.overall = Group([self._stratified(self._plain, np.arange(len(ones)))])
+        self._total = combined_weights(pool.weights, pool.frequency)
+        keyed = list(data.outputs) if labelling.verdicts else []
+        keys = in_turn(lambda name: list(self._keys_of(name, acting)), keyed, len(labelling.stratum))
+        self._keys = dict(zip(keyed, keys, strict=True))
+        self.overall = Group([self._stratified(self._plain, np.arange(len(labelling.stratum)))])
 
     def groups(self, thresholds: Thresholds) -> Iterator[Group]:
         yield self.overall
@@ -75,9 +132,9 @@ class PartlyLabelled(InMemory):
             # A threshold is likely to be chosen near where it flags as many as the judge does.
             scores = np.asarray(output.scores)
             actions = scores[None] > np.quantile(scores, 1 - task.truth.mean(), method="lower")
-        yield _Key(np.where(verdicts.given, task.correct(actions), 2))
+        yield _Key(np.where(verdicts.given, task.correct(actions), np.uint8(2)))
         yield _Key(task.truth)
-        yield _Key(np.atleast_2d(actions)[0].astype(np.intp))
+        yield _Key(np.atleast_2d(actions)[0])
         if verdicts.probability is not None:
             yield _Key(verdicts.probability, ordered=True)
         if output.scores is not None:
@@ -86,63 +143,39 @@ class PartlyLabelled(InMemory):
     def _stratified(self, sample: Sample, rows: Array) -> Sample:
         """The labelled ones of these rows of the pool, standing for them all."""
         strata, labelled = self._labelling.stratum, self._labelling.labelled
-        sizes, here = np.bincount(strata), np.bincount(strata[rows], None, strata.max() + 1)
-        ample = (here == sizes) | self._ample(strata[rows], rows, _BY_KIND, len(sizes))
-        order = rows[strata[rows].argsort(kind="stable")]
-        parts = np.split(order, here.cumsum()[:-1])
-        known = [parts[k] for k in np.flatnonzero(ample)]
+        of_rows, sizes = strata[rows], np.bincount(strata)
+        here = np.bincount(of_rows, None, len(sizes))
+        order = rows[of_rows.astype(np.min_scalar_type(len(sizes))).argsort(kind="stable")]
+        members = np.split(order, here.cumsum()[:-1])
+        parts = [
+            _Part(each, each[labelled[each]], 1 - unlabelled, self._pool.frequency)
+            for each, unlabelled in zip(members, self._labelling.unlabelled, strict=False)
+        ]
+        whole = zip(parts, here == sizes, strict=False)
+        known = [each for each, all_here in whole if all_here or each.is_ample(_BY_KIND)]
         entries = rows[labelled[rows]]
 
         def within(keys: Sequence[_Key]) -> Sample:
-            cells = [cell for stratum in known for cell in self._split(stratum, keys)]
+            cells = [cell.rows for stratum in known for cell in stratum.split(keys)]
             return self._weighted(sample, rows, entries, cells)
 
-        designs = {name: within(keys).design for name, keys in self._keys.items()}
-        return replace(within([_Key(self._pool.truth)] if designs else []), designs=designs)
-
-    def _ample(self, codes: Array, rows: Array, least: float, size: int = 0) -> Array:
-        """By code. It goes by the labels expected, since going by those drawn would add a bias."""
-        drawn = self._count[rows] * self._labelling.labelled[rows]
-        expected, seen = (np.bincount(codes, each, size) for each in (self._chance[rows], drawn))
-        return np.asarray((expected >= least) & (seen >= 2))
-
-    def _split(self, rows: Array, keys: Sequence[_Key]) -> Iterator[Array]:
-        if not keys:
-            yield rows
-            return
-        key, *rest = keys
-        codes, least = key.values[rows], _BY_RANGE if key.ordered else _BY_KIND
-        if key.ordered:
-            middle = np.partition(codes, len(codes) // 2)[len(codes) // 2]
-            codes = min(codes > middle, codes >= middle, key=lambda high: abs(high.mean() - 0.5))
-        ample = self._ample(codes, rows, least)
-        # Parts that are too small go together and, if that is still too small, with the least one.
-        joint = np.where(ample, np.arange(len(ample)), len(ample))
-        if ample.any() and not self._ample(~ample[codes * 1], rows, least, 2)[1]:
-            joint[~ample] = np.where(ample, np.bincount(codes), np.inf).argmin()
-        codes = joint[codes * 1]
-        present = np.flatnonzero(np.bincount(codes))
-        again = [key] if key.ordered and len(present) > 1 else []
-        for code in present:
-            yield from self._split(rows[codes == code], [*rest, *again])
+        shared = [_Key(self._pool.truth)] if self._keys else []
+        first, *own = in_turn(within, [shared, *self._keys.values()], len(rows))
+        designs = {name: each.design for name, each in zip(self._keys, own, strict=True)}
+        return replace(first, designs=designs)
 
     def _weighted(
         self, sample: Sample, rows: Array, entries: Array, cells: Sequence[Array]
     ) -> Sample:
         """Rows that are in no cell make a last one, and keep the weights that they have."""
         design, size = sample.design, len(cells) + 1
-        cell = np.full(len(self._count), len(cells), np.int32)
+        cell = np.full(len(self._labelling.stratum), len(cells), np.int32)
         for number, members in enumerate(cells):
             cell[members] = number
         code, of_rows = cell[entries], cell[rows]
-        assert self._total is not None
-        factor = np.bincount(of_rows, self._total[rows], size) / np.bincount(
-            code, design.total, size
-        )
-        cases, labels = (
-            np.bincount(of_rows, self._count[rows], size),
-            np.bincount(code, design.count, size),
-        )
+        total, count = (x if x is None else x[rows] for x in (self._total, self._pool.frequency))
+        factor = tally(of_rows, total, size) / tally(code, design.total, size)
+        cases, labels = tally(of_rows, count, size), tally(code, design.count, size)
         unlabelled = 1 - labels / cases
         factor[-1], unlabelled[-1] = 1, 0
         clusters = None
@@ -151,7 +184,7 @@ class PartlyLabelled(InMemory):
             # Those with a label come first, in the order that the design numbers them.
             later = ~np.isin(cluster, self._pool.clusters[entries]) * (cluster.max() + 1)
             cluster = np.unique(cluster + later, return_inverse=True)[1]
-            totals = count_pairs(cluster, of_rows, self._total[rows], cluster.max() + 1, size)
+            totals = count_pairs(cluster, of_rows, total, cluster.max() + 1, size)
             clusters = PoolClusters(*totals)
         strata = Strata(code, unlabelled, clusters=clusters)
         return replace(sample, design=replace(design.reweighted(factor[code]), strata=strata))

@@ -260,6 +260,8 @@ class Ranked:
             return None
         return Levels.of(self.levels.scores, self.squares[0::2], self.squares[1::2])
 
+    @cached_property
+    @np.errstate(all="ignore")
     def effective_sizes(self) -> tuple[float, float]:
         """How many independent rows the positives, and the negatives, are worth to a curve."""
         sizes = self.by_class.effective_rows.tolist()
