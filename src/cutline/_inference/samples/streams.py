@@ -16,12 +16,11 @@ import numpy as np
 from cutline._columns.limits import ALL_PAIRS, MAX_BINNED_CELLS, check_limit
 from cutline._data.rows import Output, Rows
 from cutline._data.slicing import Slices
-from cutline._data.streaming.sketch import Edges
+from cutline._data.streaming.sketch import Edges, Extent, locate
 from cutline._errors import quoted
 from cutline._inference.methods.resampling import coarse_cuts
 from cutline._inference.samples.design import Design, Weights
 from cutline._inference.samples.sample import Group, Sample, Thresholds
-from cutline._kernels.sorting import Extent, locate
 from cutline._metrics.rankings import binnable
 from cutline._tasks import task_of
 from cutline._types import Array
