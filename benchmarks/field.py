@@ -73,3 +73,12 @@ def hundred_labels() -> list[Row]:
         return [roc_auc_score(y, s), average_precision_score(y, s)]
 
     return race(ours, Peer("scikit-learn, macro AUC and AP", theirs, costs(2)), rounds=2)
+
+
+@job("evaluate 1,000 labels, memory, 2,000 rows")
+def thousand_labels() -> list[Row]:
+    random = np.random.default_rng(0)
+    y = random.random((2000, 1000)) < 0.1
+    s = 1 / (1 + np.exp(2 - random.normal(2 * y)))
+    extra = extra_megabytes(lambda: evaluate(truth=y, scores=s))
+    return [Row("400 MB", extra, 400, costs(1), "MB")]

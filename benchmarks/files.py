@@ -109,7 +109,7 @@ def small_file(rows: int) -> list[Row]:
         flags = written(folder, rows), "--truth", "y", "--score", "score"
         calls = ["-m", "cutline", "evaluate", *flags], ["-c", "import pandas, sklearn.metrics"]
         rounds = [[run(*call).milliseconds for call in calls] for _ in range(7)]
-    return [Row("importing pandas and sklearn.metrics", *np.min(rounds, axis=0), costs(0.35))]
+    return [Row("importing pandas and sklearn.metrics", *np.min(rounds, axis=0), costs(0.3))]
 
 
 def write_one(path: str, rows: int) -> None:

@@ -1,6 +1,5 @@
-"""Intervals, paired tests and slices, all through `evaluate`."""
+"""Intervals and paired tests, all through `evaluate`."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +10,7 @@ from benchmarks._data import labels_and_scores
 from benchmarks._harness import Peer, Row, costs, extra_megabytes, faster, job, race
 from cutline import evaluate
 
-RESAMPLES, LOOPED, SLICES = 1000, 25, 1000
+RESAMPLES, LOOPED = 1000, 25
 AUC_ONLY = {"metrics": "roc_auc", "threshold": 0.5}
 
 
@@ -75,16 +74,3 @@ def bootstrap_memory(rows: int) -> list[Row]:
     # A peak never falls, so the second reading is what the longer run adds to the first.
     many = few + extra_megabytes(lambda: bootstrap(y, s, 10 * RESAMPLES))
     return [Row(f"{RESAMPLES:,} resamples", many, few, costs(1.2), "MB")]
-
-
-@job(f"{SLICES:,} slices of two models", sizes=[1_000_000])
-def slices(rows: int) -> list[Row]:
-    y, scores = two_models(rows)
-    data = {"y": y, **scores, "group": np.random.default_rng(2).integers(SLICES, size=rows)}
-    warnings.filterwarnings("ignore", "'group' makes")
-
-    def auc(**options: str) -> float:
-        result = evaluate(data, truth="y", scores=list(scores), **options)
-        return result.models["a"].metrics["roc_auc"].value
-
-    return race(lambda: auc(by="group"), Peer("no slices", auc, costs(5)), rounds=3)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cutline._inference.methods.resampling import BUNDLES, _deal
 from cutline._kernels import counting, level_loops, radix, score_loops, sorting
 
 SEEDS = st.integers(0, 2**32)
@@ -87,16 +88,22 @@ def test_the_first_highest_is_argmax(seed):
     assert np.array_equal(counting.first_highest(counting.by_column(matrix)), matrix.argmax(axis=1))
 
 
-@given(SEEDS, st.sampled_from([1, 600, 20_000]), st.sampled_from([3, 2**40, 2**64]))
-def test_codes_are_handed_out_in_a_stable_sorts_order(seed, rows, span):
-    hashes = np.random.default_rng(seed).integers(span, size=rows, dtype=np.uint64)
-    hashes[::7] = hashes[0] ^ np.arange(len(hashes[::7]), dtype=np.uint64) % np.uint64(3)
+@given(SEEDS, st.sampled_from([1, 600, 50_000]), st.sampled_from([1, 3, 5000, 2**64]))
+def test_equal_rows_get_the_same_bundles_in_any_order_and_all_are_dealt_evenly(seed, rows, span):
+    random = np.random.default_rng(seed)
+    hashes = random.integers(span, size=rows, dtype=np.uint64)
+    shuffled = random.permutation(hashes)
 
-    codes = np.arange(rows, dtype=np.int32)
+    dealt, again = (_deal(each, seed) for each in (hashes, shuffled))
 
-    found = sorting.in_order_of(hashes, codes)
-
-    assert np.array_equal(found[hashes.argsort(kind="stable")], codes)
+    assert sorted(zip(hashes.tolist(), dealt.tolist(), strict=True)) == sorted(
+        zip(shuffled.tolist(), again.tolist(), strict=True)
+    )
+    sizes = np.bincount(dealt)
+    if rows <= BUNDLES:
+        assert sizes.tolist() == [1] * rows
+    else:
+        assert (len(sizes), sizes.var() / sizes.mean()) == (BUNDLES, pytest.approx(1, abs=0.2))
 
 
 @pytest.mark.parametrize("shape", SHAPES)

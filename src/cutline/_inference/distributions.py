@@ -34,11 +34,10 @@ def critical(level: float, degrees: Any = None) -> Any:
     if degrees is None:
         return z
     # Fisher's expansion (Abramowitz and Stegun, 26.7.5).
-    step, terms = (
-        1 / np.maximum(degrees, _AMPLE_DEGREES),
-        [np.polyval(g, z * z) / d for g, d in _FISHER],
-    )
-    found = z * (1 + step * np.polyval(terms[::-1], step))
+    found, step = z, 1 / np.maximum(degrees, _AMPLE_DEGREES)
+    for power, (coefficients, divisor) in enumerate(_FISHER, 1):
+        term = sum(each * z ** (2 * k + 1) for k, each in enumerate(coefficients[::-1]))
+        found = found + term / divisor * step**power
     if not (few := np.less(degrees, _AMPLE_DEGREES)).any():
         return found
     from scipy.special import stdtrit

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._kernels.threads import in_turn
 from cutline._inference.contrast import Pairs
 from cutline._inference.distributions import critical
 from cutline._inference.samples.ranked import Ranked
 from cutline._inference.samples.sample import Group, Sample
 from cutline._kernels import label_loops, level_loops
 from cutline._kernels.counting import dense_table
+from cutline._kernels.threads import in_turn
 from cutline._metrics.levels import Levels
 from cutline._types import Array
 
@@ -117,7 +117,9 @@ def _variance_of_gap(a: _GridInfluence, b: _GridInfluence, sample: Sample) -> Ar
     else:
         gaps, cluster = np.zeros((design.units, len(a.floor))), design.cluster.astype(np.int64)
         for each, influence in ((a, a.influence), (b, -b.influence)):
-            label_loops.add_rows(cluster, each.cell.astype(np.int64), design.totals, influence, gaps)
+            label_loops.add_rows(
+                cluster, each.cell.astype(np.int64), design.totals, influence, gaps
+            )
         gaps *= np.reshape(design.deletion, (-1, 1))
         variance = np.einsum("ck,ck->k", gaps, gaps)
     return np.asarray(np.maximum(variance, 0) + (a.floor + b.floor) / 2)

@@ -15,10 +15,10 @@ from cutline._inference.methods.hypotheses import (
     MomentTest,
     PercentileTest,
     Test,
+    Textbook,
     WaldTest,
 )
 from cutline._inference.methods.score_test import ScoreTest, score_test
-from cutline._inference.methods.textbook import Textbook
 from cutline._inference.request import Request
 from cutline._inference.samples.ranked import ClassWeighting
 from cutline._inference.samples.tables import Tables

@@ -66,7 +66,7 @@ def count_pairs(
 ) -> tuple[Array, Array, Array]:
     """The row, column and total of each non-zero cell of a table, by default square."""
     width = height if width is None else width
-    if height * width > max(len(rows), 1 << 16):
+    if height * width > max(4 * len(rows), 1 << 16):
         cells, index = np.unique(rows.astype(np.int64) * width + columns, return_inverse=True)
         totals = np.bincount(index, weights, len(cells))
         cells, totals = cells[totals != 0], totals[totals != 0]

@@ -96,6 +96,33 @@ def recode(const code[::1] codes, const int32_t[::1] lookup, code[::1] out):
             out[i] = <code>lookup[codes[i]] if <size_t>codes[i] < size else 0
 
 
+def deal(const uint64_t[::1] hashes, uint64_t salt, int32_t[::1] out, uint32_t bundles, int bits):
+    """Write a random bundle for each row, from its hash and how many rows had that hash before it.
+    So equal rows get the same bundles between them, in whatever order the rows come.
+
+    False if a table of 2**bits slots is too small.
+    """
+    cdef Py_ssize_t i, slot, found = 0, size = <Py_ssize_t>1 << bits
+    cdef uint64_t[::1] known = np.empty(size, np.uint64)
+    cdef uint32_t[::1] seen = np.zeros(size, np.uint32)
+    cdef uint64_t mixed
+    with nogil:
+        for i in range(min(hashes.shape[0], out.shape[0])):
+            slot = digest(&hashes[i], 1) >> (64 - bits)
+            while seen[slot] and known[slot] != hashes[i]:
+                slot = (slot + 1) & (size - 1)
+            found += not seen[slot]
+            if found > size // 2:
+                break
+            known[slot] = hashes[i]
+            seen[slot] += 1
+            mixed = (hashes[i] ^ salt) + seen[slot] * 0xD1B54A32D192ED03ULL
+            mixed = (mixed ^ (mixed >> 30)) * 0xBF58476D1CE4E5B9ULL
+            mixed = (mixed ^ (mixed >> 27)) * 0x94D049BB133111EBULL
+            out[i] = ((mixed >> 32) * bundles) >> 32
+    return found <= size // 2
+
+
 def add_pairs(
     const code[::1] rows, const code[::1] columns, const double[::1] weights, double[:, ::1] table
 ):

@@ -5,6 +5,8 @@ from libc.stdint cimport int32_t, int64_t
 
 import numpy as np
 
+include "prefetch.pxi"
+
 # Rows that each count once are totalled in whole numbers, which take half the memory.
 ctypedef fused total:
     double
@@ -135,10 +137,11 @@ def look_up(
     double[::1] out,
 ):
     """Write each cell's value, times its side's factor."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n = min(cells.shape[0], out.shape[0])
     cdef double[2] factors = [positive, negative]
     with nogil:
-        for i in range(min(cells.shape[0], out.shape[0])):
+        for i in range(n):
+            fetch(&by_cell[cells[min(i + AHEAD, n - 1)]])
             if <size_t>cells[i] < <size_t>by_cell.shape[0]:
                 out[i] = by_cell[cells[i]] * factors[cells[i] & 1]
 

@@ -45,10 +45,11 @@ def pack(
 
 def unpack(const score[::1] values, uint64_t[::1] keys, score[::1] out, int bits):
     """Leave only the tag of each key, and write the value that it stands for."""
-    cdef Py_ssize_t i
+    cdef Py_ssize_t i, n = min(keys.shape[0], out.shape[0])
     cdef uint64_t tag, rows = values.shape[0]
     with nogil:
-        for i in range(min(keys.shape[0], out.shape[0])):
+        for i in range(n):
+            fetch(&values[(keys[min(i + AHEAD, n - 1)] & ((1ULL << bits) - 1)) >> 1])
             keys[i] = tag = keys[i] & ((1ULL << bits) - 1)
             if tag >> 1 < rows:
                 out[i] = values[tag >> 1]

@@ -9,5 +9,5 @@ cdef extern from *:
     void fetch(const void* address) noexcept nogil
 
 cdef enum:
-    # A CPU overlaps scattered reads by itself, but scattered writes only if told this far ahead.
+    # A CPU overlaps more scattered reads and writes if it is told of them this far ahead.
     AHEAD = 48

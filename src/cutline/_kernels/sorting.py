@@ -120,13 +120,6 @@ def _placed(tags: Array) -> Array:
     return out
 
 
-def in_order_of(values: Array, codes: Array) -> Array:
-    """The codes, handed out to the rows from the lowest value up."""
-    tags = _sort_with_tags(values, None)[1]
-    tags.view(np.int32)[int(np.little_endian) :: 2] = codes
-    return _placed(tags)
-
-
 def distinct(values: Array) -> tuple[Array, Array]:
     """The distinct values, highest first, and each row's index among them."""
     ascending, tags = _sort_with_tags(values, None)

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._inference.samples.ranked import Ranked
 from cutline._inference.distributions import deviation
 from cutline._inference.methods.influences import row_costs
 from cutline._inference.methods.resampling import (
@@ -20,6 +19,7 @@ from cutline._inference.methods.resampling import (
     coarse_cuts,
 )
 from cutline._inference.request import Chooser, Request
+from cutline._inference.samples.ranked import Ranked
 from cutline._inference.samples.sample import Sample
 from cutline._inference.samples.tables import view_counts
 from cutline._kernels.threads import in_turn
@@ -31,6 +31,7 @@ from cutline._types import Array
 
 # A view's resamples take about the time and memory of this many rows.
 _TALLY_ROWS = 100_000
+_BLOCK = 500
 # So many pilots, with standard errors so many times a resample's, reach about six of those.
 _PILOTS, _PILOT_NOISE = 32, 3
 
@@ -59,12 +60,17 @@ def optimism(
 
     A `ratio` is infinite in the luckiest, so it is taken of their mean tables, on the log scale.
     """
-    there = np.stack([each.tables for each in rechosen], axis=-1)
-    here = np.stack([each.originals for each in rechosen], axis=-1)
-    if ratio:
-        there, here = (np.log(formula(np.nansum(x, axis=1, keepdims=True))) for x in (there, here))
-    else:
-        there, here = formula(there), formula(here)
+
+    def values(cells: Sequence[Array]) -> Array:
+        if ratio:
+            means = [np.nansum(each, axis=1, keepdims=True) for each in cells]
+            return np.asarray(np.log(formula(np.stack(means, axis=-1))))
+        # In blocks, since a thousand labels' resamples are large.
+        blocks = [slice(k, k + _BLOCK) for k in range(0, cells[0].shape[1], _BLOCK)]
+        return np.concatenate([formula(np.stack([x[:, at] for x in cells], -1)) for at in blocks])
+
+    there = values([each.tables for each in rechosen])
+    here = values([each.originals for each in rechosen])
     known = np.isfinite(more := there - here)
     return np.asarray(np.sum(more, axis=0, where=known) / np.maximum(known.sum(axis=0), 1))
 

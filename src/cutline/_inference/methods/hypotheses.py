@@ -8,6 +8,7 @@ import numpy as np
 from cutline._inference.distributions import Outcome, Scale, deviation, mid_p, percentile_ends
 from cutline._inference.methods.moments import Moments
 from cutline._inference.samples.unseen import UNSEEN_ROWS, saturated
+from cutline._metrics.risks import expit
 from cutline._types import Array
 
 # As good as the normal distribution, and still a number to calculate with.
@@ -153,6 +154,33 @@ class WaldTest(NamedTuple):
         reach = scale.critical(level) * self.se
         p = np.nan if null is None else scale.p((self.value - null) / self.se)
         return Outcome(self.value - reach, self.value + reach, p)
+
+
+class Textbook(NamedTuple):
+    """Wald's test on some scale or, for the claims that are `scored`, Wilson's or Tango's.
+
+    These are as other packages give them, with no allowance of ours, so a reader can redo them.
+    """
+
+    wald: WaldTest
+    scale: str
+    """"log", "logit", or "wald" for the metric's own."""
+    score: Test
+    scored: Array
+
+    def run(self, level: float, null: Any) -> Outcome:
+        value, outcome = self.wald.value, self.wald.run(level, null)
+        # By the delta method, a reach on another scale is this one times that scale's slope.
+        reach = np.array([outcome.low, outcome.high]) - value
+        if self.scale == "log":
+            outcome = Outcome(*(value * np.exp(reach / value)))
+        elif self.scale == "logit":
+            ends = expit(np.log(value / (1 - value)) + reach / (value * (1 - value)))
+            outcome = Outcome(*np.where(reach == 0, value, ends))
+        if not self.scored.any():
+            return outcome
+        both = zip(self.score.run(level, null), outcome, strict=True)
+        return Outcome(*(np.where(self.scored, score, wald) for score, wald in both))
 
 
 class Percentiles(NamedTuple):

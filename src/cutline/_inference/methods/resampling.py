@@ -15,7 +15,7 @@ from cutline._inference.samples.design import Design
 from cutline._inference.samples.sample import Sample
 from cutline._kernels import label_loops, level_loops
 from cutline._kernels.counting import count_pairs, dense_table
-from cutline._kernels.sorting import in_order_of, sort_with_order
+from cutline._kernels.sorting import sort_with_order
 from cutline._kernels.threads import by_parts
 from cutline._metrics.levels import NEGATIVE, POSITIVE, Levels
 from cutline._types import Array
@@ -86,24 +86,23 @@ class Bundles:
     def __init__(self, sample: Sample, keys: Iterable[Array], seed: int):
         """`keys` are integer columns that tell apart all entries that any tally will."""
         design = sample.design
-        random = np.random.default_rng([seed, 0])
         self.count = min(design.units, BUNDLES)
         self._entry, self._weight, self._steady = None, design.total, None
         if design.cluster is not None:
-            self._bundle = _deal(design.units, random)[design.cluster]
+            self._bundle = _deal(np.arange(design.units, dtype=np.uint64), seed)[design.cluster]
             return
+        hashes = _hashes(sample, keys)
         if design.count is None:
-            self._bundle = in_order_of(_hashes(sample, keys), _deal(design.entries, random))
+            self._bundle = _deal(hashes, seed)
             return
-        order = canonical_order(sample, keys)
         assert design.total is not None
         assert design.square is not None
         # An entry whose rows differ in weight is worth fewer equal ones.
         worth = np.maximum(np.floor(design.total**2 / design.square + 1e-6), 1)
-        most = np.inf if design.rows <= _PIECES else max(_PIECES // len(order), 1)
+        most = np.inf if design.rows <= _PIECES else max(_PIECES // design.entries, 1)
         pieces = np.minimum(worth, most)
-        self._entry = order.repeat(pieces[order].astype(np.intp))
-        self._bundle = _deal(len(self._entry), random)
+        self._entry = np.arange(design.entries).repeat(pieces.astype(np.intp))
+        self._bundle = _deal(hashes[self._entry], seed)
         # A piece that stands for f rows varies as they would: by the root of f, not by f.
         varying = np.minimum(np.sqrt(design.square * pieces), design.total)
         varying = np.where(varying > design.total * (1 - 1e-9), design.total, varying)
@@ -235,10 +234,15 @@ class Draws:
             yield np.ascontiguousarray(counts.reshape(picks.shape).T)
 
 
-def _deal(units: int, random: np.random.Generator) -> Array:
-    if units <= BUNDLES:
-        return np.arange(units, dtype=np.int32)
-    return random.integers(BUNDLES, size=units, dtype=np.int32)
+def _deal(hashes: Array, seed: int) -> Array:
+    """Each unit's bundle, which does not depend on the order in which the units came."""
+    if len(hashes) <= BUNDLES:
+        return hashes.argsort(kind="stable").argsort().astype(np.int32)
+    salt = int(np.random.SeedSequence(seed).generate_state(1, np.uint64)[0])
+    bundles, bits = np.empty(len(hashes), np.int32), 13
+    while not label_loops.deal(hashes, salt, bundles, BUNDLES, bits):
+        bits = min(bits + 3, len(hashes).bit_length() + 1)
+    return bundles
 
 
 def canonical_order(sample: Sample, keys: Iterable[Array]) -> Array:

@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cutline._kernels.threads import in_turn
 from cutline._data.rows import Output, Rows, combined_weights
 from cutline._inference.samples.sample import Group, InMemory, Sample, Thresholds, part, rows_of
 from cutline._inference.samples.strata import PoolClusters, Strata
 from cutline._kernels.counting import count_pairs, tally
+from cutline._kernels.threads import in_turn
 from cutline._tasks import task_of
 from cutline._types import Array
 
@@ -64,7 +64,9 @@ class _Part(NamedTuple):
         values, of_labelled = key.values[self.rows], key.values[self.labelled]
         if key.ordered:
             middle = np.partition(values, len(values) // 2)[len(values) // 2]
-            shares = (np.count_nonzero(x) / len(values) for x in (values > middle, values >= middle))
+            shares = (
+                np.count_nonzero(x) / len(values) for x in (values > middle, values >= middle)
+            )
             above, from_middle = (abs(share - 0.5) for share in shares)
             high = np.greater if above <= from_middle else np.greater_equal
             values, of_labelled = high(values, middle), high(of_labelled, middle)
@@ -105,7 +107,9 @@ class PartlyLabelled(InMemory):
             return
         self._total = combined_weights(pool.weights, pool.frequency)
         keyed = list(data.outputs) if labelling.verdicts else []
-        keys = in_turn(lambda name: list(self._keys_of(name, acting)), keyed, len(labelling.stratum))
+        keys = in_turn(
+            lambda name: list(self._keys_of(name, acting)), keyed, len(labelling.stratum)
+        )
         self._keys = dict(zip(keyed, keys, strict=True))
         self.overall = Group([self._stratified(self._plain, np.arange(len(labelling.stratum)))])
 

@@ -162,12 +162,15 @@ class Ranked:
     @cached_property
     def _row_weights(self) -> Array:
         """By side: the weight at which equal rows would give it its variance."""
-        return np.asarray(np.nan_to_num(self.by_class.totals / self.by_class.effective_rows, nan=1))
+        totals = self.by_class.totals
+        return np.where(totals > 0, totals / self.by_class.effective_rows, 1)
 
     def heavy(self, weighting: ClassWeighting) -> float:
         """How unequal the rows' weights are, within the classes or between them: from 0 to 1."""
         if weighting != ClassWeighting() or self.weight_ratio != 1:
             return 1.0
+        if self.design.weights is None:
+            return 0.0
         return float(1 - np.fmin.reduce(self.by_class.effective_rows / self.by_class.rows) ** 2)
 
     def steps(
@@ -185,8 +188,8 @@ class Ranked:
         sums, own = reduce(np.add, levels.in_parts(moves_of))
         totals, sizes = np.array([levels.positives, levels.negatives]), self.by_class
         # A blind model scores a row as it does those of the other class.
-        blind = np.diff(sums[..., 1]) / totals[::-1, None] - np.diff(own[..., 1]) / totals[:, None]
-        blind = np.maximum(blind * self._row_weights[:, None] * [-1, 1], 0)
+        by_direction = sums[..., 1] / totals[::-1, None] - own[..., 1] / totals[:, None]
+        blind = np.maximum((by_direction - by_direction[:, ::-1]) * self._row_weights[:, None], 0)
         # The first sum counts rows, where they weigh the same.
         sums[..., 0] *= self.design.rows / totals.sum()
         moves = unseen_move(sums, self.heavy(weighting))
