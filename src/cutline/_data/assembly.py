@@ -1,7 +1,6 @@
 """From the columns that were read to a `Rows`: first its schema, and then its rows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -10,41 +9,97 @@ import numpy as np
 from cutline._columns.arrays import Column
 from cutline._columns.sources import Source
 from cutline._data.checking import classes as settling
-from cutline._data.checking import doubts, misread
-from cutline._data.checking.classes import Classes
-from cutline._data.checking.dropping import dropped_note, keep_usable_rows, with_dropped
+from cutline._data.checking import misread
+from cutline._data.checking.dropping import dropped_note, keep_usable_rows, unlabelled, with_dropped
 from cutline._data.checking.output import are_logits, model_output, negated_models
-from cutline._data.checking.unlabelled import unlabelled
 from cutline._data.columns import CLUSTERS, ID, MODEL, MODEL_ARGUMENTS, TRUTH, Chunk, Key
 from cutline._data.conflicts import SEVERAL_LABELS, check_conflicts
-from cutline._data.labelling import as_judged, judged, standing_for
-from cutline._data.naming.models import Runs, find_runs
-from cutline._data.parts import is_name
+from cutline._data.labelling import judged, standing_for
+from cutline._data.naming.runs import find_runs
+from cutline._data.parts import Part
 from cutline._data.reading import Reading
 from cutline._data.rows import Inputs, Output, Rows, combined_weights
-from cutline._data.slicing import Slices
 from cutline._data.spec import Spec
 from cutline._errors import InputError, option, quoted
 from cutline._kernels.counting import recode
 from cutline._types import Array
 
 
-@dataclass(frozen=True, kw_only=True)
 class Schema:
     """What was settled about the rows. It holds none, and codes every chunk of them alike."""
 
-    classes: Classes
-    models: dict[str, dict[Key, Any]]
-    """Each model's columns, with the class or the label that each is for, if any."""
-    slices: dict[Key, tuple[tuple[Any, ...], Slices]]
-    """For each column of slices: its values, and the slice of each."""
-    negated: frozenset[str]
-    logits: frozenset[str]
-    """The models whose probabilities are logits."""
-    abstaining: bool
-    runs: Runs
-    inputs: dict[str, Inputs]
-    warnings: list[str]
+    def __init__(self, source: Source | None, chunk: Chunk, reading: Reading, given: Spec):
+        """Check the complete rows, or a stream's summary of them, and settle what they mean."""
+        # Each model's columns, with the class or the label that each is for, if any.
+        self.models: dict[str, dict[Key, Any]] = {}
+        for key in chunk.keys_for(*MODEL_ARGUMENTS):
+            self.models.setdefault(key.model, {})[key] = key.label
+        firsts = {name: next(iter(columns)) for name, columns in self.models.items()}
+        self.abstaining = reading.abstaining
+        self.negated = negated_models(given.lower_is_positive, chunk, reading)
+        self.logits = {
+            n for n in firsts if given.takes_logits and are_logits(chunk, self.models[n])
+        }
+        self.warnings: list[str] = []
+        columned: dict[Key, Any] = {}
+        for name in (name for name in firsts if firsts[name].argument == "probabilities"):
+            columns = settling.classes_of_columns(chunk, list(self.models[name]), reading)
+            self.warnings += () if name in self.logits else settling.sum_notes(chunk, columns)
+            self.warnings += misread.class_order(chunk, columns, reading)
+            self.models[name] = columns
+            columned |= columns
+        if TRUTH in chunk.columns:
+            self.classes = settling.settle(given.positive, chunk, reading, columned, self.warnings)
+            self.warnings += misread.confidences(source, chunk, reading, self.negated)
+        else:
+            self.classes = settling.settle_each_label(given.positive, chunk, reading)
+        # For each column of slices: its values, and the slice of each.
+        self.slices = {}
+        for key, slicing in reading.slicings.items():
+            values = chunk.columns[key].values
+            self.slices[key] = values, slicing.slices(values)
+            if key.argument == "by":
+                self.warnings += misread.many_slices(key.name, self.slices[key][1])
+        self.runs = find_runs(given.runs, firsts)
+        self.warnings += [
+            f"{quoted(name)} has one run, so its intervals leave out the variation between runs."
+            for name, runs in self.runs.items()
+            if len(runs) == 1
+        ]
+        self.inputs = {name: self._inputs(name, chunk, reading) for name in self.models}
+
+    def _inputs(self, model: str, chunk: Chunk, reading: Reading) -> Inputs:
+        def column(key: Key) -> str | None:
+            origin = chunk.origins.get(key)
+            return reading.column(key) or (origin.part if origin else None)
+
+        keys, positive = self.models[model], self.classes.positive
+        first, truths = next(iter(keys)), chunk.keys_for("truth")
+        others = [label for label in self.classes.labels if label != positive]
+        argument, named = first.argument, [(label, column(key)) for key, label in keys.items()]
+        if argument == "probabilities" and positive is not None and model not in self.logits:
+            argument, named = "scores", [(None, name) for label, name in named if label == positive]
+        # Classes that were recoded as one have no single column.
+        columns = {label: name for label, name in named if name is not None}
+        # Several labels may all be read from one column of lists.
+        parts = (reading.wanted[key] for key in truths)
+        holders = {str(part.holder) if isinstance(part, Part) else None for part in parts}
+        answered = first.predicted in chunk.columns
+        unnamed = answered and column(first.predicted) is None
+        said = first.predicted if answered or first.argument == "probabilities" else first
+        return Inputs(
+            argument=argument,
+            columns=None if unnamed or len(columns) < len(named) else columns,
+            float32=all(
+                k.role == "numbers" and chunk.columns[k].values.itemsize == 4 for k in keys
+            ),
+            probability_of=column(first.predicted),
+            model_column=column(MODEL),
+            recode=tuple(reading.renames.get(reading.asked(said), {}).items()),
+            truth=column(TRUTH) or (holders.pop() if len(holders) == 1 else None),
+            truth_recode=tuple(reading.renames.get([*truths, TRUTH][0], {}).items()),
+            negative=None if TRUTH in chunk.columns else next(iter(others), None),
+        )
 
     def rows(self, chunk: Chunk, stand_in: Array | None = None) -> Rows:
         """The dataset of some complete rows; or of any, with a stand-in for their truth."""
@@ -99,52 +154,7 @@ class Schema:
         )
 
 
-def schema_of(source: Source | None, chunk: Chunk, reading: Reading, given: Spec) -> Schema:
-    """Check the complete rows, or a stream's summary of them, and settle what they mean."""
-    models: dict[str, dict[Key, Any]] = {}
-    for key in chunk.keys_for(*MODEL_ARGUMENTS):
-        models.setdefault(key.model, {})[key] = key.label
-    firsts = {name: next(iter(columns)) for name, columns in models.items()}
-    negated = negated_models(given.lower_is_positive, chunk, reading)
-    logits = frozenset(n for n in models if given.takes_logits and are_logits(chunk, models[n]))
-    warnings: list[str] = []
-    columned: dict[Key, Any] = {}
-    for name in (name for name in models if firsts[name].argument == "probabilities"):
-        models[name] = settling.classes_of_columns(chunk, list(models[name]), reading)
-        warnings += () if name in logits else settling.sum_notes(chunk, models[name])
-        warnings += misread.class_order(chunk, models[name], reading)
-        columned |= models[name]
-    if TRUTH in chunk.columns:
-        classes = settling.settle(given.positive, chunk, reading, columned, warnings)
-        warnings += misread.confidences(source, chunk, reading, negated)
-    else:
-        classes = settling.settle_each_label(given.positive, chunk, reading)
-    slices = {}
-    for key, slicing in reading.slicings.items():
-        values = chunk.columns[key].values
-        slices[key] = values, slicing.slices(values)
-        if key.argument == "by":
-            warnings += doubts.many_slices(key.name, slices[key][1])
-    runs = find_runs(given.runs, firsts)
-    warnings += [
-        f"{quoted(name)} has one run, so its intervals leave out the variation between runs."
-        for name in runs
-        if len(runs[name]) == 1
-    ]
-    return Schema(
-        classes=classes,
-        models=models,
-        slices=slices,
-        negated=negated,
-        logits=logits,
-        abstaining=reading.abstaining,
-        runs=runs,
-        inputs={
-            name: inputs_of(chunk, reading, models[name], classes, name in logits)
-            for name in models
-        },
-        warnings=warnings,
-    )
+schema_of = Schema
 
 
 def load(source: Source | None, spec: Spec) -> Rows:
@@ -152,7 +162,7 @@ def load(source: Source | None, spec: Spec) -> Rows:
     reading = Reading.of(source, spec)
     misread.check_places(source, reading)
     chunk = reading.read(source, strict=spec.decision is None)
-    absent = list(doubts.absent_rows(chunk)) if spec.missing == "wrong" else []
+    absent = list(misread.absent_rows(chunk)) if spec.missing == "wrong" else []
     if len(chunk.keys_for("truth")) > 1:
         check_conflicts(spec, {SEVERAL_LABELS: True})
     tally = keep_usable_rows(chunk, reading, source)
@@ -164,32 +174,18 @@ def load(source: Source | None, spec: Spec) -> Rows:
         problem = "has no label. Label some rows, drawn at random" if chunk.rows else problem
         raise InputError(" ".join([f"{chunk.origins[labels[0]].name} {problem}.", *notes]))
     if reading.partly_labelled:
-        schema = schema_of(source, chunk.among(labelled, labels), reading, spec)
-        data = _partly_labelled(schema, chunk, labelled, spec, tally["unsampled"])
+        schema = Schema(source, chunk.among(labelled, labels), reading, spec)
+        chunk.columns.setdefault(Key("positions"), Column(np.arange(chunk.rows)))
+        data = _priced(schema, chunk.among(labelled), spec)
+        verdicts = judged(chunk, schema.classes)
+        unknown = np.zeros((*data.truth.shape[:-1], chunk.rows), np.uint8)
+        pool = schema.rows(chunk, verdicts[""].label if "" in verdicts else unknown)
+        data = standing_for(data, pool, labelled, verdicts, spec, tally["unsampled"])
     else:
-        data = _with_costs(schema_of(source, chunk, reading, spec).rows(chunk), chunk, spec.priced)
-    data = replace(
-        data,
-        warnings=[
-            *misread.repeats(source, chunk, reading),
-            *absent,
-            *doubts.unknown_labels(data),
-            *data.warnings,
-        ],
-    )
+        data = _priced(Schema(source, chunk, reading, spec), chunk, spec)
+    doubts = [*misread.repeats(source, chunk, reading), *absent, *misread.unknown_labels(data)]
+    data = replace(data, warnings=[*doubts, *data.warnings])
     return with_notes(with_dropped(data, tally), source)
-
-
-def _partly_labelled(
-    schema: Schema, chunk: Chunk, labelled: Array, spec: Spec, unsampled: int
-) -> Rows:
-    chunk.columns.setdefault(Key("positions"), Column(np.arange(chunk.rows)))
-    known = chunk.among(labelled)
-    data = _with_costs(schema.rows(known), known, spec.priced)
-    verdicts = judged(chunk, schema.classes)
-    unknown = np.zeros((*data.truth.shape[:-1], chunk.rows), np.uint8)
-    pool = schema.rows(chunk, verdicts[""].label if "" in verdicts else unknown)
-    return standing_for(data, as_judged(pool, verdicts), labelled, verdicts, spec, unsampled)
 
 
 def with_notes(data: Rows, source: Source | None) -> Rows:
@@ -200,8 +196,10 @@ def with_notes(data: Rows, source: Source | None) -> Rows:
     return replace(data, dropped=data.dropped + source.dropped, warnings=warnings)
 
 
-def _with_costs(data: Rows, chunk: Chunk, priced: Mapping[str, Any]) -> Rows:
-    costs = {name: _cost_by_row(chunk, name, given) for name, given in priced.items()}
+def _priced(schema: Schema, chunk: Chunk, spec: Spec) -> Rows:
+    """The rows, with any costs that they carry."""
+    data = schema.rows(chunk)
+    costs = {name: _cost_by_row(chunk, name, given) for name, given in spec.priced.items()}
     if "cost_fp" in costs:
         missed = False if data.abstaining else data.truth
         data = replace(data, costs=np.where(missed, costs["cost_fn"], costs["cost_fp"]))
@@ -223,41 +221,3 @@ def _cost_by_row(chunk: Chunk, name: str, given: Any) -> Array:
 
 def row_weights(chunk: Chunk) -> Array | None:
     return combined_weights(chunk.numbers("weights"), chunk.numbers("frequency"))
-
-
-def inputs_of(
-    chunk: Chunk, reading: Reading, labels: Mapping[Key, Any], classes: Classes, logits: bool
-) -> Inputs:
-    """Of one model, whose columns have these labels."""
-
-    def column(key: Key) -> str | None:
-        if is_name(name := reading.wanted.get(reading.asked(key) if key.name else key)):
-            return str(name)
-        return chunk.origins[key].part if key in chunk.origins else None
-
-    first, positive = next(iter(labels)), classes.positive
-    others = [label for label in classes.labels if label != positive]
-    argument, named = first.argument, [(label, column(key)) for key, label in labels.items()]
-    if argument == "probabilities" and positive is not None and not logits:
-        argument, named = "scores", [(None, name) for label, name in named if label == positive]
-    # Classes that were recoded as one have no single column.
-    columns = {label: name for label, name in named if name is not None}
-    # Several labels may all be read from one column of lists.
-    holders = {getattr(reading.wanted.get(key), "whole", None) for key in chunk.keys_for("truth")}
-    unnamed = first.predicted in chunk.columns and column(first.predicted) is None
-    said = (
-        first.predicted
-        if first.predicted in chunk.columns or first.argument == "probabilities"
-        else first
-    )
-    return Inputs(
-        argument=argument,
-        columns=None if unnamed or len(columns) < len(named) else columns,
-        float32=all(k.role == "numbers" and chunk.columns[k].values.itemsize == 4 for k in labels),
-        probability_of=column(first.predicted),
-        model_column=column(MODEL),
-        recode=tuple(reading.renames.get(reading.asked(said), {}).items()),
-        truth=column(TRUTH) or (holders.pop() if len(holders) == 1 else None),
-        truth_recode=tuple(reading.renames.get([*chunk.keys_for("truth"), TRUTH][0], {}).items()),
-        negative=None if TRUTH in chunk.columns else next(iter(others), None),
-    )

@@ -1,7 +1,7 @@
 """The keys of the columns that the options ask for, and the names that stand for columns."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from cutline._columns.arrays import Origin
@@ -94,20 +94,25 @@ def as_list(value: Any) -> list[Any]:
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
-def assignments(argument: str, value: Any, fix: str) -> Iterator[tuple[str, str]]:
-    """The two sides of each text such as `old=new`. The sign in a label `<=50K` parts nothing."""
+def assignments(argument: str, value: Any, example: Mapping[Any, Any]) -> Iterator[tuple[Any, Any]]:
+    """A dict's items, or the two sides of each text such as `old=new`."""
+    if isinstance(value, Mapping):
+        yield from value.items()
+        return
     for text in as_list(value):
         if not isinstance(text, str) or "=" not in text:
+            fix = f"Write it as {option(argument, example)}."
             raise InputError(f"{option(argument)} is {quoted(text)}. {fix}")
+        # The sign in a label `<=50K` parts nothing.
         sign = re.search("(?<![<>])=", text)
         at = sign.start() if sign else text.rindex("=")
         yield text[:at], text[at + 1 :]
 
 
-def matching(pattern: str, names: Collection[Any]) -> dict[Any, re.Match[str]]:
+def matching(pattern: str, names: Collection[Any], label: str = ".+") -> dict[Any, re.Match[str]]:
     """The names that fit, `*` being any text. Another letter case will do if none fits exactly."""
-    before, label, after = (re.escape(part) for part in pattern.partition(LABEL))
-    regex = re.sub(r"(\\\*)+", "(.*?)", f"{before}(?P<label>.+){after}" if label else before)
+    regex = re.sub(r"(\\\*)+", ".*?", re.escape(pattern))
+    regex = regex.replace(re.escape(LABEL), f"(?P<label>{label})", 1)
     for flags in (re.DOTALL, re.DOTALL | re.IGNORECASE):
         if fits := {n: match for n in names if (match := re.fullmatch(regex, str(n), flags))}:
             break
@@ -122,11 +127,3 @@ def as_template(text: str) -> str:
 def for_label(text: str, label: Any) -> str:
     """The column that a prefix or a template gives a label."""
     return as_template(text).replace(LABEL, str(label))
-
-
-def filled(template: str, match: re.Match[str]) -> str:
-    """The template with what each `*` stood for."""
-    label = match.re.groupindex.get("label")
-    stars = [text for k, text in enumerate(match.groups(), 1) if k != label]
-    pieces = re.split(r"\*+", template)
-    return "".join(piece + star for piece, star in zip(pieces, [*stars, ""], strict=True))

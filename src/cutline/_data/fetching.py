@@ -39,7 +39,7 @@ def read_columns(
     chunk, given = Chunk({}, {}), {}
     # Parsed cells take much memory, so they are kept only for text that gives many parts.
     uses = Counter(name.column for name in wanted.values() if isinstance(name, Part))
-    parsed = lru_cache(1)(lambda request: parsed_cells(fetched[request][0]))
+    parsed = lru_cache(1)(lambda request: list(parsed_cells(fetched[request][0])))
     for key, name in wanted.items():
         value, origin = fetched[_request(key, name)] if is_name(name) else (name, Origin(str(key)))
         given[origin.name] = value
@@ -47,13 +47,13 @@ def read_columns(
         if key.argument == "probabilities" and key.label is None:
             columns = spread(value, path, origin)
             for step, label in zip(columns, _classes(list(columns), declared, origin), strict=True):
-                part = str(Part(name.column, (*path, step))) if isinstance(name, Part) else None
+                part = str(name.at(step)) if isinstance(name, Part) else None
                 chunk.columns[key._replace(label=label)] = columns[step]
                 chunk.origins[key._replace(label=label)] = origin._replace(part=part)
             continue
         if path:
             cells = parsed(_request(key, name)) if textual and uses[name.column] > 4 else value
-            value = picked(cells, path, origin, name.among)
+            value = picked(cells, name, origin)
             title = origin.name.replace(repr(name.column), repr(str(name)), 1)
             origin = origin._replace(name=title)
         if key.role == "numbers":

@@ -25,9 +25,7 @@ def sample_columns(source: Source | None, spec: Spec) -> dict[str, Any]:
     unset = (name for name in columns if not spec.gives(name))
     implied = {name: columns[name] for name in unset if source and source.has(columns[name])}
     if implied.keys() == {"strata"} and not spec.gives("weights"):
-        raise InputError(
-            f"The rows have {STRATUM} but not {WEIGHT}. Keep both of a sample's columns."
-        )
+        raise InputError(f"The rows have {STRATUM} but not {WEIGHT}. Keep both of those columns.")
     return implied
 
 
@@ -57,12 +55,8 @@ def _verdicts(chunk: Chunk, keys: list[Key], classes: Classes) -> Verdicts:
         codes = classes.codes(answers)
         return Verdicts(np.where(codes == classes.no_answer, 0, codes), codes != classes.no_answer)
     check_probabilities(chunk, keys)
-    by_class = {
-        k.label if k.label is None else match_label(k.label, classes.labels): chunk.columns[
-            k
-        ].floats()
-        for k in keys
-    }
+    labels = {k: k.label if k.label is None else match_label(k.label, classes.labels) for k in keys}
+    by_class = {label: chunk.columns[key].floats() for key, label in labels.items()}
     if classes.positive is not None and {None, classes.positive} & by_class.keys():
         return _of_probability(by_class.get(None, by_class.get(classes.positive)))
     if lacking := [label for label in classes.labels if label not in by_class]:
@@ -81,15 +75,6 @@ def _of_probability(probability: Any) -> Verdicts:
     return Verdicts(positive, ~np.isnan(probability), np.nan_to_num(probability))
 
 
-def as_judged(pool: Rows, verdicts: Mapping[str, Verdicts]) -> Rows:
-    """Under `correct` the judge stands in for the models' outputs, and otherwise for the truth."""
-    if not verdicts or "" in verdicts:
-        return pool
-    return replace(
-        pool, outputs={name: Output(None, 1 - verdicts[name].label) for name in pool.outputs}
-    )
-
-
 def standing_for(
     data: Rows,
     pool: Rows,
@@ -99,6 +84,10 @@ def standing_for(
     unsampled: int,
 ) -> Rows:
     """The labelled rows, with the weights that make each stratum as large as it is in the pool."""
+    if verdicts and "" not in verdicts:
+        # Under `correct`, the judge stands in for the models' outputs, and not for the truth.
+        outputs = {name: Output(None, 1 - verdicts[name].label) for name in pool.outputs}
+        pool = replace(pool, outputs=outputs)
     strata = pool.strata or Slices(np.zeros(len(labelled), np.int32), ("",))
     code, ones = strata.codes.astype(np.intp), np.ones(len(labelled))
     count = ones if pool.frequency is None else pool.frequency
@@ -111,12 +100,15 @@ def standing_for(
     if pool.weights is not None and (counted or survey):
         # Weights that were scaled down still show that the pool was at least this large.
         cases = np.bincount(code, total) / min(pool.weights.min(), 1)
+    whole = not (counted or labelled.all())
+    unlabelled = np.maximum(1 - labels / cases, 0) if whole or pool.strata else np.zeros(1)
+    by = {name: _labelled_first(column, labelled) for name, column in pool.by.items()}
     labelling = Labelling(
-        pool=pool,
+        pool=replace(pool, by=by),
         labelled=labelled,
         stratum=code,
-        unlabelled=np.maximum(1 - labels / cases, 0),
-        whole=not (counted or labelled.all()),
+        unlabelled=unlabelled,
+        whole=whole,
         survey=survey and pool.strata is not None,
         verdicts={name: verdicts.get("") or verdicts[name] for name in data.outputs if verdicts},
         rows=int(rows.sum()) + unsampled,
@@ -125,13 +117,10 @@ def standing_for(
     if not labelled.all():
         factor = np.bincount(code, total) / np.bincount(code, total * labelled)
         weights = combined_weights(weights, factor[code[labelled]])
-    if pool.strata is None and not labelling.whole:
-        labelling = labelling._replace(unlabelled=np.zeros(1))
     clusters = pool.clusters
     if clusters is not None:
         clusters = np.unique(clusters[labelled], return_inverse=True)[1].astype(np.int32)
-    by = {name: _labelled_first(column, labelled) for name, column in pool.by.items()}
-    warnings = [*data.warnings, *_notes(pool, labelling, by)]
+    warnings = [*data.warnings, *_notes(labelling)]
     if counted and pool.strata is not None and pool.weights is not None:
         warnings += _sample_notes(pool.weights, code, labelling.rows)
     return replace(
@@ -141,7 +130,7 @@ def standing_for(
         clustered_by_id=pool.clustered_by_id,
         by={name: _with_labels(column.take(labelled)) for name, column in by.items()},
         answered=pool.answered,
-        labelling=labelling._replace(pool=replace(pool, by=by)),
+        labelling=labelling,
         warnings=warnings,
     )
 
@@ -153,14 +142,12 @@ def _check_strata(strata: Slices, rows: Array, labels: Array, spec: Spec) -> Non
     wanted = np.minimum(rows, np.maximum(2, np.ceil(share * rows)))[empty]
     names = [name for name in as_list(spec.strata) if isinstance(name, str)]
     column = f" of {quoted(' & '.join(names))}" if 0 < len(names) < 10 else ""
-    others = (
-        f" In all, {len(empty):,} strata need {wanted.sum():,.0f} labels." if empty[1:].size else ""
-    )
+    others = f" In all, {len(empty):,} strata need {wanted.sum():,.0f} labels."
     name, size = quoted(strata.values[empty[0]]), rows[empty[0]]
     raise InputError(
         f"The stratum {name}{column} has {size:,.0f} rows and no label, so nothing stands for "
         f"them. Label {wanted[0]:,.0f} of them, drawn at random, or at least "
-        f"{min(size, 2):.0f}.{others}"
+        f"{min(size, 2):.0f}.{others if len(empty) > 1 else ''}"
     )
 
 
@@ -195,8 +182,8 @@ def _with_labels(column: Slices) -> Slices:
     return column._replace(values=column.values[: column.codes.max() + 1])
 
 
-def _notes(pool: Rows, labelling: Labelling, by: Mapping[str, Slices]) -> Iterator[str]:
-    labelled = labelling.labelled
+def _notes(labelling: Labelling) -> Iterator[str]:
+    pool, labelled = labelling.pool, labelling.labelled
     if labelled.all() and pool.strata is not None and pool.weights is None:
         yield (
             f"Every row has a label, so {option('strata')} changes nothing. If these are only the "
@@ -208,6 +195,6 @@ def _notes(pool: Rows, labelling: Labelling, by: Mapping[str, Slices]) -> Iterat
             "without a label. The rest of their strata stand for them, which holds only if they "
             "were not skipped for being hard."
         )
-    for name, column in by.items():
+    for name, column in pool.by.items():
         if lacking := len(column.values) - 1 - int(column.codes[labelled].max()):
             yield f"{lacking:,} of the slices of {quoted(name)} have no label, and are left out."

@@ -61,9 +61,7 @@ def _ids(file: Source, key: str) -> tuple[str, Callable[[Array, Origin], Array]]
         return part, lambda cells, _: cells
 
     def as_texts(cells: Array, origin: Origin) -> Array:
-        return np.array(
-            ["" if x is None else str(x) for x in picked(cells, part.path, origin)], object
-        )
+        return np.array(["" if x is None else str(x) for x in picked(cells, part, origin)], object)
 
     return part.column, as_texts
 
@@ -90,16 +88,15 @@ def _open_files(paths: Sequence[str], spec: Spec) -> Source:
             raise InputError(f"sheet is for Excel workbooks, not {listing(paths)}. Leave it out.")
         raise InputError(f"None of {listing(paths)} has a sheet {quoted(spec.sheet)}.")
     if len(paths) > 1 and key is None and not spec.pair_by_order:
-        alike = all(file.names == files[0].names for file in files)
-        pattern = glob.escape(os.path.commonprefix(list(paths))) + "*"  # noqa: RUF071
-        pattern = (
-            f"as in {pattern!r}" if sorted(glob.glob(pattern)) == sorted(paths) else "in quotes"
-        )
-        parts = f" If they are parts of one table, name their folder or a pattern, {pattern}."
+        parts = ""
+        if all(file.names == files[0].names for file in files):
+            pattern = glob.escape(os.path.commonprefix(list(paths))) + "*"  # noqa: RUF071
+            how = f"as in {pattern!r}" if set(glob.glob(pattern)) == set(paths) else "in quotes"
+            parts = f" If they are parts of one table, name their folder or a pattern, {how}."
         raise InputError(
             f"The rows of {listing(paths)} need a column to match them by, as in "
             f"{option('id', 'id')}. They are never paired by their order unless you pass "
-            f"{option('pair_by_order', True)}.{parts * alike}"
+            f"{option('pair_by_order', True)}.{parts}"
         )
     # A join refuses an id that repeats, which under bins could not be made a cluster.
     if len(files) == 1 and (key is None or spec.bins is None):

@@ -3,16 +3,16 @@
 import ast
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._columns.arrays import Column, Origin, is_missing
+from cutline._columns.arrays import Column, Origin, as_column, is_missing
 from cutline._columns.numbers import as_numbers
-from cutline._columns.sources import Source
+from cutline._columns.sources import TOP_ROWS, Source
 from cutline._columns.text import folded, is_missing_word, read_label
 from cutline._errors import InputError, listing, quoted, suggestion
 from cutline._kernels.counting import by_column
@@ -47,10 +47,17 @@ class Part:
     def __str__(self) -> str:
         return f"{self.column}{''.join(map(_written, self.path))}"
 
+    @classmethod
+    def of(cls, name: Any) -> "Part":
+        """A whole column is the part that has no steps."""
+        return name if isinstance(name, Part) else Part(name)
+
     @property
-    def whole(self) -> str:
-        """The name of what holds it."""
-        return str(Part(self.column, self.path[:-1]))
+    def holder(self) -> "Part":
+        return Part(self.column, self.path[:-1])
+
+    def at(self, step: Step) -> "Part":
+        return Part(self.column, (*self.path, step))
 
 
 def _written(step: Step) -> str:
@@ -89,7 +96,7 @@ def parsed(cell: Any) -> Any:
         cell = _from_text(cell.strip())
     elif hasattr(cell, "toArray"):
         cell = cell.toArray().tolist()
-    elif hasattr(cell, "tolist"):
+    elif hasattr(cell, "tolist") and not isinstance(cell, np.datetime64):
         cell = cell.tolist()
     if isinstance(cell, dict) and cell.keys() == _SPARK_VECTOR:
         if cell["size"] is None:
@@ -115,34 +122,24 @@ def _from_text(text: str) -> Any:
     return text
 
 
-def _cells(column: Any) -> Iterable[Any]:
-    """A column of any library as Python's or NumPy's values."""
-    for method in ("to_pylist", "to_list"):
-        if hasattr(column, method):
-            return list(getattr(column, method)())
-    return column if isinstance(column, list | tuple | np.ndarray) else np.asarray(to_host(column))
-
-
-def parsed_cells(column: Any) -> list[Any]:
-    return list(map(parsed, _cells(column)))
+def parsed_cells(column: Any) -> Iterator[Any]:
+    """Of a column of any library."""
+    if to_list := getattr(column, "to_pylist", None) or getattr(column, "to_list", None):
+        column = to_list()
+    elif not isinstance(column, list | tuple | np.ndarray):
+        column = np.asarray(to_host(column))
+    return map(parsed, column)
 
 
 def as_object(cell: Any) -> Any:
     """Arrow gives a map as pairs, and many tools give a list of labels with their numbers."""
-    if isinstance(cell, list) and cell:
-        if all(isinstance(item, tuple) and len(item) == 2 for item in cell):
-            return dict(cell)
-        if all(
-            isinstance(item, dict) and len(item) == 2 and item.keys() == cell[0].keys()
-            for item in cell
-        ):
-            label, number = sorted(
-                cell[0],
-                key=lambda x: (
-                    not any(isinstance(item[x], str) for item in cell),
-                    any(isinstance(item[x], float) for item in cell),
-                ),
-            )
+    if not isinstance(cell, list) or not cell:
+        return cell
+    if all(isinstance(item, tuple) and len(item) == 2 for item in cell):
+        return dict(cell)
+    if all(isinstance(x, dict) and len(x) == 2 and x.keys() == cell[0].keys() for x in cell):
+        fields = sorted(cell[0], key=lambda field: any(isinstance(x[field], float) for x in cell))
+        for label, number in (fields, fields[::-1]):
             if all(isinstance(item[number], int | float) for item in cell):
                 return {item[label]: item[number] for item in cell}
     return cell
@@ -164,7 +161,7 @@ def _step(holder: Any, step: Step) -> Any:
 def _followed(column: Any, path: Path, origin: Origin) -> Iterator[Any]:
     """What each cell has at the end of the path; None where it lacks that, if others have it."""
     lacking, found = None, False
-    for cell in map(parsed, _cells(column)):
+    for cell in parsed_cells(column):
         for step in path:
             if cell is None:
                 break
@@ -185,20 +182,37 @@ def _followed(column: Any, path: Path, origin: Origin) -> Iterator[Any]:
         raise InputError(f"{origin.name} has no cell with a part {quoted(step)}. {fix}")
 
 
-def picked(column: Any, path: Path, origin: Origin, among: int | None = None) -> Array:
-    """One part of each cell."""
-    if among is not None:
+def picked(column: Any, part: Part, origin: Origin) -> Array:
+    """That part of each cell."""
+    path = part.path
+    of_sets = bool(path) and isinstance(path[-1], Has)
+    if of_sets or part.among is not None:
         column, path = list(_followed(column, path[:-1], origin)), path[-1:]
-        bad = np.array([isinstance(cell, list | dict) and len(cell) != among for cell in column])
+    if part.among is not None:
+        bad = np.array([isinstance(x, list | dict) and len(x) != part.among for x in column])
         if bad.any():
             fix = "Give every row one for each class."
-            raise origin.error(bad, f"does not have {among:,} probabilities", fix)
-    if path and isinstance(path[-1], Has):
-        column, path = list(_followed(column, path[:-1], origin)), path[-1:]
-        # A list says that it is empty, but text has no way to.
-        if not any(isinstance(cell, list) for cell in column):
-            column = [[] if cell is None else cell for cell in column]
+            raise origin.error(bad, f"does not have {part.among:,} probabilities", fix)
+    # A list says that it is empty, but text has no way to.
+    if of_sets and not any(isinstance(cell, list) for cell in column):
+        column = [[] if cell is None else cell for cell in column]
     return np.fromiter(_followed(column, path, origin), object)
+
+
+def held(column: Any, part: Part) -> list[Any]:
+    """That part of the cells that have it."""
+    return [cell for cell in picked(column, part, Origin(str(part))) if cell is not None]
+
+
+def first_cells(source: Source | None, columns: Sequence[Any]) -> Iterator[list[Any]]:
+    """What each column, part or array holds in its first rows, apart from missing values."""
+    names = [Part.of(column).column for column in columns if is_name(column)]
+    tops = iter(source.top(names) if source and names else ())
+    for column in columns:
+        if is_name(column):
+            yield held(list(next(tops, ())), Part.of(column))
+        else:
+            yield held(as_column(column, Origin("An array")).values[:TOP_ROWS], Part(""))
 
 
 def spread(column: Any, path: Path, origin: Origin) -> dict[int | str, Column]:
@@ -218,21 +232,17 @@ def spread(column: Any, path: Path, origin: Origin) -> dict[int | str, Column]:
                 "probability for each class. For a column for each class, give only the start that "
                 "they share, as p_ for p_cat and p_dog. One probability of two classes is a score."
             )
-        held = list(cell) if isinstance(cell, dict) else range(len(cell))
-        keys = keys or held
-        if held != keys and set(held) != set(keys):
-            raise InputError(
-                f"{origin.name} has probabilities for {listing(held)} at {origin.place(row)}, "
-                f"but for {listing(keys)} before. Give every row one for each class."
-            )
-        try:
-            values = [cell[key] for key in keys] if isinstance(cell, dict) else cell
-            rows.append(np.array(values, float).reshape(len(keys)))
-        except (TypeError, ValueError):
-            raise InputError(
-                f"{origin.name} holds {quoted(cell)} at {origin.place(row)}. Give each row one "
-                "number for each class."
-            ) from None
+        own = list(cell) if isinstance(cell, dict) else range(len(cell))
+        keys = keys or own
+        with suppress(TypeError, ValueError):
+            if own == keys or set(own) == set(keys):
+                values = [cell[key] for key in keys] if isinstance(cell, dict) else cell
+                rows.append(np.array(values, float).reshape(len(keys)))
+                continue
+        raise InputError(
+            f"{origin.name} holds {quoted(cell)} at {origin.place(row)}, not numbers for "
+            f"{listing(keys)}. Give every row one for each class."
+        )
     if not keys:
         raise InputError(f"{origin.name} holds no probabilities. Name another column.")
     gap = np.full(len(keys), np.nan)

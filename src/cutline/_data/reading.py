@@ -3,12 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 import numpy as np
 
 from cutline._columns.arrays import Column, Origin
-from cutline._columns.labels import Labels, declared_labels, plain, taken, tidy
+from cutline._columns.labels import Labels, plain, taken, tidy
 from cutline._columns.limits import MAX_MODELS, check_limit, check_memory
 from cutline._columns.sources import Source
 from cutline._columns.text import folded, read_label, read_labels
@@ -21,7 +22,6 @@ from cutline._data.columns import (
     TRUTH,
     Chunk,
     Key,
-    as_list,
     assignments,
 )
 from cutline._data.fetching import read_columns
@@ -57,18 +57,17 @@ class Reading:
     def of(cls, source: Source | None, spec: Spec) -> "Reading":
         wanted = Wanted(source, spec)
         scored = any(key.argument == "scores" for key in wanted.columns)
+        on_workers = source is not None and source.distributed and spec.gives("where")
         return cls(
             wanted=wanted.columns,
             slicings=wanted.slicings,
             renames=_renames_by_column(spec.recode, wanted.columns),
-            declared=declared_labels(spec.labels) if as_list(spec.labels) else (),
+            declared=spec.declared,
             missing=spec.missing,
             two_classes=scored or spec.positive is not None or TRUTH not in wanted.columns,
             abstaining=spec.gives("abstain"),
             partly_labelled=spec.partly_labelled,
-            where=Where(spec.where, source)
-            if source and source.distributed and spec.gives("where")
-            else None,
+            where=Where(spec.where, source) if source and on_workers else None,
         )
 
     def __post_init__(self) -> None:
@@ -89,7 +88,7 @@ class Reading:
         """With `strict`, these are all the rows, so that `recode` must match some."""
         textual = source is not None and source.textual
         raw = read_columns(source, self.wanted, self.declared)
-        if strict and self.renames and not any(map(self._is_renamed, raw.columns.items())):
+        if strict and self.renames and not any(starmap(self._is_renamed, raw.columns.items())):
             raise InputError(
                 f"{option('recode')} matches no value of the columns in use. Correct it or leave "
                 f"it out. For a score, name its column, as in {option('recode', ['risk:-99='])}."
@@ -98,15 +97,13 @@ class Reading:
         chunk = Chunk(self.meant(columns, textual), origins)
         return _widened(chunk, self.models, self.missing) if self.long else chunk
 
-    def _is_renamed(self, keyed: tuple[Key, Any]) -> bool:
-        key, column = keyed
+    def _is_renamed(self, key: Key, column: Any) -> bool:
         if key.argument == "probabilities":
             return _meaning(key.label) in self.renames.get(key._replace(label=None), ())
-        if key not in self.renames or isinstance(column, Labels):
-            return key in self.renames and not self.renames[key].keys().isdisjoint(
-                map(_meaning, column.values)
-            )
-        return bool(np.isin(column.floats(), [x for x in self.renames[key] if x is not None]).any())
+        olds = self.renames.get(key, {})
+        if isinstance(column, Labels):
+            return any(_meaning(value) in olds for value in column.values)
+        return bool(np.isin(column.floats(), [old for old in olds if old is not None]).any())
 
     def crossed(self, chunk: Chunk, textual: bool) -> Chunk:
         """With one column in the place of each slicing's terms, and with scores recoded."""
@@ -162,10 +159,13 @@ class Reading:
         name = next(other.name for other in self.wanted if other.argument in MODEL_ARGUMENTS)
         return key._replace(name=name, run=None)
 
+    def column(self, key: Key) -> str | None:
+        """The name that it was asked for by, unless it is an array."""
+        name = self.wanted.get(key, self.wanted.get(self.asked(key)))
+        return str(name) if is_name(name) else None
+
     def class_of(self, key: Key) -> Any:
         """The class that a column has the probabilities of."""
-        if not self.renames:
-            return key.label
         whole = self.asked(key)._replace(label=None)
         listed = whole in self.wanted and self.declared
         return key.label if listed else _renamed(key.label, self.renames.get(whole, {}))
@@ -314,16 +314,13 @@ def _renames_by_column(recode: Any, wanted: Mapping[Key, Any]) -> dict[Key, Rena
 
 def _entries(recode: Any, columns: list[str]) -> Iterator[tuple[str | None, Any, Any]]:
     """The column if any, the old label and the new one."""
-    if isinstance(recode, Mapping):
-        for key, value in recode.items():
-            if isinstance(value, Mapping):
-                yield from ((str(key), old, plain(new)) for old, new in value.items())
-            else:
-                yield None, key, plain(value)
-        return
-    fix = f"Write it as {option('recode', {'LABEL_0': 0})}."
-    for old, new in assignments("recode", recode, fix):
-        colons = (k for k in reversed(range(len(old))) if old[k] == ":")
-        end = next((k for k in colons if folded(old[:k]) in columns), None)
-        column, old = (None, old) if end is None else (old[:end], old[end + 1 :])
-        yield column, old.strip() or None, read_label(new.strip()) if new.strip() else None
+    for old, new in assignments("recode", recode, {"LABEL_0": 0}):
+        if isinstance(new, Mapping):
+            yield from ((str(old), label, plain(name)) for label, name in new.items())
+        elif isinstance(recode, Mapping):
+            yield None, old, plain(new)
+        else:
+            colons = (k for k in reversed(range(len(old))) if old[k] == ":")
+            end = next((k for k in colons if folded(old[:k]) in columns), None)
+            column, old = (None, old) if end is None else (old[:end], old[end + 1 :])
+            yield column, old.strip() or None, read_label(new.strip()) if new.strip() else None

@@ -3,7 +3,7 @@
 import json
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 from decimal import ROUND_FLOOR, Context, Decimal
@@ -13,9 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cutline._columns.arrays import Column, Origin, as_column, is_missing
-from cutline._columns.labels import Labels, check_count, tidy
+from cutline._columns.labels import Labels, as_labels, check_count, tidy
 from cutline._columns.limits import MAX_SLICES
-from cutline._columns.numbers import gaps
 from cutline._columns.sources import Source
 from cutline._columns.text import is_missing_word
 from cutline._data.columns import Key
@@ -27,6 +26,7 @@ from cutline._types import Array, Label
 MISSING = "(missing)"
 PERIODS = ("day", "week", "month", "quarter", "year")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTHS_IN = {"month": 1, "quarter": 3, "year": 12}
 _FIRST = date(1970, 1, 1)
 _SPELLINGS = [
     re.compile(form + r"(?:$|[ T,:])", re.IGNORECASE)
@@ -37,7 +37,7 @@ _SPELLINGS = [
         r"(?P<d>\d\d?)\.(?P<m>\d\d?)\.(?P<y>\d{4}|\d\d)",
         r"(?P<d>\d\d?)[- /]?(?P<m>[a-z]{3,9})\.?[- /,]*(?P<y>\d{4}|\d\d)",
         r"(?P<m>[a-z]{3,9})\.? (?P<d>\d\d?),? (?P<y>\d{4})",
-        r"(?P<a>\d\d?)[-/](?P<b>\d\d?)[-/](?P<y>\d{4}|\d\d)",
+        r"(?P<d>\d\d?)(?P<either>[-/])(?P<m>\d\d?)[-/](?P<y>\d{4}|\d\d)",
     )
 ]
 _PERIOD_NAMES = (
@@ -71,11 +71,7 @@ class Term(NamedTuple):
             numbers = periods(column.values, self.period)
         else:
             numbers = np.searchsorted(self.edges or (), column.values, "right")
-        codes, values = factorize(numbers)
-        if (empty := gaps(column)) is None:
-            return tidy(codes, values)
-        codes = np.where(empty, np.int32(len(values)), codes)
-        return Labels(codes, (*values, None)).take(slice(None))
+        return as_labels(np.ma.masked_where(np.isnan(column.floats()), numbers), Origin("by"))
 
     def name(self, value: Any) -> Label:
         if value is None:
@@ -131,13 +127,11 @@ class Slicing(NamedTuple):
         known = [k for k in order if lists[k][0] is not None]
         times = [lists[k][0] for k in known] if self.terms[0].period else []
         # Values that are all named as periods of one kind are periods.
-        named = list(takewhile(bool, (named_period(names[k]) for k in known))) if self.plain else []
+        named = list(takewhile(bool, (named_period(values[k]) for k in known if self.plain)))
         if len({*named}) == len(known) and len({each and each[0] for each in named}) == 1:
             numbers = {k: each[1] for k, each in zip(known, named, strict=True) if each}
-            order, times = (
-                sorted(order, key=lambda k: numbers.get(k, np.inf)),
-                sorted(numbers.values()),
-            )
+            order.sort(key=lambda k: numbers.get(k, np.inf))
+            times = sorted(numbers.values())
         places = {name: k for k, name in enumerate(dict.fromkeys(names[k] for k in order))}
         codes = np.array([places[name] for name in names], np.int32)
         if len(self.terms) > 1:
@@ -156,15 +150,9 @@ def named_period(value: Any) -> tuple[str, int] | None:
     """The kind and the number of a value that is named as a period is, such as 2026-03."""
     text = re.sub(r"[ T]00:00(:00)?(\.0+)?$", "", str(value))
     for period, form in _PERIOD_NAMES:
-        if match := re.fullmatch(form, text, re.IGNORECASE):
-            fields = match.groupdict()
-            with suppress(ValueError):
-                if period == "week":
-                    return period, (
-                        date.fromisocalendar(int(match["y"]), int(match["w"]), 1) - _FIRST
-                    ).days // 7 + 1
-                fields |= {"m": str(3 * int(match["q"]))} if period == "quarter" else {}
-                return period, int(periods(np.array([int(_day(fields, True))]), period)[0])
+        match = re.fullmatch(form, text, re.IGNORECASE)
+        if match and not np.isnan(day := _day(match.groupdict())):
+            return period, int(periods(np.array([int(day)]), period)[0])
     return None
 
 
@@ -174,14 +162,9 @@ def from_period(by: str, name: Any) -> str:
     if not column or how.strip().lower() not in PERIODS:
         return f"{by}>={name}"
     period, number = named_period(name) or ("year", int(name) - 1970)
-    months = number * {"month": 1, "quarter": 3, "year": 12}.get(period, 0)
-    day = {"day": number, "week": 7 * number - 3}.get(period)
-    first = (
-        np.datetime64(months, "M").astype("datetime64[D]")
-        if day is None
-        else np.datetime64(day, "D")
-    )
-    return f"{column}>={first}"
+    if period in _MONTHS_IN:
+        return f"{column}>={np.datetime64(number * _MONTHS_IN[period], 'M')}-01"
+    return f"{column}>={np.datetime64(number if period == 'day' else 7 * number - 3, 'D')}"
 
 
 class Slices(NamedTuple):
@@ -214,20 +197,14 @@ def parsed_term(
         return column, Term(period=how)
     if (count := re.fullmatch(r"q(\d{1,4})", how)) and int(count[1]) > 1:
         return column, Term(quantiles(column, int(count[1])))
-    return column, Term(_cut_points(how, text))
-
-
-def _cut_points(how: str, text: str) -> tuple[float, ...]:
-    try:
-        edges = tuple(map(float, how.split(",")))
-    except ValueError:
-        edges = (np.nan,)
-    if not np.isfinite(edges).all() or list(edges) != sorted(set(edges)):
-        raise InputError(
-            f"Cannot read {option('by', text)}. After the colon, write q4 for quartiles, rising "
-            f"cut points such as 18,40,65, or one of {joined(PERIODS)}."
-        )
-    return edges
+    with suppress(ValueError):
+        edges = list(map(float, how.split(",")))
+        if np.isfinite(edges).all() and edges == sorted(set(edges)):
+            return column, Term(tuple(edges))
+    raise InputError(
+        f"Cannot read {option('by', text)}. After the colon, write q4 for quartiles, rising "
+        f"cut points such as 18,40,65, or one of {joined(PERIODS)}."
+    )
 
 
 def quantile_edges(values: Array, counts: Array | None, groups: int) -> tuple[float, ...]:
@@ -253,7 +230,7 @@ def plainest(below: float, value: float) -> float:
 
 
 def date_fields(cell: Any) -> dict[str, str] | None:
-    """The year, month and day; or `a` and `b`, where either could be the day."""
+    """The year, month and day; with `either` where the last two could be the other way round."""
     text = str(cell).strip()
     return next((match.groupdict() for form in _SPELLINGS if (match := form.match(text))), None)
 
@@ -267,53 +244,49 @@ def as_days(data: Any, origin: Origin) -> Column:
     codes, cells = factorize(values)
     empty = [is_missing(c) or is_missing_word(c) or not str(c).strip() for c in cells]
     gaps = np.array(empty, bool)[codes] | (missing is not None and missing)
-    fields = list(map(date_fields, cells))
-    day_first = _day_first(fields, cells, origin)
-    days = np.array([_day(of_cell, day_first) for of_cell in fields], float)[codes]
+    dates = {cell: fields for cell in cells if (fields := date_fields(cell))}
+    month_first = _month_first(dates, origin)
+    days = np.array([_day(dates[c], month_first) if c in dates else np.nan for c in cells])[codes]
     if (bad := np.isnan(days) & ~gaps).any():
         problem = f"holds {quoted(cells[codes[bad.argmax()]])}, which is not a date,"
         raise origin.error(bad, problem, "Write dates as 2026-03-31, with or without a time.")
     return Column(np.where(gaps, 0, days).astype(np.int64), gaps)
 
 
-def _day_first(
-    fields: Sequence[dict[str, str] | None], cells: Sequence[Any], origin: Origin
-) -> bool:
-    short = [
-        (int(f.get("a") or f["d"]), int(f.get("b") or f["m"]), int(f["y"]), k)
-        for k, f in enumerate(fields)
-        if f and len(f.get("y", "")) == 2 and (f.get("b") or f["m"]).isdigit()
-    ]
-    starts, months, ends = ({each[k] for each in short} for k in range(3))
+def _month_first(dates: Mapping[Any, dict[str, str]], origin: Origin) -> bool:
+    """Of the dates that could be read either way. Any whose order does not show are refused."""
+
+    def refusal(cell: Any, problem: str) -> InputError:
+        fix = "Write them as 2026-03-31."
+        return InputError(f"{origin.name} holds dates such as {quoted(cell)}, {problem}. {fix}")
+
+    short = [cell for cell, f in dates.items() if len(f.get("y", "")) == 2 and f["m"].isdigit()]
+    starts, months, ends = ({int(dates[cell][field]) for cell in short} for field in "dmy")
     # Rows span fewer years than days.
-    if short and len(starts) < len(ends) and max(months) <= 12 and 0 < min(ends) <= max(ends) <= 31:
-        raise InputError(
-            f"{origin.name} holds dates such as {quoted(cells[short[0][3]])}, in which the year "
-            "may come first or last. Write them as 2026-03-31."
-        )
-    unsure = [(int(f["a"]), int(f["b"]), k) for k, f in enumerate(fields) if f and "a" in f]
-    first = any(a > 12 for a, _, _ in unsure)
-    second = any(b > 12 for _, b, _ in unsure)
-    if first == second and (differing := [k for a, b, k in unsure if a != b]):
-        raise InputError(
-            f"{origin.name} holds dates such as {quoted(cells[differing[0]])}, and does not show "
-            "whether the day or the month comes first. Write them as 2026-03-31."
-        )
-    return first
+    if len(starts) < len(ends) and max(months) <= 12 and 0 < min(ends) <= max(ends) <= 31:
+        raise refusal(short[0], "in which the year may come first or last")
+    unsure = {cell: (int(f["d"]), int(f["m"])) for cell, f in dates.items() if "either" in f}
+    day_first = any(first > 12 for first, _ in unsure.values())
+    month_first = any(second > 12 for _, second in unsure.values())
+    if day_first == month_first and (differing := [c for c, (a, b) in unsure.items() if a != b]):
+        raise refusal(differing[0], "and does not show whether the day or the month comes first")
+    return month_first
 
 
-def _day(fields: dict[str, str] | None, day_first: bool) -> float:
-    if fields is None:
-        return np.nan
+def _day(fields: Mapping[str, str], month_first: bool = False) -> float:
+    """Since 1970, or NaN if there is no such day. A period gives one of its days."""
     if "unix" in fields:
         return int(fields["unix"]) // 86_400
-    day, month = fields.get("d") or "1", fields.get("m") or "1"
-    if "a" in fields:
-        day, month = (fields["a"], fields["b"]) if day_first else (fields["b"], fields["a"])
+    day = fields.get("d") or "1"
+    month = str(3 * int(fields["q"])) if "q" in fields else fields.get("m") or "1"
+    if month_first and "either" in fields:
+        day, month = month, day
     year = int(fields["y"])
     if len(fields["y"]) == 2:
         year += 1900 if year >= 69 else 2000  # As POSIX reads it.
     try:
+        if "w" in fields:
+            return (date.fromisocalendar(year, int(fields["w"]), 1) - _FIRST).days
         number = int(month) if month.isdigit() else _MONTHS.index(month[:3].lower()) + 1
         return (date(year, number, int(day)) - _FIRST).days
     except ValueError:
@@ -322,21 +295,16 @@ def _day(fields: dict[str, str] | None, day_first: bool) -> float:
 
 def periods(days: Array, period: str) -> Array:
     """Numbered from 1970 without gaps. Weeks start on Monday."""
-    if period in ("day", "week"):
+    if period not in _MONTHS_IN:
         return days if period == "day" else (days + 3) // 7
     months = days.astype("datetime64[D]").astype("datetime64[M]").astype(np.int64)
-    return months // {"month": 1, "quarter": 3, "year": 12}[period]
+    return months // _MONTHS_IN[period]
 
 
 def period_name(number: int, period: str) -> str:
-    match period:
-        case "day":
-            return str(np.datetime64(number, "D"))
-        case "week":
-            year, week, _ = (_FIRST + timedelta(7 * number)).isocalendar()
-            return f"{year}-W{week:02}"
-        case "month":
-            return str(np.datetime64(number, "M"))
-        case "quarter":
-            return f"{1970 + number // 4}-Q{number % 4 + 1}"
-    return str(1970 + number)
+    if period == "week":
+        year, week, _ = (_FIRST + timedelta(7 * number)).isocalendar()
+        return f"{year}-W{week:02}"
+    if period == "quarter":
+        return f"{1970 + number // 4}-Q{number % 4 + 1}"
+    return str(np.array(number, f"datetime64[{period[0].upper()}]"))

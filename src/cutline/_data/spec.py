@@ -3,18 +3,19 @@
 An option that is not given is None, unless its default cannot differ from a saved decision's.
 """
 
-# `flag` gives a field, and so no default that instances would share.
+# `flag` and `repeated` give a field, and so no default that instances would share.
 # ruff: noqa: RUF009
 
 import inspect
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
-from functools import wraps
+from functools import partial, wraps
 from typing import Any, Literal, NamedTuple, ParamSpec, TypeVar, get_args, get_origin
 
 import numpy as np
 
+from cutline._columns.labels import declared_labels
 from cutline._columns.limits import MAX_MODELS
 from cutline._data.columns import as_list
 from cutline._errors import InputError, option, quoted, suggestion
@@ -53,6 +54,7 @@ def flag(*details: Any, default: Any = None, **named: Any) -> Any:
     return field(default=default, metadata={Flag: Flag(*details, **named)})
 
 
+repeated = partial(flag, many=True)
 _DATA = Flag(
     "A file's path or a list of them, a pandas, Polars, Arrow, Dask or Spark table, or a dict of "
     "columns. Without it, the arguments that name columns take arrays."
@@ -64,82 +66,65 @@ class Spec:
     """What `evaluate` and `gate` share."""
 
     data: Any = field(default=None, kw_only=False, metadata={Flag: _DATA})
-    truth: Any = flag(
+    truth: Any = repeated(
         "The true labels; for multilabel, a 0/1 column for each label.",
-        many=True,
         cli="The true labels, or each label's 0/1 column. Leave out to list the columns.",
     )
     positive: Label | None = flag(
         "The positive class, if labels are not 0/1, -1/1 or booleans.", "LABEL"
     )
-    scores: Any = flag(
-        "Each two-class model's scores; higher means positive.", name="--score", many=True
-    )
-    predictions: Any = flag("Each model's predicted labels.", name="--prediction", many=True)
-    probabilities: Any = flag(
+    scores: Any = repeated("Each two-class model's scores; higher means positive.", name="--score")
+    predictions: Any = repeated("Each model's predicted labels.", name="--prediction")
+    probabilities: Any = repeated(
         "A prefix for each multiclass model, or `{model: {label: column}}`.",
         "PREFIX",
-        many=True,
         cli="A multiclass model: p_ takes p_cat, p_dog.",
     )
-    correct: Any = flag(
+    correct: Any = repeated(
         "In the place of `truth`: each model's 0/1 column that says whether it was right.",
-        many=True,
         cli="In the place of --truth: a model's 0/1 column that says whether it was right.",
     )
-    labels: Any = flag(
-        "The classes, in the order of a list or an array of probabilities.",
-        "LABEL",
-        name="--class",
-        many=True,
+    labels: Any = repeated(
+        "The classes, in the order of a list or an array of probabilities.", "LABEL", name="--class"
     )
-    recode: Any = flag(
+    recode: Any = repeated(
         "Labels to rename, as `{old: new}` or `{column: {old: new}}`. None is missing.",
         "OLD=NEW",
-        many=True,
         cli="Rename a label: LABEL_0=0, or in one column pred:0=1. -100= makes it missing.",
     )
-    lower_is_positive: str | Sequence[str] | None = flag(
-        "Scores that are positive when low.", many=True
-    )
-    probability_of: Any = flag(
+    lower_is_positive: str | Sequence[str] | None = repeated("Scores that are positive when low.")
+    probability_of: Any = repeated(
         "`{score: predicted labels}`, where a score is the predicted class's probability.",
         "SCORE=LABELS",
-        many=True,
         cli="A score that is the probability of the predicted class: conf=pred.",
     )
     model_column: str | None = flag(
         "Names each row's model, where there is a row for each id and model."
     )
-    runs: Any = flag(
+    runs: Any = repeated(
         "`{name: models or a pattern}`: seeds or readers that count as one model.",
         "NAME=MODELS",
-        many=True,
         cli="Seeds or readers that count as one model: net='seed*'.",
     )
     run_column: str | None = flag("Names each row's run, where there is a row for each id and run.")
     weights: Any = flag("Sampling weights.")
     frequency: Any = flag("How many rows each row stands for.")
     clusters: Any = flag("What marks dependent rows, such as a patient's id.")
-    strata: Any = flag(
+    strata: Any = repeated(
         "What decided which rows were labelled, in the forms of `by`. The others' truth is empty.",
-        many=True,
         cli="What decided which rows were labelled, as for --by. The others' truth is empty.",
     )
-    judge: Any = flag(
+    judge: Any = repeated(
         "A stand-in for the truth on every row, of which a random sample is labelled. With "
         "`correct`, `{model: column}`.",
-        many=True,
         cli="A stand-in for the truth on every row, of which a random sample is labelled. With "
         "--correct, MODEL=COLUMN.",
     )
-    by: Any = flag(
-        "Columns to slice by; also 'sex*race', 'age:q4', 'age:18,65' or 'day:month'.", many=True
+    by: Any = repeated(
+        "Columns to slice by; also 'sex*race', 'age:q4', 'age:18,65' or 'day:month'."
     )
-    where: str | Sequence[str] | None = flag(
-        "Keep only the rows that meet this, such as 'split=test' or 'day>=2026-09-01'.",
-        "CONDITION",
-        many=True,
+    where: str | Sequence[str] | None = repeated(
+        "Keep only the rows that meet this, such as 'split=test' or 'day>=2026-09-01'.", "CONDITION"
     )
     missing: Literal["error", "drop", "wrong"] = flag(
         "Refuse incomplete rows, drop them for all models, or count no answer as wrong.",
@@ -158,12 +143,11 @@ class Spec:
     sheet: str | None = flag("Which sheet of a workbook to read.", "NAME")
     encoding: str | None = flag("A text file's encoding, such as cp1252.", "NAME")
     seed: int = flag("The same seed gives the same resamples.", "N", UNCERTAINTY, default=0)
-    threshold: float | tuple[float, float] | Mapping[Any, Any] | None = flag(
+    threshold: float | tuple[float, float] | Mapping[Any, Any] | None = repeated(
         "A fixed threshold or review band, or one for each model or label. A row is positive "
         "at or above it.",
         "X",
         CHOICE,
-        many=True,
         cli="A fixed threshold: 0.5 for all, forest=0.3, for one label forest:cat=0.3, or for "
         "a review band 0.3:0.7.",
     )
@@ -179,10 +163,9 @@ class Spec:
     cost_review: Any = flag("Likewise, a row that is reviewed. 0 by default.", "X", CHOICE)
     decision: Any = flag("A saved decision, or its path, to check on these rows.", "PATH", CHOICE)
     prevalence: float | None = flag("The share of positives in deployment.", "SHARE", CHOICE)
-    reference: Any = flag(
+    reference: Any = repeated(
         "`{by: value}`: the slice that gaps are measured from, if not all the other rows.",
         "BY=VALUE",
-        many=True,
         cli="The slice that gaps are measured from, if not all the other rows: sex=male.",
     )
     level: float = flag("The confidence level.", "SHARE", UNCERTAINTY, default=0.95)
@@ -211,6 +194,10 @@ class Spec:
         """Whether this option is given. None, False and an empty list say nothing."""
         value = getattr(self, name, None)
         return value is not False and bool(as_list(value))
+
+    @property
+    def declared(self) -> tuple[Label, ...]:
+        return declared_labels(self.labels) if as_list(self.labels) else ()
 
     @property
     def banded(self) -> bool:
@@ -279,27 +266,27 @@ class EvaluateSpec(Spec):
     preset: Literal["diagnostic", "risk"] | None = flag(
         "The defaults and words for a diagnostic test, or a risk model.", panel=CHOICE
     )
-    metrics: str | Metric | Sequence[str | Metric] | None = flag(
-        "What to report.", "METRIC", CHOICE, "--metric", many=True
+    metrics: str | Metric | Sequence[str | Metric] | None = repeated(
+        "What to report.", "METRIC", CHOICE, "--metric"
     )
     rank_by: str | Metric | None = flag("What picks the best model.", "METRIC", CHOICE)
     optimize: str | Metric | None = flag(
         "What chooses each threshold; f1 by default.", "METRIC", CHOICE
     )
-    require: str | Sequence[str] | None = flag(
-        "Limits on that choice, such as 'recall>=0.9'.", "LIMIT", CHOICE, many=True
+    require: str | Sequence[str] | None = repeated(
+        "Limits on that choice, such as 'recall>=0.9'.", "LIMIT", CHOICE
     )
-    rule_out: str | Sequence[str] | None = flag(
-        "What must hold of the rows under a review band: 'npv>=0.98'.", "LIMIT", CHOICE, many=True
+    rule_out: str | Sequence[str] | None = repeated(
+        "What must hold of the rows under a review band: 'npv>=0.98'.", "LIMIT", CHOICE
     )
-    rule_in: str | Sequence[str] | None = flag(
-        "Likewise, of the rows over it: 'precision>=0.9'.", "LIMIT", CHOICE, many=True
+    rule_in: str | Sequence[str] | None = repeated(
+        "Likewise, of the rows over it: 'precision>=0.9'.", "LIMIT", CHOICE
     )
     calibrate: Literal["logistic", "intercept"] | None = flag(
         "Update the probabilities: their intercept and slope, or the intercept alone.", panel=CHOICE
     )
     guarantee: bool = flag("The limits must hold on future data.", "", CHOICE, default=False)
-    search: Any = flag("Columns in which, and in whose pairs, to look for weak slices.", many=True)
+    search: Any = repeated("Columns in which, and in whose pairs, to look for weak slices.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -308,27 +295,20 @@ class GateSpec(Spec):
         "A column of scores, or a model that another option names.", "MODEL", GATE
     )
     baseline: Any = flag("Likewise, the model to compare it with.", "MODEL", GATE)
-    margins: Mapping[Any, float] | None = flag(
+    margins: Mapping[Any, float] | None = repeated(
         "How much worse it may be, for each metric. If negative, how much better it must be.",
         "METRIC=X",
         GATE,
         "--margin",
-        many=True,
     )
-    require: str | Sequence[str] | None = flag(
-        "What it must reach by itself, such as 'recall>=0.9'.", "LIMIT", GATE, many=True
+    require: str | Sequence[str] | None = repeated(
+        "What it must reach by itself, such as 'recall>=0.9'.", "LIMIT", GATE
     )
-    max_gap: Mapping[Any, float] | None = flag(
-        "How far apart any two slices may be, or each from the reference.",
-        "METRIC=X",
-        GATE,
-        many=True,
+    max_gap: Mapping[Any, float] | None = repeated(
+        "How far apart any two slices may be, or each from the reference.", "METRIC=X", GATE
     )
-    min_ratio: Mapping[Any, float] | None = flag(
-        "The least that a slice may have over any other, or over the reference.",
-        "METRIC=X",
-        GATE,
-        many=True,
+    min_ratio: Mapping[Any, float] | None = repeated(
+        "The least that a slice may have over any other, or over the reference.", "METRIC=X", GATE
     )
 
     @property

@@ -1,9 +1,9 @@
 """`where`: keeping only the rows that meet some conditions."""
 
-import operator
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from operator import eq, ge, gt, le, lt, ne
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,46 +19,35 @@ from cutline._data.slicing import named_period, periods
 from cutline._errors import InputError, listing, option, quoted
 from cutline._types import Array
 
-_SIGNS: dict[str, Callable[[Any, Any], Any]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<=": operator.le,
-    ">=": operator.ge,
-    "=": operator.eq,
-    "<": operator.lt,
-    ">": operator.gt,
-}
+_EQUALITIES = {"==": eq, "!=": ne, "=": eq}
+_ORDERS = {"<=": le, ">=": ge, "<": lt, ">": gt}
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
 class Condition(NamedTuple):
-    text: str
     key: Key
-    """Its argument says whether the column is read as numbers, as dates or as labels."""
+    """Named by its text. The argument says whether to read numbers, dates or labels."""
     column: Any
-    compare: Callable[[Any, Any], Any]
+    sign: str
     value: Any
 
-    def holds(self, column: Labels | Column) -> Array:
-        """A row with no value differs from every value, and is neither under nor over any."""
-        if not isinstance(column, Labels):
+    def tested(self, column: Labels | Column) -> tuple[Array, int]:
+        """The rows that meet it, and how many it leaves out only because they have no value.
+
+        A row with no value differs from every value, and is neither under nor over any.
+        """
+        compare, ordering = (_EQUALITIES | _ORDERS)[self.sign], self.sign in _ORDERS
+        if isinstance(column, Labels):
+            values, limit = list(map(_meaning, column.values)), self.value
+            empty = np.array([value is None for value in values], bool)[column.codes]
+            if ordering:
+                values, limit = list(map(_place, values)), _place(limit)
+            met = np.array([compare(value, limit) for value in values], bool)[column.codes]
+        else:
             if self.key.argument == "dates":
                 column = column._replace(values=periods(column.values, self.key.label))
-            return np.asarray(self.compare(column.floats(), self.value))
-        values = map(_meaning, column.values)
-        if self.compare not in (operator.eq, operator.ne):
-            found = [x is not None and self.compare(_place(x), _place(self.value)) for x in values]
-        else:
-            found = [self.compare(x, self.value) for x in values]
-        return np.array(found, bool)[column.codes]
-
-    def unordered(self, column: Labels | Column) -> int:
-        """How many rows it leaves out only because they have no value."""
-        if self.compare in (operator.eq, operator.ne):
-            return 0
-        if not isinstance(column, Labels):
-            return int(np.isnan(column.floats()).sum())
-        return int(column.where({x for x in column.values if _meaning(x) is None}).sum())
+            met, empty = compare(column.floats(), self.value), np.isnan(column.floats())
+        return (met & ~empty, int(empty.sum())) if ordering else (met, 0)
 
 
 def _meaning(value: Any) -> Any:
@@ -72,32 +61,27 @@ def _place(value: Any) -> tuple[str, int]:
     return named_period(value) or (str(value), 0)
 
 
-def _names_periods(source: Source, column: Any) -> bool:
-    """Whether its cells are months or the like, and not days."""
-    cells = () if isinstance(column, Part) else source.top([column])[0]
-    return any((named_period(cell) or ("day",))[0] != "day" for cell in cells)
-
-
 def _condition(text: Any, source: Source) -> Condition:
-    signs = list(re.finditer("|".join(_SIGNS), text)) if isinstance(text, str) else []
+    signs = list(re.finditer("[=!<>]=|[=<>]", text)) if isinstance(text, str) else []
     if not signs:
         raise InputError(
             f"Cannot read {option('where', text)}. Write a column, one of = != < <= > >=, and a "
             "value, as in 'split=test'. Keep the quotes in a shell."
         )
-    sign = next((x for x in signs if source.has(text[: x.start()].strip())), signs[0])
-    column, compare = located(source, text[: sign.start()].strip()), _SIGNS[sign[0]]
-    value = re.sub(r"""^(['"])(.*)\1$""", r"\2", text[sign.end() :].strip())
-    ordering = compare not in (operator.eq, operator.ne)
-    period = named_period(value)
-    if period and not _names_periods(source, column):
-        return Condition(text, Key("dates", text, period[0]), column, compare, period[1])
-    if ordering and _NUMBER.fullmatch(value):
-        return Condition(text, Key("ranges", text), column, compare, float(value))
+    at = next((x for x in signs if source.has(text[: x.start()].strip())), signs[0])
+    column, sign = located(source, text[: at.start()].strip()), at[0]
+    value = re.sub(r"""^(['"])(.*)\1$""", r"\2", text[at.end() :].strip())
+    if period := named_period(value):
+        # Cells that are months or the like, and not days, are compared as labels.
+        cells = () if isinstance(column, Part) else source.top([column])[0]
+        if all(named[0] == "day" for named in map(named_period, cells) if named):
+            return Condition(Key("dates", text, period[0]), column, sign, period[1])
+    elif sign in _ORDERS and _NUMBER.fullmatch(value):
+        return Condition(Key("ranges", text), column, sign, float(value))
     # As text, 10/1/2026 would come before 9/1/2026.
-    if ordering and re.search(r"\d", value) and not named_period(value):
+    elif sign in _ORDERS and re.search(r"\d", value):
         raise InputError(f"In {option('where', text)}, give a number, or a day as in 2026-03-31.")
-    return Condition(text, Key("clusters", text), column, compare, _meaning(value))
+    return Condition(Key("clusters", text), column, sign, _meaning(value))
 
 
 class Where:
@@ -108,28 +92,30 @@ class Where:
         self._columns = {each.key: each.column for each in self._conditions}
         self.wanted: Wanted = requests(self._columns)
         self._empty = Counter[str]()
-        self._kept, self._idle = False, {each.text for each in self._conditions}
+        self._kept, self._idle = False, {key.name for key in self._columns}
         self._seen: dict[Any, None] = {}
 
     def __call__(self, source: Source) -> Array:
         """Which of its rows to keep."""
-        columns = read_columns(source, self._columns).columns
-        masks = {each.text: each.holds(columns[each.key]) for each in self._conditions}
+        chunk = read_columns(source, self._columns)
+        kept = np.ones(chunk.rows, bool)
         for each in self._conditions:
-            self._empty[each.text] += each.unordered(columns[each.key])
-        self._idle -= {text for text, mask in masks.items() if not mask.all()}
-        kept: Array = np.logical_and.reduce(list(masks.values()))
+            met, empty = each.tested(chunk.columns[each.key])
+            kept &= met
+            self._empty[each.key.name] += empty
+            if not met.all():
+                self._idle.discard(each.key.name)
         self._kept |= bool(kept.any())
-        if not self._kept and isinstance(first := next(iter(columns.values())), Labels):
+        if not self._kept and isinstance(first := chunk.columns[self._conditions[0].key], Labels):
             self._seen |= dict.fromkeys(first.values[:20])
         return kept
 
     def notes(self, title: str) -> list[str]:
         """Once all the rows have been seen."""
         if not self._kept:
-            asked = option("where", [each.text for each in self._conditions])
-            held = f" {self._conditions[0].column} holds {listing(self._seen)}." * bool(self._seen)
-            raise InputError(f"No row of {title} meets {asked}.{held}")
+            asked = option("where", [key.name for key in self._columns])
+            held = f" {self._conditions[0].column} holds {listing(self._seen)}."
+            raise InputError(f"No row of {title} meets {asked}.{held if self._seen else ''}")
         idle = (f"Every row meets {quoted(x)}, so it leaves none out." for x in sorted(self._idle))
         empty = (
             f"{quoted(text)} leaves out rows that have no value in its column: {rows:,} of them."

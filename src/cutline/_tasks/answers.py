@@ -10,9 +10,9 @@ from cutline._data.rows import Output
 from cutline._errors import InputError, option
 from cutline._metrics import formulas
 from cutline._metrics.levels import Cell
-from cutline._metrics.metric import CountMetric, Metric, Pool, Rate, ThresholdMetric
+from cutline._metrics.metric import CountMetric, Metric, Rate
 from cutline._metrics.outcomes import ERROR_COSTS, REVIEW_COSTS, Flagging, Outcomes
-from cutline._tasks.task import OneTable, Task, View
+from cutline._tasks.task import OneView, View
 from cutline._types import Array, Label
 
 
@@ -38,10 +38,10 @@ def confidence(output: Output) -> Array:
     return np.asarray(np.atleast_2d(np.asarray(output.scores)).max(axis=0))
 
 
-class Answers(Task):
+class Answers(OneView):
     """`truth` and actions index `labels`, and one past them is review."""
 
-    name, thresholded, per_class, own_sides = "multiclass", True, False, True
+    name, own_sides = "multiclass", True
     defaults, objective = ("reviewed", "accuracy"), "reviewed"
 
     @property
@@ -65,18 +65,6 @@ class Answers(Task):
 
     def reviewed(self, actions: Array) -> Array:
         return np.asarray(actions == len(self.labels))
-
-    def correct(self, predicted: Array) -> Array:
-        return np.asarray(predicted == self.truth)
-
-    def pool(self, metric: CountMetric) -> Pool:
-        return Pool(lambda *table: table, metric.binary)
-
-    def pooled(self, metric: ThresholdMetric, outcomes: Outcomes) -> Any:
-        return metric.at(Outcomes.of(outcomes.cells[..., 0]))
-
-    def one_table(self, metric: CountMetric) -> OneTable:
-        return OneTable(metric)
 
     def adapted(self, metric: Metric) -> Metric:
         if metric.name not in _METRICS:

@@ -1,21 +1,19 @@
 """Two classes: a single view."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from cutline._data.rows import Output
-from cutline._metrics.metric import CountMetric, Pool, ThresholdMetric
-from cutline._metrics.outcomes import Flagging, Outcomes
-from cutline._tasks.task import OneTable, Task, View
+from cutline._metrics.outcomes import Flagging
+from cutline._tasks.task import OneView, View
 from cutline._types import Array, Label
 
 
-class Binary(Task):
+class Binary(OneView):
     """`truth` is 1 for a positive. Predicted labels count as the scores 1 and 0."""
 
-    name, thresholded, per_class = "binary", True, False
+    name = "binary"
 
     @property
     def view_labels(self) -> tuple[Label, ...]:
@@ -36,15 +34,3 @@ class Binary(Task):
 
     def correct(self, predicted: Array) -> Array:
         return np.asarray(predicted[0] == self.truth)
-
-    def pool(self, metric: CountMetric) -> Pool:
-        return Pool(lambda *table: table, metric.binary)
-
-    def pooled(self, metric: ThresholdMetric, outcomes: Outcomes) -> Any:
-        """Two thresholds are the ends of a review band."""
-        cells = outcomes.cells
-        low = Outcomes.of(cells[..., 0]) if cells.shape[-1] > 1 else None
-        return metric.at(Outcomes.of(cells[..., -1])._replace(with_review=low))
-
-    def one_table(self, metric: CountMetric) -> OneTable:
-        return OneTable(metric)

@@ -11,7 +11,7 @@ from cutline._metrics.levels import Cell
 from cutline._metrics.metric import CountMetric, Metric, Pool, RowMetric
 from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneTable, Task, View
-from cutline._types import Array, Label
+from cutline._types import Array
 
 # With one class for each row, the micro averages of these are accuracy.
 _MICRO_ACCURACY = {m.formula for m in (formulas.precision, formulas.recall, formulas.f1)}
@@ -31,10 +31,6 @@ class Multiclass(Task):
     name, thresholded, per_class, own_losses = "multiclass", False, True, True
 
     @property
-    def view_labels(self) -> tuple[Label, ...]:
-        return self.labels
-
-    @property
     def classes(self) -> tuple[Array, int]:
         return self.truth, len(self.labels)
 
@@ -50,9 +46,6 @@ class Multiclass(Task):
             np.where(right | (actions == views), 4 * views, named + Cell.FP),
         ]
         return np.array(rows, np.int32)
-
-    def correct(self, predicted: Array) -> Array:
-        return np.asarray(predicted == self.truth)
 
     def pool(self, metric: CountMetric) -> Pool:
         # A label that only one model gives would otherwise put a 0 in that model's average alone.

@@ -13,7 +13,7 @@ from cutline._metrics.levels import Cell
 from cutline._metrics.metric import CountMetric, Metric, OrdinalKappa, Pool
 from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneTable, Task, View
-from cutline._types import Array, Label
+from cutline._types import Array
 
 # Whole rows are not a formula of the labels' tables. This is their accuracy if labels erred
 # independently, which serves to tell how far the choice of thresholds moves it.
@@ -30,10 +30,6 @@ class Multilabel(Task):
         whole_rows = () if self._partly else ("subset_accuracy",)
         by_label = "roc_auc", "average_precision", "precision", "recall", "f1"
         return *by_label, "f1_micro", *whole_rows, "hamming_loss"
-
-    @property
-    def view_labels(self) -> tuple[Label, ...]:
-        return self.labels
 
     @cached_property
     def classes(self) -> tuple[Array, int]:

@@ -72,9 +72,9 @@ class Task(ABC):
         return replace(self, truth=self.truth.take(entries, axis=-1))
 
     @property
-    @abstractmethod
     def view_labels(self) -> tuple[Label, ...]:
         """The class that is positive in each view."""
+        return self.labels
 
     @property
     @abstractmethod
@@ -100,9 +100,9 @@ class Task(ABC):
     def reviewed(self, actions: Array) -> Array:
         return np.asarray(actions[0] == Action.REVIEW)
 
-    @abstractmethod
     def correct(self, predicted: Array) -> Array:
         """Which entries are predicted rightly."""
+        return np.asarray(predicted == self.truth)
 
     @abstractmethod
     def pool(self, metric: CountMetric) -> Pool:
@@ -138,3 +138,21 @@ class Task(ABC):
     def adapted(self, metric: Metric) -> Metric:
         """The metric, with the range and the pool that it has here."""
         return metric
+
+
+class OneView(Task):
+    """A task that is a single two-by-two table, and so has nothing to pool."""
+
+    thresholded, per_class = True, False
+
+    def pool(self, metric: CountMetric) -> Pool:
+        return Pool(lambda *table: table, metric.binary)
+
+    def pooled(self, metric: ThresholdMetric, outcomes: Outcomes) -> Any:
+        """Two thresholds are the ends of a review band."""
+        cells = outcomes.cells
+        low = Outcomes.of(cells[..., 0]) if cells.shape[-1] > 1 else None
+        return metric.at(Outcomes.of(cells[..., -1])._replace(with_review=low))
+
+    def one_table(self, metric: CountMetric) -> OneTable:
+        return OneTable(metric)

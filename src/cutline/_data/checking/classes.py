@@ -12,8 +12,7 @@ from cutline._columns.arrays import Origin
 from cutline._columns.labels import Labels, tidy
 from cutline._columns.limits import MAX_CLASSES, check_limit
 from cutline._columns.text import folded, match_label, read_label
-from cutline._data.checking.doubts import odd_labels
-from cutline._data.checking.misread import check_classes
+from cutline._data.checking.misread import check_classes, odd_labels
 from cutline._data.columns import TRUTH, Chunk, Key
 from cutline._data.reading import Reading
 from cutline._errors import Doubt, InputError, listing, option, quoted
@@ -120,9 +119,8 @@ def _say_which(old: Sequence[Any], new: Sequence[Any]) -> str:
     words = {x: set(re.split(r"[\W_]+", folded(str(x)))) for x in old}
     fits = {x: [label for label in new if folded(str(label)) in words[x]] for x in old[:20]}
     if all(len(each) == 1 for each in fits.values()):
-        return (
-            f"By their names, they match as in {option('recode', {x: fits[x][0] for x in fits})}."
-        )
+        pairs = {x: label for x, (label,) in fits.items()}
+        return f"By their names, they match as in {option('recode', pairs)}."
     return f"Say which is which, in the form {option('recode', {old[0]: 'CLASS'})}."
 
 
@@ -197,20 +195,17 @@ def _check_two(labels: Sequence[Label], chunk: Chunk, strict: list[Key], declare
     truth: Labels = chunk.columns[TRUTH]
     if len(truth.values) > 2:
         rarest = truth.values[int(np.bincount(truth.codes).argmin())]
-        problem = (
-            f"holds {len(truth.values):,} labels, {listing(truth.values)}; the rarest is "
-            f"{quoted(rarest)},"
-        )
+        held = f"holds {len(truth.values):,} labels, {listing(truth.values)}"
         scored = chunk.keys_for("scores")
         reason = "A score separates two classes" if scored else "positive is for two classes"
+        drop = f"To count it as missing, pass {option('recode', {rarest: None})}."
         fix = (
             f"{reason}: correct any stray label or totals row; or for many classes, recode to one "
             "against the rest, or use predictions or probabilities alone. "
-        ) + (
-            _ignoring(truth.values)
-            or f"To count it as missing, pass {option('recode', {rarest: None})}."
+            f"{_ignoring(truth.values) or drop}"
         )
-        raise chunk.origins[TRUTH].error(truth.where({rarest}), problem, fix.strip())
+        problem = f"{held}; the rarest is {quoted(rarest)},"
+        raise chunk.origins[TRUTH].error(truth.where({rarest}), problem, fix)
     for key in strict if len(labels) > 2 else ():
         wrong = f" or {option('missing', 'wrong')}" if key.argument == "predictions" else ""
         fix = f"Correct those labels, or pass {option('recode')}{wrong}."
@@ -242,9 +237,8 @@ def settle_each_label(stated: Any, chunk: Chunk, reading: Reading) -> Classes:
         elif key.argument == "correct":
             fix = "Write 1 for a right answer and 0 for a wrong one."
         encoding.check_within(columns[key], allowed, origins[key], fix)
-    return _with_positive(
-        stated, values, "The truth" if chunk.keys_for("truth") else option("correct")
-    )
+    name = "The truth" if chunk.keys_for("truth") else option("correct")
+    return _with_positive(stated, values, name)
 
 
 def _coding_notes(classes: Sequence[Label], chunk: Chunk, key: Key, strict: bool) -> Iterator[str]:

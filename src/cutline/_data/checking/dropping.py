@@ -1,11 +1,11 @@
-"""Incomplete rows: refusing them, or dropping them and saying whom that leaves out."""
+"""Incomplete rows: refusing or dropping them, and noticing when they are no random part."""
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from functools import reduce
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,17 +13,20 @@ from cutline._columns import numbers
 from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, complete_labels
 from cutline._columns.sources import Source
-from cutline._data.checking.misread import check_score_codes
-from cutline._data.checking.unlabelled import Unlabelled, unlabelled
-from cutline._data.columns import FREQUENCY, MODEL_ARGUMENTS, TRUTH, Chunk, Key
-from cutline._data.parts import is_name
+from cutline._data.checking.misread import check_score_codes, read_unused, unused_columns
+from cutline._data.columns import OUTPUT_ARGUMENTS, STRATUM, TRUTH, WEIGHT, Chunk, Key
 from cutline._data.reading import Reading
 from cutline._data.rows import Rows
-from cutline._errors import option, quoted
+from cutline._data.slicing import plainest
+from cutline._errors import InputError, option, quoted
 from cutline._types import Array
 
 Tally = dict[str, Any]
 """Counts of rows, in nested dicts so that those of chunks add up."""
+_EDGES = np.array([0.002, 0.01, 0.05, *np.linspace(0.1, 0.9, 9), 0.95, 0.99, 0.998])
+_COMMONEST, _MOST_CELLS, _RANGED_ROWS = 20, 20_000_000, 50_000
+# A group whose share of labels is within this of the whole's cannot move a result by much.
+_TOLERATED = 0.05
 
 
 def _rows_to_drop(
@@ -41,12 +44,10 @@ def _rows_to_drop(
         if label:
             Unlabelled(source, chunk, reading, gaps).check_random()
         return gaps
-    fix = (
-        f"Fill those in, or pass {option('missing', 'drop')} to leave the rows out for all models."
-    )
+    fix = f"Fill those in, or pass {option('missing', 'drop')} to drop the rows for all models."
     if label:
         fix = Unlabelled(source, chunk, reading, gaps).advice()
-        if is_name(name := reading.wanted.get(key)) and TRUTH in chunk.columns:
+        if key == TRUTH and (name := reading.column(key)):
             # Dropping would also take out the cases that a model did not answer.
             where = f"If those rows are no cases, pass {option('where', f'{name}!=')}."
             fix = where if reading.missing == "wrong" else f"{fix} {where}"
@@ -76,10 +77,8 @@ def keep_usable_rows(chunk: Chunk, reading: Reading, source: Source | None = Non
     for key in columns:
         excused = empty if key in labels else np.any(known, 0) if key in by_label else unsampled
         if key.argument == "scores":
-            name = reading.wanted[asked := reading.asked(key)]
-            check_score_codes(
-                chunk, key, reading.renames.get(asked, ()), str(name if is_name(name) else key.name)
-            )
+            meant = reading.renames.get(reading.asked(key), ())
+            check_score_codes(chunk, key, meant, reading.column(key) or key.name)
         if (rows := _rows_to_drop(key, chunk, reading, excused, source)) is not None:
             gaps[key] = rows
     incomplete = reduce(np.logical_or, gaps.values(), np.zeros(chunk.rows, bool))
@@ -89,7 +88,8 @@ def keep_usable_rows(chunk: Chunk, reading: Reading, source: Source | None = Non
     kept = ~(incomplete | unsampled)
     for key in chunk.keys_for("weights", "frequency"):
         values = np.where(kept, columns[key].values, 0)
-        columns[key] = Column(numbers.checked_weights(values, origins[key], whole=key == FREQUENCY))
+        whole = key.argument == "frequency"
+        columns[key] = Column(numbers.checked_weights(values, origins[key], whole=whole))
     for key in chunk.keys_for("weights", "frequency"):
         kept &= columns[key].values > 0
     if not kept.all():
@@ -108,7 +108,7 @@ def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally
     # The rows that each model lacks, with those that lack any other column under None.
     lacking: dict[str | None, Array] = {}
     for key, rows in gaps.items():
-        model = key.model if key.argument in MODEL_ARGUMENTS else None
+        model = key.model if key.argument in (*OUTPUT_ARGUMENTS, "correct") else None
         lacking[model] = rows | lacking.get(model, False)
     alone = sum(lacking.values(), np.zeros(chunk.rows, np.int16)) == 1
 
@@ -156,11 +156,9 @@ def _uneven(dropped: Counter[Any], kept: Counter[Any]) -> list[str]:
     lost, left = dropped.total(), kept.total()
 
     def evidence(label: Any) -> float:
-        """The G statistic of that class against the others."""
-        share = (dropped[label] + kept[label]) / (lost + left)
-        cells = [(dropped[label], lost * share), (lost - dropped[label], lost * (1 - share))]
-        cells += [(kept[label], left * share), (left - kept[label], left * (1 - share))]
-        return 2 * sum(seen * math.log(seen / expected) for seen, expected in cells if seen)
+        """Of that class against the others."""
+        rows, seen = np.array([lost, left]), np.array([dropped[label], kept[label]])
+        return _g_statistic(rows, seen, rows * seen.sum() / rows.sum())
 
     # Odds half as high again, and beyond chance at about 1% for all the classes together.
     commoner = [k for k, n in dropped.items() if n * (left - kept[k]) > 1.5 * kept[k] * (lost - n)]
@@ -169,3 +167,128 @@ def _uneven(dropped: Counter[Any], kept: Counter[Any]) -> list[str]:
         return []
     shares = f"{dropped[label] / lost:.0%} of the dropped rows and {kept[label] / left:.0%}"
     return [f"the class {quoted(label)} is {shares} of the rest"]
+
+
+def _g_statistic(rows: Array, seen: Array, due: Array) -> float:
+    """By group: its rows, how many of them have some property, and how many chance would give."""
+    seen, due = np.array([seen, rows - seen]), np.array([due, rows - due])
+    return float(2 * np.sum(seen * np.log(np.maximum(seen, 1) / due)))
+
+
+def unlabelled(chunk: Chunk) -> Array:
+    """The rows that have no label at all."""
+    gaps = (chunk.columns[key].where({None}) for key in chunk.keys_for("truth", "correct"))
+    return np.asarray(reduce(np.logical_and, gaps))
+
+
+class _Clue(NamedTuple):
+    evidence: float
+    """How far the G statistic is beyond chance at about 1 in 20,000."""
+    name: str
+    column: Any
+
+
+class Unlabelled:
+    """Which rows have no label, beside what labelling at random within any strata would give."""
+
+    def __init__(self, source: Source | None, chunk: Chunk, reading: Reading, empty: Array):
+        self._source, self._chunk, self._reading, self._empty = source, chunk, reading, empty
+        columns = chunk.columns
+        counts, strata = columns.get(Key("frequency")), columns.get(Key("strata"))
+        self._count = (
+            np.nan_to_num(counts.floats().astype(float)) if counts else np.ones(len(empty))
+        )
+        self._labels = self._count * ~empty
+        stratum = strata.codes if strata else np.zeros(len(empty), np.uint8)
+        labels, rows = (np.bincount(stratum, each) for each in (self._labels, self._count))
+        self._expected = self._count * (labels / np.maximum(rows, 1))[stratum]
+        # Whole clusters may have been drawn, whose rows then count as one.
+        self._alike = 1.0
+        if (clusters := columns.get(Key("clusters"))) is not None and self._labels.any():
+            sizes = np.bincount(clusters.codes, self._labels)
+            whole = sizes @ (sizes / np.maximum(np.bincount(clusters.codes, self._count), 1))
+            self._alike = max(sizes @ sizes * whole / sizes.sum() ** 2, 1)
+
+    def advice(self) -> str:
+        """What to do about an empty truth."""
+        text = (
+            f"If only some rows were labelled, name what decided that in {option('strata')}. If "
+            f"they were drawn at random, name any stand-in for the truth in {option('judge')}"
+        )
+        if clues := [*self._among_read(*OUTPUT_ARGUMENTS, "by"), *self._among_others()]:
+            return f"{self._blamed(clues)} {text}."
+        return f"{text}, or pass {option('missing', 'drop')} to leave the others out."
+
+    def check_random(self) -> None:
+        """Labels whose choice depended on a model's output would bias that model."""
+        if Key("weights") in self._chunk.columns:
+            return
+        if not (clues := list(self._among_read(*OUTPUT_ARGUMENTS, "judge", "judge_probabilities"))):
+            return
+        within = " of their strata" if Key("strata") in self._chunk.columns else ""
+        doing = "they" if self._reading.partly_labelled else option("missing", "drop")
+        raise InputError(
+            f"The {self._labels.sum():,.0f} labelled rows are no random sample{within}, so "
+            f"{doing} would give wrong results. "
+            f"{self._blamed([*clues, *self._among_read('by'), *self._among_others()])} Name all "
+            f"that did in {option('strata')} or, if cutline sampled the rows, keep {STRATUM} and "
+            f"{WEIGHT} beside the labels."
+        )
+
+    def _blamed(self, clues: list[_Clue]) -> str:
+        _, name, column = max(clues, key=lambda clue: clue.evidence)
+        measured = not isinstance(column, Labels) and len(np.unique(column.values)) > _COMMONEST
+        how = option("strata", f"{name}:{self._cut(column):.15g}" if measured else name)
+        also = "add" if Key("strata") in self._chunk.columns else "pass"
+        points = ", or the cut points that were used" if measured else ""
+        return f"{quoted(name)} seems to have decided the labelling. If so, {also} {how}{points}."
+
+    def _cut(self, column: Column) -> float:
+        """Where the share of labels changes most clearly."""
+        values, index = np.unique(np.nan_to_num(column.floats()), return_inverse=True)
+        rows = np.bincount(index, self._count).cumsum()
+        beyond = np.bincount(index, self._labels - self._expected).cumsum()
+        k = np.argmax(beyond[:-1] ** 2 / np.maximum(rows * (rows[-1] - rows), 1)[:-1])
+        return plainest(float(values[k]), float(values[k + 1]))
+
+    def _among_read(self, *arguments: str) -> Iterator[_Clue]:
+        keys = self._chunk.keys_for(*arguments)
+        for key in keys:
+            column, name = self._chunk.columns[key], self._reading.column(key)
+            if (evidence := self._evidence(column) - 2 * math.log(len(keys))) > 0:
+                yield _Clue(evidence, name or key.name or key.argument, column)
+
+    def _among_others(self) -> Iterator[_Clue]:
+        if (source := self._source) is None or self._reading.long:
+            return
+        empty = self._empty
+        for name in unused_columns(source, self._reading)[: _MOST_CELLS // len(empty)]:
+            column = read_unused(source, name, Key("ranges"), Key("by"))
+            if column is None or len(codes := _groups(column)) != len(empty):
+                continue
+            # A column that is filled in along with the label follows from it.
+            mixed = np.isin(codes[~empty], codes[empty]).any()
+            if mixed and (evidence := self._evidence(column)) > 0:
+                yield _Clue(evidence, str(name), column)
+
+    def _evidence(self, column: Labels | Column) -> float:
+        codes = _groups(column)
+        rows, seen = np.bincount(codes, self._count), np.bincount(codes, self._labels)
+        due = np.bincount(codes, self._expected)
+        free = (due > 0) & (due < rows - 1e-6)
+        if not free.any() or np.abs(seen[free] / due[free] - 1).max() < _TOLERATED:
+            return -1.0
+        statistic = _g_statistic(rows[free], seen[free], due[free]) / self._alike
+        degrees = max(free.sum() - 1, 1)
+        return float(statistic - degrees - 4 * math.sqrt(2 * degrees) - 10)
+
+
+def _groups(column: Labels | Column) -> Array:
+    """A few groups of its rows: by range, or by the commonest labels."""
+    if isinstance(column, Labels):
+        places = np.bincount(column.codes).argsort()[::-1].argsort()
+        return np.asarray(np.minimum(places, _COMMONEST)[column.codes])
+    values = column.floats()
+    some = np.nan_to_num(values[:: len(values) // _RANGED_ROWS + 1])
+    edges = np.unique(np.quantile(some, _EDGES, method="lower"))
+    return np.asarray(edges.searchsorted(values))

@@ -1,25 +1,26 @@
 """Checking a reading against the values, whatever the columns are called.
 
 Where the result would surely be wrong, it is an error. Where it may be what was meant, it is a
-`Doubt`. That reaches the page, which gets forwarded, so it quotes no cell but a true class.
+warning. That reaches the page, which gets forwarded, so it quotes only true classes and slices.
 """
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from cutline._columns.arrays import Origin
 from cutline._columns.labels import Labels
 from cutline._columns.sources import Source
-from cutline._columns.text import read_label
+from cutline._columns.text import folded, is_missing_word, lookalikes, read_label
 from cutline._data.columns import CLUSTERS, ID, TRUTH, Chunk, Key
 from cutline._data.fetching import read_columns
-from cutline._data.parts import Part, as_object, is_name, members, parsed, picked
+from cutline._data.parts import Part, as_object, first_cells, is_name, members
 from cutline._data.reading import Reading
+from cutline._data.rows import UNKNOWN, Rows
+from cutline._data.slicing import MISSING, Slices, date_fields
 from cutline._errors import Doubt, InputError, listing, option, quoted
 from cutline._types import Label
 
@@ -29,6 +30,8 @@ _NINES = {
 }
 _CODES = {*_NINES, -1, -7, 77, 88, -77, -88, -100}
 _ID = re.compile(r"(?i:(^|[\W_])u?u?id)$|[a-z]I[dD]$")
+_DATE = re.compile(r"(\d{4}|\d\d?)([-/.])(\d\d?|[A-Za-z]{3})\2(\d{4}|\d\d?)(?![\d.])")
+_MANY_SLICES = 100
 _FEWEST_VALUES, _MOST_COLUMNS, _MOST_ROWS, _MOST_CLASSES = 5, 40, 200_000, 300
 
 
@@ -48,15 +51,14 @@ def check_score_codes(chunk: Chunk, key: Key, meant: Collection[Any], name: str 
     if codes:
         fix = "Empty those cells."
         if name is not None:
-            gone, kept = ({f"{name}:{x}": y and x for x in codes} for y in (None, True))
-            fix = f"Pass {_recode(gone)} and {option('missing', 'drop')}."
-            fix += f" If it is a real score, pass {_recode(kept)}."
+            kept = option("recode", [f"{name}:{code}={code}" for code in codes])
+            fix = f"{_dropping(f'{name}:{x}' for x in codes)} If it is a real score, pass {kept}."
         problem = f"holds {codes[0]}, which is far from the rest and looks like a code for missing,"
         raise chunk.origins[key].error(values == codes[0], problem, fix)
 
 
-def _recode(renames: Mapping[Any, Any]) -> str:
-    return option("recode", [f"{old}={'' if new is None else new}" for old, new in renames.items()])
+def _dropping(codes: Iterable[Any]) -> str:
+    return f"Pass {option('recode', [f'{x}=' for x in codes])} and {option('missing', 'drop')}."
 
 
 def check_classes(chunk: Chunk, said: Collection[Label]) -> None:
@@ -66,11 +68,8 @@ def check_classes(chunk: Chunk, said: Collection[Label]) -> None:
     if all(type(label) is int for label in classes):
         rest = classes - (codes := classes & _NINES - {*said})
         if codes := {x for x in codes if rest and not min(rest) - 3 < x < max(rest) + 3}:
-            problem = (
-                f"holds {min(codes)}, which is never predicted and looks like a code for missing,"
-            )
-            fix = f"Pass {_recode(dict.fromkeys(sorted(codes)))} and {option('missing', 'drop')}."
-            raise origin.error(truth.where(codes), problem, f"{fix} {keep}")
+            problem = f"holds {min(codes)}, which no model gives and looks like a code for missing,"
+            raise origin.error(truth.where(codes), problem, f"{_dropping(sorted(codes))} {keep}")
     sets = {x: members(x) for x in classes if isinstance(x, str)}
     several = [x for x in truth.values if len(sets.get(x, ())) > 1 and classes >= {*sets[x]}]
     if len(several) > 1:
@@ -89,7 +88,7 @@ def check_places(source: Source | None, reading: Reading) -> None:
         if not places or key.predicted in reading.wanted:
             continue
         whole = Part(part.column, part.path[: places[-1]])
-        lists = picked(source.top([part.column])[0], whole.path, Origin(str(whole)))
+        (lists,) = first_cells(source, [whole])
         objects = (as_object(cell) for cell in lists if isinstance(cell, list) and cell[1:])
         if len({tuple(each) for each in objects if isinstance(each, dict)}) > 1:
             raise InputError(
@@ -118,10 +117,8 @@ def class_order(chunk: Chunk, columns: Mapping[Key, Label], reading: Reading) ->
     moved = np.flatnonzero(order != np.arange(size))
     gained, lost = table[moved, order[moved]], table[order[moved], order[moved]]
     # By luck alone, the best of many columns has about two rows more of a class than its own.
-    clear = gained.sum() - 2 * len(moved) > max(
-        3 * lost.sum(), lost.sum() + 3 * lost.sum() ** 0.5 + 4
-    )
-    if not (clear and (gained >= 2 * lost).all()):
+    needed = max(3 * lost.sum(), lost.sum() + 3 * lost.sum() ** 0.5 + 4) + 2 * len(moved)
+    if gained.sum() <= needed or (gained < 2 * lost).any():
         return
     first, fitting = next(iter(columns)), [labels[k] for k in order]
     right, better = table.trace() / len(true), table[np.arange(size), order].sum() / len(true)
@@ -137,15 +134,26 @@ def class_order(chunk: Chunk, columns: Mapping[Key, Label], reading: Reading) ->
     yield Doubt(f"{text} Check which column is which class.")
 
 
-def _others(source: Source, reading: Reading, also: Sequence[Any] = ()) -> dict[Any, list[Any]]:
-    """The first cells of columns that were not asked for. Whatever they hold must stop nothing."""
-    if source.lazy:
-        return {}
+def unused_columns(source: Source, reading: Reading, also: Sequence[Any] = ()) -> list[Any]:
+    """Some columns that were not asked for, those that are named as ids first."""
     used = [name for name in reading.wanted.values() if is_name(name) and name not in also]
     names = [n for n, count in Counter(source.names).items() if count == 1 and n not in used]
-    names = sorted(names, key=lambda name: not _ID.search(str(name)))[:_MOST_COLUMNS]
+    return sorted(names, key=lambda name: not _ID.search(str(name)))[:_MOST_COLUMNS]
+
+
+def read_unused(source: Source, name: Any, *keys: Key) -> Any:
+    """As the first of these that it can be, if any. Whatever it holds must stop nothing."""
+    for key in keys:
+        with suppress(InputError, TypeError):
+            return read_columns(source, {key: name}).columns[key]
+    return None
+
+
+def _others(source: Source, reading: Reading, also: Sequence[Any] = ()) -> dict[Any, list[Any]]:
+    """The first cells of the unused columns."""
+    names = [] if source.lazy else unused_columns(source, reading, also)
     with suppress(InputError, TypeError, LookupError):
-        return dict(zip(names, map(list, source.top(names) if names else ()), strict=True))
+        return dict(zip(names, first_cells(source, names), strict=True))
     return {}
 
 
@@ -155,17 +163,14 @@ def repeats(source: Source | None, chunk: Chunk, reading: Reading) -> Iterator[s
         return
     whole = chunk.rows <= _MOST_ROWS and Key("positions") not in chunk.columns
     for name, cells in _others(source, reading).items() if whole or source.has("id") else ():
-        texts = [str(cell) for cell in map(parsed, cells) if cell is not None]
+        texts = list(map(str, cells))
         named, distinct = _ID.search(str(name)), len(set(texts))
         # Some tools call each row's fold its id.
         folds = all(re.match("fold|resample|bootstrap|repeat", x, re.IGNORECASE) for x in texts)
         found = str(name).lower() == "id" and distinct < len(texts) and not folds
         measured = any(isinstance(read_label(text), float) for text in texts)
         if whole and not (found or measured) and distinct > 10 and (named or distinct < len(texts)):
-            with suppress(InputError, TypeError):
-                found = _marks_cases(
-                    read_columns(source, {CLUSTERS: name}).columns[CLUSTERS], chunk
-                )
+            found = _marks_cases(read_unused(source, name, CLUSTERS), chunk)
         if found:
             yield Doubt(
                 f"The column {quoted(name)} repeats its values, yet every row counts as "
@@ -176,20 +181,16 @@ def repeats(source: Source | None, chunk: Chunk, reading: Reading) -> Iterator[s
             return
 
 
-def _marks_cases(ids: Labels, chunk: Chunk) -> bool:
+def _marks_cases(ids: Labels | None, chunk: Chunk) -> bool:
     truths = [chunk.columns[key].codes for key in chunk.keys_for("truth")]
+    if not truths or ids is None or len(ids.codes) != chunk.rows or ids.gaps() is not None:
+        return False
     again = chunk.rows - len(ids.values)
-    if (
-        not truths
-        or len(ids.codes) != chunk.rows
-        or ids.gaps() is not None
-        or again < chunk.rows / 10
-    ):
+    if again < chunk.rows / 10 or len(ids.values) < chunk.rows / 50:
         return False
     first = np.unique(ids.codes, return_index=True)[1][ids.codes]
     by_chance = float(np.sum((np.bincount(truths[0]) / chunk.rows) ** 2)) ** again
-    few = len(ids.values) < chunk.rows / 50
-    return not few and by_chance < 1e-4 and all((truth == truth[first]).all() for truth in truths)
+    return by_chance < 1e-4 and all((truth == truth[first]).all() for truth in truths)
 
 
 def confidences(
@@ -217,19 +218,72 @@ def _answers(source: Source, score: Any, chunk: Chunk, reading: Reading) -> str 
     said = [name for key, name in reading.wanted.items() if key.argument == "predictions"]
     columns = _others(source, reading, list(filter(is_name, said)))
     if isinstance(score, Part):
-        held = picked(source.top([score.column])[0], score.path[:-1], Origin(str(score)))
-        objects = [cell for cell in held if isinstance(cell, dict)]
-        fields = {
-            Part(score.column, (*score.path[:-1], x)): x for cell in objects[:1] for x in cell
-        }
-        columns = {part: [cell.get(x) for cell in objects] for part, x in fields.items()} | columns
+        objects = [x for x in next(first_cells(source, [score.holder])) if isinstance(x, dict)]
+        fields = [score.holder.at(x) for cell in objects[:1] for x in cell if cell[x] is not None]
+        columns = dict(zip(fields, first_cells(source, fields), strict=True)) | columns
     classes, file = set(map(str, chunk.columns[TRUTH].values)), str(score).rpartition(":")[0]
     ranks = {}
     for name in (name for name in columns if str(name) != str(reading.wanted[TRUTH])):
-        cells = (cell for cell in map(parsed, columns[name]) if cell is not None)
-        values, text = {str(read_label(str(cell))) for cell in cells}, str(name).lower()
+        values, text = {str(read_label(str(cell))) for cell in columns[name]}, str(name).lower()
         called = bool(re.search("pred|label|class|hat", text))
         if 0 < len(values) <= 2 and (called or values == classes):
             # Among several files, the score's own comes first.
             ranks[str(name)] = str(name).rpartition(":")[0] == file, "pred" in text, called
     return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def absent_rows(chunk: Chunk) -> Iterator[str]:
+    for key in chunk.keys_for("predictions"):
+        if absent := chunk.origins[key].absent:
+            yield (
+                f"{quoted(key.model)} is absent for {absent:,} of the ids, which count as wrong "
+                f"answers. If it was not run on them, pass {option('missing', 'drop')}."
+            )
+
+
+def unknown_labels(data: Rows) -> Iterator[str]:
+    if data.truth.ndim > 1 and (unknown := np.count_nonzero(data.truth == UNKNOWN)):
+        yield (
+            f"{unknown:,} of the {data.truth.size:,} cells of the truth are empty. Each label is "
+            "measured on the rows where it is known."
+        )
+
+
+def odd_labels(key: Key, chunk: Chunk, declared: Collection[object]) -> Iterator[str]:
+    """Among many classes, `a` and `A` may really differ, and `NA` may be one. Among two, not."""
+    column: Labels = chunk.columns[key]
+    origin, classes = chunk.origins[key], key.argument != "by"
+    what = "classes" if classes else "slices"
+    # Anything else that a model says may be free text.
+    quotable = set(chunk.columns[TRUTH].values if classes else column.values)
+    if alike := lookalikes(column.values):
+        pair, how = f"{alike[0]!a} and {alike[1]!a}", "which differ only by case or Unicode form"
+        if classes and len({folded(label) for label in column.values}) <= 2:
+            rarer = min((column.where({label}) for label in alike), key=np.count_nonzero)
+            raise origin.error(rarer, f"holds {pair}, {how}, the rarer", "Spell them the same way.")
+        shown = pair if quotable.issuperset(alike) else "two answers"
+        yield f"{origin.name} holds {shown}, {how}. They are counted as separate {what}."
+    words = [x for x in column.values if is_missing_word(x) and x not in declared]
+    if words and classes and len(column.values) > 2:
+        shown = listing(words) if quotable.issuperset(words) else "a word for a missing value"
+        yield f"{origin.name} holds {shown}, counted as a class. Empty the cell if it is missing."
+    dates = (_DATE.match(label) for label in column.values if isinstance(label, str))
+    forms = {(len(date[1]) > 2, date[2], len(date[4]) > 2): date.string for date in dates if date}
+    if len(forms) > 1:
+        shown = f", such as {listing(forms.values(), 3)}" if quotable >= {*forms.values()} else ""
+        yield (
+            f"{origin.name} writes dates in several ways{shown}. Each spelling is counted as one "
+            f"of the {what}."
+        )
+
+
+def many_slices(name: str, slices: Slices) -> Iterator[str]:
+    """Measurements and times that were taken as they are."""
+    known = [value for value in slices.values if value != MISSING]
+    if len(known) <= _MANY_SLICES or slices.ordered:
+        return
+    advice = f"{quoted(name)} makes {len(slices.values):,} slices. To group them, pass"
+    if not any(isinstance(value, str) for value in known):
+        yield f"{advice} {option('by', f'{name}:q4')}, or cut points as in {f'{name}:18,40,65'!r}."
+    elif all(map(date_fields, known[:_MANY_SLICES])):
+        yield f"{advice} {option('by', f'{name}:month')}, or day, week, quarter or year."

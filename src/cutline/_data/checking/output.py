@@ -11,7 +11,6 @@ from cutline._columns.labels import Labels, in_order
 from cutline._columns.text import folded, is_missing_word, match_label, read_label
 from cutline._data.checking.classes import Classes, as_answers, check_probabilities
 from cutline._data.columns import Chunk, Key, as_list, matching
-from cutline._data.parts import is_name
 from cutline._data.reading import Reading
 from cutline._data.rows import Output
 from cutline._errors import InputError, listing, option, quoted, suggestion
@@ -88,15 +87,14 @@ def are_logits(chunk: Chunk, keys: Iterable[Key]) -> bool:
 def negated_models(given: Any, chunk: Chunk, reading: Reading) -> frozenset[str]:
     """The models that `lower_is_positive` names: by name, by pattern or by their column."""
     scored = {key.model: key for key in chunk.keys_for("scores")}
-    aliases = {}
-    for model, key in zip(scored, map(reading.asked, scored.values()), strict=True):
-        aliases[model] = [key.name, reading.wanted[key]] if is_name(reading.wanted[key]) else []
+    named = {model: key for model, key in scored.items() if reading.column(key)}
+    aliases = {model: [reading.asked(k).name, reading.column(k)] for model, k in named.items()}
     negated = set[str]()
     for name in map(str, as_list(given)):
         models = (
             [model for model, key in scored.items() if name in (model, key.name)]
             or list(matching(name, scored))
-            or [model for model in scored if matching(name, aliases[model])]
+            or [model for model in aliases if matching(name, aliases[model])]
         )
         if not models:
             raise InputError(
@@ -144,9 +142,7 @@ def new_output(
     columns, unanswered = dict(chunk.columns), np.zeros(chunk.rows, bool)
     # Under abstention, an answer that is no class goes to review, whatever its confidence.
     said = chunk.keys_for("probability_of") if classes.positive is None else []
-    withheld = (
-        as_answers(columns[said[0]], classes.labels).where({None}) if said else unanswered.copy()
-    )
+    withheld = as_answers(columns[said[0]], classes.labels).where({None}) if said else np.False_
     for key, column in columns.items():
         if isinstance(column, Labels):
             columns[key] = as_answers(column, classes.labels)
@@ -178,9 +174,8 @@ def yes_and_no(columns: Sequence[Any], positive: Label | None, negative: Label |
         return Classes((-1 if -1 in values and 0 not in values else 0, 1), 1)
     yes = match_label(positive, [0])
     kind = str if isinstance(yes, str) else int
-    others = in_order(
-        v for v in values if isinstance(v, kind) and v != yes and folded(str(v)) != folded(str(yes))
-    )
+    alike = (value for value in values if isinstance(value, kind))
+    others = in_order(v for v in alike if v != yes and folded(str(v)) != folded(str(yes)))
     if len(others) > 1:
         raise InputError(
             f"Beside {quoted(yes)}, the predictions hold {listing(others)}. With several labels, "

@@ -1,4 +1,4 @@
-"""Which columns hold a value for each class or label, and which models are runs of one."""
+"""Which columns hold a value for each class or label."""
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -8,25 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from cutline._columns.arrays import Origin
-from cutline._columns.labels import declared_labels, in_order, plain
+from cutline._columns.labels import in_order, plain
 from cutline._columns.limits import MAX_LABELS, check_limit
 from cutline._columns.sources import TOP_ROWS, Source, in_memory
 from cutline._columns.text import folded, read_label
-from cutline._data.columns import (
-    LABEL,
-    OUTPUT_ARGUMENTS,
-    TRUTH,
-    Key,
-    as_list,
-    as_template,
-    assignments,
-    filled,
-    for_label,
-    matching,
-)
+from cutline._data.columns import LABEL, TRUTH, as_list, as_template, for_label, matching
 from cutline._data.fetching import read_columns
-from cutline._data.parts import Has, Part, as_object, located, members, parsed, picked
+from cutline._data.parts import Has, Part, as_object, first_cells, held, located, members, parsed
 from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, option, quoted, suggestion
 from cutline._kernels.tensors import to_host
@@ -35,8 +23,6 @@ from cutline._types import Label
 ByClass = dict[Any, Any]
 """For each class or label, a name or an array. A single column for all is under None."""
 _FRACTION = re.compile(r"0?[.,]\d*[1-9]\d*|[\d.,]+e-\d+", re.IGNORECASE)
-Runs = dict[str, dict[str, str]]
-"""For each model that has runs: what each run is called there, and among all the models."""
 
 
 def probability_columns(
@@ -77,29 +63,30 @@ def holds_lists(array: Any) -> bool:
     return hasattr(array, "__len__") and isinstance(parsed(next(iter(array), None)), list)
 
 
+def _filled(match: re.Match[str]) -> str:
+    """The name that fitted a template, with its label left open."""
+    return match.string[: match.start("label")] + LABEL + match.string[match.end("label") :]
+
+
 def _class_models(text: str, source: Source, free: Sequence[Any], truth: Any) -> dict[str, ByClass]:
     """The models that a prefix, a name with `{label}` or a column of lists stands for."""
     if "*" in text and (literal := [n for n in free if str(n).startswith(text) and n != text]):
         return {text: {str(name).removeprefix(text): name for name in literal}}
     template, models = as_template(text), dict[str, ByClass]()
     for column, match in matching(template, free).items():
-        name = filled(template, match).removesuffix(LABEL)
+        name = _filled(match).removesuffix(LABEL) if "*" in text else text
         models.setdefault(name, {})[match["label"]] = column
-    if source.has(text):
-        cells = map(parsed, source.top([source.find(text)])[0]) if models else ()
-        if not models or any(isinstance(cell, list | dict) for cell in cells):
-            return {text: {None: Part(source.find(text))}}
-    if not models:
-        try:
-            whole = located(source, template.removesuffix(LABEL).removesuffix("."))
-        except InputError:
-            raise InputError(
-                f"{source.title} has no column like {quoted(template)}, with a class for {LABEL}. "
-                f"{suggestion(template.partition(LABEL)[0], source.names)}"
-            ) from None
-        return {text: {None: whole if isinstance(whole, Part) else Part(whole)}}
+    whole = text if source.has(text) else text.removesuffix(LABEL).removesuffix(".")
+    if not (models or _exists(source, whole)):
+        raise InputError(
+            f"{source.title} has no column like {quoted(template)}, with a class for {LABEL}. "
+            f"{suggestion(template.partition(LABEL)[0], source.names)}"
+        )
+    cells = _part(source, text)[1] if models and source.has(text) else ()
+    if not models or any(isinstance(cell, list | dict) for cell in cells):
+        return {text: {None: Part.of(located(source, whole))}}
     if template == LABEL and truth is not None:
-        return {text: _named_as_classes(models[""], source, truth)}
+        return {text: _named_as_classes(models[text], source, truth)}
     return {name: _without_labels(columns, source) for name, columns in models.items()}
 
 
@@ -119,13 +106,12 @@ def _without_labels(columns: ByClass, source: Source) -> ByClass:
     """Tools put the predicted label beside the probabilities, as `.pred_class` by `.pred_cat`."""
     classes = {read_label(label) for label in columns}
     words = [label for label in columns if isinstance(read_label(label), str)]
-    tops = source.top([columns[label] for label in words]) if words else []
     kept = dict(columns)
-    for label, cells in zip(words, tops, strict=True):
-        held = {read_label(str(cell)) for cell in map(parsed, cells) if cell is not None}
+    for label, cells in zip(words, first_cells(source, [columns[k] for k in words]), strict=True):
+        seen = {read_label(str(cell)) for cell in cells}
         # Zeros and ones may also be the probabilities of a class that is named by a word.
-        clear = not held <= {0, 1} or re.search("pred|lab|class|hat|resp", label, re.IGNORECASE)
-        if clear and held and held <= classes and label not in held:
+        clear = not seen <= {0, 1} or re.search("pred|lab|class|hat|resp", label, re.IGNORECASE)
+        if clear and seen and seen <= classes and label not in seen:
             del kept[label]
     return kept
 
@@ -136,9 +122,8 @@ def without_more_classes(
     """A saved model's columns, so that probabilities of any further class are refused."""
     label, first = next(iter(columns.items()))
     if all(isinstance(part, Part) for part in columns.values()):
-        holder = Part(first.column, first.path[:-1])
-        whole_list = {Part(first.column, (*holder.path, k)) for k in range(len(columns))}
-        if set(columns.values()) == whole_list or str(holder) == model.removesuffix("."):
+        whole_list = set(columns.values()) == set(map(first.holder.at, range(len(columns))))
+        if whole_list or str(first.holder) == model.removesuffix("."):
             return columns | {label: replace(first, among=len(columns))}
     fits = {n: match["label"] for n, match in matching(as_template(model), source.names).items()}
     if model == LABEL or not fits.keys() >= set(columns.values()):
@@ -149,8 +134,8 @@ def without_more_classes(
     families = [{stem + end for end in ends} for stem in stems]
     taken = set().union(*filter(set(fits.values()).issuperset, families))
     others = [name for name in fits if fits[name] not in taken and name not in used]
-    for name, cells in zip(others, source.top(others) if others else (), strict=True):
-        if any(is_fraction(cell) for cell in cells):
+    for name, cells in zip(others, first_cells(source, others), strict=True):
+        if any(map(is_fraction, cells)):
             raise InputError(
                 f"The column {quoted(name)} looks like the probabilities of a class, but the "
                 f"decision's are {listing(columns)}. Decide again with it, or rename the column."
@@ -160,8 +145,7 @@ def without_more_classes(
 
 def truth_columns(source: Source | None, spec: Spec) -> ByClass:
     """A column for each label, or else the one truth under None."""
-    truth = spec.truth
-    declared = declared_labels(spec.labels) if as_list(spec.labels) else ()
+    truth, declared = spec.truth, spec.declared
     if source is not None and _names_columns(source, truth):
         # Among several files, a label is not named for the file that holds it.
         files = {name.rpartition(":")[0] for name in truth}
@@ -172,9 +156,7 @@ def truth_columns(source: Source | None, spec: Spec) -> ByClass:
         models = [*as_list(spec.scores), *as_list(spec.predictions), *spec.compared]
         if len(truth) == 1 and not any(_is_prefix(source, model, truth[0]) for model in models):
             return truth_columns(source, replace(spec, truth=truth[0]))
-    elif (
-        source is not None and isinstance(truth, str) and (sets := _of_sets(source, spec, declared))
-    ):
+    elif source is not None and isinstance(truth, str) and (sets := _of_sets(source, spec)):
         columns, declared = sets, ()
     elif (table := in_memory(truth)) is not None and len(table.names) > 1:
         columns = {plain(name): column for name, column in table.columns().items()}
@@ -191,11 +173,10 @@ def truth_columns(source: Source | None, spec: Spec) -> ByClass:
     return columns
 
 
-def _parts_of(source: Source, name: str, whole: bool = False) -> tuple[Part, list[Any]]:
-    """A column or a part of one, and what its first cells hold, or all of them."""
-    part = found if isinstance(found := located(source, name), Part) else Part(found)
-    cells = source.fetch([(part.column, "ids")])[0][0] if whole else source.top([part.column])[0]
-    return part, [cell for cell in picked(cells, part.path, Origin(name)) if cell is not None]
+def _part(source: Source, name: str) -> tuple[Part, list[Any]]:
+    """A column or a part of one, and what its first cells hold."""
+    part = Part.of(located(source, name))
+    return part, next(first_cells(source, [part]))
 
 
 def _are_indicators(cells: Sequence[Any]) -> bool:
@@ -204,56 +185,49 @@ def _are_indicators(cells: Sequence[Any]) -> bool:
     return bool(cells) and lists and all(item in (0, 1, None) for cell in cells for item in cell)
 
 
-def _of_sets(source: Source, spec: Spec, declared: Sequence[Label]) -> ByClass:
-    """A column for each label, if the truth's cells are lists, or text that joins `declared`."""
-    part, cells = _parts_of(source, spec.truth)
+def _of_sets(source: Source, spec: Spec) -> ByClass:
+    """A column for each label, if the truth's cells are lists, or text that joins `labels`."""
+    truth, cells = _part(source, spec.truth)
+    declared, names = spec.declared, set(map(str, spec.declared))
     if _are_indicators(cells):
-        places = [replace(part, path=(*part.path, k)) for k in range(len(cells[0]))]
-        return _in_order(places, declared or range(len(places)), quoted(spec.truth))
-    names = set(map(str, declared))
+        places = range(len(cells[0]))
+        return _in_order(list(map(truth.at, places)), declared or places, quoted(spec.truth))
     lists = bool(cells) and all(isinstance(cell, list) for cell in cells)
-    if not (
-        lists
-        or any(str(x) not in names and members(x)[1:] and names >= {*members(x)} for x in cells)
-    ):
+    joining = (members(cell) for cell in cells if str(cell) not in names)
+    if not (lists or any(len(labels) > 1 and names.issuperset(labels) for labels in joining)):
         return {}
-    said = (x for x in as_list(spec.predictions) if isinstance(x, str) and _exists(source, x))
-    cells = [cell for name in (spec.truth, *said) for cell in _parts_of(source, name, True)[1]]
-    if any(
-        isinstance(x, dict | list | float) for cell in cells if isinstance(cell, list) for x in cell
-    ):
+    said = [x for x in as_list(spec.predictions) if isinstance(x, str) and _exists(source, x)]
+    parts = (Part.of(located(source, name)) for name in (spec.truth, *said))
+    cells = [cell for x in parts for cell in held(source.fetch([(x.column, "ids")])[0][0], x)]
+    items = (item for cell in cells if isinstance(cell, list) for item in cell)
+    if any(isinstance(item, dict | list | float) for item in items):
         return {}
-    held = sorted({label for cell in cells for label in members(cell)})
-    if declared and (stray := [label for label in held if label not in names]):
+    seen = sorted({label for cell in cells for label in members(cell)})
+    if declared and (stray := [label for label in seen if label not in names]):
         raise InputError(
             f"The sets of labels hold {listing(stray)}. Add those to {option('labels')}."
         )
-    labels = (
-        declared or in_order(map(read_label, held))
-        if all(map(str.isdigit, held))
-        else declared or held
-    )
-    return {label: replace(part, path=(*part.path, Has(str(label)))) for label in labels}
+    labels = in_order(map(read_label, seen)) if all(map(str.isdigit, seen)) else seen
+    return {label: truth.at(Has(str(label))) for label in declared or labels}
 
 
-def _in_one_column(source: Source, text: str, labels: Collection[Label], ordered: bool) -> ByClass:
+def _in_one_column(source: Source, text: str, labels: Sequence[Label], spec: Spec) -> ByClass:
     """A model whose cells are objects, sets, or lists in the order of the labels."""
-    part, cells = _parts_of(source, text)
-    first, steps = as_object(next(filter(None, cells), None)), list[Any]()
+    part, cells = _part(source, text)
+    first = as_object(next(filter(None, cells), None))
     if isinstance(first, dict):
-        steps = list(map(str, labels))
-    elif _are_indicators(cells) or (
-        isinstance(first, list) and any(isinstance(x, float) for x in first)
-    ):
-        if not ordered:
+        return {label: part.at(str(label)) for label in labels}
+    scores = isinstance(first, list) and any(isinstance(item, float) for item in first)
+    if scores or _are_indicators(cells):
+        numbered = list(labels) == list(range(len(labels)))
+        if isinstance(spec.truth, str) and not (spec.declared or numbered):
             raise InputError(
                 f"List the labels with {option('labels')}, in the order of {quoted(text)}."
             )
-        _in_order(first, labels, quoted(text))
-        steps = list(range(len(labels)))
-    elif all(isinstance(cell, list) or {*members(cell)} <= {*map(str, labels)} for cell in cells):
-        steps = [Has(str(label)) for label in labels]
-    return {k: replace(part, path=(*part.path, x)) for k, x in zip(labels, steps, strict=False)}
+        return _in_order(list(map(part.at, range(len(first)))), labels, quoted(text))
+    if all(isinstance(cell, list) or {*members(cell)} <= {*map(str, labels)} for cell in cells):
+        return {label: part.at(Has(str(label))) for label in labels}
+    return {}
 
 
 def _names_columns(source: Source, truth: Any) -> bool:
@@ -300,35 +274,27 @@ def _in_order(columns: Sequence[Any], labels: Collection[Label], name: str) -> B
 
 
 def models_by_label(
-    source: Source | None, spec: Spec, labels: Collection[Label]
-) -> Iterator[tuple[str, str, ByClass]]:
-    """Each model's argument, name and columns. Probabilities are scores like any others."""
-    for argument in OUTPUT_ARGUMENTS:
-        given = getattr(spec, argument)
-        if isinstance(given, Mapping) and set(given) != set(labels):
-            named: list[tuple[Any, Any]] = [(str(name), value) for name, value in given.items()]
-        elif all(isinstance(text, str) for text in as_list(given)):
-            named = [(None, text) for text in as_list(given)]
-        else:
-            named = [(argument, given)]
-        for name, value in named:
-            if source is not None and isinstance(value, str) and _exists(source, value):
-                ordered = (
-                    spec.gives("labels")
-                    or not isinstance(spec.truth, str)
-                    or list(labels) == list(range(len(labels)))
+    source: Source | None, spec: Spec, argument: str, labels: Sequence[Label]
+) -> Iterator[tuple[str, ByClass]]:
+    """The name and the columns of each model in one argument."""
+    given = getattr(spec, argument)
+    named: list[tuple[Any, Any]] = [(argument, given)]
+    if isinstance(given, Mapping) and set(given) != set(labels):
+        named = [(str(name), value) for name, value in given.items()]
+    elif all(isinstance(text, str) for text in as_list(given)):
+        named = [(None, text) for text in as_list(given)]
+    for name, value in named:
+        if source is not None and isinstance(value, str) and _exists(source, value):
+            if columns := _in_one_column(source, value, labels, spec):
+                yield name or value, columns
+                continue
+            if len(named) == len(labels):
+                example = option(argument, ",".join(str(text) for _, text in named))
+                raise InputError(
+                    "With several labels, a model has a column for each. If these are one "
+                    f"model's, in the order of {option('truth')}, give them as {example}."
                 )
-                if columns := _in_one_column(source, value, labels, ordered):
-                    yield argument.replace("probabilities", "scores"), name or value, columns
-                    continue
-                if len(named) == len(labels):
-                    example = option(argument, ",".join(str(text) for _, text in named))
-                    raise InputError(
-                        "With several labels, a model has a column for each. If these are one "
-                        f"model's, in the order of {option('truth')}, give them as {example}."
-                    )
-            for model, columns in model_columns(source, name, value, labels).items():
-                yield argument.replace("probabilities", "scores"), model, columns
+        yield from model_columns(source, name, value, labels).items()
 
 
 def model_columns(
@@ -359,8 +325,8 @@ def _label_models(source: Source, text: str, labels: Collection[Label]) -> dict[
     if "*" in text:
         free = [name for name in source.names if name not in labels]
         # The longest label is the least likely to be the end of another.
-        fits = matching(for_label(text, max(map(str, labels), key=len)), free).values()
-        templates = [filled(as_template(text), match) for match in fits] or templates
+        fits = matching(as_template(text), free, re.escape(max(map(str, labels), key=len)))
+        templates = list(map(_filled, fits.values())) or templates
     models = {}
     for template in templates:
         columns = {label: for_label(template, label) for label in labels}
@@ -383,55 +349,3 @@ def _exists(source: Source, name: str) -> bool:
     with suppress(InputError):
         return source.has(name) or located(source, name) is not None
     return False
-
-
-def parsed_runs(runs: Any) -> dict[str, list[str]]:
-    """The names and patterns that are given for each."""
-    if isinstance(runs, Mapping):
-        return {str(name): list(map(str, as_list(texts))) for name, texts in runs.items()}
-    patterns: dict[str, list[str]] = {}
-    fix = f"Name the model and its runs, as in {option('runs', {'net': 'seed*'})}."
-    for name, pattern in assignments("runs", runs, fix):
-        patterns.setdefault(name, []).append(pattern)
-    return patterns
-
-
-def find_runs(runs: Any, models: Mapping[str, Key]) -> Runs:
-    """From `runs` or from a column of runs. Each model comes with the key of one of its columns."""
-    members: Runs = {}
-    for model, key in models.items():
-        if key.run is not None:
-            members.setdefault(key.name, {})[key.run] = model
-    given = parsed_runs(runs)
-    owners: dict[str, str] = {}
-    for name, texts in given.items():
-        for model in (model for text in texts or [""] for model in _run_models(text, models)):
-            if owners.setdefault(model, name) != name:
-                raise InputError(
-                    f"{quoted(model)} is a run of both {quoted(owners[model])} and {quoted(name)}. "
-                    "Give it to one."
-                )
-            members.setdefault(name, {})[model] = model
-    for name in given:
-        if name in models and owners.get(name) != name:
-            raise InputError(
-                f"{option('runs')} makes a model {quoted(name)}, but there is one already. Give "
-                "the runs another name."
-            )
-    for name, of_model in members.items():
-        if len({models[model].argument == "predictions" for model in of_model.values()}) > 1:
-            raise InputError(
-                f"The runs of {quoted(name)} mix scores with predicted labels. Give them one kind."
-            )
-    return members
-
-
-def _run_models(text: str, models: Collection[str]) -> list[str]:
-    if named := [text] if text in models else list(matching(text.removesuffix(LABEL), models)):
-        return named
-    if "," in text:
-        return [model for part in text.split(",") for model in _run_models(part.strip(), models)]
-    raise InputError(
-        f"{option('runs')} names {quoted(text)}, which is not among the models given as scores, "
-        f"predictions or probabilities. {suggestion(text, models)}"
-    )

@@ -6,14 +6,10 @@ from dataclasses import replace
 from numbers import Real
 from typing import Any
 
-import numpy as np
-
-from cutline._columns.arrays import Origin, as_column, is_missing
 from cutline._columns.labels import plain
 from cutline._columns.limits import MAX_MODELS, MAX_SEARCHED, check_limit
 from cutline._columns.numbers import ordered_levels
-from cutline._columns.sources import TOP_ROWS, Source, in_memory
-from cutline._columns.text import is_missing_word
+from cutline._columns.sources import Source, in_memory
 from cutline._data.columns import (
     FREQUENCY,
     ID,
@@ -21,20 +17,14 @@ from cutline._data.columns import (
     TRUTH,
     Key,
     as_list,
-    as_template,
     assignments,
+    for_label,
     matching,
 )
 from cutline._data.fetching import read_columns
-from cutline._data.naming.models import (
-    is_fraction,
-    model_columns,
-    models_by_label,
-    parsed_runs,
-    probability_columns,
-    truth_columns,
-)
-from cutline._data.parts import Part, is_name, located, picked
+from cutline._data.naming import models
+from cutline._data.naming.runs import given_runs
+from cutline._data.parts import first_cells, is_name, located
 from cutline._data.slicing import Slicing, Term, date_fields, parsed_term, quantile_edges
 from cutline._data.spec import Spec
 from cutline._errors import InputError, listing, option, quoted, suggestion
@@ -54,7 +44,7 @@ class Wanted:
         self._models: list[str] = []
         self.columns: dict[Key, Any] = {}
         self.slicings: dict[Key, Slicing] = {}
-        truth = {} if spec.truth is None else truth_columns(source, spec)
+        truth = {} if spec.truth is None else models.truth_columns(source, spec)
         for label, value in truth.items():
             self._add(Key("truth", label=label), value)
         for argument in ("weights", "frequency", "clusters", "model_column", "run_column"):
@@ -71,16 +61,15 @@ class Wanted:
             self._add_slicing(Key("strata"), [t for _, each in strata for t in self._terms(each)])
         if spec.gives("judge") and not spec.gives("correct"):
             self._add_judge("", spec.judge)
-        predicted = spec.probability_of
-        if not isinstance(predicted, Mapping):
-            example = option("probability_of", {"conf": "pred"})
-            fix = f"Name the score and the predicted labels, as in {example}."
-            predicted = dict(assignments("probability_of", predicted, fix))
+        predicted = dict(assignments("probability_of", spec.probability_of, {"conf": "pred"}))
         if spec.gives("abstain"):
             self._spec, predicted = _answers_with_confidence(spec, predicted)
         for name, value in predicted.items():
             self._add(Key("probability_of", str(name)), value)
-        self._add_models([label for label in truth if label is not None])
+        labels = [label for label in truth if label is not None]
+        for model in self._of_several_labels(labels) if labels else self._of_one_truth():
+            self._add_model(*model)
+        self._add_compared(labels)
         if spec.gives("judge") and spec.gives("correct"):
             self._add_judges()
         self._add_searched()
@@ -115,37 +104,33 @@ class Wanted:
     def _free(self, used: Collection[Any]) -> list[Any]:
         return [n for n in self._source.names if n not in used and n != ""] if self._source else []
 
-    def _add_models(self, labels: Sequence[Any]) -> None:
-        source, spec = self._source, self._spec
-        given = models_by_label(source, spec, labels) if labels else self._of_one_truth()
-        for argument, name, columns in given:
-            self._add_model(argument, name, columns)
-        runs = parsed_runs(spec.runs)
-        # In long format, a gate's models are values of a column.
+    def _add_compared(self, labels: Sequence[Any]) -> None:
+        """A gate's models, where no other argument gives them."""
+        spec = self._spec
+        runs = [name for name, _ in given_runs(spec.runs)]
+        # In long format, they are values of a column.
         for name, value in spec.compared.items() if spec.model_column is None else ():
             if {name, name.removesuffix(LABEL)} & {*self._models, *runs}:
                 continue
-            models: Mapping[str, Mapping[Any, Any]] = {name: {None: value}}
+            found = {name: {None: value}}
             if labels:
-                models = model_columns(source, name.removesuffix(LABEL), value, labels)
-            for model, columns in models.items():
+                found = models.model_columns(self._source, name.removesuffix(LABEL), value, labels)
+            for model, columns in found.items():
                 self._add_model("correct" if spec.gives("correct") else "scores", model, columns)
 
     def _add_judges(self) -> None:
         """Under `correct`, each model's answers have their own."""
-        given, example = self._spec.judge, option("judge", {self._models[0]: "COLUMN"})
+        given, example = self._spec.judge, {self._models[0]: "COLUMN"}
         if (table := in_memory(given)) is not None:
             given = table.columns()
         elif all(isinstance(text, str) and "=" in text for text in as_list(given)):
-            given = dict(assignments("judge", given, ""))
-        elif len(self._models) == 1:
-            given = {self._models[0]: given}
+            given = dict(assignments("judge", given, example))
         else:
-            given = {}
+            given = {self._models[0]: given} if len(self._models) == 1 else {}
         if lacking := [name for name in self._models if name not in given]:
             raise InputError(
                 f"With {option('correct')}, each model needs its own judge, but there is none for "
-                f"{listing(lacking)}. Name them as in {example}."
+                f"{listing(lacking)}. Name them as in {option('judge', example)}."
             )
         for name in self._models:
             self._add_judge(name, given[name])
@@ -162,18 +147,17 @@ class Wanted:
         if (table := in_memory(given)) is not None:
             columns = table.columns()
         elif isinstance(given, str) and source is not None and not source.has(given):
-            fits = matching(as_template(given), self._free(self._used()))
-            columns = (
-                {fit["label"]: column for column, fit in fits.items()} if len(fits) > 1 else columns
-            )
+            fits = matching(for_label(given, LABEL), self._free(self._used()))
+            if len(fits) > 1:
+                columns = {fit["label"]: column for column, fit in fits.items()}
         for label, value in columns.items():
             value = located(source, value) if source and isinstance(value, str) else value
-            (cells,) = self._tops([value]) if not isinstance(value, str) or source else [()]
-            fractions = any(self._is_number(cell) and is_fraction(cell) for cell in cells)
+            (cells,) = first_cells(source, [value])
+            fractions = any(self._is_number(cell) and models.is_fraction(cell) for cell in cells)
             argument = "judge_probabilities" if fractions or label is not None else "judge"
             self._add(Key(argument, name, plain(label)), value)
 
-    def _of_one_truth(self) -> Iterator[tuple[str, str, Mapping[Any, Any]]]:
+    def _of_one_truth(self) -> Iterator[tuple[str, str, models.ByClass]]:
         """Each model's argument, name and columns. A name with `*` is a model for each fit."""
         source, spec = self._source, self._spec
         free = self._free({*self._used(), spec.id if is_name(spec.id) else None})
@@ -189,8 +173,16 @@ class Wanted:
                         f"are in other use. {suggestion(value, free)}"
                     )
         truth, used = self.columns.get(TRUTH), self._used()
-        for name, columns in probability_columns(spec.probabilities, source, truth, used):
+        for name, columns in models.probability_columns(spec.probabilities, source, truth, used):
             yield "probabilities", name, columns
+
+    def _of_several_labels(
+        self, labels: Sequence[Any]
+    ) -> Iterator[tuple[str, str, models.ByClass]]:
+        """Likewise. Probabilities are then scores like any others."""
+        for argument in ("scores", "predictions", "probabilities"):
+            for name, columns in models.models_by_label(self._source, self._spec, argument, labels):
+                yield argument.replace("probabilities", "scores"), name, columns
 
     def _add_model(self, argument: str, name: str, columns: Mapping[Any, Any]) -> None:
         if name in self._models:
@@ -211,9 +203,7 @@ class Wanted:
                 f"{listing(self._models)} are named. Keep one."
             )
         if TRUTH not in self.columns and self._spec.probability_of:
-            raise InputError(
-                f"{option('probability_of')} is for one truth, not for several labels."
-            )
+            raise InputError(f"{option('probability_of')} is for one truth, not several labels.")
         scored = [key.name for key in self.columns if key.argument == "scores"]
         for key in self.columns:
             unanswered = key.argument == "scores" and key.predicted not in self.columns
@@ -267,9 +257,9 @@ class Wanted:
             for name, ((column, term), *others) in terms.items()
             if not others and term == Term()
         }
-        tops = dict(zip(unsure, self._tops(list(unsure.values())), strict=True))
+        tops = dict(zip(unsure, first_cells(self._source, list(unsure.values())), strict=True))
         for name in terms:
-            cells = [cell for cell in tops.get(name, ()) if not _is_empty(cell)]
+            cells = tops.get(name)
             if cells and all(map(self._is_number, cells)):
                 self._add(Key("ranges", name), unsure[name])
             elif cells and all(map(date_fields, cells)):
@@ -277,29 +267,17 @@ class Wanted:
             else:
                 self._add_slicing(Key("search", name), terms[name])
 
-    def _tops(self, columns: Sequence[Any]) -> Iterator[Sequence[Any]]:
-        named = [getattr(column, "column", column) for column in columns if is_name(column)]
-        tops = iter(self._source.top(named) if self._source is not None and named else ())
-        for column in columns:
-            if isinstance(column, Part):
-                yield list(picked(next(tops), column.path, Origin(str(column))))
-            elif is_name(column):
-                yield next(tops)
-            else:
-                yield list(as_column(column, Origin("search")).values[:TOP_ROWS])
-
     def _is_number(self, cell: Any) -> bool:
         if isinstance(cell, str) and self._source is not None and self._source.textual:
             return bool(_NUMBER.fullmatch(cell.strip()))
-        return isinstance(cell, Real) and not isinstance(cell, bool | np.bool_)
+        return isinstance(cell, Real) and not isinstance(cell, bool)
 
 
-def _answers_with_confidence(spec: Spec, said: Mapping[Any, Any]) -> tuple[Spec, Mapping[Any, Any]]:
+def _answers_with_confidence(spec: Spec, said: dict[Any, Any]) -> tuple[Spec, dict[Any, Any]]:
     """Such a model may be named by its confidence, in `scores`, or by its answers."""
     given, scores = as_list(spec.predictions), spec.scores
-    if not spec.gives("scores") and all(
-        isinstance(x, str) for x in (*given, *said, *said.values())
-    ):
+    by_name = all(isinstance(x, str) for x in (*given, *said, *said.values()))
+    if by_name and not spec.gives("scores"):
         if spec.model_column is None:
             given = [*given, *(name for name in spec.compared if name in said.values())]
         names = {score: answers if answers in given else score for score, answers in said.items()}
@@ -312,7 +290,3 @@ def _answers_with_confidence(spec: Spec, said: Mapping[Any, Any]) -> tuple[Spec,
             f"their confidence, as in {option('probability_of', {'confidence': 'answer'})}."
         )
     return replace(spec, scores=scores, predictions=None), said
-
-
-def _is_empty(cell: Any) -> bool:
-    return bool(is_missing(cell) or is_missing_word(cell) or cell == "")
