@@ -374,3 +374,13 @@ def test_many_parts_of_a_files_lists_are_each_their_own(tmp_path):
     apart = evaluate(truth=y, scores=dict(zip(names, scores.T, strict=True)))
 
     assert found.to_dict()["models"] == apart.to_dict()["models"]
+
+
+def test_a_part_may_first_appear_after_many_rows():
+    data = rows(1000)
+    cells = [{"note": "pending"} if k < 300 else {"y": y} for k, y in enumerate(data.y)]
+
+    with warned("Dropped 300"):
+        late = evaluate({"o": cells, "a": data.a}, truth="o.y", scores="a", missing="drop")
+
+    assert values(only(late)) == close(values(only(evaluate(data[300:], truth="y", scores="a"))))

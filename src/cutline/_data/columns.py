@@ -57,9 +57,8 @@ class Key(NamedTuple):
 
 
 TRUTH, ID, MODEL, RUN = Key("truth"), Key("id"), Key("model_column"), Key("run_column")
-FREQUENCY, CLUSTERS = Key("frequency"), Key("clusters")
-OUTPUT_ARGUMENTS = ("scores", "predictions", "probabilities")
-MODEL_ARGUMENTS = (*OUTPUT_ARGUMENTS, "correct")
+CLUSTERS = Key("clusters")
+MODEL_ARGUMENTS = ("scores", "predictions", "probabilities", "correct")
 JUDGE_ARGUMENTS = ("judge", "judge_probabilities")
 
 
@@ -101,7 +100,7 @@ def assignments(argument: str, value: Any, example: Mapping[Any, Any]) -> Iterat
         return
     for text in as_list(value):
         if not isinstance(text, str) or "=" not in text:
-            fix = f"Write it as {option(argument, example)}."
+            fix = f"Give both sides, as in {option(argument, example)}."
             raise InputError(f"{option(argument)} is {quoted(text)}. {fix}")
         # The sign in a label `<=50K` parts nothing.
         sign = re.search("(?<![<>])=", text)

@@ -101,9 +101,10 @@ def _open_files(paths: Sequence[str], spec: Spec) -> Source:
     # A join refuses an id that repeats, which under bins could not be made a cluster.
     if len(files) == 1 and (key is None or spec.bins is None):
         return files[0]
-    partial, few = [], spec.partly_labelled or any(file.has(STRATUM) for file in files)
-    if few or spec.missing == "drop":
-        labels = [STRATUM, *as_list(spec.truth), *as_list(spec.correct)]
-        partial = [f for f in files if any(isinstance(n, str) and f.has(n) for n in labels)]
+    labels = [STRATUM, *as_list(spec.truth), *as_list(spec.correct)]
+    few = spec.partly_labelled or spec.missing == "drop" or any(f.has(STRATUM) for f in files)
+    partial = [f for f in files if few and any(isinstance(n, str) and f.has(n) for n in labels)]
     keys = None if key is None else [_ids(file, key) for file in files]
-    return Joined(files, paths, keys, spec.missing == "drop", partial[len(partial) == len(files) :])
+    # One file must have all the ids.
+    partial = partial[1:] if len(partial) == len(files) else partial
+    return Joined(files, paths, keys, spec.missing == "drop", partial)

@@ -200,17 +200,19 @@ def picked(column: Any, part: Part, origin: Origin) -> Array:
 
 
 def held(column: Any, part: Part) -> list[Any]:
-    """That part of the cells that have it."""
-    return [cell for cell in picked(column, part, Origin(str(part))) if cell is not None]
+    """That part of the cells that have it. Only the whole column can show that none has."""
+    with suppress(InputError):
+        return [cell for cell in picked(column, part, Origin("")) if cell is not None]
+    return []
 
 
 def first_cells(source: Source | None, columns: Sequence[Any]) -> Iterator[list[Any]]:
     """What each column, part or array holds in its first rows, apart from missing values."""
-    names = [Part.of(column).column for column in columns if is_name(column)]
-    tops = iter(source.top(names) if source and names else ())
+    names = list(dict.fromkeys(Part.of(column).column for column in columns if is_name(column)))
+    tops = dict(zip(names, source.top(names), strict=True)) if source and names else {}
     for column in columns:
         if is_name(column):
-            yield held(list(next(tops, ())), Part.of(column))
+            yield held(tops.get(Part.of(column).column, ()), Part.of(column))
         else:
             yield held(as_column(column, Origin("An array")).values[:TOP_ROWS], Part(""))
 

@@ -59,10 +59,6 @@ class Answers(OneView):
         """No metric asks whether a withheld answer was right."""
         return (~self.correct(actions)).view(np.uint8), ~self.reviewed(actions)
 
-    def cells(self, actions: Array, flagging: Flagging = Flagging.POSITIVE) -> Array:
-        side, given = self.sides(actions, flagging)
-        return np.asarray(side + 2 * (~given).view(np.uint8))[None]
-
     def reviewed(self, actions: Array) -> Array:
         return np.asarray(actions == len(self.labels))
 

@@ -5,7 +5,6 @@ from functools import cached_property
 import numpy as np
 
 from cutline._data.rows import Output
-from cutline._metrics.outcomes import Flagging
 from cutline._tasks.task import OneView, View
 from cutline._types import Array, Label
 
@@ -28,9 +27,6 @@ class Binary(OneView):
         scores = model.predicted if model.scores is None else model.scores
         assert scores is not None
         return View(self.classes[0], scores)
-
-    def cells(self, actions: Array, flagging: Flagging = Flagging.POSITIVE) -> Array:
-        return np.asarray(self.classes[0] + 2 * (~flagging.of(actions)).view(np.uint8))
 
     def correct(self, predicted: Array) -> Array:
         return np.asarray(predicted[0] == self.truth)

@@ -145,6 +145,10 @@ class OneView(Task):
 
     thresholded, per_class = True, False
 
+    def cells(self, actions: Array, flagging: Flagging = Flagging.POSITIVE) -> Array:
+        side, flagged = self.sides(actions, flagging)
+        return np.asarray(side + 2 * (~flagged).view(np.uint8))[None]
+
     def pool(self, metric: CountMetric) -> Pool:
         return Pool(lambda *table: table, metric.binary)
 

@@ -14,7 +14,7 @@ from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, complete_labels
 from cutline._columns.sources import Source
 from cutline._data.checking.misread import check_score_codes, read_unused, unused_columns
-from cutline._data.columns import OUTPUT_ARGUMENTS, STRATUM, TRUTH, WEIGHT, Chunk, Key
+from cutline._data.columns import JUDGE_ARGUMENTS, MODEL_ARGUMENTS, STRATUM, WEIGHT, Chunk, Key
 from cutline._data.reading import Reading
 from cutline._data.rows import Rows
 from cutline._data.slicing import plainest
@@ -47,7 +47,7 @@ def _rows_to_drop(
     fix = f"Fill those in, or pass {option('missing', 'drop')} to drop the rows for all models."
     if label:
         fix = Unlabelled(source, chunk, reading, gaps).advice()
-        if key == TRUTH and (name := reading.column(key)):
+        if key == Key("truth") and (name := reading.column(key)):
             # Dropping would also take out the cases that a model did not answer.
             where = f"If those rows are no cases, pass {option('where', f'{name}!=')}."
             fix = where if reading.missing == "wrong" else f"{fix} {where}"
@@ -104,11 +104,11 @@ def keep_usable_rows(chunk: Chunk, reading: Reading, source: Source | None = Non
 
 def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally:
     # With several labels, no one class is singled out.
-    truth = chunk.columns.get(TRUTH)
+    truth = chunk.columns.get(Key("truth"))
     # The rows that each model lacks, with those that lack any other column under None.
     lacking: dict[str | None, Array] = {}
     for key, rows in gaps.items():
-        model = key.model if key.argument in (*OUTPUT_ARGUMENTS, "correct") else None
+        model = key.model if key.argument in MODEL_ARGUMENTS else None
         lacking[model] = rows | lacking.get(model, False)
     alone = sum(lacking.values(), np.zeros(chunk.rows, np.int16)) == 1
 
@@ -215,7 +215,7 @@ class Unlabelled:
             f"If only some rows were labelled, name what decided that in {option('strata')}. If "
             f"they were drawn at random, name any stand-in for the truth in {option('judge')}"
         )
-        if clues := [*self._among_read(*OUTPUT_ARGUMENTS, "by"), *self._among_others()]:
+        if clues := [*self._among_read(*MODEL_ARGUMENTS, "by"), *self._among_others()]:
             return f"{self._blamed(clues)} {text}."
         return f"{text}, or pass {option('missing', 'drop')} to leave the others out."
 
@@ -223,7 +223,7 @@ class Unlabelled:
         """Labels whose choice depended on a model's output would bias that model."""
         if Key("weights") in self._chunk.columns:
             return
-        if not (clues := list(self._among_read(*OUTPUT_ARGUMENTS, "judge", "judge_probabilities"))):
+        if not (clues := list(self._among_read(*MODEL_ARGUMENTS, *JUDGE_ARGUMENTS))):
             return
         within = " of their strata" if Key("strata") in self._chunk.columns else ""
         doing = "they" if self._reading.partly_labelled else option("missing", "drop")
@@ -252,7 +252,8 @@ class Unlabelled:
         return plainest(float(values[k]), float(values[k + 1]))
 
     def _among_read(self, *arguments: str) -> Iterator[_Clue]:
-        keys = self._chunk.keys_for(*arguments)
+        # The marks of `correct` are the labels themselves.
+        keys = [key for key in self._chunk.keys_for(*arguments) if key.argument != "correct"]
         for key in keys:
             column, name = self._chunk.columns[key], self._reading.column(key)
             if (evidence := self._evidence(column) - 2 * math.log(len(keys))) > 0:

@@ -219,7 +219,7 @@ def _answers(source: Source, score: Any, chunk: Chunk, reading: Reading) -> str 
     columns = _others(source, reading, list(filter(is_name, said)))
     if isinstance(score, Part):
         objects = [x for x in next(first_cells(source, [score.holder])) if isinstance(x, dict)]
-        fields = [score.holder.at(x) for cell in objects[:1] for x in cell if cell[x] is not None]
+        fields = [score.holder.at(x) for cell in objects[:1] for x in cell]
         columns = dict(zip(fields, first_cells(source, fields), strict=True)) | columns
     classes, file = set(map(str, chunk.columns[TRUTH].values)), str(score).rpartition(":")[0]
     ranks = {}

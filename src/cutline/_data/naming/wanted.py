@@ -1,7 +1,7 @@
 """Which column, or which array, each of `evaluate`'s data arguments stands for."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -10,17 +10,7 @@ from cutline._columns.labels import plain
 from cutline._columns.limits import MAX_MODELS, MAX_SEARCHED, check_limit
 from cutline._columns.numbers import ordered_levels
 from cutline._columns.sources import Source, in_memory
-from cutline._data.columns import (
-    FREQUENCY,
-    ID,
-    LABEL,
-    TRUTH,
-    Key,
-    as_list,
-    assignments,
-    for_label,
-    matching,
-)
+from cutline._data.columns import ID, LABEL, TRUTH, Key, as_list, assignments, for_label, matching
 from cutline._data.fetching import read_columns
 from cutline._data.naming import models
 from cutline._data.naming.runs import given_runs
@@ -67,8 +57,10 @@ class Wanted:
         for name, value in predicted.items():
             self._add(Key("probability_of", str(name)), value)
         labels = [label for label in truth if label is not None]
-        for model in self._of_several_labels(labels) if labels else self._of_one_truth():
-            self._add_model(*model)
+        if labels:
+            self._add_models_by_label(labels)
+        else:
+            self._add_models()
         self._add_compared(labels)
         if spec.gives("judge") and spec.gives("correct"):
             self._add_judges()
@@ -157,32 +149,31 @@ class Wanted:
             argument = "judge_probabilities" if fractions or label is not None else "judge"
             self._add(Key(argument, name, plain(label)), value)
 
-    def _of_one_truth(self) -> Iterator[tuple[str, str, models.ByClass]]:
-        """Each model's argument, name and columns. A name with `*` is a model for each fit."""
+    def _add_models(self) -> None:
+        """Of one truth. A name with `*` is a model for each fit."""
         source, spec = self._source, self._spec
         free = self._free({*self._used(), spec.id if is_name(spec.id) else None})
         for argument in ("scores", "predictions", "correct"):
             for name, value in self._named(getattr(spec, argument), argument):
-                if source is None or not self._has_star(value):
-                    yield argument, name, {None: value}
-                elif fits := matching(value, free):
-                    yield from ((argument, str(column), {None: column}) for column in fits)
-                else:
-                    raise InputError(
-                        f"{source.title} has no column like {quoted(value)}, apart from any that "
-                        f"are in other use. {suggestion(value, free)}"
-                    )
+                named = {name: value}
+                if source is not None and self._has_star(value):
+                    named = {str(column): column for column in matching(value, free)}
+                    if not named:
+                        raise InputError(
+                            f"{source.title} has no column like {quoted(value)}, apart from any "
+                            f"that are in other use. {suggestion(value, free)}"
+                        )
+                for model, column in named.items():
+                    self._add_model(argument, model, {None: column})
         truth, used = self.columns.get(TRUTH), self._used()
         for name, columns in models.probability_columns(spec.probabilities, source, truth, used):
-            yield "probabilities", name, columns
+            self._add_model("probabilities", name, columns)
 
-    def _of_several_labels(
-        self, labels: Sequence[Any]
-    ) -> Iterator[tuple[str, str, models.ByClass]]:
-        """Likewise. Probabilities are then scores like any others."""
+    def _add_models_by_label(self, labels: Sequence[Any]) -> None:
+        """Probabilities are then scores like any others."""
         for argument in ("scores", "predictions", "probabilities"):
             for name, columns in models.models_by_label(self._source, self._spec, argument, labels):
-                yield argument.replace("probabilities", "scores"), name, columns
+                self._add_model(argument.replace("probabilities", "scores"), name, columns)
 
     def _add_model(self, argument: str, name: str, columns: Mapping[Any, Any]) -> None:
         if name in self._models:
@@ -233,8 +224,7 @@ class Wanted:
                 f"{option('by', f'{column}:18,40,65')}."
             )
         wanted = {Key("ranges"): column}
-        if FREQUENCY in self.columns:
-            wanted[FREQUENCY] = self.columns[FREQUENCY]
+        wanted |= {key: name for key, name in self.columns.items() if key.argument == "frequency"}
         values, *counts = (c.floats() for c in read_columns(self._source, wanted).columns.values())
         return quantile_edges(values, counts[0] if counts else None, groups)
 
@@ -252,20 +242,16 @@ class Wanted:
             searched |= {str(column): column for column in fits} or {name: value}
         check_limit(len(searched), MAX_SEARCHED, "search names {} columns", "Name the likeliest.")
         terms = {name: self._terms(value) for name, value in searched.items()}
-        unsure = {
-            name: column
-            for name, ((column, term), *others) in terms.items()
-            if not others and term == Term()
-        }
-        tops = dict(zip(unsure, first_cells(self._source, list(unsure.values())), strict=True))
-        for name in terms:
-            cells = tops.get(name)
-            if cells and all(map(self._is_number, cells)):
-                self._add(Key("ranges", name), unsure[name])
-            elif cells and all(map(date_fields, cells)):
-                self._add_slicing(Key("search", name), [(unsure[name], Term(period="month"))])
+        tops = first_cells(self._source, [own[0][0] for own in terms.values()])
+        for (name, own), cells in zip(terms.items(), tops, strict=True):
+            column, term = own[0]
+            ungrouped = cells and len(own) == 1 and term == Term()
+            if ungrouped and all(map(self._is_number, cells)):
+                self._add(Key("ranges", name), column)
+            elif ungrouped and all(map(date_fields, cells)):
+                self._add_slicing(Key("search", name), [(column, Term(period="month"))])
             else:
-                self._add_slicing(Key("search", name), terms[name])
+                self._add_slicing(Key("search", name), own)
 
     def _is_number(self, cell: Any) -> bool:
         if isinstance(cell, str) and self._source is not None and self._source.textual:
