@@ -336,6 +336,15 @@ def test_parquet_names_may_differ_only_by_case():
     assert (column(content, "score"), column(content, "Score")) == ([1], [2])
 
 
+def test_ordered_categories_keep_their_names_where_they_are_a_score_too():
+    bands = pd.Categorical(["high", "low"], ["low", "high"], ordered=True)
+    file = opened(written(pd.DataFrame({"band": bands}).to_parquet()))
+
+    (ranks, slices), _ = file.fetch([("band", "numbers"), ("band", "slices")])
+
+    assert (ranks.values.tolist(), slices.values) == ([1, 0], ("high", "low"))
+
+
 def test_partition_folders_are_columns():
     for site in "a%20b'", "__HIVE_DEFAULT_PARTITION__":
         written(FRAME[:1].to_parquet(), f"run=1/site={site}/y=7/k=2/a.parquet")

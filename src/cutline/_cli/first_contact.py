@@ -5,19 +5,18 @@ import os
 import shlex
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._api.evaluate import evaluate
-from cutline._cli.flags import flag_name
-from cutline._cli.guess import Seen, called, held_out, is_id, readings, seen
+from cutline._cli.flags import spellings
+from cutline._cli.guess import ID, Seen, called, held_out, readings, seen
 from cutline._data.columns import MODEL_ARGUMENTS, as_list
 from cutline._data.opening import kept_to
-from cutline._data.spec import EvaluateSpec, GateSpec, declared
-from cutline._errors import InputError
+from cutline._data.spec import EvaluateSpec, GateSpec
+from cutline._errors import InputError, quoted
 from cutline._files.joined import qualifiers
 from cutline._files.opening import open_file
 from cutline._markup import printable
@@ -27,6 +26,7 @@ from cutline._types import Array
 
 _MOST_COLUMNS, _CELLS, _SAMPLE, _MOST_TRIES = 200, 2_000_000, 5_000, 8
 _JOBS = "id", "weights", "frequency", "clusters", "by", "model_column"
+_READING = "header", "sheet", "encoding"
 _MODEL = r"^(model|algorithm|classifier|learner|estimator|system|variable)( name| id)?$"
 
 
@@ -40,8 +40,18 @@ class Top(NamedTuple):
     whole: bool
 
 
-def describe(command: str, paths: Sequence[str], given: dict[str, Any]) -> str:
-    """`given` are the command's arguments so far."""
+def describe(command: str, paths: list[str], flags: dict[str, Any], merged: dict[str, Any]) -> str:
+    """`flags` are as they were typed, and `merged` has those of --config too."""
+    # There, the truth can be a list or a column's number.
+    truths = list(map(str, as_list(merged["truth"])))
+    truth = next(iter(truths), None)
+    if len(truths) > 1:
+        return (
+            "Name at least one model. With several labels, give the start that its columns share, "
+            f"as in --{'score' if command == 'evaluate' else 'candidate'} p_ for "
+            f"{quoted(f'p_{truth}')}."
+        )
+    given = flags | {name: merged[name] for name in _READING} | {"truth": truth}
     tops = kept = [_top(path, given, len(paths) == 1) for path in paths]
     if len(paths) == 1 and not given["where"] and (where := held_out(tops[0].cells)):
         given = given | {"where": [where]}
@@ -73,14 +83,12 @@ def _top(path: str, given: Mapping[str, Any], alone: bool) -> Top:
     ends = names[: _MOST_COLUMNS // 2] + names[_MOST_COLUMNS // 2 :][-_MOST_COLUMNS // 2 :]
     readable = [name for name in ends if names.count(name) == 1]
     parts, rows, whole = [], 0, True
-    if readable:
-        with closing(file.batches([(name, "ids") for name in readable])) as batches:
-            for batch in batches:
-                if not (whole := rows * len(readable) < _CELLS):
-                    break
-                parts.append(batch.columns)
-                rows += len(batch.columns[0])
-    cells = {name: np.concatenate([p[k] for p in parts]) for k, name in enumerate(readable) if rows}
+    for batch in file.batches([(name, "ids") for name in readable]) if readable else ():
+        if not (whole := rows * len(readable) < _CELLS):
+            break
+        parts.append(batch.columns)
+        rows += batch.rows
+    cells = {name: np.concatenate([p[name, "ids"] for p in parts]) for name in readable if rows}
     return Top(file.title, names, cells, rows, whole)
 
 
@@ -107,21 +115,22 @@ def _tried(
     taken = {name for job in _JOBS for name in as_list(given[job])}
     columns: dict[str, Seen] = {}
     for prefix, top in zip(qualifiers(paths), tops, strict=True):
+        step = top.rows // _SAMPLE + 1
         for name, cells in top.cells.items():
             copies = [other.cells[name] for other in tops if name in other.cells]
             shared = len(copies) > 1 and not all(np.array_equal(cells, x) for x in copies)
             if name not in taken:
-                columns |= seen(prefix * shared + name, cells[:: top.rows // _SAMPLE + 1].tolist())
+                columns |= seen(prefix + name if shared else name, cells[::step].tolist())
     matching = _matching(tops, given)
     columns.pop(matching.get("model_column", ""), None)
     own = {name: given[name] for name in (*MODEL_ARGUMENTS, "positive") if given[name]}
     with tempfile.TemporaryDirectory() as folder:
         data = paths if tops[1:] else _copy(tops[0], folder, "model_column" in matching)
-        saved = {x: given[x] for x in ("sheet", "encoding", "header")} if tops[1:] else {}
+        saved = {x: given[x] for x in _READING} if tops[1:] else {}
         for reading in islice(readings(columns, given["truth"]), _MOST_TRIES):
             if own.keys() & MODEL_ARGUMENTS:
                 reading = {name: reading.get(name) for name in ("truth", "positive")}
-            if "model_column" in matching and any(map(reading.get, ("scores", "probabilities"))):
+            if "model_column" in matching and _is_scored(reading):
                 reading["predictions"] = []
             if _works(data, reading | own | matching | saved):
                 yield reading | matching
@@ -129,16 +138,16 @@ def _tried(
 
 def _matching(tops: Sequence[Top], given: Mapping[str, Any]) -> dict[str, Any]:
     """How the rows of several files, or of several models in one, are matched."""
-    ids = [name for name in tops[0].cells if is_id(name) and all(name in x.cells for x in tops)]
+    ids = [
+        name for name in tops[0].cells if called(name, ID) and all(name in x.cells for x in tops)
+    ]
     # pandas numbers new predictions from 0, while the truth keeps its index from the split.
     ids = [name for name in ids if len({frozenset(x.cells[name]) for x in tops}) == 1 or name]
     key = given["id"] if given["id"] is not None else next(iter(ids), None)
     if tops[1:]:
         return {"pair_by_order": True} if key is None or given["pair_by_order"] else {"id": key}
-    names = [
-        name for name in tops[0].cells if called(name, _MODEL) and name not in (given["by"] or ())
-    ]
-    model = given["model_column"] or next(iter(names), None)
+    names = (x for x in tops[0].cells if called(x, _MODEL) and x not in as_list(given["by"]))
+    model = given["model_column"] or next(names, None)
     return {"id": key, "model_column": model} if model else {"id": given["id"]}
 
 
@@ -153,19 +162,20 @@ def _copy(top: Top, folder: str, whole: bool) -> str:
 
 def _works(data: Any, reading: dict[str, Any]) -> bool:
     """Whether it gives no warning, and every model beats chance without being perfect."""
-    scored = ["roc_auc"] * any(map(reading.get, ("scores", "probabilities")))
-    metrics = ["accuracy"] if reading.get("correct") else ["mcc", *scored]
+    metric = "accuracy" if reading.get("correct") else "mcc"
+    metrics = [metric, "roc_auc"] if _is_scored(reading) else [metric]
     try:
         result = evaluate(data, **reading, metrics=metrics, resamples=20)
     except InputError:
         return False
-    found = [
-        (model.metrics.get("roc_auc"), model.metrics[metrics[0]])
-        for model in result.models.values()
-    ]
+    found = [(x.metrics.get("roc_auc"), x.metrics[metric]) for x in result.models.values()]
     fair = all(other < 1 and (0.5 < auc < 1 if auc else other > 0) for auc, other in found)
     clear = any(auc.low > 0.5 if auc else other.low > 0 for auc, other in found)
     return fair and clear and not result.warnings
+
+
+def _is_scored(reading: Mapping[str, Any]) -> bool:
+    return bool(reading.get("scores") or reading.get("probabilities"))
 
 
 def _checks(guessed: Mapping[str, Any], top: Top, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -173,22 +183,19 @@ def _checks(guessed: Mapping[str, Any], top: Top, given: Mapping[str, Any]) -> d
     kinds = {name: k for k in MODEL_ARGUMENTS for name in given[k] or guessed.get(k) or ()}
     long = top.cells.get(guessed.get("model_column", ""))
     names = [x for x in (kinds if long is None else sorted({*long})) if x != given["baseline"]]
-    checks = {"candidate": given["candidate"] or next(reversed(names), "MODEL")}
+    require = None
     if not given["margins"] and not given["require"]:
-        scored = guessed.get("scores") or guessed.get("probabilities")
-        checks["require"] = ["roc_auc>=0.7" if scored else "accuracy>=0.7"]
-        checks["candidate"] = given["candidate"] or next(
-            (x for x in reversed(names) if kinds.get(x) != "predictions" or not scored), "MODEL"
-        )
-    return checks
+        require = "roc_auc>=0.7" if _is_scored(guessed) else "accuracy>=0.7"
+        names = [x for x in names if kinds.get(x) != "predictions" or not _is_scored(guessed)]
+    return {"candidate": names[-1] if names else "MODEL", "require": require}
 
 
 def _flags(command: str, guessed: Mapping[str, Any], given: Mapping[str, Any]) -> Iterator[str]:
-    for parameter, flag in declared(GateSpec if command == "gate" else EvaluateSpec):
-        value, name = given.get(parameter.name), flag_name(parameter, flag)
-        if value in (None, [], parameter.default, str(parameter.default)):
-            value = guessed.get(parameter.name)
-        for item in as_list(value):
+    spec = GateSpec if command == "gate" else EvaluateSpec
+    for key, name in spellings(spec).items():
+        default = getattr(spec, key)
+        unset = given.get(key) in (None, [], default, str(default))
+        for item in as_list(guessed.get(key) if unset else given[key]):
             if isinstance(item, bool):
                 yield name
             else:

@@ -1,81 +1,95 @@
 """The flags, made from the declared options, and how they and a TOML file become arguments."""
 
+# `flag` gives a field, and so no default that instances would share.
+# ruff: noqa: RUF009
+
 import inspect
-import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from cutline._data.spec import COMMON, Flag, Spec, choices, declared
-from cutline._errors import FLAGS, InputError, option, quoted, suggestion
+from cutline._data.spec import COMMON, Flag, Spec, choices, declared, flag, like
+from cutline._errors import InputError, option, quoted, suggestion
 
 Command = Callable[..., None]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApplySpec:
+    id: Any = flag("Copy this, and not every column.", many=True)
+    scores: str | None = flag("The model's renamed column or prefix.", name="--score")
+    where: Any = like("where")
+    missing: Literal["error", "drop"] = flag(
+        "With drop, a row with no score gets no decision.", default="error"
+    )
+    header: bool = like("header")
+    sheet: str | None = like("sheet")
+    encoding: str | None = like("encoding")
+
+
+def argument(metavar: str, text: str) -> Any:
+    return typer.Argument(metavar=metavar, help=text)
+
+
 Files = Annotated[
-    list[str],
-    typer.Argument(
-        metavar="FILE...", help="CSV, TSV, Parquet, JSON or xlsx; - for standard input."
-    ),
+    list[str], argument("FILE...", "CSV, TSV, Parquet, JSON or xlsx; - for standard input.")
 ]
 
 
-def output(name: str, metavar: str, text: str) -> Any:
-    """A flag that only the command has."""
-    return typer.Option(name, metavar=metavar, help=text, rich_help_panel="Output")
+def option_of(text: str, metavar: str = "SHARE", *names: str, default: Any = None) -> Any:
+    """A flag that no class of options declares."""
+    return typer.Option(default, *names, metavar=metavar, help=text)
+
+
+def output(text: str, metavar: str = "PATH", *names: str, default: Any = None) -> Any:
+    return typer.Option(default, *names, metavar=metavar, help=text, rich_help_panel="Output")
 
 
 def with_flags(options: type) -> Callable[[Command], Command]:
-    """Give a command `(files, *, its outputs, **given)` a flag for each of these options."""
+    """Give a command `(its files, *, its outputs, **given)` a flag for each of these options."""
 
     def decorate(command: Command) -> Command:
-        files, *outputs, _ = inspect.signature(command).parameters.values()
-        flags = [_flag(each, flag) for each, flag in declared(options) if each.name != "data"]
-        command.__signature__ = inspect.Signature([files, *flags, *outputs])  # type: ignore[attr-defined]
+        *own, _ = inspect.signature(command).parameters.values()
+        flags = [_parameter(*each) for each in declared(options) if each[0].name != "data"]
+        ordered = sorted([*flags, *own], key=lambda parameter: parameter.kind)
+        command.__signature__ = inspect.Signature(ordered)  # type: ignore[attr-defined]
         return command
 
     return decorate
 
 
-def flag_name(parameter: inspect.Parameter, flag: Flag) -> str:
-    return flag.name or "--" + parameter.name.replace("_", "-")
+def spellings(options: type) -> dict[str, str]:
+    """Each option's flag, in the order of the help."""
+    return {each[0].name: _name(*each) for each in declared(options) if each[0].name != "data"}
 
 
-@contextmanager
-def spelled_as_flags(options: type | Sequence[str]) -> Iterator[None]:
-    """Within the block, messages name these options' flags in place of Python's arguments."""
-    if isinstance(options, type):
-        FLAGS.update(
-            (p.name, flag_name(p, flag)) for p, flag in declared(options) if p.name != "data"
-        )
-    else:
-        FLAGS.update((name, f"--{name}") for name in options)
-    try:
-        yield
-    finally:
-        FLAGS.clear()
+def _name(parameter: inspect.Parameter, details: Flag) -> str:
+    return details.name or "--" + parameter.name.replace("_", "-")
 
 
-def _flag(parameter: inspect.Parameter, flag: Flag) -> inspect.Parameter:
-    hint = parameter.annotation
+def _parameter(parameter: inspect.Parameter, details: Flag) -> inspect.Parameter:
+    hint, text = parameter.annotation, details.cli or details.help
     # All else stays text, for the library to check, so that both give the same messages.
     kind: Any = next((each for each in (bool, int, float) if hint in (each, each | None)), str)
     switches_off = parameter.default is True
     option = typer.Option(
-        flag_name(parameter, flag),
+        False if switches_off else parameter.default,
+        _name(parameter, details),
         callback=(lambda given: not given) if switches_off else None,
-        metavar="|".join(choices(hint)) or flag.metavar,
-        help=f"{flag.cli or flag.help} Repeatable." if flag.many else flag.cli or flag.help,
-        rich_help_panel=None if parameter.name in COMMON else flag.panel,
+        metavar="|".join(choices(hint)) or details.metavar,
+        help=f"{text} Repeatable." if details.many else text,
+        rich_help_panel=None if parameter.name in COMMON else details.panel,
     )
-    annotation: Any = Annotated[(list[str] if flag.many else kind) | None, option]
-    return parameter.replace(
-        annotation=annotation, default=False if switches_off else parameter.default
-    )
+    return parameter.replace(annotation=list[str] if details.many else kind, default=option)
 
 
-def read_config(path: Path, options: type[Spec]) -> dict[str, Any]:
+def _read_config(path: Path, options: type[Spec]) -> dict[str, Any]:
+    import tomllib
+
     name = quoted(str(path))
     try:
         found = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -83,13 +97,13 @@ def read_config(path: Path, options: type[Spec]) -> dict[str, Any]:
         raise InputError(f"Cannot read {name}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not valid TOML, in UTF-8: {error}.") from None
-    known = {each.name: (each, flag) for each, flag in declared(options) if each.name != "data"}
-    by_flag = {flag_name(*each).lstrip("-"): key for key, each in known.items()}
+    known = spellings(options)
+    by_flag = {spelling.lstrip("-"): key for key, spelling in known.items()}
     for key, value in found.items():
         if key not in known:
             fix = f"Did you mean {by_flag[key]!r}?" if key in by_flag else suggestion(key, known)
             raise InputError(f"{name} has the unknown key {quoted(key)}. {fix}")
-        if known[key][0].annotation is bool and not isinstance(value, bool):
+        if isinstance(getattr(options, key), bool) and not isinstance(value, bool):
             raise InputError(f"In {name}, {key} is {quoted(value)}. Write true or false, unquoted.")
     return found
 
@@ -98,10 +112,9 @@ def arguments(
     flags: Mapping[str, Any], context: typer.Context, config: Path | None, options: type[Spec]
 ) -> dict[str, Any]:
     """A flag that was typed wins over the file, and the file over a default."""
-    given: dict[str, Any] = dict(flags) | {
-        "truth": _truth(flags["truth"]),
-        "threshold": thresholds(flags["threshold"]),
-    }
+    truths = flags["truth"] or [None]
+    given = {**flags, "truth": truths if truths[1:] else truths[0]}
+    given["threshold"] = thresholds(flags["threshold"])
     for name in ("cost_fp", "cost_fn", "cost_review"):
         with suppress(TypeError, ValueError):
             given[name] = float(given[name])
@@ -110,32 +123,25 @@ def arguments(
         given[name] = _numbers(given[name], option(name), form) or None
         if None in (given[name] or ()):
             raise InputError(f"{option(name)} needs a metric. Give {form}.")
-    if config is not None:
-        from cutline._cli.flags import read_config
-
-        for name, value in read_config(config, options).items():
-            if getattr(context.get_parameter_source(name), "name", "") != "COMMANDLINE":
-                given[name] = value
+    for name, value in _read_config(config, options).items() if config else ():
+        if getattr(context.get_parameter_source(name), "name", "") != "COMMANDLINE":
+            given[name] = value
     return given
 
 
-def _numbers(texts: list[str] | None, flag: str, form: str) -> dict[str | None, Any]:
+def _numbers(texts: list[str] | None, what: str, form: str) -> dict[str | None, Any]:
     """A repeated flag's `name=number` values. A bare number has the name None."""
     given: dict[str | None, Any] = {}
     for text in texts or []:
         name, equals, number = text.rpartition("=")
         if (key := name if equals else None) in given:
-            raise InputError(f"{flag} {quoted(text)} repeats an earlier one. Give each once.")
+            raise InputError(f"{what} {quoted(text)} repeats an earlier one. Give each once.")
         try:
             ends = [int(x) if x.lstrip("-").isdigit() else float(x) for x in number.split(":")]
         except ValueError:
-            raise InputError(f"{flag} is {quoted(text)}. Give {form}.") from None
+            raise InputError(f"{what} is {quoted(text)}. Give {form}.") from None
         given[key] = tuple(ends) if len(ends) > 1 else ends[0]
     return given
-
-
-def _truth(texts: list[str] | None) -> str | list[str] | None:
-    return None if not texts else texts[0] if len(texts) == 1 else texts
 
 
 def thresholds(texts: list[str] | None) -> Any:

@@ -13,8 +13,8 @@ _TRUTH = (
 )
 _PREDICTED = r"\b(y?pred\w*|y?hat|guess|submission|output|answer|picked)\b"
 _SCORE = rf"{_PREDICTED}|^p\b|\b(scores?|y?prob\w*|risk|conf(idence)?)\b"
-_ID = r"^$|^unnamed|\b(u?u?id|idx|index|key|row)$"
-_ASIDE = rf"{_ID}|\b(k?fold|resample|split|weights?|age|sex|gender|usage)\b"
+ID = r"^$|^unnamed|\b(u?u?id|idx|index|key|row)$"
+_ASIDE = rf"{ID}|\b(k?fold|resample|split|weights?|age|sex|gender|usage)\b"
 _CORRECT = r"\b(acc|correct|exact match|pass(ed)?)$"
 _MOST_MODELS, _MOST_FIELDS = 8, 50
 
@@ -24,17 +24,13 @@ def called(name: str, pattern: str) -> bool:
     return bool(re.search(pattern, " ".join(words).lower()))
 
 
-def is_id(name: str) -> bool:
-    return called(name, _ID)
-
-
 def held_out(columns: Mapping[str, Any]) -> str | None:
     """The condition that leaves out the rows of training, where a column marks them."""
     for name, cells in columns.items():
         values = {str(cell).lower() for cell in set(cells)}
-        if name and len(values) < 5 and (training := values & {"train", "training"}):
-            rest = values - training
-            return f"{name}=test" if "test" in rest else f"{name}!={min(training)}" * bool(rest)
+        training = values & {"train", "training"}
+        if name and training and len(training) < len(values) < 5:
+            return f"{name}=test" if "test" in values else f"{name}!={min(training)}"
     return None
 
 
@@ -67,10 +63,8 @@ def seen(name: str, cells: Sequence[Any]) -> Iterator[tuple[str, Seen]]:
     few = not fractions and 2 <= len(texts) <= max(len(cells) // 2, 3)
     whole = len(numbers) == len(texts) and all(abs(x) < 1e15 for x in values)
     labels = {str(int(x)) for x in values} if whole else {str(read_label(x)) for x in texts}
-    yield (
-        name,
-        Seen(labels if few else set(), fractions, fractions and all(0 <= x <= 1 for x in values)),
-    )
+    shares = fractions and all(0 <= x <= 1 for x in values)
+    yield name, Seen(labels if few else set(), fractions, shares)
 
 
 def readings(columns: Mapping[str, Seen], truth: str | None) -> Iterator[dict[str, Any]]:
@@ -103,14 +97,11 @@ def readings(columns: Mapping[str, Seen], truth: str | None) -> Iterator[dict[st
     if len(said) == len(scores) == 1:
         options.append({"scores": scores, "probability_of": [f"{scores[0]}={said[0]}"]})
     evident = len(classes) > 2 or classes in ({"0", "1"}, {"-1", "1"}, {"False", "True"})
+    # Where either class would do, a word for yes is tried first.
+    yes = sorted(classes, key=lambda x: (not called(x, "^(y(es)?|pos(itive)?|spam)$"), x))
     for option in (*options, {}):
-        if (
-            0
-            < len([*said, *option.get("scores", ()), *option.get("probabilities", ())])
-            <= _MOST_MODELS
-        ):
-            # Where either class would do, a word for yes is tried first.
-            yes = sorted(classes, key=lambda x: (not called(x, "^(y(es)?|pos(itive)?|spam)$"), x))
+        models = [*said, *option.get("scores", ()), *option.get("probabilities", ())]
+        if 0 < len(models) <= _MOST_MODELS:
             for positive in [None] if evident else yes:
                 yield {"truth": truth, "positive": positive, "predictions": said, **option}
 

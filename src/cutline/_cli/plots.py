@@ -20,9 +20,8 @@ def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(
-            f"Cannot make the folder {quoted(str(folder))}: {error.strerror}."
-        ) from error
+        name = quoted(str(folder))
+        raise InputError(f"Cannot make the folder {name}: {error.strerror}.") from error
 
 
 def write_plots(result: Evaluation, folder: Path) -> None:

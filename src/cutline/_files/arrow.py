@@ -74,10 +74,16 @@ def is_number(kind: pa.DataType) -> bool:
 def as_text(column: pa.Array) -> pa.Array:
     """Any column as text that loses nothing. Lists and objects are JSON."""
     kind = column.type
+    extension = getattr(kind, "extension_name", None)
     if pa.types.is_dictionary(kind):
         return as_text(column.dictionary).take(column.indices)
-    if isinstance(kind, pa.BaseExtensionType):
-        return _extension_as_text(column)
+    if extension == "pandas.period":
+        period = sys.modules["pandas"].Period
+        return _spelled(column.storage, lambda number: str(period(ordinal=number, freq=kind.freq)))
+    if extension == "arrow.uuid":
+        return _spelled(column.storage, lambda data: str(UUID(bytes=data)))
+    if extension:
+        return as_text(column.storage)
     if pa.types.is_nested(kind):
         return where(to_numpy(column.is_valid()), _as_json(column))
     if str(kind).startswith(_BYTES):
@@ -85,11 +91,9 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_floating(kind):
         # Arrow writes 1.0 as 1, which reads back as an integer, and an id of 11 digits as 1.2e+10.
         values = to_numpy(column).astype(np.float64)
-        whole = (values == np.floor(values)) & (np.abs(values) < 1e16)
-        digits = column.filter(from_numpy(whole)).cast(pa.int64()).cast(TEXT)
-        return pc.replace_with_mask(
-            column.cast(TEXT), from_numpy(whole), concatenated(digits, ".0")
-        )
+        whole = from_numpy((values == np.floor(values)) & (np.abs(values) < 1e16))
+        digits = column.filter(whole).cast(pa.int64()).cast(TEXT)
+        return pc.replace_with_mask(column.cast(TEXT), whole, concatenated(digits, ".0"))
     text = column.cast(TEXT)
     if pa.types.is_duration(kind):
         return concatenated(text, f" {kind.unit}")
@@ -98,16 +102,6 @@ def as_text(column: pa.Array) -> pa.Array:
     if pa.types.is_decimal(kind):
         return pc.replace_substring_regex(text, r"^0E-\d+$", "0")
     return text
-
-
-def _extension_as_text(column: pa.Array) -> pa.Array:
-    kind = column.type
-    if kind.extension_name == "pandas.period":
-        period = sys.modules["pandas"].Period
-        return _spelled(column.storage, lambda number: str(period(ordinal=number, freq=kind.freq)))
-    if kind.extension_name == "arrow.uuid":
-        return _spelled(column.storage, lambda data: str(UUID(bytes=data)))
-    return as_text(column.storage)
 
 
 def _spelled(column: pa.Array, spell: Callable[[Any], str]) -> pa.Array:

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Container, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Generator, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -40,13 +40,26 @@ class Cells(NamedTuple):
     total: tuple[str, str] | None = None
     """If the file's last row starts with a word such as Total: its column, and the word."""
 
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values())))
 
-def numbered(unit: str, numbers: Sequence[int] | Array, suffix: str = "") -> Callable[[int], str]:
+    def among(self, kept: Array) -> "Cells":
+        columns = {name: column.filter(from_numpy(kept)) for name, column in self.columns.items()}
+        place = Origin("", self.place).among(kept).place
+        return Cells(columns, place, self.done, self.total if kept[-1:].any() else None)
+
+
+def numbered(unit: str, numbers: Sequence[int] | Array) -> Callable[[int], str]:
     """The `place` of rows that have these numbers, as in "line 7"."""
     # It is kept for every part of a file, so it is made small where no number is skipped.
     if len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1:
         numbers = range(numbers[0], numbers[-1] + 1)
-    return lambda at: f"{unit} {numbers[at]}{suffix}"
+    return lambda at: f"{unit} {numbers[at]}"
+
+
+def of_file(place: Callable[[int], str], title: str) -> Callable[[int], str]:
+    return lambda at: f"{place(at)} of {title}"
 
 
 @dataclass
@@ -54,16 +67,15 @@ class Batch(Source):
     """Some rows of a file, as the source of the columns that were wanted."""
 
     textual = True
-    wanted: Wanted
-    columns: list[Any]
+    columns: dict[tuple[Any, Role], Any]
     """`Labels` or a `Column` of numbers for each one wanted; for ids, an array of text."""
     origins: dict[str, Origin]
+    rows: int
     done: float
     copied: list[pa.Array]
 
     def fetch(self, wanted: Wanted) -> tuple[list[Any], list[Origin]]:
-        columns = dict(zip(self.wanted, self.columns, strict=True))
-        return [columns[request] for request in wanted], [self.origins[name] for name, _ in wanted]
+        return [self.columns[each] for each in wanted], [self.origins[name] for name, _ in wanted]
 
 
 class Conditions(Protocol):
@@ -103,84 +115,58 @@ class File(Source):
         tested = self.where.wanted if self.where else ()
         names = list(dict.fromkeys([*(name for name, _ in (*wanted, *tested)), *copied]))
         with closing(self.cells(names, verbatim=bool(copied))) as parts:
-            for cells in parts if self.where is None else self._kept(parts, self.where, numbers):
-                batch = Batch(wanted, [], {}, cells.done, [cells.columns[name] for name in copied])
-                self._fill(batch, cells, numbers)
-                yield batch
+            for cells in parts:
+                if self.where is not None:
+                    cells = cells.among(self.where(self._batch(cells, tested, numbers)))
+                if cells.total is not None:
+                    self._check_total(wanted, cells, *cells.total)
+                yield self._batch(cells, wanted, numbers, copied)
+        if self.where is not None:
+            self.notes = list(dict.fromkeys([*self.notes, *self.where.notes(self.title)]))
 
-    def _kept(self, parts: Iterable[Cells], where: Conditions, numbers: Numbers) -> Iterator[Cells]:
-        for cells in parts:
-            self._fill(
-                batch := Batch(where.wanted, [], {}, cells.done, []),
-                cells._replace(total=None),
-                numbers,
-            )
-            kept = where(batch)
-            columns = {name: x.filter(from_numpy(kept)) for name, x in cells.columns.items()}
-            place = Origin("", cells.place).among(kept).place
-            yield Cells(columns, place, cells.done, cells.total if kept[-1:].any() else None)
-        self.notes = list(dict.fromkeys([*self.notes, *where.notes(self.title)]))
-
-    def _fill(self, batch: Batch, cells: Cells, numbers: Numbers) -> None:
-        for name, role in batch.wanted:
-            if role == "numbers" and _are_levels(cells.columns[name]):
-                ranks = pc.index_in(as_text(cells.columns[name]), from_texts(self.categories(name)))
-                cells = cells._replace(columns=cells.columns | {name: ranks})
-        texts = {
-            name: as_text(cells.columns[name])
-            for name, role in batch.wanted
-            if role == "numbers" and not _holds_numbers(cells.columns[name])
-        }
-        parsed = dict(zip(texts, parse_numbers(list(texts.values())), strict=True))
-        if cells.total is not None:
-            self._check_total(batch.wanted, cells, parsed)
-        for name, (_, style) in parsed.items():
-            numbers.see(name, style)
-        for name, role in batch.wanted:
-            origin = Origin(self.title_of(name), cells.place, counted=False)
+    def _batch(
+        self, cells: Cells, wanted: Wanted, numbers: Numbers, copied: Sequence[str] = ()
+    ) -> Batch:
+        origins = {x: Origin(self.title_of(x), cells.place, counted=False) for x, _ in wanted}
+        scores = {x: self._ranked(x, cells.columns[x]) for x, role in wanted if role == "numbers"}
+        texts = {x: as_text(column) for x, column in scores.items() if not _holds_numbers(column)}
+        parsed = numbers.read(texts, origins)
+        batch = Batch({}, {}, cells.rows, cells.done, [cells.columns[name] for name in copied])
+        for name, role in wanted:
             if role == "numbers" and name in parsed:
-                column = numbers.read(name, *parsed[name], origin, texts[name])
+                column = parsed[name]
             else:
-                column = _read(name, cells.columns[name], origin, role)
-            batch.columns.append(column)
-            batch.origins.setdefault(name, _quoting_gap(origin, column, texts.get(name)))
+                stored = scores[name] if role == "numbers" else cells.columns[name]
+                column = _read(name, stored, origins[name], role)
+            batch.columns[name, role] = column
+            batch.origins.setdefault(name, _quoting_gap(origins[name], column, texts.get(name)))
         if not self.binary:
-            self._check_repeated_header(batch, cells)
+            _check_repeated_header(batch, origins)
+        return batch
 
-    def _check_total(
-        self, wanted: Wanted, cells: Cells, parsed: dict[str, tuple[Array, Array]]
-    ) -> None:
+    def _ranked(self, name: str, column: pa.Array) -> pa.Array:
+        """Ordered categories that are no numbers count as 0, 1, 2 and so on."""
+        if getattr(column.type, "ordered", False) and not is_number(column.type.value_type):
+            return pc.index_in(as_text(column), from_texts(self.categories(name)))
+        return column
+
+    def _check_total(self, wanted: Wanted, cells: Cells, holder: str, word: str) -> None:
         """The last row's sums may happen to be a label and a score."""
-        assert cells.total is not None
-        holder, word = cells.total
         # In a column that is not used, such as one of words, the rest of the row has to agree.
         for name, role in wanted:
             agrees = name == holder
             if role == "numbers":
-                values, _ = parsed[name]
+                ((values, _),) = parse_numbers([cells.columns[name]])
                 with np.errstate(all="ignore"):
                     agrees |= np.isclose(values[-1], values[:-1].sum(), rtol=0.01)
             elif role == "classes":
                 codes = to_numpy(readable(cells.columns[name]).dictionary_encode().indices)
                 agrees |= codes[-1] not in codes[:-1]
             if agrees:
-                place = cells.place(len(cells.columns[name]) - 1)
                 raise InputError(
-                    f"{self.title_of(holder)} holds {quoted(word)} at {place}, which looks like a "
-                    "totals row. Delete that row."
+                    f"{self.title_of(holder)} holds {quoted(word)} at {cells.place(cells.rows - 1)}"
+                    ", which looks like a totals row. Delete that row."
                 )
-
-    def _check_repeated_header(self, batch: Batch, cells: Cells) -> None:
-        """Among labels alone, it would pass for a class."""
-        columns = zip(batch.wanted, batch.columns, strict=True)
-        labels = [(name, column) for (name, _), column in columns if isinstance(column, Labels)]
-        if len(labels) > 1 and all(name in column.values for name, column in labels):
-            repeats = np.all([column.where({name}) for name, column in labels], axis=0)
-            if repeats.any():
-                name = labels[0][0]
-                origin = Origin(self.title_of(name), cells.place, counted=False)
-                problem = f"holds {quoted(name)}, a repeated header,"
-                raise origin.error(repeats, problem, "Delete that line.")
 
     def total_in(
         self, last_row: Sequence[str | None], above: Iterable[Container[Any]]
@@ -201,11 +187,10 @@ class File(Source):
         """These columns of a few rows, as they are stored."""
         ordered, start, parts = np.sort(positions), 0, []
         for batch in tracked_shares(self.batches([], names), lambda batch: batch.done, "Copying"):
-            stop = start + len(batch.copied[0])
-            here = ordered[slice(*ordered.searchsorted([start, stop]))] - start
+            here = ordered[(ordered >= start) & (ordered < start + batch.rows)] - start
             if len(here):
                 parts.append([column.take(from_numpy(here)) for column in batch.copied])
-            start = stop
+            start += batch.rows
         order, columns = from_numpy(ordered.searchsorted(positions)), []
         for pieces in zip(*parts, strict=True):
             alike = len({piece.type for piece in pieces}) == 1
@@ -220,13 +205,12 @@ class File(Source):
         batches, starts = [], [0]
         row_bytes = _ROW_BYTES + sum(_COLUMN_BYTES[role] for _, role in wanted)
         for batch in tracked_shares(self.batches(wanted), lambda batch: batch.done, "Reading"):
-            first = batch.columns[0]
-            starts.append(starts[-1] + len(first if isinstance(first, np.ndarray) else first[0]))
+            starts.append(starts[-1] + batch.rows)
             rows = starts[-1] / max(batch.done, 1e-9)
             what = f"{self.title} has about {rows:,.0f} rows, which"
             check_memory(rows * row_bytes, what, f"Pass {option('bins', 65536)} to stream it.")
             batches.append(batch)
-        columns = [_joined([batch.columns[k] for batch in batches]) for k in range(len(wanted))]
+        columns = [_joined([batch.columns[each] for batch in batches]) for each in wanted]
         origins = [batch.origins for batch in batches]
         # Arrow would keep what it has freed, while the evaluation asks the system for more.
         pa.default_memory_pool().release_unused()
@@ -241,9 +225,15 @@ class File(Source):
         return columns, [origin(name) for name, _ in wanted]
 
 
-def _are_levels(column: pa.Array) -> bool:
-    kind = column.type
-    return pa.types.is_dictionary(kind) and kind.ordered and not is_number(kind.value_type)
+def _check_repeated_header(batch: Batch, origins: dict[str, Origin]) -> None:
+    """Among labels alone, it would pass for a class."""
+    labels = [(name, x) for (name, _), x in batch.columns.items() if isinstance(x, Labels)]
+    if len(labels) > 1 and all(name in column.values for name, column in labels):
+        repeats = np.all([column.where({name}) for name, column in labels], axis=0)
+        if repeats.any():
+            name = labels[0][0]
+            problem = f"holds {quoted(name)}, a repeated header,"
+            raise origins[name].error(repeats, problem, "Delete that line.")
 
 
 def _holds_numbers(column: pa.Array) -> bool:

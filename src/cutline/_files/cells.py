@@ -47,10 +47,8 @@ def parse_numbers(columns: list[pa.Array]) -> list[tuple[Array, Array]]:
     cells = pa.concat_arrays(columns)
     starts = range(0, max(len(cells), 1), _CELLS_AT_ONCE)
     parts = each(lambda start: _parsed(cells.slice(start, _CELLS_AT_ONCE)), starts, len(cells))
-    values, styles = (
-        np.split(np.concatenate(part), len(columns)) for part in zip(*parts, strict=True)
-    )
-    return list(zip(values, styles, strict=True))
+    values, styles = map(np.concatenate, zip(*parts, strict=True))
+    return list(zip(np.split(values, len(columns)), np.split(styles, len(columns)), strict=True))
 
 
 def _parsed(cells: pa.Array) -> tuple[Array, Array]:
@@ -115,16 +113,17 @@ class Numbers:
         self._file_marks: set[int] = set()
         self._habits: dict[tuple[Any, str], int] = {}
 
-    def see(self, name: Any, style: Array) -> None:
-        # Most cells are written as the first is.
-        others = np.append(style[:1], style[style != style[:1]])
-        styles = np.flatnonzero(tally(others, None, 2 * PERCENT))
-        self._styles.setdefault(name, set()).update(styles.tolist())
-        self._file_marks.update((styles % PERCENT).tolist())
+    def read(self, texts: dict[str, pa.Array], origins: dict[str, Origin]) -> dict[str, Column]:
+        parsed = dict(zip(texts, parse_numbers(list(texts.values())), strict=True))
+        for name, (_, style) in parsed.items():
+            # Most cells are written as the first is.
+            others = np.append(style[:1], style[style != style[:1]])
+            styles = np.flatnonzero(tally(others, None, 2 * PERCENT))
+            self._styles.setdefault(name, set()).update(styles.tolist())
+            self._file_marks.update((styles % PERCENT).tolist())
+        return {x: self._column(x, *parsed[x], origins[x], texts[x]) for x in texts}
 
-    def read(
-        self, name: Any, values: Array, style: Array, origin: Origin, text: pa.Array
-    ) -> Column:
+    def _column(self, name: str, values: Array, style: Array, origin: Origin, text: Any) -> Column:
         styles = self._styles[name]
         marks = {written % PERCENT for written in styles}
 
@@ -175,18 +174,11 @@ class Numbers:
             self._habits[name, "mark"] = 0
         missing = style == EMPTY if EMPTY in styles else None
         if styles <= {WHOLE, EMPTY} and np.abs(values).max(initial=0) >= EXACT_INTEGERS:
-            return _long_integers(text.to_pylist(), Column(values, missing), origin)
+            # Integers that a float would round are read again, if the column holds nothing else.
+            digits = pc.utf8_trim(where(style == WHOLE, text), _SPACES)
+            if matches(digits.drop_null(), r"[-+]?\d{1,300}").all():
+                return as_numbers([x and int(x) for x in digits.to_pylist()], origin)
         return Column(values, missing)
-
-
-def _long_integers(cells: list[Any], rounded: Column, origin: Origin) -> Column:
-    """Integers that a float would round are read again, if the column holds nothing else."""
-    gaps = np.zeros(len(cells), bool) if rounded.missing is None else rounded.missing
-    try:
-        exact = [None if gap else int(cell) for cell, gap in zip(cells, gaps, strict=True)]
-    except ValueError:
-        return rounded
-    return as_numbers(exact, origin)
 
 
 def _nested(cell: Any) -> Any:

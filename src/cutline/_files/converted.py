@@ -22,6 +22,7 @@ _DECODER = json.JSONDecoder(parse_float=str.encode, parse_int=str.encode, parse_
 _ENCODER = json.JSONEncoder(default=json.loads, ensure_ascii=False)
 # An array is often one line, and is read whole.
 _LONGEST_ARRAY = 100_000_000
+_STREAMED = "Save it as JSON Lines or Parquet."
 
 
 def as_cell(value: Any) -> str | None:
@@ -89,9 +90,8 @@ def _decode(text: str, title: str, lines: int) -> Any:
             "object on each line, or one array of them; is it cut short?"
         ) from None
     except RecursionError:
-        raise InputError(
-            f"{title} is nested too deeply, at line {lines + 1}. Give flat records."
-        ) from None
+        problem = f"is nested too deeply, at line {lines + 1}"
+        raise InputError(f"{title} {problem}. Give flat records.") from None
 
 
 def _lines(saved: Saved) -> Iterator[tuple[dict[int, Any], float]]:
@@ -105,9 +105,7 @@ def _whole(saved: Saved, asked: Sequence[str]) -> dict[int, Any]:
     for text, _, done in saved.blocks(_LONGEST_ARRAY):
         pieces.append(text)
         size += len(text)
-        check_memory(
-            15 * size / done, f"{title}, as one JSON array,", "Save it as JSON Lines or Parquet."
-        )
+        check_memory(15 * size / done, f"{title}, as one JSON array,", _STREAMED)
     value = _decode("".join(pieces), title, 0)
     if isinstance(value, dict):
         value = _records(value, title, asked)
@@ -125,21 +123,17 @@ def _records(table: dict[str, Any], title: str, asked: Sequence[str]) -> list[An
         return [{"": key, **{name: table[name].get(key) for name in table}} for key in keys]
     lists = {name: value for name, value in table.items() if isinstance(value, list)}
     if lists.keys() - {"index"} == {"columns", "data"}:
+        names = list(map(as_cell, lists["columns"]))
         with suppress(TypeError, ValueError):
-            return [
-                dict(zip(map(as_cell, lists["columns"]), row, strict=True)) for row in lists["data"]
-            ]
+            return [dict(zip(names, row, strict=True)) for row in lists["data"]]
+    wanted = set(map(folded, asked))
     if not lists:
         nested = any(isinstance(value, dict) for value in table.values())
-        if (
-            nested
-            or len(table) < 2
-            or {*map(folded, table)} & {*map(folded, asked)} - {"key", "value"}
-        ):
+        if nested or len(table) < 2 or set(map(folded, table)) & wanted - {"key", "value"}:
             return [table]
         return [{"key": key, "value": value} for key, value in table.items()]
     # A shorter list may be a note, such as the names of the classes, unless it is asked for.
-    rows, wanted = max(map(len, lists.values())), set(map(folded, asked))
+    rows = max(map(len, lists.values()))
     columns = {key: lists[key] for key in lists if len(lists[key]) == rows or folded(key) in wanted}
     check_lengths({f"Column {quoted(key)} of {title}": len(columns[key]) for key in columns})
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]

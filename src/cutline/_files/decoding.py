@@ -43,9 +43,8 @@ def check_encoding(encoding: str | None) -> None:
     try:
         "".encode(encoding or "utf-8")
     except (LookupError, TypeError):
-        raise InputError(
-            f"There is no encoding {quoted(encoding)}. Try 'utf-8' or 'cp1252'."
-        ) from None
+        fix = "Try 'utf-8' or 'cp1252'."
+        raise InputError(f"There is no encoding {quoted(encoding)}. {fix}") from None
 
 
 class Saved:
@@ -87,9 +86,7 @@ class Saved:
             ]
         return match.encoding
 
-    def _decoded(
-        self, stream: Any, size: int, verbatim: bool = False
-    ) -> Iterator[tuple[str, bool]]:
+    def _decoded(self, stream: Any, size: int, verbatim: bool) -> Iterator[tuple[str, bool]]:
         """Pieces of the text, and whether each is the last."""
         decoder = newlines = None
         # Reading on to a line's end keeps its last character whole.
@@ -106,11 +103,10 @@ class Saved:
 
     def top(self) -> str:
         """Enough of the start to tell what kind of text it is: two lines at least."""
-        with open(self._path, "rb") as raw, unpacking(self.title):
-            text = ""
-            with suppress(UnicodeError):
-                for piece, _ in islice(self._decoded(unpacked(raw, self.title), 4096), 2):
-                    text += piece
+        text = ""
+        with open(self._path, "rb") as raw, unpacking(self.title), suppress(UnicodeError):
+            for piece, _ in islice(self._decoded(unpacked(raw, self.title), 4096, False), 2):
+                text += piece
         return text.lstrip("\ufeff")
 
     def blocks(

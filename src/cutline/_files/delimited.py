@@ -44,9 +44,8 @@ class Delimited(Headed):
         padded = not verbatim or len(self.names) > 1
         with closing(self.saved.blocks(verbatim=verbatim)) as blocks:
             top = next(blocks)
-            body = re.sub(
-                rf"^([^\r\n]*+(\r\n?|\n)){{0,{self.header.lines}}}", "", top.text, count=1
-            )
+            above = rf"^([^\r\n]*+(\r\n?|\n)){{0,{self.header.lines}}}"
+            body = re.sub(above, "", top.text, count=1)
             remaining = chain([Block(body, 1 + self.header.lines, top.done)], blocks)
             while taken := list(islice(remaining, min(workers(), _BLOCKS_AT_ONCE))):
                 yield from each(lambda block: self._read(block, positions, padded), taken, BLOCK)

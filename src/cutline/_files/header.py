@@ -4,6 +4,7 @@ import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from importlib.util import find_spec, module_from_spec
 from itertools import accumulate, islice, pairwise
@@ -17,12 +18,11 @@ from cutline._files.batches import File
 SEPARATORS = ",;\t| "
 TOP_LINES = 200
 """The lines that are looked at. The header is in the first half of them."""
+_ROLES = {"class", "meta"}
 _FRACTION = re.compile(r"[-+]?\d+[.,]\d+(e[-+]?\d+| ?%)?", re.IGNORECASE)
 
 # A module of its own, since the limit on a cell's length would otherwise be the whole process's.
-_CSV = find_spec("_csv")
-assert _CSV is not None
-assert _CSV.loader is not None
+_CSV: Any = find_spec("_csv")
 csv = module_from_spec(_CSV)
 _CSV.loader.exec_module(csv)
 csv.field_size_limit(MAX_LINE)
@@ -33,8 +33,6 @@ class Header(NamedTuple):
     separator: str
     lines: int
     """Up to and including the header."""
-    found: int
-    """How many of the columns that were asked for it holds."""
     doubtful: bool = False
     """Whether it could as well be a row of data."""
 
@@ -64,12 +62,10 @@ class Headed(File):
 def parsed(lines: Sequence[str], separator: str) -> Iterator[tuple[list[str], int]]:
     """Each record's cells, and how many lines have been used by its end."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
-    try:
+    with suppress(csv.Error):
         for cells in reader:
             # A no-break space alone is a workbook's #N/A, which is missing but is not padding.
             yield [cell if cell == "\xa0" else cell.strip() for cell in cells], reader.line_num
-    except csv.Error:
-        return
 
 
 def _find_header(text: str, title: str, asked: Sequence[str] | None, separators: str) -> Header:
@@ -105,16 +101,18 @@ def _find_header(text: str, title: str, asked: Sequence[str] | None, separators:
                     -start,
                 )
                 if best is None or rank > best[0]:
-                    best = rank, Header(cells, separator, start + used, found), start
+                    best = rank, Header(cells, separator, start + used), start
     if best is None:
         raise empty(title)
     _, header, start = best
-    _check_below(lines[header.lines : header.lines + 2], header, title)
-    body = [
-        cells
-        for cells, _ in islice(parsed(lines[header.lines :], header.separator), 20)
-        if any(cells)
-    ]
+    below = [cells for cells, _ in islice(parsed(lines[header.lines :], header.separator), 20)]
+    if header.separator == "\t" and len(below) > 1 and _from_orange(*map(set, below[:2])):
+        raise InputError(
+            f"{title} has two more header rows, as Orange writes them: types at line "
+            f"{header.lines + 1} and roles at line {header.lines + 2}. Delete lines "
+            f"{header.lines + 1} and {header.lines + 2}."
+        )
+    body = list(filter(any, below))
     if _like_data(header.names, body):
         names = header.names
         above = [cells for cells, _ in parsed(lines[:start], header.separator)]
@@ -124,7 +122,7 @@ def _find_header(text: str, title: str, asked: Sequence[str] | None, separators:
         counted = counted and any(_FRACTION.fullmatch(cells[0]) for cells in body)
         numbers = all(map(_is_number, names))
         unfit = numbers and (len(set(names)) < len(names) or not all(map(str.isdigit, names)))
-        if above or unfit or not (header.found or counted):
+        if above or unfit or not (counted or wanted.intersection(map(folded, names))):
             raise _no_header(title, [*above, names][0])
         header = header._replace(doubtful=not counted)
     _check_above(lines[:start], header, title)
@@ -139,20 +137,11 @@ def _uncommented(cells: list[str], separator: str, width: int) -> list[str]:
     return [cells[0][2:], *cells[1:]] if named else cells
 
 
-def _check_below(lines: Sequence[str], header: Header, title: str) -> None:
+def _from_orange(types: set[str], roles: set[str]) -> bool:
     """Orange writes each column's type and role under its name."""
-    rows = [set(cells) for cells, _ in parsed(lines, "\t")]
-    if header.separator != "\t" or len(rows) < 2:
-        return
-    types, roles = rows
     # The type of a column of labels is the list of them, with spaces between.
     typed = types & {"continuous", "discrete", "string"} or any(" " in cell for cell in types)
-    if typed and roles & {"class", "meta"} and roles <= {"", "class", "meta", "weight", "ignore"}:
-        raise InputError(
-            f"{title} has two more header rows, as Orange writes them: types at line "
-            f"{header.lines + 1} and roles at line {header.lines + 2}. Delete lines "
-            f"{header.lines + 1} and {header.lines + 2}."
-        )
+    return bool(typed and roles & _ROLES) and roles <= {*_ROLES, "", "weight", "ignore"}
 
 
 def empty(title: str) -> InputError:
@@ -174,7 +163,7 @@ def _numbered(lines: Sequence[str], separators: str) -> Header:
 
     separator = max(separators, key=rank)
     first = next((cells for cells, _ in parsed(lines, separator) if any(cells)), [""])
-    return Header([str(k + 1) for k in range(len(first))], separator, 0, 0)
+    return Header([str(k + 1) for k in range(len(first))], separator, 0)
 
 
 def _like_data(cells: Sequence[str], body: Sequence[Sequence[str]]) -> bool:

@@ -1,15 +1,15 @@
 """Choosing the reader for a path, by what the file holds and not by its name."""
 
-import glob
 import os
 import re
 import sys
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack
 from pathlib import Path
+from typing import TextIO
 
 from cutline._columns.limits import check_memory
 from cutline._errors import InputError, option, quoted
@@ -18,12 +18,11 @@ from cutline._files.converted import Json
 from cutline._files.decoding import BLOCK, Saved, check_encoding, members, unpacked, unpacking
 from cutline._files.delimited import Delimited
 from cutline._files.header import Headed
-from cutline._files.output import is_open_as
+from cutline._files.output import is_open_as, replacing
 from cutline._files.parquet import Arrays, Parquet
-from cutline._files.pieces import Pieces, is_parquet, pieces_of
+from cutline._files.pieces import in_pieces, open_pieces, pieces_of
 from cutline._files.workbook import open_workbook
 
-_TABLE_LOGS = {"Delta": "_delta_log/", "Hudi": ".hoodie/", "Iceberg": "metadata/*.metadata.json*"}
 _CONVERT = "Save it as CSV or Parquet, as in pandas.read_{}(path).to_csv('predictions.csv')."
 _UNPACK = "Unpack it, and name the file inside."
 _PIPE = "Pipe a query in: {} -csv -header FILE 'select * from TABLE' | cutline evaluate -"
@@ -72,13 +71,9 @@ def open_file(
             raise InputError(f"{title} names its own columns. Leave out {option('header', False)}.")
         return file
 
-    return _opened(path, title, read)
-
-
-def _opened(path: str, title: str, read: Callable[[str, str], File]) -> File:
     try:
-        if path != "-" and (os.path.isdir(path) or _is_pattern(path)):
-            return _in_pieces(path, title, read)
+        if path != "-" and in_pieces(path):
+            return open_pieces(path, title, read)
         if path != "-" and os.path.isfile(path):
             return read(path, title)
         with ExitStack() as cleanup:
@@ -96,45 +91,13 @@ def _opened(path: str, title: str, read: Callable[[str, str], File]) -> File:
         raise InputError(f"Cannot read {title}: {error.strerror}.") from error
 
 
-def _is_pattern(path: str) -> bool:
-    return glob.escape(path) != path and not os.path.exists(path)
-
-
-def _in_pieces(path: str, title: str, read: Callable[[str, str], File]) -> File:
-    if not (paths := pieces_of(path)):
-        raise InputError(f"There is no file in {title}, or like it. Name a file.")
-    root = path if os.path.isdir(path) else os.path.dirname(re.split(r"[*?\[]", path)[0]) or "."
-    here = Path(root).resolve()
-    inside = (
-        filter(Path.is_dir, here.rglob("*")) if root == path else (Path(x).parent for x in paths)
-    )
-    for folder in dict.fromkeys([here, *here.parents, *inside]):
-        for kind, log in _TABLE_LOGS.items():
-            if glob.glob(log, root_dir=folder):
-                raise InputError(
-                    f"{title} holds {kind} data, whose files include deleted rows. In Python, pass "
-                    f"the table itself, as in spark.read.format({kind.lower()!r}).load(path); or "
-                    "save its rows as Parquet."
-                )
-    if all(map(is_parquet, paths)):
-        return Parquet(title, paths, root)
-    # A worker that had no rows leaves an empty part.
-    return Pieces(
-        title, [read(x, quoted(x)) for x in list(filter(os.path.getsize, paths)) or paths]
-    )
-
-
-def is_input(path: Path, source: str) -> bool:
-    """Whether opening the source reads this very file, by whatever name."""
-    if source == "-":
-        return is_open_as(path, 0)
-    files = pieces_of(source) if os.path.isdir(source) or _is_pattern(source) else [source]
-    return any(os.path.exists(file) and path.samefile(file) for file in files)
-
-
-def _magic(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read(4)
+def open_output(path: Path, sources: Sequence[object]) -> AbstractContextManager[TextIO]:
+    """It may not replace a file that opening one of the sources reads, by whatever name."""
+    for source in map(str, filter(None, sources)) if os.path.isfile(path) else ():
+        files = filter(os.path.exists, pieces_of(source) if in_pieces(source) else [source])
+        if is_open_as(path, 0) if source == "-" else any(map(path.samefile, files)):
+            raise InputError(f"{quoted(str(path))} is the input. Write to another file.")
+    return replacing(path)
 
 
 def _by_content(
@@ -145,12 +108,12 @@ def _by_content(
     encoding: str | None,
     strict: bool,
 ) -> File:
-    magic = _magic(path)
-    if magic == b"PAR1":
-        return Parquet(title, [path])
-    if magic == b"\x93NUM":
-        return Arrays(title, path, {})
     with unpacking(title), open(path, "rb") as raw:
+        magic = raw.peek(4)[:4]
+        if magic == b"PAR1":
+            return Parquet(title, [path])
+        if magic == b"\x93NUM":
+            return Arrays(title, path, {})
         if magic == b"PK\x03\x04":
             with zipfile.ZipFile(path) as archive:
                 sizes = {member.filename: member.file_size for member in members(archive)}

@@ -19,7 +19,7 @@ from cutline._columns.limits import check_memory
 from cutline._columns.text import folded
 from cutline._errors import InputError, quoted
 from cutline._files.arrow import as_text, from_numpy, from_texts
-from cutline._files.batches import Cells, File, numbered
+from cutline._files.batches import Cells, File, numbered, of_file
 from cutline._files.decoding import shrank, unpacking
 from cutline._kernels.threads import workers
 from cutline._types import Array
@@ -36,8 +36,9 @@ class Parquet(File):
     def __init__(self, title: str, paths: Sequence[str], folder: str | None = None):
         self.title, self._paths, self._folder = title, paths, folder
         with self._opened(paths[0]) as file:
-            stored = file.schema_arrow.names
-        self.names = [*stored, *self._partitions(paths[0], stored)]
+            stored = file.schema_arrow
+        self.names = [*stored.names, *self._partitions(paths[0], stored.names)]
+        self._ordered = {field.name for field in stored if getattr(field.type, "ordered", False)}
 
     @contextmanager
     def _opened(self, path: str) -> Iterator[Any]:
@@ -85,10 +86,11 @@ class Parquet(File):
             yield Cells(dict.fromkeys(names, pa.nulls(0)), str, 1.0)
         read = 0
         for path in self._paths:
-            suffix = "" if len(self._paths) == 1 else f" of {quoted(path)}"
             for columns, rows in self._parts(path, names, verbatim):
                 read += len(rows)
-                yield Cells(columns, numbered("row", rows, suffix), read / total)
+                place = numbered("row", rows)
+                place = of_file(place, quoted(path)) if len(self._paths) > 1 else place
+                yield Cells(columns, place, read / total)
 
     def _parts(
         self, path: str, names: Sequence[str], verbatim: bool
@@ -123,14 +125,10 @@ class Parquet(File):
                 start += len(batch)
 
     def categories(self, name: Any) -> Sequence[Any]:
-        with self._opened(self._paths[0]) as file:
-            kinds = [field.type for field in file.schema_arrow if field.name == name]
-            if not (kinds and pa.types.is_dictionary(kinds[0]) and kinds[0].ordered):
-                return ()
+        if name not in self._ordered:
+            return ()
         levels = (cells.columns[name] for cells in self.cells([name], verbatim=False))
-        texts = (
-            as_text(x.dictionary).to_pylist() for x in levels if pa.types.is_dictionary(x.type)
-        )
+        texts = (as_text(x.dictionary).to_pylist() for x in levels if hasattr(x, "dictionary"))
         return list(dict.fromkeys(chain.from_iterable(texts)))
 
     def schema(self, names: Sequence[str]) -> pa.Schema:
@@ -143,10 +141,8 @@ class Parquet(File):
             with self._opened(path) as file:
                 schema, counting = file.schema_arrow, list(_range_index(file))
             index = [pa.field(name, pa.int64()) for name in counting]
-            partitions = [
-                pa.field(name, pa.string()) for name in self._partitions(path, schema.names)
-            ]
-            for field in (*schema, *index, *partitions):
+            texts = [pa.field(name, pa.string()) for name in self._partitions(path, schema.names)]
+            for field in (*schema, *index, *texts):
                 fields[field.name].append(field)
         kept, alike = [], []
         for name in chosen if names else fields:
@@ -179,10 +175,7 @@ def _pandas_notes(schema: pa.Schema, counting: list[str], kept: list[str]) -> di
         notes["columns"].append({"name": name, "field_name": name} | types)
         notes["index_columns"] = [name]
     notes["columns"] = [column for column in notes["columns"] if column.get("field_name") in kept]
-    indexes = notes["index_columns"]
-    notes["index_columns"] = [
-        index for index in indexes if isinstance(index, dict) or index in kept
-    ]
+    notes["index_columns"] = [x for x in notes["index_columns"] if type(x) is dict or x in kept]
     # These could say that every name is a number, which that of an added column is not.
     notes["column_indexes"] = []
     return {"pandas": json.dumps(notes)}
@@ -200,17 +193,15 @@ class Arrays(File):
         check_memory(size, f"{title}, unpacked,", "Save it as Parquet.")
 
     def _load(self, name: str) -> Array:
-        try:
-            with unpacking(self.title), open(self._path, "rb") as file:
+        with unpacking(self.title), open(self._path, "rb") as file:
+            try:
                 loaded = np.load(file, allow_pickle=False)
                 array: Array = loaded[name] if self._zipped else loaded
-        except InputError:
-            raise
-        except (ValueError, MemoryError) as error:
-            why = "is truncated or damaged. Save it again."
-            if "pickle" in str(error):
-                why = "holds pickled objects, which could run code. Save it after .astype(str)."
-            raise InputError(f"{self.title_of(name)} {why}") from None
+            except (ValueError, MemoryError) as error:
+                why = "is truncated or damaged. Save it again."
+                if "pickle" in str(error):
+                    why = "holds pickled objects, which could run code. Save it after .astype(str)."
+                raise InputError(f"{self.title_of(name)} {why}") from None
         if not array.ndim or array.dtype.names:
             raise InputError(
                 f"{self.title_of(name)} is not an array of values, one for each row. Save each "

@@ -21,7 +21,9 @@ from cutline._files.header import TOP_LINES, Headed
 _UNCOMPUTED = re.compile(
     rb'<c( r="\w+")(?![^>]* t="str")[^>]*><f\b[^<]*(?:</f>)?(?:<v ?/>|<v></v>)?</c>'
 )
+_ERROR = re.compile(rb' t="e"([^>]*(?<!/)>(?:[^<]|<(?!/?(?:\w+:)?[cv]\b))*+<(?:\w+:)?v>)[^<]*')
 _NO_VALUE = "(a formula with no stored value)"
+_SMALLER = "Delete stray cells, or save it as CSV."
 
 
 class Sheet(Headed):
@@ -29,10 +31,9 @@ class Sheet(Headed):
         self.sheet = name
         self._rows = [[as_cell(value) or "" for value in row] for row in rows]
         # The header is found as in a CSV file that has one line for each row.
-        flattened = (
-            [re.sub("[\r\n]", " ", cell) for cell in row] for row in self._rows[:TOP_LINES]
-        )
-        csv.writer(top := io.StringIO(), lineterminator="\n").writerows(flattened)
+        top = io.StringIO()
+        for row in self._rows[:TOP_LINES]:
+            csv.writer(top, lineterminator="\n").writerow(re.sub("[\r\n]", " ", x) for x in row)
         super().__init__(title, top.getvalue(), asked, ",")
 
     def cells(self, names: Sequence[str], verbatim: bool) -> Generator[Cells, None, None]:
@@ -41,16 +42,17 @@ class Sheet(Headed):
         padded = not verbatim or len(self.names) > 1
         numbers = [k + 1 for k in below if not padded or "".join(self._rows[k]).strip(" \t")]
         rows = [self._rows[number - 1] for number in numbers]
-        positions = {name: self.position(name) for name in names}
-        for name, k in positions.items():
-            if lacking := [n for n, row in zip(numbers, rows, strict=True) if row[k] == _NO_VALUE]:
+        columns = {}
+        for name in names:
+            position = self.position(name)
+            texts = [row[position] or None for row in rows]
+            if _NO_VALUE in texts:
                 raise InputError(
                     f"{self.title_of(name)} holds a formula with no stored value at row "
-                    f"{lacking[0]}. Open the workbook in a spreadsheet, and save it."
+                    f"{numbers[texts.index(_NO_VALUE)]}. Open the workbook in a spreadsheet, and "
+                    "save it."
                 )
-        columns = {
-            name: from_texts([row[k] or None for row in rows]) for name, k in positions.items()
-        }
+            columns[name] = from_texts(texts)
         total = self.total_in(rows[-1], rows[:-1]) if rows else None
         yield Cells(columns, numbered("row", numbers), 1.0, total)
 
@@ -62,16 +64,12 @@ def open_workbook(
     import python_calamine
 
     try:
-        with _errors_as_gaps(path) if _survey(path, title) else open(path, "rb") as file:
-            book = python_calamine.CalamineWorkbook.from_filelike(file)
-        names = [
-            name for name in book.sheet_names if sheet is None or folded(name) == folded(str(sheet))
-        ]
-        if not (names := names or ([] if strict else book.sheet_names)):
-            raise InputError(
-                f"{title} has no sheet {quoted(sheet)}. {suggestion(sheet, book.sheet_names)}"
-            )
-        sheets = {name: _filled(book.get_sheet_by_name(name)) for name in names}
+        book = python_calamine.CalamineWorkbook.from_filelike(_prepared(path, title))
+        names = [x for x in book.sheet_names if sheet is None or folded(x) == folded(str(sheet))]
+        if strict and not names:
+            advice = suggestion(sheet, book.sheet_names)
+            raise InputError(f"{title} has no sheet {quoted(sheet)}. {advice}")
+        sheets = {name: _filled(book.get_sheet_by_name(name)) for name in names or book.sheet_names}
     except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise InputError(
             f"{title} is not an Excel workbook, or is truncated ({error}). Save it again."
@@ -88,7 +86,7 @@ def open_workbook(
 
     ranks = {name: rank(rows) for name, rows in sheets.items()}
     best = max(ranks.values())
-    name, *others = (name for name in names if ranks[name] == best)
+    name, *others = (name for name in ranks if ranks[name] == best)
     if others and any(best):
         raise InputError(
             f"{title} has the sheets {listing([name, *others])}. Choose one, as in "
@@ -108,44 +106,33 @@ def _filled(sheet: Any) -> list[list[Any]]:
     return rows
 
 
-def _errors_as_gaps(path: str) -> io.BytesIO:
-    """A copy in which each cell such as #N/A is a no-break space: missing, but not padding.
+def _prepared(path: str, title: str) -> io.BytesIO:
+    """A copy that fits in memory, in which each cell such as #N/A is a no-break space.
 
-    Calamine gives such a cell as an empty one, so that a row of them would be skipped.
+    That is missing but is not padding. Calamine would give an empty cell, and skip a row of them.
     """
-    error = re.compile(rb' t="e"([^>]*(?<!/)>(?:[^<]|<(?!/?(?:\w+:)?[cv]\b))*+<(?:\w+:)?v>)[^<]*')
-    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy := io.BytesIO(), "w") as out:
+    copy = io.BytesIO()
+    with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as out:
+        size = sum(part.file_size for part in archive.infolist())
+        check_memory(4 * size, f"{title}, unpacked,", _SMALLER)
         for name in archive.namelist():
             data = archive.read(name)
             if "sheets/" in name:
-                data = error.sub(rb' t="str"\1&#160;', data)
+                _check_extent(data, title)
+                data = _ERROR.sub(rb' t="str"\1&#160;', data)
                 data = _UNCOMPUTED.sub(rb'<c\1 t="str"><v>%s</v></c>' % _NO_VALUE.encode(), data)
             out.writestr(name, data)
     copy.seek(0)
     return copy
 
 
-def _survey(path: str, title: str) -> bool:
-    """Refuse a workbook that is too large, and say whether any cell holds an error or no value.
-
-    A sheet is loaded as a full grid, so that one cell far away costs as much as all between.
-    """
-    fix, errors = "Delete stray cells, or save it as CSV.", False
-    with zipfile.ZipFile(path) as archive:
-        check_memory(
-            4 * sum(part.file_size for part in archive.infolist()), f"{title}, unpacked,", fix
-        )
-        for member in (name for name in archive.namelist() if "worksheets/" in name):
-            rows, columns, data = 0, 0, b""
-            with archive.open(member) as xml:
-                while more := xml.read(1 << 22):
-                    data = data[-200:] + more
-                    errors = errors or b' t="e"' in data or bool(_UNCOMPUTED.search(data))
-                    found = re.findall(rb' r="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>', data)
-                    rows = max(rows, max((int(row) for _, row in found), default=0))
-                    for letters in {letters for letters, _ in found}:
-                        number = sum((c - 64) * 26**k for k, c in enumerate(reversed(letters)))
-                        columns = max(columns, number)
-                    what = f"{title}, with {rows:,} rows by {columns:,} columns,"
-                    check_memory(80 * rows * columns, what, fix)
-    return errors
+def _check_extent(xml: bytes, title: str) -> None:
+    """A sheet is loaded as a full grid, so that one cell far away costs as much as all between."""
+    rows, letters = 0, set()
+    for cell in re.finditer(rb' r="([A-Z]{1,3})(\d{1,9})"[^>]{0,99}(?<!/)>', xml):
+        letters.add(cell[1])
+        rows = max(rows, int(cell[2]))
+    last = max(letters, key=lambda name: (len(name), name), default=b"")
+    columns = sum((letter - 64) * 26**k for k, letter in enumerate(reversed(last)))
+    what = f"{title}, with {rows:,} rows by {columns:,} columns,"
+    check_memory(80 * rows * columns, what, _SMALLER)

@@ -36,7 +36,7 @@ class RowWriter:
         out: IO[bytes],
         suffix: str,
     ):
-        if suffix not in _SEPARATORS:
+        if (suffix := suffix.lower()) not in _SEPARATORS:
             raise InputError(f"Cannot write {suffix} files. Name a .csv, .tsv or .parquet file.")
         self._file, self._out, self._separator = file, out, _SEPARATORS[suffix]
         self._schema = file.schema(list(dict.fromkeys(names)))
@@ -65,8 +65,7 @@ class RowWriter:
         for column, kind in zip(added, self._schema.types[len(copied) :], strict=True):
             if not isinstance(column, Labels):
                 nulls = pa.nulls(len(column), kind)
-                known = arrow.from_numpy(~np.isnan(column))
-                columns.append(pc.if_else(known, arrow.from_numpy(column), nulls))
+                columns.append(arrow.where(~np.isnan(column), arrow.from_numpy(column), nulls))
                 continue
             texts = arrow.from_texts([None if x is None else str(x) for x in column.values])
             typed = texts.cast(kind) if self._separator is None else texts
