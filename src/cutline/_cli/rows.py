@@ -44,8 +44,8 @@ def apply(saved: Path, source: str, out: Path, options: ApplySpec) -> None:
     alike = decision.task != "multilabel" and len(set(map(type, labels))) == 1
     added: dict[str, type] = {"probability": float} if decision.calibration else {}
     added |= {"decision": type(labels[0]) if alike else str} if deciding else {}
-    rows, decided, size = 0, 0, len(labels)
-    counts = np.zeros(size, np.int64)
+    rows = decided = 0
+    counts = np.zeros(size := len(labels), np.int64)
     with open_output(out, [source, saved]) as target:
         asked = [*column_names(decision, options.scores).values(), *ids]
         file = open_file(source, asked, options.sheet, options.encoding, options.header)

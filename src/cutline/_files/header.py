@@ -78,7 +78,9 @@ def _find_header(text: str, title: str, asked: Sequence[str] | None, separators:
     if asked is None:
         return _numbered(lines, separators)
     wanted, best = set(map(folded, asked)) - {""}, None
-    for separator in separators:
+    # Those that do not occur would all give the same rows, so one of them is enough.
+    absent = [mark for mark in separators if not any(mark in line for line in lines)]
+    for separator in (mark for mark in separators if mark not in absent[1:]):
         widths = Counter(len(cells) for cells, _ in parsed(lines, separator) if any(cells))
         usual, rows = max(widths.items(), key=lambda item: (item[1], item[0]), default=(0, 0))
         for start in range(min(len(lines), TOP_LINES // 2)):
