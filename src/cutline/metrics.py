@@ -4,7 +4,8 @@
 >>> metrics.roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
 0.75
 
-Any other name of `sklearn.metrics`, such as `make_scorer`, is scikit-learn's own.
+Its manual describes the arguments. Any other name of `sklearn.metrics`, such as `make_scorer`, is
+scikit-learn's own.
 """
 
 from cutline._compat import bridge as _bridge

@@ -7,20 +7,12 @@ from numpy.typing import ArrayLike
 
 from cutline._compat import check
 from cutline._compat.bridge import warn_undefined
-from cutline._compat.check import is_between, is_nan, require
-from cutline._compat.counts import Indicators, Pairs, counted, counted_pairs, dense, selected_cells
-from cutline._compat.inputs import mean, share
-from cutline._errors import InputError, listing, quoted, warn
+from cutline._compat.check import is_between, require
+from cutline._compat.counts import Pairs, counted, counted_pairs, dense, selected_cells
+from cutline._compat.inputs import mean
+from cutline._errors import InputError, listing, warn
 from cutline._metrics import formulas
-from cutline._metrics.levels import Cells, Counts
-
-
-def _right_and_total(counts: Pairs | Indicators) -> tuple[Any, Any]:
-    if isinstance(counts, Pairs):
-        truth, prediction, total = counts.cells
-        return total[truth == prediction].sum(), total.sum()
-    right, weights = counts.mistakes() == 0, counts.weights
-    return mean(right, weights, normalize=False), len(right) if weights is None else weights.sum()
+from cutline._metrics.levels import Cells
 
 
 def accuracy_score(
@@ -32,8 +24,8 @@ def accuracy_score(
     0.75
     """
     check.flag("normalize", normalize)
-    right, total = _right_and_total(counted(y_true, y_pred, sample_weight))
-    return share(right, total) if normalize else float(right)
+    counts = counted(y_true, y_pred, sample_weight)
+    return mean(counts.mistakes() == 0, counts.weights, normalize)
 
 
 def zero_one_loss(
@@ -45,10 +37,11 @@ def zero_one_loss(
     0.25
     """
     check.flag("normalize", normalize)
-    right, total = _right_and_total(counted(y_true, y_pred, sample_weight))
     if normalize:
-        return 1 - share(right, total)
-    return float(total - right) if sample_weight is None else np.float64(total - right)
+        return 1 - accuracy_score(y_true, y_pred, sample_weight=sample_weight)
+    counts = counted(y_true, y_pred, sample_weight)
+    loss = mean(counts.mistakes() > 0, counts.weights, normalize)
+    return loss if sample_weight is None else np.float64(loss)
 
 
 def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = None) -> float:
@@ -58,23 +51,20 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: ArrayLike | None = 
     0.25
     """
     counts = counted(y_true, y_pred, sample_weight)
+    loss = mean(counts.mistakes(), counts.weights)
     if isinstance(counts, Pairs):
-        right, total = _right_and_total(counts)
-        return share(total - right, total)
-    loss = mean(counts.mistakes(), counts.weights) / len(counts.classes)
+        return loss
+    loss /= len(counts.classes)
     return loss if sample_weight is None else np.float64(loss)
-
-
-def _tables(cells: Cells, size: int) -> Counts:
-    tp, fp, fn, tn = cells.one_vs_rest(size)
-    # The core never lets tn fall below 0, as it may with negative weights.
-    signed = cells.total.min(initial=0) < 0
-    return Counts(tp, fp, fn, cells.total.sum() - tp - fp - fn if signed else tn)
 
 
 def _agreement(cells: Cells, size: int) -> list[Any]:
     """The agreement beyond chance, and the three spreads that MCC and kappa scale it by."""
-    return [term.sum() for term in formulas.mcc.pool().terms(*_tables(cells, size))]
+    tp, fp, fn, tn = cells.one_vs_rest(size)
+    # The core never lets tn fall below 0, as it may with negative weights.
+    if cells.total.min(initial=0) < 0:
+        tn = cells.total.sum() - tp - fp - fn
+    return [term.sum() for term in formulas.mcc.pool().terms(tp, fp, fn, tn)]
 
 
 def balanced_accuracy_score(
@@ -91,12 +81,11 @@ def balanced_accuracy_score(
     """
     check.flag("adjusted", adjusted)
     pairs = counted_pairs(y_true, y_pred, sample_weight)
-    recalls = formulas.recall(*_tables(*selected_cells(pairs, None)))
+    cells, size = selected_cells(pairs, None)
+    recalls = formulas.recall(*cells.one_vs_rest(size))
     if (absent := np.isnan(recalls)).any():
-        skipped = [pairs.classes[code] for code in absent.nonzero()[0]]
-        warn(
-            f"y_pred contains classes not in y_true: {listing(skipped)}. The mean leaves them out."
-        )
+        skipped = listing([pairs.classes[code] for code in absent.nonzero()[0]])
+        warn(f"y_pred contains classes not in y_true: {skipped}. The mean leaves them out.")
     with np.errstate(divide="ignore", invalid="ignore"):
         classes = (~absent).sum()
         score = recalls[~absent].sum() / classes
@@ -131,16 +120,13 @@ def cohen_kappa_score(
     sample_weight: ArrayLike | None = None,
     replace_undefined_by: float = np.nan,
 ) -> float:
-    """Two raters' agreement beyond chance.
-
-    With "linear" or "quadratic" `weights`, a disagreement costs more the further apart the two
-    classes are in order.
+    """Two raters' agreement beyond chance. With `weights`, classes far apart disagree more.
 
     >>> cohen_kappa_score([0, 0, 1, 1], [0, 1, 1, 1])
     0.5
     """
     check.choice("weights", weights, (None, "linear", "quadratic"))
-    valid = is_between(replace_undefined_by, -1, 1) or is_nan(replace_undefined_by)
+    valid = is_between(replace_undefined_by, -1, 1, nan=True)
     require(valid, "replace_undefined_by", replace_undefined_by, "NaN or a number from -1 to 1")
     cells, size = selected_cells(counted_pairs(y1, y2, sample_weight), labels)
     if weights is None:
@@ -159,19 +145,12 @@ def cohen_kappa_score(
     return float(beyond / chance)
 
 
-def _ratio_fallbacks(given: Any) -> tuple[float, float]:
-    if not isinstance(given, dict):
-        valid = is_nan(given) or is_between(given, 1, 1)
-        require(valid, "replace_undefined_by", given, "NaN, 1.0 or a dict")
-        return given, given
-    plus, minus = given.get("LR+", -1), given.get("LR-", -1)
-    valid_plus = is_nan(plus) or is_between(plus, 1, np.inf)
-    valid_minus = is_nan(minus) or is_between(minus, 0, 1)
-    if not (valid_plus and valid_minus and len(given) == 2):
-        raise InputError(
-            f"replace_undefined_by is {quoted(given)}. Give 'LR+' a value of 1 or more and 'LR-' "
-            "one from 0 to 1; either may be NaN."
-        )
+def _ratio_fallbacks(given: Any) -> tuple[Any, Any]:
+    both = given if isinstance(given, dict) else {"LR+": given, "LR-": given}
+    plus, minus = both.get("LR+"), both.get("LR-")
+    valid = is_between(plus, 1, np.inf, nan=True) and is_between(minus, 0, 1, nan=True)
+    wanted = "NaN, 1.0, or a dict with an 'LR+' of 1 or more and an 'LR-' from 0 to 1"
+    require(valid and len(both) == 2, "replace_undefined_by", given, wanted)
     return plus, minus
 
 
@@ -184,8 +163,6 @@ def class_likelihood_ratios(
     replace_undefined_by: float | dict[str, float] = np.nan,
 ) -> tuple[float, float]:
     """LR+ and LR-: how a positive and a negative prediction multiply the odds of a positive.
-
-    `labels` is `[negative, positive]`, by default in sorted order.
 
     >>> class_likelihood_ratios([0, 0, 1, 1], [0, 1, 1, 1])
     (2.0, 0.0)

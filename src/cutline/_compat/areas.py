@@ -18,8 +18,6 @@ from cutline._compat.inputs import column_codes, listed_labels, mean, scored_row
 from cutline._errors import InputError, warn
 from cutline._kernels import sorting
 from cutline._kernels.counting import by_column
-from cutline._metrics import areas
-from cutline._metrics.levels import Levels
 from cutline._metrics.rankings import side_areas
 from cutline._types import Array, Label
 
@@ -32,23 +30,17 @@ def _roc_area(sides: Ranked, max_fpr: float | None = None) -> float:
             "Only one class is present in y_true. ROC AUC score is not defined in that case."
         )
         return np.nan
-    if sides.signed:
-        return _signed_roc_area(sides.levels(), max_fpr)
-    if max_fpr is not None:
-        return float(areas.partial_auc("partial_auc", max_fpr)(sides.levels()))
-    return side_areas(sides[:2])[0]
-
-
-def _signed_roc_area(levels: Levels, limit: float | None) -> float:
-    """Negative weights can take a curve outside the unit square, which the core clips to."""
-    fpr, tpr, _ = curves.roc_points(levels, drop_intermediate=True)
-    if limit is None or np.isnan(fpr[0]):
+    if not sides.signed and max_fpr is None:
+        return side_areas(sides[:2])[0]
+    # From the curve: negative weights can take it outside the unit square, which the core clips to.
+    fpr, tpr, _ = curves.roc_points(sides.levels(), drop_intermediate=True)
+    if max_fpr is None or np.isnan(fpr[0]):
         return curves.auc(fpr, tpr)
-    stop = int(fpr.searchsorted(limit, "right"))
-    edge = np.interp(limit, fpr[stop - 1 : stop + 1], tpr[stop - 1 : stop + 1])
-    area = curves.auc(np.append(fpr[:stop], limit), np.append(tpr[:stop], edge))
-    chance = limit**2 / 2
-    return (1 + (area - chance) / (limit - chance)) / 2
+    stop = int(fpr.searchsorted(max_fpr, "right"))
+    edge = np.interp(max_fpr, fpr[stop - 1 : stop + 1], tpr[stop - 1 : stop + 1])
+    area = curves.auc(np.append(fpr[:stop], max_fpr), np.append(tpr[:stop], edge))
+    chance = max_fpr**2 / 2
+    return (1 + (area - chance) / (max_fpr - chance)) / 2
 
 
 def _precision_area(sides: Ranked) -> float:
@@ -157,9 +149,6 @@ def roc_auc_score(
 ) -> Any:
     """The chance that a positive outranks a negative. Of two labels, the greater is positive.
 
-    More classes need a column of probabilities each, and `multi_class`: "ovr" sets each against
-    the rest, and "ovo" takes them in pairs. `max_fpr` gives the standardised partial area.
-
     >>> roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
     0.75
     """
@@ -197,8 +186,6 @@ def average_precision_score(
     sample_weight: ArrayLike | None = None,
 ) -> Any:
     """The mean, over the positives, of the precision at each one's score.
-
-    More classes, or an indicator matrix, need a column of scores each.
 
     >>> average_precision_score([1, 0, 0, 1], [0.9, 0.8, 0.7, 0.6])
     0.75

@@ -30,19 +30,16 @@ def _also(theirs: type[Warning]) -> type[Warning]:
     return type("UndefinedMetricWarning", bases, {"__module__": "cutline.metrics"})
 
 
-def _category() -> type[Warning]:
+def _undefined(*args: object) -> Warning:
     # Looked up for each warning: whoever filters on scikit-learn's class has imported it by now.
     theirs = getattr(sys.modules.get("sklearn.exceptions"), "UndefinedMetricWarning", None)
-    return UndefinedMetricWarning if theirs is None else _also(theirs)
-
-
-def _undefined(*args: object) -> Warning:
-    return _category()(*args)
+    category = UndefinedMetricWarning if theirs is None else _also(theirs)
+    return category(*args)
 
 
 def warn_undefined(message: str) -> None:
     """Warn that a value is undefined. Start with scikit-learn's words, which filters match."""
-    warn(message, _category())
+    warn(message, type(_undefined()))
 
 
 def forwarded(name: str) -> Any:

@@ -64,9 +64,8 @@ def finite(values: Array, name: str) -> None:
         raise Origin(name).error(bad, "is NaN or infinite", "Drop those rows or fill them in.")
 
 
-def is_between(value: object, low: float, high: float) -> bool:
-    return isinstance(value, float | int | Real) and low <= float(value) <= high
-
-
-def is_nan(value: object) -> bool:
-    return isinstance(value, Real) and math.isnan(value)
+def is_between(value: object, low: float, high: float, *, nan: bool = False) -> bool:
+    """Whether it is a number in this range or, where that is allowed, NaN."""
+    if not isinstance(value, float | int | Real):
+        return False
+    return low <= float(value) <= high or (nan and math.isnan(value))

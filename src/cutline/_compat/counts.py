@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cutline._columns import tensors
 from cutline._columns.arrays import check_lengths
+from cutline._columns.tensors import counted_pairs as on_device
 from cutline._compat import check
 from cutline._compat.check import ParameterError
 from cutline._compat.inputs import as_sample_weight, as_target, encoded, is_sparse, listed_labels
@@ -28,10 +28,13 @@ class Pairs(NamedTuple):
     rows: tuple[Array, Array, Array] | None = None
     """With weights: each row's true code, predicted code and weight."""
 
-    def true_classes(self) -> set[Any]:
-        """The classes in `y_true`, whatever their weight."""
-        codes = self.cells.truth if self.rows is None else self.rows[0]
-        return {self.classes[code] for code in np.unique(codes).tolist()}
+    @property
+    def weights(self) -> Array:
+        return self.cells.total
+
+    def mistakes(self) -> Array:
+        """Which cells are wrong."""
+        return np.asarray(self.cells.truth != self.cells.prediction)
 
     def tables(self, labels: Sequence[Any] | None = None) -> Counts:
         """Each label's table against the rest. A label need not occur."""
@@ -48,15 +51,13 @@ class Pairs(NamedTuple):
             tables = Counts(tp, fp, fn, weights.sum() - tp - fp - fn)
         if labels is None:
             return tables
-        index = {label: code for code, label in enumerate(self.classes)}
-        codes = np.array([index.get(label, -1) for label in labels], np.intp)
-        return Counts(*[count[codes] for count in tables])
+        places = _places(labels, self.classes)
+        return Counts(*[count[places] for count in tables])
 
     @property
     def count_dtype(self) -> type:
         """scikit-learn's counts are floats with weights, and also when no prediction is right."""
-        whole = self.rows is None and (self.cells.truth == self.cells.prediction).any()
-        return np.int64 if whole else np.float64
+        return np.int64 if self.rows is None and not self.mistakes().all() else np.float64
 
 
 class Indicators(NamedTuple):
@@ -106,10 +107,12 @@ class Indicators(NamedTuple):
         return Counts(tp, fp, fn, (width * weights if by_row else weights.sum()) - tp - fp - fn)
 
 
-def counted(y_true: Any, y_pred: Any, sample_weight: Any) -> Pairs | Indicators:
+Counted = Pairs | Indicators
+
+
+def counted(y_true: Any, y_pred: Any, sample_weight: Any) -> Counted:
     """Validate and count. Every metric of predicted labels starts here."""
-    on_host = type(y_pred) is np.ndarray
-    if not on_host and (few := tensors.counted_pairs(y_true, y_pred, sample_weight)):
+    if type(y_pred) is not np.ndarray and (few := on_device(y_true, y_pred, sample_weight)):
         # Counted on their device. A row of weight 0 still names a class here, so it must be seen.
         if sample_weight is None:
             pairs = counted_pairs(*few)
@@ -160,10 +163,11 @@ def selected_cells(pairs: Pairs, labels: ArrayLike | None) -> tuple[Cells, int]:
     """The cells between these labels, numbered in their order, and how many labels there are."""
     cells, size = pairs.cells, len(pairs.classes)
     if (wanted := listed_labels(labels)) is not None:
-        if pairs.true_classes().isdisjoint(wanted):
+        # A class is in y_true whatever its weight.
+        true = np.unique(cells.truth if pairs.rows is None else pairs.rows[0])
+        codes = _places(pairs.classes, wanted)
+        if codes[true].max() < 0:
             raise InputError(f"labels holds {listing(wanted)}. Include a class that is in y_true.")
-        index = {label: code for code, label in enumerate(wanted)}
-        codes = np.array([index.get(label, -1) for label in pairs.classes])
         truth, prediction = codes[cells.truth], codes[cells.prediction]
         kept = (truth >= 0) & (prediction >= 0)
         cells, size = Cells(truth[kept], prediction[kept], cells.total[kept]), len(wanted)
@@ -173,6 +177,12 @@ def selected_cells(pairs: Pairs, labels: ArrayLike | None) -> tuple[Cells, int]:
             "The confusion matrix is 1 by 1. Is a label missing?"
         )
     return cells, size
+
+
+def _places(labels: Sequence[Any], among: Sequence[Any]) -> Array:
+    """-1 for a label that is not there."""
+    index = {label: code for code, label in enumerate(among)}
+    return np.array([index.get(label, -1) for label in labels], np.intp)
 
 
 def dense(cells: Cells, size: int) -> Array:
@@ -194,9 +204,6 @@ def confusion_matrix(
     normalize: str | None = None,
 ) -> Array:
     """Count the rows by true class (down) and predicted class (across).
-
-    `labels` picks and orders the classes. `normalize` divides by the totals of each "true" class,
-    each "pred" class, or "all".
 
     >>> confusion_matrix(["cat", "dog", "dog"], ["cat", "cat", "dog"]).tolist()
     [[1, 0], [1, 1]]

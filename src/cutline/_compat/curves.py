@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cutline._columns import tensors
 from cutline._columns.arrays import Origin, check_lengths
 from cutline._columns.labels import Labels
 from cutline._columns.numbers import as_numbers
+from cutline._columns.tensors import scored_rows as on_device
 from cutline._compat import check
 from cutline._compat.bridge import warn_undefined
 from cutline._compat.inputs import as_array, as_floats, scored_rows
@@ -72,8 +72,7 @@ def ranked_on_device(
 
     None for anything else, which the usual path then reads or refuses on the host.
     """
-    on_host = type(y_score) is np.ndarray
-    if on_host or not (rows := tensors.scored_rows(y_true, y_score, sample_weight)):
+    if type(y_score) is np.ndarray or not (rows := on_device(y_true, y_score, sample_weight)):
         return None
     classes, truth, scores, weights = rows
     if len(classes) < 2 or not all(float(label).is_integer() for label in classes):
@@ -137,7 +136,7 @@ def roc_points(levels: Levels, drop_intermediate: bool) -> tuple[Array, Array, A
         levels = Levels(*sorting.corners(*levels[:3]))
     fpr = _rate(levels.fp, "negative", "false positive")
     tpr = _rate(levels.tp, "positive", "true positive")
-    return fpr, tpr, _from_infinity(levels.scores)
+    return fpr, tpr, np.concatenate([[np.inf], levels.scores], dtype=np.float64)
 
 
 def _rate(running: Array, side: str, name: str) -> Any:
@@ -150,10 +149,6 @@ def _rate(running: Array, side: str, name: str) -> Any:
     return np.full(len(running), np.nan)
 
 
-def _from_infinity(scores: Array) -> Array:
-    return np.concatenate([[np.inf], scores], dtype=np.float64)
-
-
 def roc_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -163,8 +158,6 @@ def roc_curve(
     drop_intermediate: bool = True,
 ) -> tuple[Array, Array, Array]:
     """The false- and true-positive rates, and their thresholds, falling from infinity.
-
-    `drop_intermediate` leaves out the points inside a run of equal steps.
 
     >>> [a.tolist() for a in roc_curve([0, 1], [0.2, 0.7])]
     [[0.0, 0.0, 1.0], [0.0, 1.0, 1.0], [inf, 0.7, 0.2]]
@@ -182,10 +175,7 @@ def _ends_of_runs(tp: Array) -> Array:
 
 
 def precision_recall_points(levels: Levels) -> tuple[Array, Array]:
-    """Precision and recall from the lowest threshold up, ending where nothing is flagged.
-
-    The levels' `fp` is overwritten.
-    """
+    """From the lowest threshold up, ending where nothing is flagged. It overwrites `levels.fp`."""
     tp, fp = levels.tp[::-1], levels.fp[::-1]
     precision = formulas.precision(tp, fp, 0, 0)
     # No longer needed, and reusing it is cheaper than fresh memory.
@@ -213,8 +203,6 @@ def precision_recall_curve(
 ) -> tuple[Array, Array, Array]:
     """Precision, recall and their thresholds, rising. The last point, (1, 0), has no threshold.
 
-    `drop_intermediate` leaves out the points inside a run of equal recall.
-
     >>> [a.tolist() for a in precision_recall_curve([0, 1], [0.2, 0.7])]
     [[0.5, 1.0, 1.0], [1.0, 1.0, 0.0], [0.2, 0.7]]
     """
@@ -236,8 +224,6 @@ def det_curve(
 ) -> tuple[Array, Array, Array]:
     """The false-positive and false-negative rates, and their thresholds, rising.
 
-    It runs from the last threshold that misses no positive to the first that flags no negative.
-
     >>> [a.tolist() for a in det_curve([1, 0, 1], [0.1, 0.5, 0.9])]
     [[1.0, 1.0, 0.0], [0.0, 0.5, 0.5], [0.1, 0.5, 0.9]]
     """
@@ -247,11 +233,12 @@ def det_curve(
         raise InputError(f"A DET curve needs two classes, but y_true holds {classes:,}.")
     levels = sides.levels()
     scores, tp, fp = levels.coarsened(_ends_of_runs(levels.tp)) if drop_intermediate else levels
+    # From the last threshold that misses no positive to the first that flags no negative.
     span = slice(max(int(fp.searchsorted(0, "right")) - 1, 0), tp.searchsorted(tp[-1]) + 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         fpr = fp[span][::-1] / fp[-1]
         fnr = (tp[-1] - tp[span][::-1]) / tp[-1]
-    return fpr, fnr, _from_infinity(scores)[span][::-1]
+    return fpr, fnr, np.concatenate([[np.inf], scores], dtype=np.float64)[span][::-1]
 
 
 def _coordinates(data: ArrayLike, name: str) -> Array:

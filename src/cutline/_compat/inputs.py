@@ -45,30 +45,31 @@ def as_target(data: Any, name: str, *, sparse: bool = True) -> Any:
         if data.ndim != 2 or data.shape[1] < 2:
             raise ParameterError(f"{name} is sparse, so it needs a column for each label.")
         target = sys.modules["scipy.sparse"].csr_array(data)
-        _check_indicator(np.append(target.data, target.dtype.type(0)), name)
-    elif (target := _columns(data, name)).ndim > 1:
-        _check_indicator(target, name)
+        values = np.append(target.data, target.dtype.type(0))
+    else:
+        target = values = _columns(data, name)
     if not target.shape[0]:
         raise InputError(f"{name} has no rows. Pass at least one.")
+    if target.ndim > 1 and not _are_marks(values):
+        raise InputError(
+            f"{name} has several columns, so it must be an indicator matrix of 0 and 1."
+        )
     return target
 
 
 def _columns(data: Any, name: str) -> Array:
     array = as_array(data, name)
-    if array.ndim == 1:
-        return array
     if array.ndim > 2:
         raise InputError(f"{name} has shape {array.shape}. Pass a column or a matrix.")
-    return array[:, 0] if array.shape[1] == 1 else array
+    return array[:, 0] if array.ndim == 2 and array.shape[1] == 1 else array
 
 
-def _check_indicator(values: Array, name: str) -> None:
-    if values.dtype.kind in "biuf" and values.size:
-        low, high = values.min(), values.max()
-        whole = float(low).is_integer() and float(high).is_integer()
-        if whole and ((values == low) | (values == high)).all():
-            return
-    raise InputError(f"{name} has several columns, so it must be an indicator matrix of 0 and 1.")
+def _are_marks(values: Array) -> bool:
+    if values.dtype.kind not in "biuf" or not values.size:
+        return False
+    low, high = values.min(), values.max()
+    whole = float(low).is_integer() and float(high).is_integer()
+    return whole and bool(((values == low) | (values == high)).all())
 
 
 def encoded(target: Array, name: str) -> Labels:
@@ -163,16 +164,11 @@ def as_sample_weight(data: Any, rows: int) -> Array | None:
     return weights
 
 
-def share(part: Any, whole: Any) -> float:
-    """A weighted mean from its two sums. Negative weights can cancel the second."""
-    if whole == 0:
-        raise ZeroDivisionError("The weights add up to 0, so there is no mean. Check their signs.")
-    return float(part / whole)
-
-
 def mean(values: Array, weights: Array | None, normalize: bool = True) -> float:
     """The weighted mean or, without `normalize`, the weighted sum."""
     if weights is None:
         return float(values.mean() if normalize else values.sum())
-    total = (values * weights).sum()
-    return share(total, weights.sum()) if normalize else float(total)
+    whole = weights.sum() if normalize else 1
+    if whole == 0:
+        raise ZeroDivisionError("The weights add up to 0, so there is no mean. Check their signs.")
+    return float((values * weights).sum() / whole)

@@ -1,15 +1,15 @@
 """Precision, recall, F-scores and the Jaccard index: by class, averaged, or as a report."""
 
 from collections.abc import Collection, Mapping, Set, ValuesView
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from cutline._compat import check
 from cutline._compat.bridge import warn_undefined
-from cutline._compat.check import is_between, is_nan, require
-from cutline._compat.counts import Indicators, Pairs, counted
+from cutline._compat.check import is_between, require
+from cutline._compat.counts import Counted, Indicators, Pairs, counted
 from cutline._compat.inputs import as_array, listed_labels, mean
 from cutline._errors import InputError, quoted, warn
 from cutline._metrics import formulas
@@ -26,14 +26,20 @@ _FORMULAS = {
 }
 
 
-class _Scope(NamedTuple):
+class _Scope:
     """The tables that an average runs over, their weights in it, and what stands for 0/0."""
 
-    counts: Pairs | Indicators
-    tables: Counts
-    weights: Array | None
-    average: str | None
-    zero_division: str | float
+    def __init__(self, counts: Counted, labels: Any, average: str | None, zero_division: Any):
+        self.counts, self.average, self.zero_division = counts, average, zero_division
+        if average == "samples":
+            if isinstance(counts, Pairs):
+                raise InputError("average='samples' needs indicator matrices. Try accuracy_score.")
+            self.tables, self.weights = counts.tables(labels, by_row=True), counts.weights
+        else:
+            self.tables = counts.tables(labels)
+            self.weights = self.tables.tp + self.tables.fn if average == "weighted" else None
+        if average == "micro":
+            self.tables = Counts(*(count.sum(keepdims=True) for count in self.tables))
 
     def support(self) -> Array:
         """The true rows of each table."""
@@ -68,29 +74,14 @@ class _Scope(NamedTuple):
         return mean(values, weights) if len(values) else np.nan
 
 
-def _scope(
-    counts: Pairs | Indicators, labels: list[Any] | None, average: str | None, zero_division: Any
-) -> _Scope:
-    if average == "samples":
-        if isinstance(counts, Pairs):
-            raise InputError("average='samples' needs indicator matrices. Try accuracy_score.")
-        tables, weights = counts.tables(labels, by_row=True), counts.weights
-    else:
-        tables = counts.tables(labels)
-        weights = tables.tp + tables.fn if average == "weighted" else None
-    if average == "micro":
-        tables = Counts(*(count.sum(keepdims=True) for count in tables))
-    return _Scope(counts, tables, weights, average, zero_division)
-
-
 def _check_zero_division(value: object, *, nan: bool = True) -> None:
     if not (isinstance(value, str) and value == "warn"):
-        valid = (is_between(value, 0, 1) and value in (0, 1)) or (nan and is_nan(value))
+        valid = is_between(value, 0, 0, nan=nan) or is_between(value, 1, 1)
         require(valid, "zero_division", value, "'warn', 0, 1 or NaN" if nan else "'warn', 0 or 1")
 
 
-def _checked_scope(
-    counts: Pairs | Indicators, labels: Any, pos_label: Any, average: str | None, zero_division: Any
+def _scope(
+    counts: Counted, labels: Any, pos_label: Any, average: str | None, zero_division: Any
 ) -> _Scope:
     check.choice("average", average, ("binary", "micro", "macro", "weighted", "samples", None))
     check.pos_label(pos_label, optional=average != "binary")
@@ -105,11 +96,9 @@ def _checked_scope(
         check.among(pos_label, counts.classes)
         wanted = [pos_label]
     elif pos_label not in (None, 1):
-        warn(
-            f"pos_label is ignored with average={average!r}. "
-            f"For that class alone, pass labels=[{quoted(pos_label)}]."
-        )
-    return _scope(counts, wanted, average, zero_division)
+        fix = f"For that class alone, pass labels=[{quoted(pos_label)}]."
+        warn(f"pos_label is ignored with average={average!r}. {fix}")
+    return _Scope(counts, wanted, average, zero_division)
 
 
 def precision_recall_fscore_support(
@@ -126,17 +115,13 @@ def precision_recall_fscore_support(
 ) -> tuple[Any, Any, Any, Array | None]:
     """Precision, recall, the F-score and the true rows of each class; or the first three averaged.
 
-    `average` is "binary" (the class `pos_label`), "micro" (pooled counts), "macro", "weighted"
-    (by true rows), "samples" (over the rows of indicator matrices) or None (an array by class).
-    `labels` picks and orders the classes. `zero_division` stands for 0/0; means skip NaN.
-
     >>> precision_recall_fscore_support([0, 1, 1, 0], [0, 1, 0, 1], average="macro")
     (0.5, 0.5, 0.5, None)
     """
     require(is_between(beta, 0, np.inf), "beta", beta, "a number, 0 or more")
     require(isinstance(warn_for, list | tuple | set), "warn_for", warn_for, "a list, tuple or set")
     counts = counted(y_true, y_pred, sample_weight)
-    scope = _checked_scope(counts, labels, pos_label, average, zero_division)
+    scope = _scope(counts, labels, pos_label, average, zero_division)
     precision, recall, f = (scope.score(name, beta, name not in warn_for) for name in _TRIO)
     return precision, recall, f, None if average else scope.support()
 
@@ -153,13 +138,11 @@ def precision_score(
 ) -> Any:
     """The share of predicted positives that are positive.
 
-    The options are those of `precision_recall_fscore_support`.
-
     >>> precision_score([0, 1, 1, 0], [1, 1, 0, 0])
     0.5
     """
     counts = counted(y_true, y_pred, sample_weight)
-    return _checked_scope(counts, labels, pos_label, average, zero_division).score("precision")
+    return _scope(counts, labels, pos_label, average, zero_division).score("precision")
 
 
 def recall_score(
@@ -174,13 +157,11 @@ def recall_score(
 ) -> Any:
     """The share of positives that are predicted positive.
 
-    The options are those of `precision_recall_fscore_support`.
-
     >>> recall_score([0, 1, 1, 0], [1, 1, 1, 0])
     1.0
     """
     counts = counted(y_true, y_pred, sample_weight)
-    return _checked_scope(counts, labels, pos_label, average, zero_division).score("recall")
+    return _scope(counts, labels, pos_label, average, zero_division).score("recall")
 
 
 def f1_score(
@@ -195,13 +176,11 @@ def f1_score(
 ) -> Any:
     """The harmonic mean of precision and recall.
 
-    The options are those of `precision_recall_fscore_support`.
-
     >>> f1_score([0, 1, 1, 0], [1, 1, 1, 0])
     0.8
     """
     counts = counted(y_true, y_pred, sample_weight)
-    return _checked_scope(counts, labels, pos_label, average, zero_division).score("f-score")
+    return _scope(counts, labels, pos_label, average, zero_division).score("f-score")
 
 
 def fbeta_score(
@@ -217,14 +196,12 @@ def fbeta_score(
 ) -> Any:
     """The F-score in which recall matters `beta` times as much as precision.
 
-    The options are those of `precision_recall_fscore_support`.
-
     >>> fbeta_score([1, 1, 1, 1], [1, 0, 0, 0], beta=0.5)
     0.625
     """
     require(is_between(beta, 0, np.inf), "beta", beta, "a number, 0 or more")
     counts = counted(y_true, y_pred, sample_weight)
-    return _checked_scope(counts, labels, pos_label, average, zero_division).score("f-score", beta)
+    return _scope(counts, labels, pos_label, average, zero_division).score("f-score", beta)
 
 
 def jaccard_score(
@@ -239,14 +216,12 @@ def jaccard_score(
 ) -> Any:
     """The share of true or predicted positives that are both.
 
-    The options are those of `precision_recall_fscore_support`, but `zero_division` cannot be NaN.
-
     >>> jaccard_score([0, 1, 1, 0], [0, 1, 0, 0])
     0.5
     """
     _check_zero_division(zero_division, nan=False)
     counts = counted(y_true, y_pred, sample_weight)
-    return _checked_scope(counts, labels, pos_label, average, zero_division).score("jaccard")
+    return _scope(counts, labels, pos_label, average, zero_division).score("jaccard")
 
 
 def classification_report(
@@ -261,8 +236,6 @@ def classification_report(
     zero_division: str | float = "warn",
 ) -> Any:
     """Each class's precision, recall, F1 and true rows, then their averages: as text, or a dict.
-
-    `target_names` replaces the labels in the table, and `digits` rounds the text only.
 
     >>> classification_report(["a", "b", "b"], ["a", "a", "b"], output_dict=True)["b"]["recall"]
     0.5
@@ -282,11 +255,11 @@ def classification_report(
             averages = {"accuracy": averages.pop("micro avg"), **averages}
     names = _names(classes if wanted is None else wanted, target_names, wanted is not None)
 
-    by_class = _scope(counts, wanted, None, zero_division)
+    by_class = _Scope(counts, wanted, None, zero_division)
     support = by_class.support()
     rows = list(zip(names, *map(by_class.score, _TRIO), support, strict=False))
     means = [
-        (title, *map(_scope(counts, wanted, average, zero_division).score, _TRIO), support.sum())
+        (title, *map(_Scope(counts, wanted, average, zero_division).score, _TRIO), support.sum())
         for title, average in averages.items()
     ]
     if not output_dict:

@@ -51,9 +51,6 @@ def log_loss(
 ) -> float:
     """The mean of minus the log of the probability given to the true class.
 
-    `y_proba` has a column for each class in sorted order, or one for the greater of two. `labels`
-    lists the classes when `y_true` lacks some. `y_pred` is an old name for `y_proba`.
-
     >>> round(log_loss(["no", "yes"], [0.5, 0.5]), 3)
     0.693
     """
@@ -82,10 +79,7 @@ def brier_score_loss(
     labels: ArrayLike | None = None,
     scale_by_half: bool | str = "auto",
 ) -> float:
-    """The mean squared error of the probabilities, summed over the classes.
-
-    `y_proba` has a column for each class in sorted order, or one for `pos_label`. By default the
-    sum is halved for two classes only.
+    """The mean squared error of the probabilities, summed over the classes and halved for two.
 
     >>> brier_score_loss([0, 1], [0.5, 1.0])
     0.125
@@ -121,8 +115,6 @@ def top_k_accuracy_score(
     labels: ArrayLike | None = None,
 ) -> float:
     """The share of rows whose class is among the `k` highest scores. A tie goes to the later class.
-
-    Two classes take one score, cut at 0.5 if all are from 0 to 1 and otherwise at 0.
 
     >>> top_k_accuracy_score([0, 2], [[3, 4, 1], [5, 2, 1]], labels=[0, 1, 2])
     0.5
