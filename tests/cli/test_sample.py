@@ -1,5 +1,8 @@
 """`cutline.sample` and its command."""
 
+import sqlite3
+from contextlib import closing
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -191,3 +194,14 @@ def test_a_samples_decision_knows_the_share_that_it_flags():
 
     whole = evaluate(rows, truth="y", scores="a", threshold=0.5)
     assert result.decision.shares["1"] == pytest.approx(whole.decision.shares["1"], rel=0.01)
+
+
+def test_where_gives_positions_among_all_the_rows_of_a_cursor():
+    table = pd.DataFrame({"a": np.linspace(0, 1, 600), "site": np.arange(600) % 3})
+    with closing(sqlite3.connect(":memory:")) as database:
+        table.to_sql("pool", database)
+        cursor = database.execute("SELECT * FROM pool")
+
+        rows = sample(cursor, scores="a", where="site=2", budget=50)["row"]
+
+    assert table.site[rows].tolist() == [2] * 50

@@ -18,7 +18,7 @@ from cutline._columns.text import folded, read_label
 from cutline._data.checking.dropping import keep_usable_rows
 from cutline._data.checking.output import negated_models
 from cutline._data.columns import STRATUM, WEIGHT, Chunk, Key, as_list
-from cutline._data.opening import open_source
+from cutline._data.opening import kept_to, open_source
 from cutline._data.reading import Reading
 from cutline._data.spec import CHOICE, Flag, Spec, flag, like, taking
 from cutline._data.streaming.chunks import local_chunks
@@ -83,24 +83,20 @@ def sample(options: SampleSpec) -> dict[str, Array]:
     >>> len(chosen["row"]), round(chosen["cutline_weight"].sum())
     (200, 10000)
     """
-    source = open_source(options.data, options.reading)
-    if options.id is not None and source is None:
-        raise InputError(f"{option('id')} names a column, but there is no data.")
-    name = None if options.id is None or source is None else source.find(options.id)
-    rows = drawn(source, options)
-    columns = {"row": rows.row, STRATUM: rows.stratum, WEIGHT: rows.weight}
-    if source is not None and as_list(options.where):
-        columns["row"] = _among_all(options, rows.row)
-    if source is None or name is None:
-        return columns
-    return columns | {name: ids_of(source, name, rows.row)}
-
-
-def _among_all(options: SampleSpec, rows: Array) -> Array:
-    """From positions among the rows that `where` keeps."""
+    # Opened once, since a cursor can be read no more often.
     whole = open_source(options.data, replace(options.reading, where=None))
-    assert whole is not None
-    return np.flatnonzero(Where(options.where, whole)(whole))[rows]
+    kept, source = None, whole
+    for name in ("id", "where"):
+        if whole is None and as_list(getattr(options, name)):
+            raise InputError(f"{option(name)} names a column, but there is no data.")
+    if whole is not None and as_list(options.where):
+        kept = np.flatnonzero(Where(options.where, whole)(whole))
+        source = kept_to(whole, options.where)
+    ids = [source.find(options.id)] if source and options.id is not None else []
+    rows = drawn(source, options)
+    positions = rows.row if kept is None else kept[rows.row]
+    columns = {"row": positions, STRATUM: rows.stratum, WEIGHT: rows.weight}
+    return columns | {name: ids_of(source, name, rows.row) for name in ids}
 
 
 def ids_of(source: Any, name: str, rows: Array) -> Array:
@@ -155,23 +151,21 @@ class _Pool:
     def random_part(self, seed: int) -> Outputs:
         most = min(_PART_CELLS // len(self._reading.wanted), _PART_ROWS)
         parts: list[Outputs] = []
-        drawn, last = np.zeros(0, np.uint64), np.uint64(2**64 - 1)
+        drawn = np.zeros(0, np.uint64)
         for positions, outputs in self.parts():
-            own = tickets(positions, seed, 2)
-            parts.append(Outputs(*(column[..., own <= last] for column in outputs)))
-            if len(drawn := np.append(drawn, own[own <= last])) > most:
-                last = np.partition(drawn, most - 1)[most - 1]
-                parts = [Outputs(*(column[..., drawn <= last] for column in joined(parts)))]
-                drawn = drawn[drawn <= last]
+            parts.append(outputs)
+            if len(drawn := np.append(drawn, tickets(positions, seed, 2))) > most:
+                first = drawn <= np.partition(drawn, most - 1)[most - 1]
+                parts = [Outputs(*(column[..., first] for column in joined(parts)))]
+                drawn = drawn[first]
         if not len(drawn):
             raise InputError("The pool has no rows to choose from.")
         return joined(parts)
 
     def parts(self) -> Iterator[tuple[Array, Outputs]]:
         start = 0
-        for chunk in local_chunks(
-            self._source, self._reading, _PART_CELLS // 4 // len(self._reading.wanted)
-        ):
+        most = _PART_CELLS // 4 // len(self._reading.wanted)
+        for chunk in local_chunks(self._source, self._reading, most):
             rows = chunk.rows
             keep_usable_rows(chunk, self._reading)
             kept = chunk.numbers("positions")
@@ -199,9 +193,8 @@ class _Pool:
             # Each pair of the slice so far and this column's value is a new slice.
             values = columns[key].values
             pairs, codes = np.unique(slices * len(values) + columns[key].codes, return_inverse=True)
-            names = tuple(
-                (key.name, k // len(values), values[k % len(values)]) for k in pairs.tolist()
-            )
+            before, own = np.divmod(pairs, len(values))
+            names = tuple((key.name, k, values[j]) for k, j in zip(before, own, strict=True))
             slices = self._numbered(Labels(codes, names), "slices")
         return Outputs(
             np.reshape(scores, (-1, rows)),
