@@ -43,10 +43,9 @@ else:
 
         if name in ("metrics", "plot"):
             return import_module(f"cutline.{name}")
-        homes = {"evaluate": "evaluate", "gate": "gate", "plan": "study"}
-        homes |= {"sample": "sample", "scorer": "scorer", "Decision": "decision"}
-        if name in homes:
-            return getattr(import_module(f"cutline._api.{homes[name]}"), name)
+        if name in __all__:
+            home = "study" if name == "plan" else name.lower()
+            return getattr(import_module(f"cutline._api.{home}"), name)
         raise AttributeError(f"module 'cutline' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

@@ -12,11 +12,9 @@ class InputError(ValueError):
     """Bad input. The message names the input, the place and the fix.
 
     >>> import cutline
-    >>> try:
-    ...     cutline.Confusion.from_labels([1, 0, 1], [1])
-    ... except cutline.InputError as error:
-    ...     print(error)
-    y_true has 3 rows but y_pred has 1. Give one value for each row.
+    >>> cutline.Confusion.from_labels([1, 0, 1], [1])
+    Traceback (most recent call last):
+    cutline.InputError: y_true has 3 rows but y_pred has 1. Give one value for each row.
     """
 
     __module__ = "cutline"

@@ -51,10 +51,8 @@ def read_confirming(given: Given) -> tuple[Given, Rows, str | None]:
     thresholds: dict[Any, Any] = {} if given.threshold is None else {None: given.threshold}
     thresholds = dict(given.threshold) if isinstance(given.threshold, Mapping) else thresholds
     if name in thresholds or (thresholds and len(data.outputs) == 1):
-        raise InputError(
-            f"A decision is checked as it was saved. Leave {quoted(name)} out of "
-            f"{option('threshold')}."
-        )
+        fix = f"Leave {quoted(name)} out of {option('threshold')}."
+        raise InputError(f"A decision is checked as it was saved. {fix}")
     if decision.threshold is not None:
         thresholds |= {name: decision._threshold_for(data.inputs[name].float32)}
     options = replace(options, **saved, threshold=thresholds or None)
@@ -102,7 +100,8 @@ def _saved_columns(given: Spec, decision: Decision) -> dict[str, Any]:
     filled: dict[str, Any] = {}
     for name, value in saved.items():
         told = getattr(given, name)
-        if name in decision.sampling and (told is False or _is_blank(told)):
+        blank = [isinstance(text, str) and not text for text in as_list(told)] == [True]
+        if name in decision.sampling and (told is False or blank):
             filled[name] = None
         elif told is None:
             if value == ARRAY or (isinstance(value, str) and given.data is None):
@@ -111,84 +110,69 @@ def _saved_columns(given: Spec, decision: Decision) -> dict[str, Any]:
     return filled
 
 
-def _is_blank(told: Any) -> bool:
-    return [isinstance(text, str) and not text for text in as_list(told)] == [True]
-
-
 def _filled(given: Spec, decision: Decision) -> dict[str, Any]:
     for name in ("optimize", "guarantee", "rule_out", "rule_in", "abstain", "calibrate"):
         if getattr(given, name, None):
-            raise InputError(
-                f"A saved decision is checked, not chosen again. Leave {option(name)} out."
-            )
+            fix = f"Leave {option(name)} out."
+            raise InputError(f"A saved decision is checked, not chosen again. {fix}")
     several = decision.task == "multilabel"
-    truth = given.truth
-    if (
-        truth is None
-        and (truth := decision.truth or (list(map(str, decision.labels)) if several else None))
-        is None
-    ):
-        raise InputError(
-            f"The decision does not name its column of true labels. Give {option('truth')}."
-        )
-    found: dict[str, Any] = {
-        "truth": truth,
-        "positive": decision.positive,
-        "prevalence": decision.prevalence,
-        "abstain": list(decision.abstain) or None,
-    }
-    if decision.threshold is None and decision.task == "binary" and decision.calibration:
-        # It has only risks to measure, and that preset chooses no threshold.
-        found |= {} if isinstance(given, GateSpec) else {"preset": "risk"}
-    if not (several and isinstance(truth, list | tuple) and isinstance(truth[0], str)):
-        found["labels"] = list(decision.labels)
-    columns = (
-        ["truth"] if not all(isinstance(each, str) for each in as_list(truth)) else as_list(truth)
-    )
-    recode = {name: dict(decision.truth_recode) for name in columns}
+    truth = decision.truth if given.truth is None else given.truth
+    if truth is None and not several:
+        raise InputError(f"The decision names no column of true labels. Give {option('truth')}.")
+    truth = list(map(str, decision.labels)) if truth is None else truth
+    by_name = all(isinstance(each, str) for each in as_list(truth))
+    found: dict[str, Any] = {"truth": truth, "positive": decision.positive}
+    found |= {"prevalence": decision.prevalence, "abstain": list(decision.abstain) or None}
     if isinstance(given, GateSpec):
         found["candidate"] = decision.model
+    elif decision.threshold is None and decision.task == "binary" and decision.calibration:
+        # It has only risks to measure, and that preset chooses no threshold.
+        found["preset"] = "risk"
+    if not (several and by_name and isinstance(truth, list | tuple)):
+        found["labels"] = list(decision.labels)
+    recode = {name: dict(decision.truth_recode) for name in as_list(truth if by_name else "truth")}
+    if columns := _own_columns(given, decision):
+        if decision.probability_of is not None:
+            found["probability_of"] = {decision.model: decision.probability_of}
+        recode[decision.probability_of or decision.model] = dict(decision.recode)
+    found["recode"] = {name: each for name, each in recode.items() if each} or None
+    found = {name: value for name, value in found.items() if getattr(given, name) is None}
+    answers = decision.task == "multiclass" and decision.reads != "probabilities"
+    if answers and given.missing == "error":
+        # An answer that is no class counts as wrong, as it did when the decision was made.
+        found["missing"] = "wrong"
+    if columns and decision._negated:
+        found["lower_is_positive"] = [*as_list(given.lower_is_positive), decision.model]
+    return found | columns
+
+
+def _own_columns(given: Spec, decision: Decision) -> dict[str, Any]:
+    """The arguments that name the decision's model, unless the user names the models."""
     named = [each for name in MODEL_ARGUMENTS for each in as_list(getattr(given, name))]
-    named += as_list(getattr(given, "candidate", None)) * (given.model_column is None)
-    baseline = getattr(given, "baseline", None)
-    # A baseline for probabilities is a prefix too, unless it is named as something else.
-    rival = [baseline] * (decision.reads == "probabilities" and isinstance(baseline, str))
-    rival *= not (
-        given.gives("scores") or given.gives("predictions") or given.gives("probability_of")
-    )
-    own = all(isinstance(each, str) and each in (decision.model, *rival) for each in named)
-    if decision.model_column is not None and (own := not named) and given.model_column is None:
+    if given.model_column is None:
+        named += as_list(getattr(given, "candidate", None))
+    if decision.model_column is not None and given.model_column is None and not named:
         raise InputError(
             "The decision was made from rows of several models. Pass "
             f"{option('model_column', decision.model_column)} and {option('id')} again or, if "
             f"these rows are all its own, name its column in {option(decision.reads)}."
         )
-    if own:
-        names = column_names(decision)
-        spec: Any = {decision.model: names if by_label(decision) else names[None]}
-        in_lists = {label: f"{decision.model}[{k}]" for k, label in enumerate(decision.labels)}
-        if decision.reads == "probabilities" and names in (
-            in_lists,
-            column_names(decision, decision.model),
-        ):
-            # By its prefix or its column of lists, so that a class too many is noticed.
-            spec = [decision.model, *rival]
-        found |= dict.fromkeys(MODEL_ARGUMENTS) | {decision.reads: spec}
-        if decision.probability_of is not None:
-            found["probability_of"] = {decision.model: decision.probability_of}
-        recode[decision.probability_of or decision.model] = dict(decision.recode)
-    found["recode"] = {name: each for name, each in recode.items() if each} or None
-    found = {k: v for k, v in found.items() if k in MODEL_ARGUMENTS or getattr(given, k) is None}
-    if (
-        decision.task == "multiclass"
-        and decision.reads != "probabilities"
-        and given.missing == "error"
-    ):
-        # An answer that is no class counts as wrong, as it did when the decision was made.
-        found["missing"] = "wrong"
-    if own and decision._negated:
-        found["lower_is_positive"] = [*as_list(given.lower_is_positive), decision.model]
-    return found
+    prefixes, baseline = [decision.model], getattr(given, "baseline", None)
+    # A baseline for probabilities is a prefix too, unless it is named as something else.
+    otherwise = any(map(given.gives, ("scores", "predictions", "probability_of")))
+    if decision.reads == "probabilities" and isinstance(baseline, str) and not otherwise:
+        prefixes.append(baseline)
+    own = prefixes if decision.model_column is None else []
+    if not all(isinstance(each, str) and each in own for each in named):
+        return {}
+    names = column_names(decision)
+    columns: Any = {decision.model: names if by_label(decision) else names[None]}
+    in_lists = {label: f"{decision.model}[{k}]" for k, label in enumerate(decision.labels)}
+    by_prefix = column_names(decision, decision.model)
+    if decision.reads == "probabilities" and names in (in_lists, by_prefix):
+        # By its prefix or its column of lists, so that a class too many is noticed.
+        columns = prefixes
+    return dict.fromkeys(MODEL_ARGUMENTS) | {decision.reads: columns}
 
 
 def _as_decided(data: Rows, name: str, decision: Decision) -> Rows:
@@ -200,10 +184,8 @@ def _as_decided(data: Rows, name: str, decision: Decision) -> Rows:
             f"{listing(data.labels)}. Correct them, or pass {option('recode')}."
         )
     if task == "binary" and data.positive != decision.positive:
-        raise InputError(
-            f"The decision's positive class is {quoted(decision.positive)}. Leave "
-            f"{option('positive')} out."
-        )
+        fix = f"Leave {option('positive')} out."
+        raise InputError(f"The decision's positive class is {quoted(decision.positive)}. {fix}")
     if (scores is None) != (decision.reads == "predictions"):
         raise InputError(f"The decision reads {decision.reads}. Give {quoted(name)} as those.")
     turned = (name in data.negated) != decision._negated

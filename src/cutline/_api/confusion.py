@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import compress
-from typing import TYPE_CHECKING, Any, Literal, overload
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -15,16 +15,9 @@ from cutline._columns.tensors import counted_pairs
 from cutline._errors import InputError, listing, quoted, suggestion, warn
 from cutline._kernels.counting import count_pairs
 from cutline._markup import notebook_table
+from cutline._metrics import metric as reasons
 from cutline._metrics.levels import Cells, Counts, Levels
-from cutline._metrics.metric import (
-    CountMetric,
-    Metric,
-    OrdinalKappa,
-    ScoreMetric,
-    why_pool_undefined,
-    why_skipped,
-    why_undefined,
-)
+from cutline._metrics.metric import CountMetric, Metric, OrdinalKappa, ScoreMetric
 from cutline._metrics.registry import resolve
 from cutline._types import Array, Label
 
@@ -41,19 +34,13 @@ class Confusion:
 
     Build one with `from_labels`, `from_counts` or `from_matrix`. Matrices add up, by label.
 
-    >>> import cutline
-    >>> first = cutline.Confusion.from_labels([1, 0], [1, 0])
-    >>> second = cutline.Confusion.from_labels([1, 0, 0, 0], [1, 1, 1, 1])
-    >>> (first + second).metric("precision")
-    0.4
+    >>> (Confusion.from_labels([1, 0], [1, 0]) + Confusion.from_labels([0], [1])).fp
+    1
     """
 
     labels: tuple[Any, ...]
-    """The classes, in the order of the rows and columns: as declared, or else sorted.
-
-    None stands for a negative class that no row has named, as from `Ranking.at` on positives
-    alone. It takes its name when a matrix that has one is added.
-    """
+    """The classes, in the order of the rows and columns: as declared, or else sorted. None stands
+    for a negative class that no row has named, until a matrix that names it is added."""
     positive: Label | None
     """The positive class, if one was stated."""
     _cells: Cells
@@ -174,7 +161,9 @@ class Confusion:
     def _named(self) -> tuple[Label, ...]:
         return tuple(label for label in self.labels if label is not None)
 
-    def _counts(self, positive: Label | None = None) -> Counts:
+    def _counts(self, either: bool = False) -> Counts:
+        """`either` is for a metric that treats both classes alike, so that none need be stated."""
+        positive = self.labels[-1] if either and self.labels and self.positive is None else None
         if positive is None:
             if self.positive is None and len(self.labels) > 2:
                 raise InputError(
@@ -187,28 +176,6 @@ class Confusion:
         masks = true & flagged, ~true & flagged, true & ~flagged, ~(true | flagged)
         return Counts(*(self._cells.total[mask].sum().item() for mask in masks))
 
-    @overload
-    def metric(
-        self,
-        name: str | Metric,
-        *,
-        average: Literal["macro", "micro", "weighted"] | None = None,
-        cost_fp: float = 1.0,
-        cost_fn: float = 1.0,
-        prevalence: float | None = None,
-    ) -> float: ...
-
-    @overload
-    def metric(
-        self,
-        name: str | Metric,
-        *,
-        average: Literal["none"],
-        cost_fp: float = 1.0,
-        cost_fn: float = 1.0,
-        prevalence: float | None = None,
-    ) -> dict[Label, float]: ...
-
     def metric(
         self,
         name: str | Metric,
@@ -217,20 +184,18 @@ class Confusion:
         cost_fp: float = 1.0,
         cost_fn: float = 1.0,
         prevalence: float | None = None,
-    ) -> float | dict[Label, float]:
+    ) -> Any:
         """A count metric: of the positive class, or averaged over the classes.
 
-        `average` is "macro", "micro", "weighted", or "none" for a dict by label. Accuracy,
-        balanced accuracy, MCC and kappa need neither an average nor a positive class.
-        `prevalence` reweights two classes to that share of positives. An undefined value is NaN,
-        with a warning.
+        `average` is "macro", "micro", "weighted", or "none" for a dict by label. `prevalence`
+        reweights two classes to that share of positives. An undefined value is NaN, with a warning.
 
         >>> Confusion.from_labels(list("aabc"), list("abbc")).metric("recall", average="none")
         {'a': 0.5, 'b': 1.0, 'c': 1.0}
         """
         metric = resolve(name, cost_fp, cost_fn)
+        share = None if prevalence is None else as_share(prevalence, "prevalence")
         if isinstance(metric, ScoreMetric) and metric.takes_labels and average is None:
-            share = None if prevalence is None else as_share(prevalence, "prevalence")
             return float(metric(Levels.of_table(self._counts().at_prevalence(share))))
         if not isinstance(metric, CountMetric):
             raise InputError(f"{metric.name} needs scores, not labels. Use Ranking.from_scores.")
@@ -240,8 +205,7 @@ class Confusion:
             if isinstance(metric, OrdinalKappa):
                 raise InputError(f"{metric.name} covers all the classes. Leave average out.")
             metric = replace(metric, average=average)
-        if prevalence is not None:
-            share = as_share(prevalence, "prevalence")
+        if share is not None:
             if (classes := len(self.labels)) > 2:
                 raise InputError(f"prevalence needs two classes, but there are {classes:,}.")
             reweighted = self._counts().at_prevalence(share)
@@ -249,7 +213,7 @@ class Confusion:
         if (counts := self._table_for(metric)) is None:
             return self._over_classes(metric)
         if math.isnan(value := float(metric(*counts))):
-            warn(why_undefined(metric, counts))
+            warn(reasons.why_undefined(metric, counts))
         return value
 
     def estimate(
@@ -275,14 +239,11 @@ class Confusion:
             raise InputError("estimate gives one value. For each class's, use cutline.evaluate.")
         metric = replace(metric, average=average or metric.average)
         if self._cells.total.dtype.kind == "f" and not (self._cells.total % 1).any():
-            warn(
-                "The interval takes these weights as counts of rows. For sampling weights, use "
-                "evaluate."
-            )
+            warn("These weights are taken as counts of rows. For sampling weights, use evaluate.")
         if (counts := self._table_for(metric)) is None:
             if len(self.labels) > 2:
                 return of_matrix(self._cells, len(self.labels), metric, level)
-            counts = self._counts(None if prevalence else self._either())
+            counts = self._counts(either=not prevalence)
         return of_table(counts, metric, level, prevalence)
 
     def _table_for(self, metric: Metric) -> Counts | None:
@@ -290,11 +251,7 @@ class Confusion:
         whole = isinstance(metric, CountMetric) and metric.whole
         if metric.average is not None or (whole and len(self.labels) > 2):
             return None
-        return self._counts(self._either() if whole else None)
-
-    def _either(self) -> Label | None:
-        """A positive class for a metric that treats both alike, so that none need be stated."""
-        return self.labels[-1] if self.labels and self.positive is None else None
+        return self._counts(either=bool(whole))
 
     def _over_classes(self, metric: CountMetric) -> float | dict[Label, float]:
         if isinstance(metric, OrdinalKappa):
@@ -302,11 +259,11 @@ class Confusion:
                 return float(metric.of_matrix(self.matrix))
         tables = self._cells.one_vs_rest(len(self.labels))
         if skipped := list(compress(self.labels, metric.undefined_classes(tables))):
-            warn(why_skipped(metric, skipped))
+            warn(reasons.why_skipped(metric, skipped))
         if metric.average == "none":
             return dict(zip(self.labels, metric(*tables).tolist(), strict=True))
         if math.isnan(value := float(metric.pool()(tables))) and not skipped:
-            warn(why_pool_undefined(metric, tables))
+            warn(reasons.why_pool_undefined(metric, tables))
         return value
 
     def __add__(self, other: "Confusion") -> "Confusion":
@@ -355,11 +312,9 @@ class Confusion:
     def _repr_html_(self) -> str:
         if len(self.labels) > 20 or None in self.labels:
             return notebook_table([repr(self)], [])
-        rows = [
-            [label, *(f"{n:,}" for n in row)]
-            for label, row in zip(self.labels, self.matrix.tolist(), strict=True)
-        ]
-        return notebook_table([], [["truth \\ prediction", *self.labels], *rows])
+        rows = zip(self.labels, self.matrix.tolist(), strict=True)
+        body = [[label, *(f"{n:,}" for n in row)] for label, row in rows]
+        return notebook_table([], [["truth \\ prediction", *self.labels], *body])
 
     def __str__(self) -> str:
         if None in self.labels or not 0 < len(self.labels) <= 8:
@@ -401,7 +356,7 @@ def two_by_two(counts: Counts, seen: tuple[Label, ...], stated: Label | None) ->
 
 def merged_labels(a: tuple[Label, ...], b: tuple[Label, ...]) -> tuple[Label, ...]:
     """The labels of two parts together. An order that covers both is kept."""
-    if a == b or set(b) <= set(a):
+    if set(b) <= set(a):
         return a
     if set(a) <= set(b):
         return b

@@ -1,6 +1,5 @@
 """`cutline.evaluate`."""
 
-from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -60,11 +59,9 @@ def evaluate(options: EvaluateSpec) -> Result:
     chose = bool(found.estimates.in_sample.any())
     found = replace(found, options=resolved(options, dataset, plan, chose))
     if confirming is not None:
-        advice = (
-            *against_expected(found, options.decision),
-            *_advice(options, dataset, found, thresholds),
-        )
-        found = replace(found, conclusions=(*advice, *found.conclusions))
+        shortfalls = list(against_expected(found, options.decision))
+        advice = _advice(options, dataset, found, thresholds) if confirming in thresholds else []
+        found = replace(found, conclusions=(*shortfalls, *advice, *found.conclusions))
     found = worded(found, standing, notes)
     for text in found.warnings:
         warn(text)
@@ -82,30 +79,24 @@ def _as_chosen(options: EvaluateSpec, dataset: Rows) -> Plan | None:
     if not (aim or decision.abstain):
         return None
     rule = {"optimize": aim, "require": list(decision.require), "guarantee": decision.guarantee}
-    return evaluation_plan(
-        replace(options, **rule, metrics=aim, rank_by=None, reference=None), dataset, None
-    )
+    then = replace(options, **rule, metrics=aim, rank_by=None, reference=None)
+    return evaluation_plan(then, dataset, None)
 
 
 @np.errstate(all="ignore")
-def _advice(
-    options: EvaluateSpec, dataset: Rows, found: Evaluation, thresholds: Mapping[str, Any]
-) -> list[Finding]:
+def _advice(options: EvaluateSpec, dataset: Rows, found: Evaluation, given: Any) -> list[Finding]:
     """From choosing the decision's threshold again on these rows."""
-    if (recent := found.recent) is not None and dataset.stream is None:
-        if dataset.labelling is not None:
-            return []
+    recent, name = found.recent, found.plan.confirming or ""
+    if dataset.stream is not None or (recent is not None and dataset.labelling is not None):
+        return []
+    if recent is not None:
         dataset = dataset.take(np.flatnonzero(np.isin(dataset.by[recent.by].codes, recent.periods)))
-    both = twice(dataset, name := found.plan.confirming or "")
-    if (
-        name not in thresholds
-        or dataset.stream is not None
-        or not (plan := _as_chosen(options, both))
-    ):
+    both = twice(dataset, name)
+    if not (plan := _as_chosen(options, both)):
         return []
     # A guarantee is for the one copy that chooses.
     policies = policies_of(both.keeping([name + MOVED]), plan, {})
-    policies |= policies_of(both.keeping([name]), plan, thresholds)
+    policies |= policies_of(both.keeping([name]), plan, given)
     return list(threshold_advice(found, both, plan, policies))
 
 

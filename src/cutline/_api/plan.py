@@ -2,30 +2,22 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from cutline._api.policies import given_thresholds
+from cutline._api.policies import given_thresholds, matched
+from cutline._columns import limits
 from cutline._columns.labels import plain
-from cutline._columns.limits import (
-    ALL_PAIRS,
-    MAX_CLASS_RESAMPLES,
-    MAX_ESTIMATES,
-    MAX_PAIRS_OF_RUNS,
-    MAX_RESAMPLES,
-    MAX_SLICES,
-    MIN_RESAMPLES,
-    check_limit,
-)
+from cutline._columns.limits import ALL_PAIRS, check_limit
 from cutline._columns.numbers import as_share, as_whole
 from cutline._columns.text import match_label
 from cutline._data import conflicts
 from cutline._data.columns import as_list
 from cutline._data.rows import Rows
 from cutline._data.slicing import MISSING
-from cutline._data.spec import EvaluateSpec, Spec, varies_by_row
+from cutline._data.spec import EvaluateSpec, GateSpec, Spec, varies_by_row
 from cutline._errors import InputError, joined, listing, option, quoted, suggestion
 from cutline._metrics import formulas
 from cutline._metrics.metric import CountMetric, Metric, OrdinalKappa, ScoreMetric, ThresholdMetric
@@ -37,6 +29,7 @@ from cutline._tasks.answers import ACCURACY
 from cutline._tasks.task import Task
 
 _MOST_ORDERED = 200
+_BAND_ENDS = {"rule_out": (RULING_OUT, "npv>=0.98"), "rule_in": (RULING_IN, "precision>=0.9")}
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv", "flagged")
 
 
@@ -51,42 +44,40 @@ def find_metric(name: Any, options: Spec, data: Rows) -> Metric:
         metric = formulas.cost_by_row
     metric = task_of(data).adapted(metric)
     if isinstance(metric, OrdinalKappa) and task_of(data).per_class:
-        _check_ordered(metric, options, data)
+        name, labels = metric.name, list(data.labels)
+        check_limit(len(labels), _MOST_ORDERED, f"{name} has {{}} classes", "Use kappa.")
+        if data.answered:
+            raise InputError(f"{name} needs an answer in every row, to measure its distance.")
+        words = any(isinstance(label, str) for label in labels)
+        if not options.gives("labels") and (words or labels != sorted(labels)):
+            raise InputError(
+                f"{name} goes by the classes' order. List them with {option('labels')}."
+            )
     return Band.adapted(metric) if options.banded else metric
 
 
-def _check_ordered(metric: Metric, options: Spec, data: Rows) -> None:
-    check_limit(len(data.labels), _MOST_ORDERED, f"{metric.name} has {{}} classes", "Use kappa.")
-    if data.answered:
-        raise InputError(f"{metric.name} needs an answer in every row, to measure its distance.")
-    words = any(isinstance(label, str) for label in data.labels)
-    if not options.gives("labels") and (words or list(data.labels) != sorted(data.labels)):
-        raise InputError(
-            f"{metric.name} goes by the classes' order. List them with {option('labels')}."
-        )
-
-
-def parse_requirements(
-    texts: Sequence[Any], find: Callable[[Any], Metric], task: Task
-) -> tuple[Requirement, ...]:
+def parse_requirements(options: EvaluateSpec | GateSpec, data: Rows) -> tuple[Requirement, ...]:
     """With several labels, `spam:recall>=0.9` takes the place of the general limit on recall."""
+    for text in as_list(options.abstain):
+        limit = _requirement(text, options, data)
+        if limit.metric is not ACCURACY or limit.side < 0:
+            example = option("abstain", "accuracy>=0.95")
+            raise InputError(f"{option('abstain')} cannot be {limit}. Ask as in {example}.")
+    task = task_of(data)
     labels = task.view_labels if task.thresholded and task.per_class else ()
     parsed = []
-    for text in dict.fromkeys(texts) if all(isinstance(x, str) for x in texts) else texts:
+    for text in dict.fromkeys(map(str, [*as_list(options.require), *as_list(options.abstain)])):
         # A metric's own colon comes after an @, as in recall@specificity:0.9.
-        if not (match := re.fullmatch(r"([^@]+):([^:@]+(@.*)?)", str(text))):
-            parsed.append(parse_requirement(text, find))
+        if not (match := re.fullmatch(r"([^@]+):([^:@]+(@.*)?)", text)):
+            parsed.append(_requirement(text, options, data))
             continue
         if not labels:
             raise InputError(
                 f"{quoted(text)} is one label's own limit, which is for several labels to a row. "
                 f"Write {quoted(match[2].strip())}."
             )
-        if (label := match_label(match[1].strip(), labels)) not in labels:
-            raise InputError(
-                f"In {quoted(text)}, there is no such label. {suggestion(label, labels)}"
-            )
-        parsed.append(parse_requirement(match[2], find)._replace(label=label))
+        label = matched(match[1].strip(), labels, f"In {quoted(text)}, there is no such label as")
+        parsed.append(_requirement(match[2], options, data)._replace(label=label))
         if not task.of_each_view(parsed[-1].metric):
             raise InputError(f"In {quoted(text)}, {parsed[-1].metric.name} is of all the labels.")
 
@@ -97,24 +88,15 @@ def parse_requirements(
     return tuple(each._replace(spared=spared(each.metric)) for each in parsed)
 
 
-def abstain_limits(options: Spec, find: Callable[[Any], Metric]) -> list[Any]:
-    for text in as_list(options.abstain):
-        limit = parse_requirement(text, find)
-        if limit.metric is not ACCURACY or limit.side < 0:
-            example = option("abstain", "accuracy>=0.95")
-            raise InputError(f"{option('abstain')} cannot be {limit}. Ask as in {example}.")
-    return as_list(options.abstain)
-
-
-def parse_requirement(text: Any, find: Callable[[Any], Metric]) -> Requirement:
+def _requirement(text: Any, options: Spec, data: Rows) -> Requirement:
     """Read `recall>=0.9`."""
     pattern = r"\s*([^<>=\s]+)\s*([<>])=\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*"
-    if not isinstance(text, str) or not (match := re.fullmatch(pattern, text)):
+    if not (match := re.fullmatch(pattern, str(text))):
         raise InputError(
             f"Cannot read the requirement {quoted(text)}. Write metric>=number or metric<=number, "
             "with a decimal point as in 'recall>=0.9', and keep the quotes in a shell."
         )
-    metric, limit = find(match[1]), float(match[3])
+    metric, limit = find_metric(match[1], options, data), float(match[3])
     low, high = metric.bounds
     if not low <= limit <= high:
         raise InputError(
@@ -195,20 +177,19 @@ def plan_of(options: Spec, data: Rows, metrics: Sequence[Metric], rank_by: Metri
     """What `evaluate` and `gate` share: to measure these, and choose nothing."""
     by_name: dict[str, Metric] = {}
     for metric in metrics:
-        _check_applies(metric, data)
+        check_applies(metric, data)
         if function_of(by_name.setdefault(metric.name, metric)) is not function_of(metric):
             raise InputError(f"Two different metrics are named {metric.name}. Rename your own.")
-    resamples = as_whole(options.resamples, "resamples", MIN_RESAMPLES, MAX_RESAMPLES)
+    resamples = as_whole(options.resamples, "resamples", limits.MIN_RESAMPLES, limits.MAX_RESAMPLES)
     _check_size(data, len(by_name), resamples, options.interval == "bootstrap")
+    share = None if options.prevalence is None else as_share(options.prevalence, "prevalence")
     return Plan(
         metrics=tuple(by_name.values()),
         rank_by=by_name[rank_by.name],
         costs=None if any(map(varies_by_row, options.costs.values())) else constant_costs(options),
         band=BandLimits() if options.banded else None,
         abstaining=data.abstaining,
-        prevalence=None
-        if options.prevalence is None
-        else as_share(options.prevalence, "prevalence"),
+        prevalence=share,
         level=as_share(options.level, "level"),
         interval=options.interval,
         cross_validated=_cross_validated(options, data),
@@ -221,20 +202,16 @@ def plan_of(options: Spec, data: Rows, metrics: Sequence[Metric], rank_by: Metri
 def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -> Plan:
     """With the model of a saved decision, the requirements are checked and choose nothing."""
     task = task_of(data)
-    preset = (
-        Preset(task.defaults, task.objective)
-        if options.preset is None
-        else _PRESETS[options.preset]
-    )
+    preset = _PRESETS[options.preset] if options.preset else Preset(task.defaults, task.objective)
     find = partial(find_metric, options=options, data=data)
-    texts = [*as_list(options.require), *abstain_limits(options, find)]
-    limits = parse_requirements(texts, find, task)
-    requirements = () if confirming else limits
-    band = _band_limits(options, find)
+    required = parse_requirements(options, data)
+    requirements = () if confirming else required
+    band = BandLimits()
+    if options.gives("rule_out") or options.gives("rule_in"):
+        band = BandLimits(*(_band_end(end, options, data) for end in BandLimits._fields))
     choosing = options.optimize is not None or bool(requirements)
-    objective = (
-        METRICS[preset.objective] if options.banded else find(options.optimize or preset.objective)
-    )
+    aim = options.optimize or preset.objective
+    objective = METRICS[preset.objective] if options.banded else find(aim)
     chooser = _chooser(objective, requirements, task) if task.thresholded else None
     for requirement in (*requirements, *band.rule_out, *band.rule_in) if options.guarantee else ():
         if not requirement.metric.is_among(map(resolve, GUARANTEED)):
@@ -269,7 +246,7 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
         # Its verdict rests on its own metrics, so others are added to them.
         asked += defaults
     metrics = [*(asked or defaults), rank_by, *([objective] if choosing else [])]
-    metrics += [each.metric for each in (*band.rule_out, *band.rule_in, *limits)]
+    metrics += [each.metric for each in (*band.rule_out, *band.rule_in, *required)]
     if options.reviews:
         metrics.append(find("reviewed"))
     if options.gives("cost_review") or (confirming and "cost" in options.decision.expected):
@@ -291,7 +268,7 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
         requirements=requirements,
         band=band if options.banded else None,
         guarantee=bool(options.guarantee),
-        checked=limits if confirming else (),
+        checked=required if confirming else (),
         confirming=confirming,
         preset=options.preset,
         asked=tuple(dict.fromkeys(metric.name for metric in asked)),
@@ -303,41 +280,31 @@ def evaluation_plan(options: EvaluateSpec, data: Rows, confirming: str | None) -
 
 def _watched(data: Rows, metrics: Sequence[Metric], scored: bool) -> list[str]:
     """Over time, these tell a worse ranking from shifted scores and from another class balance."""
-    names = ["roc_auc"] * scored
+    names = ["roc_auc"] if scored else []
     if task_of(data).two_classes and any(isinstance(each, ThresholdMetric) for each in metrics):
         names += "recall", "specificity", "precision", "flagged"
-    outputs = [each.scores for each in data.outputs.values()]
     if task_of(data).two_classes and data.stream is None and not data.negated:
-        probable = (x is not None and x.min() >= 0 and x.max() <= 1 for x in outputs)
-        names += ["oe_ratio"] * all(probable)
+        outputs = [each.scores for each in data.outputs.values()]
+        if all(x is not None and x.min() >= 0 and x.max() <= 1 for x in outputs):
+            names.append("oe_ratio")
     return [name for name in names if not resolve(name).is_among(metrics)]
 
 
-def _band_limits(options: EvaluateSpec, find: Callable[[Any], Metric]) -> BandLimits:
-    if not (options.gives("rule_out") or options.gives("rule_in")):
-        return BandLimits()
-    ends = []
-    for name, allowed, example in (
-        ("rule_out", RULING_OUT, "npv>=0.98"),
-        ("rule_in", RULING_IN, "precision>=0.9"),
-    ):
-        ends.append(
-            tuple(parse_requirement(text, find) for text in as_list(getattr(options, name)))
+def _band_end(name: str, options: EvaluateSpec, data: Rows) -> tuple[Requirement, ...]:
+    allowed, example = _BAND_ENDS[name]
+    asked = tuple(_requirement(text, options, data) for text in as_list(getattr(options, name)))
+    if not asked:
+        raise InputError(
+            f"A review band has two ends. Add {option(name, example)} or, for one threshold, "
+            f"use {option('require')}."
         )
-        if not ends[-1]:
-            raise InputError(
-                f"A review band has two ends. Add {option(name, example)} or, for one threshold, "
-                f"use {option('require')}."
-            )
-        for requirement in ends[-1]:
-            metric, side = requirement.metric, requirement.side
-            if not metric.is_among(allowed) or metric is formulas.reviewed or side != metric.sign:
-                raise InputError(
-                    f"{option(name)} cannot be {requirement}. Ask for "
-                    f"{joined(m.name for m in allowed).replace(' and ', ' or ')} to be good "
-                    f"enough, as in {example!r}."
-                )
-    return BandLimits(*ends)
+    for requirement in asked:
+        metric, side = requirement.metric, requirement.side
+        if not metric.is_among(allowed) or metric is formulas.reviewed or side != metric.sign:
+            names = joined(each.name for each in allowed).replace(" and ", " or ")
+            fix = f"Ask for {names} to be good enough, as in {example!r}."
+            raise InputError(f"{option(name)} cannot be {requirement}. {fix}")
+    return asked
 
 
 def _chooser(objective: Metric, requirements: Sequence[Requirement], task: Task) -> ThresholdMetric:
@@ -377,46 +344,40 @@ def _references(given: Any, data: Rows) -> dict[str, int]:
             raise InputError(f"{option('reference')} is {quoted(entry)}. Write it as {example}.")
         if (name := match_label(str(entry[0]), list(data.by))) not in data.by:
             fix = suggestion(name, data.by) if data.by else f"Pass {option('by', name)} too."
-            raise InputError(
-                f"{option('reference')} names {quoted(name)}, which is not sliced by. {fix}"
-            )
+            raise InputError(f"The reference's column {quoted(name)} is not sliced by. {fix}")
         values = data.by[name].values
-        if (
-            value := match_label(MISSING if entry[1] is None else plain(entry[1]), values)
-        ) not in values:
-            raise InputError(
-                f"{quoted(name)} has no slice {quoted(value)}. {suggestion(value, values)}"
-            )
-        found[name] = values.index(value)
+        value = MISSING if entry[1] is None else plain(entry[1])
+        found[name] = values.index(matched(value, values, f"{quoted(name)} has no slice"))
     return found
 
 
 def _check_size(data: Rows, metrics: int, resamples: int, bootstrap: bool) -> None:
     slices, models = sum(len(column.values) for column in data.by.values()), len(data.outputs)
-    check_limit(slices, MAX_SLICES, "by makes {} slices", "Group the values more coarsely.")
+    check_limit(slices, limits.MAX_SLICES, "by makes {} slices", "Group the values more coarsely.")
     entrants = len(data.models)
     pairs = math.comb(entrants, 2) if entrants <= ALL_PAIRS else entrants
     task = task_of(data)
     classes = len(task.view_labels)
     estimates = (1 + slices) * metrics * (models * (classes + bool(slices)) + pairs)
     fix = "Ask for fewer slices, models or metrics."
-    check_limit(estimates, MAX_ESTIMATES, "The result would hold {} estimates", fix)
+    check_limit(estimates, limits.MAX_ESTIMATES, "The result would hold {} estimates", fix)
     if data.runs:
         what = "Slices, metrics and pairs of runs multiply to {}"
-        check_limit((1 + slices) * metrics * models**2, MAX_PAIRS_OF_RUNS, what, fix)
+        check_limit((1 + slices) * metrics * models**2, limits.MAX_PAIRS_OF_RUNS, what, fix)
     if bootstrap or (task.thresholded and task.per_class):
         what = "Classes, models and resamples multiply to {}"
         other = f", or {option('interval', 'auto')}" if bootstrap else ""
         draws = classes * models * resamples
-        check_limit(draws, MAX_CLASS_RESAMPLES, what, f"Use fewer resamples{other}.")
+        check_limit(draws, limits.MAX_CLASS_RESAMPLES, what, f"Use fewer resamples{other}.")
 
 
-def _check_applies(metric: Metric, data: Rows) -> None:
+def check_applies(metric: Metric, data: Rows) -> None:
     if not isinstance(metric, ScoreMetric):
         return
     scored = any(output.scores is not None for output in data.outputs.values())
     if not scored and not (metric.takes_labels and task_of(data).thresholded):
-        raise InputError(f"{metric.name} needs scores, but every model has only predicted labels.")
+        models = listing(data.models)
+        raise InputError(f"{metric.name} needs scores, but there are only labels from {models}.")
     if metric.average is not None and not task_of(data).per_class:
         base = metric.name.rpartition("_")[0]
         raise InputError(f"{metric.name} is for more than two classes. Use {base!r}.")

@@ -13,21 +13,10 @@ from cutline._columns.tensors import scored_rows
 from cutline._errors import InputError, warn
 from cutline._kernels import tensors
 from cutline._markup import notebook_table
-from cutline._metrics import areas
+from cutline._metrics import areas, rankings
 from cutline._metrics.levels import Counts, class_weights
 from cutline._metrics.metric import CountMetric, Metric, ScoreMetric, why_undefined
-from cutline._metrics.rankings import (
-    HARD_LABELS,
-    Bins,
-    Exact,
-    Sides,
-    binnable,
-    check_probabilities,
-    counts_at,
-    hard_labels_warning,
-    side_areas,
-    sorted_sides,
-)
+from cutline._metrics.rankings import Bins, Exact, Sides, check_probabilities, sorted_sides
 from cutline._metrics.registry import resolve
 from cutline._types import Array, Label
 
@@ -43,9 +32,8 @@ class Ranking:
 
     Build one with `from_scores`. Rankings are immutable and add up.
 
-    >>> import cutline
     >>> batches = [([0, 1], [0.1, 0.2]), ([0, 1], [0.7, 0.8])]
-    >>> sum(cutline.Ranking.from_scores(y, s) for y, s in batches).metric("roc_auc")
+    >>> sum(Ranking.from_scores(y, s) for y, s in batches).metric("roc_auc")
     0.75
     """
 
@@ -72,7 +60,7 @@ class Ranking:
         >>> Ranking.from_scores(["ok", "ill", "ok"], [0.2, 0.9, 0.4], positive="ill").at(0.3).fp
         1
         """
-        stated = encoding.plain(positive) if positive is not None else None
+        stated = encoding.plain(positive)
         if type(y_score) is np.ndarray or not (rows := scored_rows(y_true, y_score, weights)):
             labels, label, sides = _host_sides(y_true, y_score, stated, weights)
         else:
@@ -82,7 +70,7 @@ class Ranking:
             flags = truth == label if label in labels else truth != truth
             sides = sorted_sides(flags, scores, weights)
         if _are_hard_labels(sides):
-            warn(hard_labels_warning("y_score"))
+            warn(rankings.hard_labels_warning("y_score"))
         state = Exact(sides) if thresholds is None else _bins(sides, thresholds)
         return cls(labels, label, stated is not None, state)
 
@@ -96,8 +84,7 @@ class Ranking:
     ) -> float:
         """A metric of the whole ranking. Count metrics need a threshold: see `at`.
 
-        `prevalence` reweights the classes to that share of positives. An undefined value is NaN,
-        with a warning.
+        `prevalence` reweights the classes to that share of positives. Undefined is NaN, and warns.
 
         >>> Ranking.from_scores([1, 0, 1, 0], [0.9, 0.8, 0.7, 0.1]).metric("ks")
         0.5
@@ -107,7 +94,7 @@ class Ranking:
         if usual and isinstance(self._state, Exact):
             pos, neg = sides = self._state.sides()
             if len(pos.scores) and len(neg.scores):
-                return side_areas(sides)[metric is areas.average_precision]
+                return rankings.side_areas(sides)[metric is areas.average_precision]
         levels = self._state.levels()
         extent = levels if isinstance(self._state, Exact) else self._state.binned().extent
         check_probabilities(metric, extent, "y_score")
@@ -178,25 +165,26 @@ class Ranking:
     ) -> tuple[Array, Array, Array]:
         """Two count metrics, and the thresholds at which they were taken.
 
-        By default those are infinity, which flags nothing, and then every distinct score from the
-        highest down. Given `thresholds` keep their order. An undefined point is NaN.
+        By default those are infinity, and then every distinct score from the highest down.
 
         >>> ranking = Ranking.from_scores([1, 0, 1], [0.9, 0.5, 0.2])
         >>> [values.tolist() for values in ranking.curve("fpr", "recall")]
         [[0.0, 0.0, 1.0, 1.0], [0.0, 0.5, 0.5, 1.0], [inf, 0.9, 0.5, 0.2]]
         """
-        metrics = [_of_counts(resolve(name, cost_fp, cost_fn)) for name in (x, y)]
         share = None if prevalence is None else as_share(prevalence, "prevalence")
         if thresholds is None and isinstance(self._state, Bins):
             thresholds = self._state.thresholds()
-        counts, thresholds = counts_at(self._state.levels(), thresholds)
+        counts, thresholds = rankings.counts_at(self._state.levels(), thresholds)
         if isinstance(self._state, Bins):
             self._state.binned().check_exact(thresholds)
-        first, second = (metric.binary(*counts.at_prevalence(share)) for metric in metrics)
-        for metric, values in zip(metrics, (first, second), strict=True):
+        axes = []
+        for name in (x, y):
+            if not isinstance(metric := resolve(name, cost_fp, cost_fn), CountMetric):
+                raise InputError(f"{metric.name} has no value at a threshold. Use .metric().")
+            axes.append(values := metric.binary(*counts.at_prevalence(share)))
             if len(values) and np.isnan(values[0]) and np.isnan(values).all():
                 warn(why_undefined(metric, Counts(*(count[-1] for count in counts))))
-        return first, second, thresholds
+        return axes[0], axes[1], thresholds
 
     def __add__(self, other: "Ranking") -> "Ranking":
         if not isinstance(other, Ranking):
@@ -213,9 +201,6 @@ class Ranking:
         # `sum` starts from 0.
         return self if isinstance(other, int) and other == 0 else NotImplemented
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Ranking, (self._labels, self._positive, self._stated, self._state)
-
     def _repr_html_(self) -> str:
         levels = self._state.levels()
         rows = [
@@ -231,12 +216,6 @@ class Ranking:
     def __repr__(self) -> str:
         pos, neg, _, _ = self._state.counts(-math.inf)
         return f"<Ranking of {pos:,.12g} positives ({self._positive!r}) and {neg:,.12g} negatives>"
-
-
-def _of_counts(metric: Metric) -> CountMetric:
-    if not isinstance(metric, CountMetric):
-        raise InputError(f"{metric.name} has no value at a threshold. Use .metric().")
-    return metric
 
 
 def _of_scores(
@@ -275,14 +254,16 @@ def _are_hard_labels(sides: Sides) -> bool:
     if len(pos) and pos[0].item() not in (-1, 0, 1):
         return False
     ends = {s[k].item() for s, _ in sides if len(s) for k in (0, -1)}
-    return ends in HARD_LABELS and all(((s == 1) | (s == min(ends))).all() for s, _ in sides)
+    return ends in rankings.HARD_LABELS and all(
+        ((s == 1) | (s == min(ends))).all() for s, _ in sides
+    )
 
 
 def _bins(sides: Sides, thresholds: Any) -> Bins:
     origin = Origin("thresholds")
     listed = [thresholds] if np.isscalar(thresholds) else thresholds
     given = complete(as_numbers(listed, origin), origin)
-    edges = np.unique(binnable(given, "thresholds").astype(np.float64))
+    edges = np.unique(rankings.binnable(given, "thresholds").astype(np.float64))
     if type(sides[0].scores) is np.ndarray:
-        binnable(sides[0].scores, "y_score")
+        rankings.binnable(sides[0].scores, "y_score")
     return Bins(edges, *tensors.bin_sides(edges, sides))

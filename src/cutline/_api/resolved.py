@@ -9,7 +9,7 @@ import numpy as np
 from cutline._columns.labels import plain
 from cutline._data.columns import as_list
 from cutline._data.rows import Rows
-from cutline._data.spec import Spec
+from cutline._data.spec import EvaluateSpec, Spec
 from cutline._metrics.metric import Metric
 from cutline._policy.plan import Plan
 from cutline._records import Frozen
@@ -19,6 +19,7 @@ ARRAY = "an array"
 _LEFT_OUT = "data", "sheet", "encoding", "header", "pair_by_order", "id", "decision"
 _SETTINGS = "threshold", "labels", "recode", "runs", "reference", "margins", "max_gap", "min_ratio"
 _LISTS = "where", "metrics", "require", "abstain", "rule_out", "rule_in", "lower_is_positive"
+_COLUMN_LISTS = {"scores", "predictions", "correct", "by", "search", "strata", "judge"}
 
 
 def resolved(options: Spec, data: Rows, plan: Plan, chose: bool) -> Frozen[str, Any]:
@@ -29,34 +30,26 @@ def resolved(options: Spec, data: Rows, plan: Plan, chose: bool) -> Frozen[str, 
     given["cross_validated"] = plan.cross_validated or None
     if not options.priced:
         given["cost_review"] = None
-    given = {k: v for k, v in given.items() if v is not None and k not in _LEFT_OUT}
     # Only beside data can a list hold the names of columns. Any other is itself a column.
-    lists = [
-        "scores",
-        "predictions",
-        "correct",
-        "by",
-        "search",
-        "strata",
-        "judge",
-        *["truth"] * (data.truth.ndim > 1),
-    ]
-    lists = [*lists * (options.data is not None), "probabilities"]
+    naming = {"probabilities"}
+    if options.data is not None:
+        naming |= {*_COLUMN_LISTS, "truth"} if data.truth.ndim > 1 else _COLUMN_LISTS
     found = {}
     for name, value in given.items():
+        if value is None or name in _LEFT_OUT:
+            continue
         if name in _SETTINGS or name in _LISTS:
             found[name] = _setting(as_list(value) if name in _LISTS else value)
         else:
-            found[name] = _columns(value, name in lists)
-    if "guarantee" in given:
-        found |= {
-            "metrics": tuple(each.name for each in plan.metrics),
-            "rank_by": plan.rank_by.name,
-        }
+            found[name] = _columns(value, name in naming)
+    if isinstance(options, EvaluateSpec):
+        found["metrics"] = tuple(each.name for each in plan.metrics)
+        found["rank_by"] = plan.rank_by.name
         if chose and plan.objective is not None and not options.reviews:
             found.setdefault("optimize", plan.objective.name)
     found |= {k: float(found[k]) for k in options.costs if isinstance(found.get(k), int)}
-    found |= {} if data.positive is None else {"positive": data.positive}
+    if data.positive is not None:
+        found["positive"] = data.positive
     return Frozen(found)
 
 

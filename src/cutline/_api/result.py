@@ -14,27 +14,59 @@ from cutline._api.decision import Decision, decision_of, thresholds_of
 from cutline._errors import InputError
 from cutline._files.output import replacing
 from cutline._records import to_json
+from cutline._report.documents.full import full_summary, manuscript
+from cutline._report.documents.gate import gate_comment, gate_summary
+from cutline._report.documents.summary import notebook_summary, summary
 from cutline._report.worded import findings
 from cutline._types import Array
 
 
-class Result(Evaluated):
+class _Exported:
+    """What both results give as data."""
+
+    @property
+    def _found(self) -> Evaluation | Gated:
+        raise NotImplementedError
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        """Every conclusion, check and warning, as data and in words.
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 0, 1, 1], scores=[0.2, 0.7, 0.6, 0.9]).findings[0].kind
+        'verdict'
+        """
+        return tuple(findings(self._found))
+
+    def flat(self) -> dict[str, float]:
+        """The models' or the checks' figures, under keys that experiment trackers accept.
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).flat()["m/roc_auc"]
+        1.0
+        """
+        return tables.flat(self._found)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as strict JSON data: undefined is None, and infinity is "Infinity".
+
+        >>> import cutline
+        >>> cutline.evaluate(truth=[0, 1, 1], scores=[0.2, 0.6, 0.9]).to_dict()["rows"]
+        3
+        """
+        return {**to_json(self), "findings": to_json(self.findings)}
+
+
+class Result(Evaluated, _Exported):
     """An immutable evaluation. Its attributes mirror the JSON, and `print` gives the summary."""
 
     _evaluation: Evaluation = field(compare=False)
     _files: Sequence[str] = field(compare=False)
     _saved: Decision | None = field(compare=False)
 
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        """Every conclusion and warning, as data and in words.
-
-        >>> import cutline
-        >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
-        >>> result.findings[0].kind, result.findings[0].model
-        ('verdict', 'm')
-        """
-        return tuple(findings(self._evaluation))
+    @property
+    def _found(self) -> Evaluation:
+        return self._evaluation
 
     @property
     def decision(self) -> Decision | None:
@@ -53,36 +85,17 @@ class Result(Evaluated):
     def _decision_text(self) -> str:
         return (self._saved or decision_of(self._evaluation))._text()
 
-    def flat(self) -> dict[str, float]:
-        """The models' figures, under keys such as "forest/roc_auc_low" that trackers accept.
-
-        >>> import cutline
-        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).flat()["m/roc_auc"]
-        1.0
-        """
-        return tables.flat(self._evaluation)
-
     @property
     def thresholds(self) -> dict[str, Any]:
-        """Each model's threshold, to pass as `threshold=` when confirming them on new rows.
+        """Each model's or run's threshold, to pass as `threshold=` when confirming on new rows.
 
-        A model with runs has one for each run. With several labels, each is a dict by label, with
-        None for a label that has no threshold, so that a confirmation does not choose it one.
+        With several labels, it is a dict by label. None keeps a label from getting one there.
 
         >>> import cutline
         >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).thresholds
         {'m': 0.6}
         """
         return thresholds_of(self._evaluation)
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result as strict JSON data: undefined is None, and infinity is "Infinity".
-
-        >>> import cutline
-        >>> cutline.evaluate(truth=[0, 1, 1], scores={"m": [0.2, 0.6, 0.9]}).to_dict()["rows"]
-        3
-        """
-        return {**to_json(self), "findings": to_json(self.findings)}
 
     def table(self, name: str, *, grid: Any = None) -> dict[str, Array]:
         """A dict of columns, ready for any data frame.
@@ -113,12 +126,9 @@ class Result(Evaluated):
         """The tables, and a paragraph on the methods of this very call, for a manuscript.
 
         >>> import cutline
-        >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
-        >>> "## Methods" in result.to_markdown()
+        >>> "## Methods" in cutline.evaluate(truth=[0, 1, 1], scores=[2, 6, 9]).to_markdown()
         True
         """
-        from cutline._report.documents.full import manuscript
-
         return manuscript(self._evaluation)
 
     def _page(self) -> str:
@@ -127,71 +137,34 @@ class Result(Evaluated):
         return page(self._evaluation, self._files)
 
     def _repr_html_(self) -> str:
-        from cutline._report.documents.summary import notebook_summary
-
         return notebook_summary(self._evaluation)
 
     def summary(self, *, full: bool = False) -> str:
-        """What `print` shows: the verdict, the models, and what would change a decision.
-
-        With `full`, also every metric, pair, class and slice that fits a few screens.
+        """What `print` shows; with `full`, every metric, pair, class and slice that fits.
 
         >>> import cutline
         >>> result = cutline.evaluate(truth=[0, 0, 1, 1], scores={"m": [0.2, 0.7, 0.6, 0.9]})
         >>> "at 0.5" in result.summary(), "at 0.5" in result.summary(full=True)
         (False, True)
         """
-        from cutline._report.documents.full import full_summary
-        from cutline._report.documents.summary import summary
-
         return (full_summary if full else summary)(self._evaluation)
 
     def __repr__(self) -> str:
         return self.summary()
 
 
-class GateResult(Judgement):
+class GateResult(Judgement, _Exported):
     """An immutable outcome. Its attributes mirror the JSON, and `print` gives the summary."""
 
     _gated: Gated = field(compare=False)
 
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        """The outcome, every check and every warning, as data and in words.
-
-        >>> import cutline
-        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
-        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
-        >>> [finding.kind for finding in result.findings]
-        ['verdict', 'check_pass']
-        """
-        return tuple(findings(self._gated))
-
-    def flat(self) -> dict[str, float]:
-        """Each check's estimate and whether it passed, under keys that trackers accept.
-
-        >>> import cutline
-        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
-        >>> flat = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8").flat()
-        >>> flat["passed"], flat["require/roc_auc"]
-        (1.0, 1.0)
-        """
-        return tables.flat(self._gated)
+    @property
+    def _found(self) -> Gated:
+        return self._gated
 
     def __bool__(self) -> bool:
         """Only a pass is true, so that `assert cutline.gate(...)` stops any other outcome."""
         return self.outcome == "pass"
-
-    def to_dict(self) -> dict[str, Any]:
-        """The result as strict JSON data.
-
-        >>> import cutline
-        >>> rows = {"y": [0, 1] * 50, "new": [0.2, 0.9] * 50}
-        >>> result = cutline.gate(rows, truth="y", candidate="new", require="roc_auc>=0.8")
-        >>> result.to_dict()["outcome"]
-        'pass'
-        """
-        return {**to_json(self), "findings": to_json(self.findings)}
 
     def to_markdown(self) -> str:
         """The result as a comment for a pull request.
@@ -202,16 +175,10 @@ class GateResult(Judgement):
         >>> result.to_markdown().splitlines()[0]
         '### cutline gate: pass'
         """
-        from cutline._report.documents.gate import gate_comment
-
         return gate_comment(self._gated)
 
     def _repr_html_(self) -> str:
-        from cutline._report.documents.gate import gate_summary
-
         return gate_summary(self._gated, in_notebook=True)
 
     def __repr__(self) -> str:
-        from cutline._report.documents.gate import gate_summary
-
         return gate_summary(self._gated)

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -22,12 +22,10 @@ _OPTIONS = "average", "positive", *_OF_THRESHOLD, "guarantee", "level", "prevale
 
 
 def scorer(metric: str | Metric, **options: Any) -> "Scorer":
-    """A scorer for scikit-learn's `scoring=`. Greater is better, so a loss is negated, and a
-    metric with an ideal value gives minus its distance from that.
+    """A scorer for scikit-learn's `scoring=`. Greater is better, so a loss is negated.
 
     The options are `average`, and `evaluate`'s `positive`, `threshold`, `optimize`, `require`,
-    `guarantee`, `level`, `prevalence`, `cost_fp` and `cost_fn`. A metric of counts scores
-    `predict`, unless one of those sets or chooses a threshold.
+    `guarantee`, `level`, `prevalence`, `cost_fp` and `cost_fn`.
 
     >>> import cutline
     >>> from sklearn.svm import LinearSVC
@@ -43,14 +41,11 @@ def scorer(metric: str | Metric, **options: Any) -> "Scorer":
     costs = [options.get(name, 1) for name in _OF_COST]
     if any(isinstance(cost, str) or np.ndim(cost) for cost in costs):
         raise InputError("A scorer sees only one fold's rows, so give each cost as one number.")
-    # A worker process has the built-in metrics, but knows a user's own only if it is sent along.
-    return Scorer(metric if _is_built_in(metric) else resolve(metric), options)
-
-
-def _is_built_in(metric: str | Metric) -> bool:
     # In `mine@recall:0.9`, the user's part is before the @.
     base = metric.partition("@")[0] if isinstance(metric, str) and ":" in metric else metric
-    return resolve(base).formula.__module__.startswith(("cutline.", "functools"))
+    built_in = resolve(base).formula.__module__.startswith(("cutline.", "functools"))
+    # A worker process has the built-in metrics, but knows a user's own only if it is sent along.
+    return Scorer(metric if built_in else resolve(metric), options)
 
 
 class Scorer:
@@ -75,50 +70,45 @@ class Scorer:
         if truth.ndim == 1:
             labels = tuple(map(plain, getattr(estimator, "classes_", ())))
 
-        if not (self._sets_threshold or isinstance(resolve(self._metric), ScoreMetric)):
-            argument, response = "predictions", ["predict"]
+        metric = resolve(self._metric)
+        # Where only the order matters, probabilities that round to 0 or 1 lose some of it.
+        argument, methods = "scores", ["decision_function", "predict_proba"]
+        if not (self._sets_threshold or isinstance(metric, ScoreMetric)):
+            argument, methods = "predictions", ["predict"]
             if labels:
                 # The model may have been fitted on a fold that lacks a class.
                 labels = in_order([*labels, *map(plain, set(truth.tolist()))])
         elif len(labels) > 2:
             if not hasattr(estimator, "predict_proba"):
                 raise InputError("With many classes, a metric of scores needs predict_proba.")
-            argument, response = "probabilities", ["predict_proba"]
-        else:
-            argument, response = "scores", self._score_methods()
-        made = make_scorer(
-            self._merit,
-            response_method=response,
-            argument=argument,
-            labels=labels,
-            pos_label=self._positive(labels),
-        )
+            argument, methods = "probabilities", ["predict_proba"]
+        elif isinstance(metric, RiskMetric):
+            methods = ["predict_proba"]
+        elif "threshold" in self._options and not isinstance(metric, ScoreMetric):
+            methods = ["predict_proba", "decision_function"]
+        merit = partial(self._merit, argument, labels)
+        made = make_scorer(merit, response_method=methods, pos_label=self._positive(labels))
         return float(made(estimator, X, truth, sample_weight=sample_weight))
-
-    def _score_methods(self) -> list[str]:
-        """The model's methods that can give a score, the best first."""
-        metric = resolve(self._metric)
-        if isinstance(metric, RiskMetric):
-            return ["predict_proba"]
-        if "threshold" in self._options and not isinstance(metric, ScoreMetric):
-            return ["predict_proba", "decision_function"]
-        # Only the order matters, and probabilities that round to 0 or 1 lose some of it.
-        return ["decision_function", "predict_proba"]
 
     def _positive(self, labels: tuple[Label, ...]) -> Label | None:
         stated: Label | None = plain(self._options.get("positive"))
         if len(labels) != 2:
             return stated
+        metric = resolve(self._metric)
+        symmetric = metric in (areas.roc_auc, areas.brier, areas.log_loss)
+        if isinstance(metric, CountMetric):
+            symmetric = bool(metric.average or metric.whole)
         # An option such as a threshold or a prevalence is about one of the classes.
-        symmetric = _treats_classes_alike(resolve(self._metric)) and not self._options
-        return labels[-1] if symmetric else positive_class(stated, labels, "classes_")
+        if symmetric and not self._options:
+            return labels[-1]
+        return positive_class(stated, labels, "classes_")
 
     def _merit(
         self,
-        y_true: ArrayLike,
-        output: ArrayLike,
         argument: str,
         labels: tuple[Label, ...],
+        y_true: ArrayLike,
+        output: ArrayLike,
         pos_label: Label | None,
         sample_weight: ArrayLike | None = None,
     ) -> float:
@@ -153,7 +143,7 @@ class Scorer:
         if isinstance(metric, ScoreMetric):
             argument, y_pred = "scores", y_pred == (labels[-1] if positive is None else positive)
         with warnings.catch_warnings(action="ignore", category=CutlineWarning):
-            value = self._merit(y_true, y_pred, argument, labels, positive, sample_weight)
+            value = self._merit(argument, labels, y_true, y_pred, positive, sample_weight)
         # Its search would take a NaN for the highest score.
         return min(map(metric.merit, metric.bounds)) if math.isnan(value) else value
 
@@ -178,9 +168,3 @@ class Scorer:
     def __repr__(self) -> str:
         options = "".join(f", {name}={value!r}" for name, value in self._options.items())
         return f"cutline.scorer({self._metric!r}{options})"
-
-
-def _treats_classes_alike(metric: Metric) -> bool:
-    if isinstance(metric, CountMetric):
-        return bool(metric.average or metric.whole)
-    return metric in (areas.roc_auc, areas.brier, areas.log_loss)

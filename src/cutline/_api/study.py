@@ -61,19 +61,13 @@ def plan(
 ) -> StudySize:
     """The rows and positives that a study needs, for a rate or for `roc_auc`.
 
-    `value` is what you expect the metric to be. With `width`, its interval is to be that wide from
-    end to end. With `limit`, the gate is to pass that limit with a chance of `power`. A `limit`
+    `value` is what you expect the metric to be. Give the `width` that its interval is to have, a
+    `limit` for the gate to pass with a chance of `power`, or a `baseline` to differ from. A `limit`
     without a `value` asks for the fewest rows from which a threshold can be guaranteed to meet it.
-    For precision and NPV, `flagged` is the share that tests positive; by default the prevalence.
-
-    With `baseline`, another model's value on the same rows, their difference is to be shown with a
-    chance of `power`. `correlation` is that of their scores within a class or, for a rate, of their
-    answers. By default it is 0, which asks for the most rows.
 
     >>> import cutline
-    >>> study = cutline.plan("sensitivity", value=0.8, prevalence=0.1, width=0.14)
-    >>> study.rows, study.positives
-    (1255, 126)
+    >>> cutline.plan("sensitivity", value=0.8, prevalence=0.1, width=0.14).rows
+    1255
     """
     planned = resolve(metric)
     level, power = as_share(level, "level"), as_share(power, "power")
@@ -217,4 +211,4 @@ def _to_differ(
         f"{values[0]:g} against {values[1]:g} on the same rows, and the two models' {what} have a "
         f"correlation of {correlation:g}."
     )
-    return rows, goal + f" Most have more, and so need fewer: set {name}." * (given is None)
+    return rows, f"{goal} Most have more, and so need fewer: set {name}." if given is None else goal

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -16,8 +16,8 @@ from cutline._inference.contrast import NONE
 from cutline._inference.curve import Curve
 from cutline._inference.estimates import Estimate, EstimateTable
 from cutline._inference.gather import PREVALENCE
-from cutline._metrics import formulas
 from cutline._metrics.rankings import counts_at, missed_in_float32
+from cutline._metrics.registry import METRICS
 from cutline._metrics.risks import decile_cuts
 from cutline._policy.notes import MissedInFloat32
 from cutline._report.words import NO_CURVE, NO_PROBABILITIES
@@ -29,16 +29,7 @@ Entries = Iterator[tuple[tuple[Label, ...], float]]
 # MLflow takes keys of up to 250 characters.
 _LONGEST_KEY = 240
 MAX_GRID, MAX_RISKS = 1_000_000, 10_000
-_RATES = (
-    formulas.fpr,
-    formulas.recall,
-    formulas.precision,
-    formulas.f1,
-    formulas.specificity,
-    formulas.npv,
-    formulas.lr_pos,
-    formulas.lr_neg,
-)
+_RATES = "fpr", "recall", "precision", "f1", "specificity", "npv", "lr_pos", "lr_neg"
 _ESTIMATE = ["value", "se", "low", "high", "method", "in_sample", "error_bound"]
 
 
@@ -60,14 +51,14 @@ def _of_models(result: Evaluation, rows: Array) -> tuple[Array, Columns]:
 
 
 def table(result: Evaluation, name: str, grid: Any) -> Columns:
-    if name in _GRIDDED:
-        return _GRIDDED[name](result, grid)
     if name not in _TABLES:
-        known = [*_TABLES, *_GRIDDED]
-        raise InputError(f"There is no table {quoted(name)}. {suggestion(name, known)}")
-    if grid is not None:
+        raise InputError(f"There is no table {quoted(name)}. {suggestion(name, _TABLES)}")
+    if grid is not None and name not in ("thresholds", "net_benefit"):
         raise InputError("grid applies only to the tables 'thresholds' and 'net_benefit'.")
-    return _TABLES[name](result)
+    if name in ("thresholds", "risk_groups") and not result.curves:
+        raise InputError(NO_CURVE)
+    with np.errstate(all="ignore"):
+        return _TABLES[name](result) if grid is None else _TABLES[name](result, grid)
 
 
 def metrics_table(result: Evaluation) -> Columns:
@@ -85,10 +76,9 @@ def leaderboard_table(result: Evaluation) -> Columns:
         figures = (getattr(estimate, column, math.nan) for column in _ESTIMATE[:4])
         rows.append((name, *places, name in verdict.contenders, verdict.metric, *figures))
     names = ["model", "rank", "rank_low", "rank_high", "contender", "metric", *_ESTIMATE[:4]]
+    kinds = {"model": object, "metric": object}
     columns = zip(names, zip(*rows, strict=True), strict=True)
-    return {
-        n: np.array(cells, object if n in ("model", "metric") else None) for n, cells in columns
-    }
+    return {name: np.array(cells, kinds.get(name)) for name, cells in columns}
 
 
 def slices_table(result: Evaluation) -> Columns:
@@ -118,13 +108,12 @@ def errors_table(result: Evaluation) -> Columns:
     """The rows that each model, or each of its runs, gets most confidently wrong."""
     if result.mistakes is None:
         raise InputError("Under bins no row is kept. Evaluate in memory to list the errors.")
-    fields = {"row": "rows", **({"class": "label"} if result.task == "multilabel" else {})}
-    fields |= {name: name for name in ("truth", "prediction", "score")}
-    models = result.mistakes
-    columns = {"model": [str(name) for name, errors in models.items() for _ in errors.rows]}
-    for name, field in fields.items():
-        columns[name] = [x for errors in models.values() for x in getattr(errors, field).tolist()]
-    return {name: _column(values) for name, values in columns.items()}
+    rows = []
+    for name, errors in result.mistakes.items():
+        columns = errors.rows, errors.label, errors.truth, errors.prediction, errors.score
+        rows += [(str(name), *row) for row in zip(*(x.tolist() for x in columns), strict=True)]
+    names = ["model", "row", "class", "truth", "prediction", "score"]
+    return _from_rows(result.task == "multilabel", names, rows)
 
 
 def comparisons_table(result: Evaluation) -> Columns:
@@ -137,32 +126,21 @@ def comparisons_table(result: Evaluation) -> Columns:
 
 def bands_table(result: Evaluation) -> Columns:
     """A row for each point of each curve's simultaneous band."""
-    rows = [
-        {"model": name, "class": label, "curve": kind, "x": x, "low": low, "high": high}
-        for (name, label), curve in result.curves.items()
-        for kind, band in curve.bands(
-            result.level, result.assumed_prevalence, result.plan.inflation
-        ).items()
-        for x, low, high in zip(*(column.tolist() for column in band), strict=True)
-    ]
-    names = ["model", *(["class"] if result.per_class else []), "curve", "x", "low", "high"]
-    return {name: _column([row[name] for row in rows]) for name in names}
+    rows = []
+    for (name, label), curve in result.curves.items():
+        bands = curve.bands(result.level, result.assumed_prevalence, result.plan.inflation)
+        for kind, band in bands.items():
+            rows += [(name, label, kind, *point) for point in np.transpose(band).tolist()]
+    return _from_rows(result.per_class, ["model", "class", "curve", "x", "low", "high"], rows)
 
 
 def calibration_table(result: Evaluation) -> Columns:
     """A row for each point of each smooth curve, with its simultaneous band."""
-    share = result.assumed_prevalence
-    with np.errstate(all="ignore"):
-        parts = [
-            _keyed(
-                result,
-                name,
-                label,
-                smooth(curve, result.level, share, result.plan.inflation)._asdict(),
-            )
-            for (name, label), curve in result.curves.items()
-            if curve.of_probabilities
-        ]
+    parts = []
+    for (name, label), curve in result.curves.items():
+        if curve.of_probabilities:
+            points = smooth(curve, result.level, result.assumed_prevalence, result.plan.inflation)
+            parts.append(_keyed(result, name, label, points._asdict()))
     if not parts:
         raise InputError(NO_PROBABILITIES)
     return _stacked(parts)
@@ -170,30 +148,25 @@ def calibration_table(result: Evaluation) -> Columns:
 
 def risk_groups_table(result: Evaluation) -> Columns:
     """A row for each model and tenth of its scores, the riskiest first. Ties stay together."""
-    if not result.curves:
-        raise InputError(NO_CURVE)
     parts = []
     for (name, label), curve in result.curves.items():
         levels = curve.levels.at_prevalence(result.assumed_prevalence)
         cuts = np.unique(decile_cuts(levels))
         sizes = curve.deflated(result.plan.inflation)
-        with np.errstate(all="ignore"):
-            risk, observed, low, high = (
-                x[::-1] for x in grouped(levels, sizes, result.level, cuts)
-            )
-            tenths = levels.coarsened(cuts)
-            rows, events = tenths.pos + tenths.neg, tenths.pos
-            rows, events = rows[rows > 0], events[rows > 0]
-            risk = risk if curve.of_probabilities else risk * np.nan
-            columns = {"group": np.arange(len(rows)) + 1, "rows": rows, "events": events}
-            columns |= {"mean_risk": risk, "observed": observed, "low": low, "high": high}
-            columns |= {"oe_ratio": observed / risk, "gain": events.cumsum() / events.sum()}
-            columns |= {"lift": observed * rows.sum() / events.sum()}
+        risk, observed, low, high = (x[::-1] for x in grouped(levels, sizes, result.level, cuts))
+        tenths = levels.coarsened(cuts)
+        rows, events = tenths.pos + tenths.neg, tenths.pos
+        rows, events = rows[rows > 0], events[rows > 0]
+        risk = risk if curve.of_probabilities else np.full(len(risk), np.nan)
+        columns = {"group": np.arange(len(rows)) + 1, "rows": rows, "events": events}
+        columns |= {"mean_risk": risk, "observed": observed, "low": low, "high": high}
+        columns |= {"oe_ratio": observed / risk, "gain": events.cumsum() / events.sum()}
+        columns |= {"lift": observed * rows.sum() / events.sum()}
         parts.append(_keyed(result, name, label, columns))
     return _stacked(parts)
 
 
-def net_benefit_table(result: Evaluation, grid: Any) -> Columns:
+def net_benefit_table(result: Evaluation, grid: Any = None) -> Columns:
     """A row for each model and risk threshold. Treating none has a net benefit of 0."""
     risks = None
     if grid is not None:
@@ -219,32 +192,34 @@ def _stacked(parts: list[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
+def _from_rows(by_class: bool, names: list[str], rows: list[tuple[Any, ...]]) -> Columns:
+    kept = (pair for pair in enumerate(names) if by_class or pair[1] != "class")
+    return {name: _column([row[k] for row in rows]) for k, name in kept}
+
+
 def _column(values: list[Any]) -> Array:
     return np.array(values, None if set(map(type, values)) in ({float}, {int}, {bool}) else object)
 
 
-def thresholds_table(result: Evaluation, grid: Any) -> Columns:
+def thresholds_table(result: Evaluation, grid: Any = None) -> Columns:
     """A row for each model and threshold; with many classes, for each class against the rest."""
-    if not result.curves:
-        raise InputError(NO_CURVE)
     parts = []
     for (name, label), curve in result.curves.items():
-        levels, scale = curve.levels, curve.scale
-        counts, thresholds = counts_at(levels, None if grid is None else _grid(grid, curve))
+        counts, thresholds = counts_at(curve.levels, None if grid is None else _grid(grid, curve))
         if grid is not None:
-            _check_exact(curve, thresholds)
-        if grid is not None and (missed := missed_in_float32(levels, thresholds)) is not None:
-            warn(f"{name}: {warning(MissedInFloat32(scale(missed)))}")
-        part = _keyed(result, name, label, {"threshold": scale(thresholds), **counts._asdict()})
+            _check_grid(name, curve, thresholds)
+        part = _keyed(result, name, label, {"threshold": curve.scale(thresholds)})
         table = counts.at_prevalence(result.assumed_prevalence)
-        parts.append(part | {metric.name: metric(*table) for metric in _RATES})
+        parts.append(part | counts._asdict() | {rate: METRICS[rate](*table) for rate in _RATES})
     columns = _stacked(parts)
     if all((columns[name] == np.floor(columns[name])).all() for name in counts._fields):
         columns |= {name: columns[name].astype(np.int64) for name in counts._fields}
     return columns
 
 
-def _check_exact(curve: Curve, thresholds: Array) -> None:
+def _check_grid(name: str, curve: Curve, thresholds: Array) -> None:
+    if (missed := missed_in_float32(curve.levels, thresholds)) is not None:
+        warn(f"{name}: {warning(MissedInFloat32(curve.scale(missed)))}")
     if curve.binned is None:
         return
     given = thresholds.astype(np.float64)
@@ -281,7 +256,7 @@ def _steps(grid: Any, low: float, high: float) -> list[float]:
     return [float(k * step) for k in range(top, bottom - 1, -1)]
 
 
-_TABLES = {
+_TABLES: dict[str, Callable[..., Columns]] = {
     "metrics": metrics_table,
     "leaderboard": leaderboard_table,
     "comparisons": comparisons_table,
@@ -291,8 +266,9 @@ _TABLES = {
     "bands": bands_table,
     "calibration": calibration_table,
     "risk_groups": risk_groups_table,
+    "thresholds": thresholds_table,
+    "net_benefit": net_benefit_table,
 }
-_GRIDDED = {"thresholds": thresholds_table, "net_benefit": net_benefit_table}
 
 
 def flat(result: Evaluation | Gated) -> dict[str, float]:
