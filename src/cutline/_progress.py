@@ -4,24 +4,19 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import count
-from typing import Protocol, TypeVar
+from operator import length_hint
+from typing import TypeVar
 
 T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
 
 _PATIENCE = 0.5
 _showing = False
 
 
-class Counted(Protocol[T_co]):
-    def __len__(self) -> int: ...
-    def __iter__(self) -> Iterator[T_co]: ...
-
-
-def tracked(items: Counted[T], description: str) -> Iterator[T]:
-    """The items, with a bar on standard error once they have taken half a second."""
-    done = count(1)
-    return tracked_shares(items, lambda _: next(done) / len(items), description)
+def tracked(items: Iterable[T], description: str) -> Iterator[T]:
+    """Items that have a length, with a bar on standard error once they have taken half a second."""
+    done, total = count(1), length_hint(items, 1)
+    return tracked_shares(items, lambda _: next(done) / total, description)
 
 
 def tracked_shares(

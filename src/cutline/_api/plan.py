@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
-from cutline._api.policies import given_thresholds, matched
+from cutline._api.policies import given_thresholds
 from cutline._columns import limits
 from cutline._columns.labels import plain
 from cutline._columns.limits import ALL_PAIRS, check_limit
@@ -76,7 +76,9 @@ def parse_requirements(options: EvaluateSpec | GateSpec, data: Rows) -> tuple[Re
                 f"{quoted(text)} is one label's own limit, which is for several labels to a row. "
                 f"Write {quoted(match[2].strip())}."
             )
-        label = matched(match[1].strip(), labels, f"In {quoted(text)}, there is no such label as")
+        if (label := match_label(match[1].strip(), labels)) not in labels:
+            fix = suggestion(label, labels)
+            raise InputError(f"In {quoted(text)}, there is no such label. {fix}")
         parsed.append(_requirement(match[2], options, data)._replace(label=label))
         if not task.of_each_view(parsed[-1].metric):
             raise InputError(f"In {quoted(text)}, {parsed[-1].metric.name} is of all the labels.")
@@ -344,10 +346,13 @@ def _references(given: Any, data: Rows) -> dict[str, int]:
             raise InputError(f"{option('reference')} is {quoted(entry)}. Write it as {example}.")
         if (name := match_label(str(entry[0]), list(data.by))) not in data.by:
             fix = suggestion(name, data.by) if data.by else f"Pass {option('by', name)} too."
-            raise InputError(f"The reference's column {quoted(name)} is not sliced by. {fix}")
+            raise InputError(f"reference names {quoted(name)}, which is not sliced by. {fix}")
         values = data.by[name].values
-        value = MISSING if entry[1] is None else plain(entry[1])
-        found[name] = values.index(matched(value, values, f"{quoted(name)} has no slice"))
+        value = match_label(MISSING if entry[1] is None else plain(entry[1]), values)
+        if value not in values:
+            fix = suggestion(value, values)
+            raise InputError(f"{quoted(name)} has no slice {quoted(value)}. {fix}")
+        found[name] = values.index(value)
     return found
 
 

@@ -112,12 +112,7 @@ def _entries(
             fix = suggestion(key, [*groups, *labels])
             raise InputError(f"threshold names {quoted(key)}, which is not {what}. {fix}")
         for label, number in by_label.items():
-            lacking = "threshold is given for labels, but there is no label"
-            yield model, None if label is None else matched(label, labels, lacking), number
-
-
-def matched(given: Any, labels: Sequence[Label], lacking: str) -> Any:
-    """The label that an option names. `lacking` starts the error where there is none."""
-    if (label := match_label(given, labels)) not in labels:
-        raise InputError(f"{lacking} {quoted(label)}. {suggestion(label, labels)}")
-    return label
+            if label is not None and (label := match_label(label, labels)) not in labels:
+                fix = suggestion(label, labels)
+                raise InputError(f"threshold names {quoted(label)}, which is not a label. {fix}")
+            yield model, label, number

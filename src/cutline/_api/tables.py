@@ -113,7 +113,7 @@ def errors_table(result: Evaluation) -> Columns:
         columns = errors.rows, errors.label, errors.truth, errors.prediction, errors.score
         rows += [(str(name), *row) for row in zip(*(x.tolist() for x in columns), strict=True)]
     names = ["model", "row", "class", "truth", "prediction", "score"]
-    return _from_rows(result.task == "multilabel", names, rows)
+    return _from_rows(names, rows, per_class=result.task == "multilabel")
 
 
 def comparisons_table(result: Evaluation) -> Columns:
@@ -131,7 +131,8 @@ def bands_table(result: Evaluation) -> Columns:
         bands = curve.bands(result.level, result.assumed_prevalence, result.plan.inflation)
         for kind, band in bands.items():
             rows += [(name, label, kind, *point) for point in np.transpose(band).tolist()]
-    return _from_rows(result.per_class, ["model", "class", "curve", "x", "low", "high"], rows)
+    names = ["model", "class", "curve", "x", "low", "high"]
+    return _from_rows(names, rows, per_class=result.per_class)
 
 
 def calibration_table(result: Evaluation) -> Columns:
@@ -192,9 +193,9 @@ def _stacked(parts: list[Columns]) -> Columns:
     return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
-def _from_rows(by_class: bool, names: list[str], rows: list[tuple[Any, ...]]) -> Columns:
-    kept = (pair for pair in enumerate(names) if by_class or pair[1] != "class")
-    return {name: _column([row[k] for row in rows]) for k, name in kept}
+def _from_rows(names: list[str], rows: list[tuple[Any, ...]], *, per_class: bool) -> Columns:
+    columns = {name: _column([row[k] for row in rows]) for k, name in enumerate(names)}
+    return {name: column for name, column in columns.items() if per_class or name != "class"}
 
 
 def _column(values: list[Any]) -> Array:
