@@ -90,9 +90,7 @@ def _threshold(value: Any) -> Any:
         return as_number(value, "threshold")
     ends = tuple(as_number(end, "threshold") for end in value)
     if len(ends) != 2 or ends[0] > ends[1]:
-        raise InputError(
-            f"threshold is {quoted(value)}. Give a number, or a review band's low and high ends."
-        )
+        raise InputError(f"threshold is {quoted(value)}. Give a number, or a band's (low, high).")
     return ends
 
 
