@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import product, repeat
-from typing import Any, Literal, NamedTuple
+from itertools import product
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,7 @@ from cutline._analysis.measure import Measured, Policies, measure
 from cutline._analysis.records import Check, Where
 from cutline._analysis.review import pooled_references, review
 from cutline._analysis.risks import nearness, refuse
-from cutline._analysis.slices.pairs import between, rivals
-from cutline._analysis.slices.series import series
+from cutline._analysis.slices.pairs import worst_pairs
 from cutline._data.rows import Rows
 from cutline._errors import InputError, listing, option, quoted
 from cutline._inference.contrast import NONE, REFERENCE
@@ -27,6 +26,7 @@ from cutline._policy.plan import Plan, Requirement
 from cutline._records import Frozen
 from cutline._tasks import task_of
 from cutline._tasks.task import Task
+from cutline._types import Label
 
 OUTCOMES = "fail", "undecided", "pass"
 _UNDEFINED = Estimate(value=math.nan, se=math.nan, low=math.nan, high=math.nan, method="none")
@@ -39,29 +39,25 @@ class Rule(NamedTuple):
     @property
     def other(self) -> int:
         """What the model's value is compared with, as in a `Claim`."""
-        return {
-            "margin": 1,
-            "require": NONE,
-        }.get(self.kind, REFERENCE)
+        return {"margin": 1, "require": NONE}.get(self.kind, REFERENCE)
 
     def views(self, task: Task) -> Sequence[int]:
         """With several labels, a plain requirement is asked of each, as when it chose them."""
-        several = task.thresholded and task.per_class
-        if several and self.kind == "require" and task.of_each_view(self.requirement.metric):
-            return [
-                k for k, label in enumerate(task.view_labels) if self.requirement.applies(label)
-            ]
+        several, need = task.thresholded and task.per_class, self.requirement
+        if several and self.kind == "require" and task.of_each_view(need.metric):
+            return [k for k, label in enumerate(task.view_labels) if need.applies(label)]
         return [NONE]
 
 
 def check_levels(data: Rows, plan: Plan, rules: Sequence[Rule]) -> tuple[float, float]:
     """Passing takes every check, so their number cannot make a false pass likelier. One check is
     enough to fail, so failing takes an interval widened for their number."""
-    slices = sum(len(column.values) for column in data.by.values())
     sizes = {by: len(column.values) for by, column in data.by.items()}
     pairs = sum(n - 1 if by in plan.references else math.comb(n, 2) for by, n in sizes.items())
     count = sum(
-        pairs if rule.other == REFERENCE else (1 + slices) * len(rule.views(task_of(data)))
+        pairs
+        if rule.other == REFERENCE
+        else (1 + sum(sizes.values())) * len(rule.views(task_of(data)))
         for rule in rules
     )
     return plan.level, 1 - (1 - plan.level) / max(count, 1)
@@ -93,25 +89,21 @@ def judge(
         rows=pool_rows(measured),
         labelled=labelled_rows(measured),
         level=plan.level,
-        sizes={
-            place: group.rows
-            for place, group in zip(measured.slices, measured.groups[1:], strict=True)
-        },
+        sizes={place: measured.groups[k].rows for k, place in enumerate(measured.slices, 1)},
     )
-    unset = _unset(measured, 0)
+    unset = [label for k, label in enumerate(measured.task.view_labels) if _unset(measured, 0, k)]
     if unset and gated.outcome != "fail":
-        labels = [measured.task.view_labels[view] for view in unset]
         raise InputError(
-            f"The decision has no threshold for {listing(labels)}, so it cannot pass. Choose it "
+            f"The decision has no threshold for {listing(unset)}, so it cannot pass. Choose it "
             "again, and give those labels a threshold."
         )
     return gated, [*review(measured), *pooled_references(measured)]
 
 
-def _unset(measured: Measured, model: int) -> list[int]:
-    """The labels that a saved decision never flags, for want of a threshold."""
+def _unset(measured: Measured, model: int, view: int) -> bool:
+    """Whether a saved decision never flags this label, for want of a threshold."""
     choices = measured.policies[measured.models.runs[model][0]].choices
-    return [view for view, choice in enumerate(choices) if choice.infeasible]
+    return 0 <= view < len(choices) and choices[view].infeasible
 
 
 def _estimates(
@@ -138,70 +130,58 @@ def checks(measured: Measured, rules: Sequence[Rule], model: int) -> tuple[Check
         unfit = {n: x for n, x in measured.improbable.items() if any(n in runs for runs in judged)}
         if unfit and isinstance(metric, RiskMetric):
             refuse(metric, unfit)
-    usual, widened = (_estimates(measured, rules, number) for number in (0, 1))
-    level, strict_level = measured.request.levels
-    unset, checked = _unset(measured, model), []
-    paired = {
-        rule: dict(_between(measured, rule, model)) for rule in rules if rule.other == REFERENCE
-    }
-    for (group, place), rule in product(enumerate([None, *measured.slices]), rules):
-        metric, rows = rule.requirement.metric, measured.groups[group].rows
-        made = _check_gap if rule.kind == "gap" else _check
-        for view in rule.views(measured.task):
-            claim, against = Claim(group, model, rule.other, view), None
-            if rule.other == REFERENCE:
-                if place not in paired[rule]:
-                    continue
-                against, *found = paired[rule][place]
-            if rule.other != REFERENCE or not found:
-                found = [each[claim].get(metric.name, _UNDEFINED) for each in (usual, widened)]
-            if view in unset and isinstance(metric, ThresholdMetric):
-                check = replace(_check(rule, _UNDEFINED, rows, level), outcome="fail")
-            else:
-                check = made(rule, found[0], rows, level)
-                if check.outcome == "fail":
-                    check = replace(
-                        made(rule, found[1], rows, strict_level), estimate=check.estimate
-                    )
+    at_levels = [_estimates(measured, rules, number) for number in (0, 1)]
+    by_group: list[list[Check]] = [[] for _ in measured.groups]
+    for rule in rules:
+        name = rule.requirement.metric.name
+        for claim, against, estimates in _claims(measured, rule, model):
+            estimates = estimates or [each[claim].get(name, _UNDEFINED) for each in at_levels]
+            check = replace(_judged(measured, rule, claim, *estimates), against=against)
             if rule.kind == "margin":
-                own = (usual[Claim(group, k, NONE, view)] for k in (model, rule.other))
-                values = tuple(each.get(metric.name, _UNDEFINED).value for each in own)
-                check = replace(check, _values=values)
-            where = place and Where(by=place[0], value=place[1])
-            label = None if view == NONE else measured.task.view_labels[view]
-            needed = labels_needed(measured, check.rows_needed, model, metric, group)
-            checked.append(
-                replace(check, slice=where, against=against, label=label, rows_needed=needed)
-            )
-    return tuple(checked)
+                own = (at_levels[0][Claim(claim.group, k)] for k in (model, rule.other))
+                check = replace(check, _values=tuple(x.get(name, _UNDEFINED).value for x in own))
+            by_group[claim.group].append(check)
+    return tuple(check for group in by_group for check in group)
 
 
-def _between(measured: Measured, rule: Rule, model: int) -> Iterator[tuple[Any, list[Any]]]:
-    """For each slice: the one that it does worst against, and their gap or ratio at each level.
-    Where there is only one other, the gap is among the estimates already."""
-    metric, limit, ratio = rule.requirement.metric, rule.requirement.limit, rule.kind == "ratio"
+def _claims(
+    measured: Measured, rule: Rule, model: int
+) -> Iterator[tuple[Claim, Label | None, list[Estimate]]]:
+    """What a rule checks. Between slices: with the other one, and any estimates of their own."""
+    if rule.other != REFERENCE:
+        for group, view in product(range(len(measured.groups)), rule.views(measured.task)):
+            yield Claim(group, model, rule.other, view), None, []
+        return
     for by, column in measured.data.by.items():
         values, reference = column.values, measured.plan.references.get(by)
-        own = [k for k in range(len(values)) if k != reference]
-        if not ratio and (reference is not None or len(values) == 2):
-            yield from (
-                ((by, values[k]), [values[1 - k if reference is None else reference]]) for k in own
-            )
-            continue
-        levels = [
-            next(each for each in series(measured, by, [metric], table) if each.model == model)
-            for table in measured.tables
-        ]
-        others = rivals(levels[0]) if reference is None else np.array([reference])
-        usual, strict = map(between, levels, repeat(others), measured.request.levels, repeat(ratio))
-        shown = limit - strict.high if ratio else np.fmax(strict.low, -strict.high) - limit
-        doubt = -usual.low if ratio else np.fmax(-usual.low, usual.high)
-        for k in own:
-            # One that is shown to be broken counts first, and an undefined one last.
-            failing = np.nan_to_num(shown[k]).clip(0)
-            worst = np.lexsort((np.nan_to_num(doubt[k], nan=-np.inf), failing, others != k))[-1]
-            found = [each.estimate(k, worst) for each in (usual, strict)]
-            yield (by, values[k]), [values[others[worst]], *found]
+        if rule.kind == "ratio" or (reference is None and len(values) != 2):
+            pairs = list(worst_pairs(measured, by, model, rule.requirement, rule.kind == "ratio"))
+        else:
+            # With only one other slice, the gap is among the estimates already.
+            pairs = [(1 - k if reference is None else reference, []) for k in range(len(values))]
+        first = 1 + measured.slices.index((by, values[0]))
+        for k, (other, estimates) in enumerate(pairs):
+            if k != reference:
+                yield Claim(first + k, model, REFERENCE), values[other], estimates
+
+
+def _judged(
+    measured: Measured, rule: Rule, claim: Claim, usual: Estimate, strict: Estimate
+) -> Check:
+    metric, rows = rule.requirement.metric, measured.groups[claim.group].rows
+    level, strict_level = measured.request.levels
+    made = _check_gap if rule.kind == "gap" else _check
+    check = made(rule, usual, rows, level)
+    if check.outcome == "fail":
+        check = replace(made(rule, strict, rows, strict_level), estimate=check.estimate)
+    if _unset(measured, claim.model, claim.view) and isinstance(metric, ThresholdMetric):
+        check = replace(_check(rule, _UNDEFINED, rows, level), outcome="fail")
+    if claim.group:
+        by, value = measured.slices[claim.group - 1]
+        check = replace(check, slice=Where(by=by, value=value))
+    label = None if claim.view == NONE else measured.task.view_labels[claim.view]
+    needed = labels_needed(measured, check.rows_needed, claim.model, metric, claim.group)
+    return replace(check, label=label, rows_needed=needed)
 
 
 def _check_gap(rule: Rule, gap: Estimate, rows: int, level: float) -> Check:
@@ -233,10 +213,9 @@ def _check(rule: Rule, estimate: Estimate, rows: int, level: float) -> Check:
         reach = abs(estimate.value - (poorest if distance > 0 else best))
         bound = estimate.error_bound or 0  # More rows do not shrink this part.
         se = max(reach - bound, 0) / critical(level)
-        fixed = estimate.se_runs or 0
-        needed = rows_needed(
-            abs(distance) - bound, max(se**2 - fixed**2, 0) ** 0.5, rows, level, fixed
-        )
+        of_runs = estimate.se_runs or 0
+        of_rows = max(se**2 - of_runs**2, 0) ** 0.5
+        needed = rows_needed(abs(distance) - bound, of_rows, rows, level, of_runs)
     return Check(
         metric=requirement.metric.name,
         kind=rule.kind,

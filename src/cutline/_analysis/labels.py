@@ -74,7 +74,7 @@ def worth(measured: Measured, model: int, metric: Metric) -> float:
     return float(np.minimum(np.maximum(of_one_label / reach**2, at_least), _cases(measured)))
 
 
-def rows_behind_share(measured: Measured, name: str) -> float | None:
+def rows_behind(measured: Measured, name: str) -> float | None:
     """How many random rows would give as surely the share that this run flags."""
     sample, policy = measured.overall.holding(name), measured.policies[name]
     if sample.design.strata is None or not (sample.task.two_classes and policy.acts):

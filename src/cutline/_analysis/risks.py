@@ -1,18 +1,17 @@
 """Scores as risks: which are probabilities, which are clearly off, and their net benefit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from cutline._analysis.alone import estimated, two_classes
-from cutline._analysis.records import ModelResult
 from cutline._data.rows import Output
 from cutline._errors import InputError, listing, option, quoted
 from cutline._inference.contrast import NONE, holm, pairs_of
 from cutline._inference.distributions import Scale, critical
-from cutline._inference.estimates import Estimate, EstimateTable
+from cutline._inference.estimates import EstimateTable
 from cutline._inference.samples.design import Design, Weights
 from cutline._inference.samples.ranked import Ranked
 from cutline._inference.samples.sample import Group, Sample
@@ -93,23 +92,6 @@ def nearness(table: EstimateTable, metric: Metric, level: float) -> EstimateTabl
     )
 
 
-class Miscalibration(NamedTuple):
-    model: str
-    metric: Metric
-    estimate: Estimate
-
-
-def miscalibrated(models: Mapping[str, ModelResult], plan: Plan) -> Iterator[Miscalibration]:
-    """Allowing for the number of models, and for looking at both the level and the slope."""
-    stretch = critical(1 - (1 - plan.level) / (2 * len(models))) / critical(plan.level)
-    for name, model in models.items():
-        for metric in plan.metrics:
-            if metric.ideal is not None and (own := model.metrics.get(metric.name)) is not None:
-                low, high = (own.value + stretch * (x - own.value) for x in (own.low, own.high))
-                if low > metric.ideal or high < metric.ideal:
-                    yield Miscalibration(name, metric, own)
-
-
 class Benefit(NamedTuple):
     """One model's, with a place for each risk threshold."""
 
@@ -135,8 +117,8 @@ def usual_thresholds(prevalence: float) -> Array:
 def benefit(ranked: Ranked, thresholds: Array, plan: Plan) -> Benefit:
     metrics = [net_benefit(repr(risk), risk) for risk in thresholds.tolist()]
     sample = _collapsed(ranked, thresholds)
-    options: dict[str, Any] = {"inflation": plan.inflation, "pairs": pairs_of(2)}
-    options["interval"] = "auto" if plan.interval == "bootstrap" else plan.interval
+    interval = "auto" if plan.interval == "bootstrap" else plan.interval
+    options = {"interval": interval, "inflation": plan.inflation, "pairs": pairs_of(2)}
     table = estimated(sample, metrics, plan.level, plan.prevalence, **options)
     own, everyone = (table.where((table.model == k) & (table.other == NONE)) for k in (0, 1))
     lead = table.where(table.other != NONE)
@@ -160,12 +142,4 @@ def _collapsed(ranked: Ranked, thresholds: Array) -> Sample:
     scores = levels.coarsened(cuts).scores.astype(np.float64)[level]
     models = {"model": Output(scores, None), "all": Output(np.ones(len(keys)), None)}
     sample = Sample.of(two_classes(side == 0), fewer, models)
-    return (
-        sample if ranked.tops is None else replace(sample, tops={"model": ranked.tops[cuts[:-1]]})
-    )
-
-
-def stretches(thresholds: Array, marked: Array) -> Sequence[tuple[float, float]]:
-    """The first and last threshold of each run of marked ones."""
-    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
-    return [(float(thresholds[start]), float(thresholds[stop - 1])) for start, stop in edges]
+    return replace(sample, tops={} if ranked.tops is None else {"model": ranked.tops[cuts[:-1]]})

@@ -1,8 +1,8 @@
 """Which model is best, which others the data cannot rule out, and where each one costs least."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +15,13 @@ from cutline._inference.distributions import Scale, critical, rows_needed
 from cutline._inference.estimates import Claim, Estimate, EstimateTable
 from cutline._inference.methods.hypotheses import MANY_DEGREES
 from cutline._inference.samples.unseen import POOLED_SLACK
-from cutline._kernels import level_loops, threads
+from cutline._kernels import level_loops
 from cutline._metrics.metric import Metric
 from cutline._policy.outlook import expected_of_best
 from cutline._policy.plan import Plan
 from cutline._types import Array
 
-_STRETCH = 32
+_STRETCH, _MANY_POINTS = 32, 10_000
 
 
 class Standing(NamedTuple):
@@ -226,7 +226,7 @@ def _runs_to_settle(
 
 def _corners(x: Array, y: Array) -> Array:
     """Of points in ascending order, those on the upper convex hull."""
-    kept = np.arange(len(x)) if len(x) < threads.PARALLEL_ROWS else _near_hull(x, y)
+    kept = np.arange(len(x)) if len(x) < _MANY_POINTS else _near_hull(x, y)
     out = np.empty(len(kept), np.int64)
     found = level_loops.upper_hull(x[kept].astype(np.float64), y[kept].astype(np.float64), out)
     return np.asarray(kept[out[:found]])
@@ -240,70 +240,61 @@ def _near_hull(x: Array, y: Array) -> Array:
     return np.flatnonzero(np.append(True, reach.repeat(_STRETCH))[: len(x)])
 
 
-def _winners(points: Mapping[str, tuple[Array, Array]]) -> list[tuple[str, float, float]]:
-    """From each model's (fp, tp) points: who is best for which slopes of a line of equal cost.
-
-    Each item is a model, and the steepest and flattest slope, in tp for each fp. Where models
-    tie, as when flagging nothing is best, the neighbouring winner keeps the range.
-    """
-    owners: dict[tuple[float, float], list[str]] = {}
-    ordered, rows = sorted(points.items()), sum(len(fp) for fp, _ in points.values())
-    hulls = threads.each(lambda item: _corners(*item[1]), ordered, rows)
-    for (name, (fp, tp)), kept in zip(ordered, hulls, strict=True):
-        for point in zip(fp[kept].tolist(), tp[kept].tolist(), strict=True):
+def _owners(measured: Measured, names: Sequence[str]) -> dict[tuple[float, ...], list[str]]:
+    """The corners (fp, tp) of these models' hulls, each with the models that have it."""
+    positives, negatives = measured.groups[0].by_class.totals
+    owners: dict[tuple[float, ...], list[str]] = {}
+    for name in sorted(names):
+        sample = measured.overall.holding(name)
+        levels = sample.ranked(name).levels
+        cuts = slice(levels.first_cut, None) if name in sample.scored else slice(1, 2)
+        fp, tp = levels.fp[cuts], levels.tp[cuts]
+        kept = _corners(fp, tp)
+        # Under a judge, each model has its own estimate of the classes' sizes.
+        scales = negatives / levels.negatives, positives / levels.positives
+        for point in np.column_stack([fp[kept], tp[kept]]) * scales:
             # Rounded, since each model adds up the same weights in its own order.
-            x, y = (float(f"{value:.12g}") for value in point)
-            owners.setdefault((x, y), []).append(name)
-    fp, tp = map(np.array, zip(*sorted(owners), strict=True))
+            owners.setdefault(tuple(float(f"{x:.12g}") for x in point), []).append(name)
+    return owners
+
+
+def _winners(owners: Mapping[tuple[float, ...], list[str]]) -> tuple[list[str], Array]:
+    """Who is best as a line of equal cost gets flatter, and the slopes, in tp for each fp, that
+    bound their ranges. Where models tie, as when flagging nothing is best, the neighbouring winner
+    keeps the range."""
+    fp, tp = np.transpose(sorted(owners))
     kept = _corners(fp, tp)
-    slopes = [np.inf, *np.maximum(np.diff(tp[kept]) / np.diff(fp[kept]), 0).tolist(), 0.0]
-    stretches = [
-        (owners[fp[corner], tp[corner]], steep, flat)
-        for corner, steep, flat in zip(kept, slopes, slopes[1:], strict=False)
-        if steep > flat
-    ]
-    named: list[tuple[str, float, float]] = []
-    for k, (names, steep, flat) in enumerate(stretches):
-        if named and named[-1][0] in names:
-            name = named[-1][0]
-        else:
-            name = max(names, key=lambda each: [each in later[0] for later in stretches[k:]])
-        named.append((name, steep, flat))
-    runs = [list(run) for _, run in groupby(named, key=lambda item: item[0])]
-    return [(run[0][0], run[0][1], run[-1][2]) for run in runs]
+    slopes = np.array([np.inf, *np.maximum(np.diff(tp[kept]) / np.diff(fp[kept]), 0), 0])
+    falling = slopes[:-1] > slopes[1:]
+    tied = [owners[fp[corner], tp[corner]] for corner in kept[falling]]
+    winners: list[str] = []
+    starts = []
+    for k, (names, steepest) in enumerate(zip(tied, slopes[:-1][falling], strict=True)):
+        if not winners or winners[-1] not in names:
+            winners.append(max(names, key=lambda name: [name in later for later in tied[k:]]))
+            starts.append(steepest)
+    return winners, np.array([*starts, 0.0])
 
 
 def ranges_won(measured: Measured) -> dict[str, Any]:
     """The verdict's fields for who costs least where, among the feasible models."""
+    plan, totals = measured.plan, measured.groups[0].by_class.totals
+    names = [name for name, x in measured.policies.items() if x.acts and not x.reviews]
     if measured.task.per_class or measured.models.has_runs:
         return {}
-    plan, points = measured.plan, {}
-    positives, negatives = measured.groups[0].by_class.totals
-    for name, policy in measured.policies.items():
-        if policy.acts and not policy.reviews:
-            levels = (sample := measured.overall.holding(name)).ranked(name).levels
-            cuts = (
-                slice(levels.first_cut, None)
-                if sample.outputs[name].scores is not None
-                else slice(1, 2)
-            )
-            points[name] = levels.fp[cuts], levels.tp[cuts]
-            if measured.overall.samples[0].designs:
-                # Under a judge, each model has its own estimate of the classes' sizes.
-                scales = negatives / levels.negatives, positives / levels.positives
-                points[name] = levels.fp[cuts] * scales[0], levels.tp[cuts] * scales[1]
-    if plan.costs is None or len(points) < 2 or not (positives and negatives):
+    if plan.costs is None or len(names) < 2 or not totals.all():
         return {}
-    found, (cost_fp, cost_fn) = _winners(points), plan.costs
+    winners, slopes = _winners(_owners(measured, names))
 
-    def leads(convert: Callable[[Array], Array]) -> tuple[Lead, ...]:
-        ends = convert(np.array([item[1:] for item in found]) * (negatives / positives)).tolist()
-        pairs = zip(found, ends, strict=True)
-        return tuple(Lead(model=item[0], low=low, high=high) for item, (low, high) in pairs)
+    def leads(bounds: Array) -> tuple[Lead, ...]:
+        ranges = zip(winners, pairwise(bounds.tolist()), strict=True)
+        return tuple(Lead(model=name, low=low, high=high) for name, (low, high) in ranges)
 
     # Equal costs lie on lines of slope (1 - prevalence) / prevalence * cost_fp / cost_fn.
+    (positives, negatives), (cost_fp, cost_fn) = totals, plan.costs
+    slopes *= negatives / positives
     odds = negatives / positives if plan.prevalence is None else 1 / plan.prevalence - 1
-    won = {"best_by_cost_ratio": leads(lambda slope: odds / slope)}
+    won = {"best_by_cost_ratio": leads(odds / slopes)}
     if cost_fp and cost_fn:
-        won["best_by_prevalence"] = leads(lambda slope: 1 / (1 + slope * cost_fn / cost_fp))
+        won["best_by_prevalence"] = leads(1 / (1 + slopes * cost_fn / cost_fp))
     return won

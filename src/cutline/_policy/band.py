@@ -51,9 +51,8 @@ class Band(Policy):
 
     @classmethod
     def given(cls, ends: Sequence[Any], orientation: Orientation) -> Self:
-        return cls(
-            [Choice.given(end) for end in orientation.range((ends[0], ends[1]))], orientation
-        )
+        low, high = orientation.range((ends[0], ends[1]))
+        return cls([Choice.given(low), Choice.given(high)], orientation)
 
     @classmethod
     def sought(cls, plan: Plan, models: int, orientation: Orientation) -> Self:

@@ -7,7 +7,6 @@ without that row, or without its cluster, which one of Newton's steps gives.
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -71,19 +70,16 @@ def calibrated(data: Rows, method: str, prevalence: float | None) -> Rows:
     pool = data if data.labelling is None else data.labelling.pool
 
     def fitted(name: str) -> tuple[Calibration, Array]:
-        if data.positive is None and (
-            np.asarray(data.outputs[name].scores).ndim == 1 or method != "logistic"
-        ):
+        scores = np.asarray(data.outputs[name].scores)
+        if data.positive is None and (scores.ndim == 1 or method != "logistic"):
             raise InputError(
                 f"With many classes, {option('calibrate', 'logistic')} fits a temperature to "
                 f"{option('probabilities')} or logits. There is no other update."
             )
         scale = _scale_of(np.asarray(pool.outputs[name].scores), name in data.negated)
-        x = _log_scale(scale, np.asarray(data.outputs[name].scores))
+        x = _log_scale(scale, scores)
         if not np.isfinite(x).all():
-            raise InputError(
-                f"{quoted(name)} has infinite scores, which no update can be fitted to."
-            )
+            raise InputError(f"No update fits {quoted(name)}, since it has infinite scores.")
         if data.positive is not None:
             return _logistic(data, name, x, scale, method, prevalence)
         return _temperature(data, name, x, scale)
@@ -114,10 +110,14 @@ def _left_out(data: Rows, terms: Array) -> Array:
     """From each row's terms, along the last axis: their sums over its cluster, or over one row."""
     if data.clusters is None:
         return terms if data.weights is None else terms * data.weights
-    total = combined_weights(data.weights, data.frequency)
-    rows = np.atleast_2d(terms if total is None else terms * total)
+    rows = np.atleast_2d(terms * _total(data))
     sums = np.array([np.bincount(data.clusters, row) for row in rows])
     return np.asarray(sums[:, data.clusters].reshape(terms.shape))
+
+
+def _rest(data: Rows, terms: Array) -> Array:
+    """Their sums over all that is not left out with each row."""
+    return np.asarray((terms @ _total(data))[..., None] - _left_out(data, terms))
 
 
 def _total(data: Rows) -> Array:
@@ -150,48 +150,31 @@ def _logistic(
     overlap = z.max(where=y == 0, initial=-np.inf) > z.min(where=y == 1, initial=np.inf)
     if np.ptp(y) == 0 or (sloped and not overlap):
         raise _no_fit(name)
-    # On many rows, some of them lead near enough for a few plain steps to finish.
-    for step in (max(len(z) // _FIRST_ROWS, 1), 1):
-        some, weights, positive = z[::step], total[::step], y[::step]
-        columns = np.array([np.ones(len(some)), some] if sloped else [np.ones(len(some))])
-        first = fit(weights * positive, weights * (1 - positive), columns, 0 if sloped else some)
-        if np.isfinite(first).all():
-            break
-    line = first if sloped else np.append(first, 1.0)
-
-    def solved(slopes: Any, curvature: Any) -> Any:
-        (a, b, c), (u, v) = curvature, slopes
-        if not sloped:
-            return np.array([u / a, 0 * u])
-        return np.array([c * u - b * v, a * v - b * u]) / (a * c - b * b)
-
-    for _ in range(_STEPS):
-        risks = expit(line[0] + line[1] * z)
-        residuals, spreads = y - risks, risks * (1 - risks)
-        slopes, curvature = (
-            np.array([residuals, residuals * z]),
-            np.array([spreads, spreads * z, spreads * z * z]),
-        )
-        line = line + (move := solved(slopes @ total, curvature @ total))
-        if not np.abs(move).max() > _SETTLED:
-            break
-    if not np.isfinite(line).all() or np.abs(move).max() > _SETTLED:
-        backwards = z.max(where=y == 1, initial=-np.inf) <= z.min(where=y == 0, initial=np.inf)
-        raise _not_positive(name, "negative") if backwards else _no_fit(name)
-    if not line[1] > 0:
-        raise _not_positive(name, f"{line[1] / spread:.3g}")
-    rest = (curvature @ total)[:, None] - _left_out(data, curvature)
-    without = line[:, None] - solved(_left_out(data, slopes), rest)
-    intercept, log_odds = line[0] - line[1] * centre / spread, without[0] + without[1] * z
+    if sloped and z[y == 1].max() <= z[y == 0].min():
+        raise _not_positive(name, "negative")
+    powers = np.array([np.ones(len(z)), z, z * z])
+    columns, offset = (powers[:2], np.zeros(len(z))) if sloped else (powers[:1], z)
+    line = np.zeros(len(columns))
+    # On many rows, some of them lead near enough for a few steps to finish.
+    for some in (slice(None, None, max(len(z) // _FIRST_ROWS, 1)), slice(None)):
+        pos, neg = total[some] * y[some], total[some] * (1 - y[some])
+        line = fit(pos, neg, columns[:, some], offset[some], start=np.nan_to_num(line))
+    if not np.isfinite(line).all():
+        raise _no_fit(name)
+    if not (slope := line[1] / spread if sloped else 1.0) > 0:
+        raise _not_positive(name, f"{slope:.3g}")
+    intercept, log_odds = line[0] - slope * centre, offset + line @ columns
+    risks = expit(log_odds)
+    # One of Newton's steps: the gradient that is left out, over the curvature that remains.
+    u, v = _left_out(data, (y - risks) * powers[:2])
+    a, b, c = _rest(data, risks * (1 - risks) * powers)
+    log_odds -= (c * u - b * v + (a * v - b * u) * z) / (a * c - b * b) if sloped else u / a
     if prevalence is not None:
         # Another share of positives moves all the log odds alike.
-        classes = np.array([y, 1 - y])
-        positives, negatives = (classes @ total)[:, None] - _left_out(data, classes)
+        positives, negatives = _rest(data, np.array([y, 1 - y]))
         intercept += logit(prevalence) - logit(total @ y / total.sum())
         log_odds += logit(prevalence) - np.log(positives / negatives)
-    return scale._replace(intercept=float(intercept), slope=float(line[1] / spread)), expit(
-        log_odds
-    )
+    return scale._replace(intercept=float(intercept), slope=float(slope)), expit(log_odds)
 
 
 @np.errstate(all="ignore")
@@ -213,5 +196,5 @@ def _temperature(data: Rows, name: str, x: Array, scale: Calibration) -> tuple[C
             break
     if not abs(move) <= _SETTLED * slope:
         raise _no_fit(name)
-    without = slope - _left_out(data, residuals) / (spreads @ total - _left_out(data, spreads))
+    without = slope - _left_out(data, residuals) / _rest(data, spreads)
     return scale._replace(temperature=float(1 / slope)), _softmax(without * x)

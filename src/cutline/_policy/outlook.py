@@ -168,10 +168,16 @@ def as_winner(
     return shifted
 
 
-def sidak_stretch(level: float, models: int) -> float:
-    """The share by which an interval must grow for one end to hold for all the models at once."""
-    together = critical(2 * ((1 + level) / 2) ** (1 / models) - 1)
-    return together / critical(level) - 1 if models > 1 else 0.0
+def stretched(estimate: Estimate, level: float, stricter: float) -> tuple[float, float]:
+    """The ends of an interval that was made at one level, moved out to a stricter one."""
+    more = critical(stricter) / critical(level) - 1
+    low, high = (end + more * (end - estimate.value) for end in (estimate.low, estimate.high))
+    return low, high
+
+
+def sidak_level(level: float, models: int) -> float:
+    """The level at which one end of each interval holds for all the models at once."""
+    return 2 * ((1 + level) / 2) ** (1 / models) - 1 if models > 1 else level
 
 
 def expected_of_best(
@@ -193,8 +199,7 @@ def expected_of_best(
     rivals = 1 if plan.interval in PLAIN_INTERVALS else len(seen)
     if metric.ideal is not None:
         # Luck may have moved it either way, so the interval is one that holds for every model.
-        stretch = critical(1 - (1 - plan.level) / rivals) / critical(plan.level)
-        low, high = (own.value + stretch * (end - own.value) for end in (own.low, own.high))
+        low, high = stretched(own, plan.level, 1 - (1 - plan.level) / rivals)
         return own.value, (max(low, metric.bounds[0]), high)
     seen, fair = metric.sign * seen, metric.sign * fair
     # Only noise that tells models apart matters, and the pairs' variances determine it.
@@ -207,9 +212,8 @@ def expected_of_best(
     value = np.mean(fair[winners] - noise[np.arange(_DRAWS), winners]) if winners.any() else fair[0]
     luck = metric.sign * max(fair[0] - value, 0)
     # The interval need never reach beyond the end that holds for all the models.
-    stretch = sidak_stretch(plan.level, rivals)
-    down = np.fmin(max(luck, 0), stretch * (own.value - own.low))
-    up = np.fmin(max(-luck, 0), stretch * (own.high - own.value))
-    ends = own.low - down, metric.sign * fair[0] - luck, own.high + up
+    lowest, highest = stretched(own, plan.level, sidak_level(plan.level, rivals))
+    low, high = np.fmax(own.low - max(luck, 0), lowest), np.fmin(own.high - min(luck, 0), highest)
+    ends = low, metric.sign * fair[0] - luck, high
     low, expected, high = np.clip(ends, *metric.bounds).tolist()
     return expected, (low, high)

@@ -120,10 +120,8 @@ class Thresholds(Policy):
         return replace(self, choices=choices, margins={goal.objective.name: sure - unsure})
 
     def act(self, output: Output) -> Array:
-        scores = np.atleast_2d(
-            np.asarray(output.predicted) if output.scores is None else output.scores
-        )
-        views = zip(scores, self.choices, strict=True)
+        scores = np.asarray(output.predicted if output.scores is None else output.scores)
+        views = zip(np.atleast_2d(scores), self.choices, strict=True)
         return np.array([at_least(view, choice.value) for view, choice in views])
 
     @property

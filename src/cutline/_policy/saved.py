@@ -43,9 +43,8 @@ def fixed_policy(
 ) -> Policy:
     """From thresholds as users give them and files hold them. Any that is absent stays open."""
     if abstaining:
-        return Abstain(
-            [Choice() if threshold is None else Choice.given(threshold)], classes=len(labels)
-        )
+        choice = Choice() if threshold is None else Choice.given(threshold)
+        return Abstain([choice], classes=len(labels))
     if task in ("multiclass", "correct"):
         return Policy()
     if isinstance(threshold, tuple):
@@ -151,15 +150,7 @@ class Saved(Record):
         stored = to_json(self)
         if isinstance(self.threshold, tuple):
             stored["threshold"] = dict(zip(("low", "high"), stored["threshold"], strict=True))
-
-        def text(value: Any) -> str:
-            """On one line, unless it holds objects."""
-            if not (isinstance(value, dict) and any(isinstance(x, dict) for x in value.values())):
-                return json.dumps(value, ensure_ascii=False)
-            lines = ",\n".join(f"{text(key)}: {text(each)}" for key, each in value.items())
-            return "{\n  " + lines.replace("\n", "\n  ") + "\n}"
-
-        return text(stored) + "\n"
+        return json.dumps(stored, ensure_ascii=False, indent=2) + "\n"
 
     @classmethod
     def _read(cls, path: str | os.PathLike[str]) -> Self:
@@ -178,16 +169,19 @@ class Saved(Record):
             problem = "has an unknown" if key in stored else "lacks the"
             raise _damaged(name, f"it {problem} key {quoted(key)}")
         for key, kind in Saved.__annotations__.items():
-            numbers = (
-                _mapped(_number, stored[key]) if key in ("expected", "shares") else stored[key]
-            )
+            numbers = _mapped(_number, stored[key]) if kind is Ranges else stored[key]
             try:
                 stored[key] = msgspec.convert(numbers, kind)
             except msgspec.ValidationError:
                 raise _damaged(name, f"its {key} cannot be {quoted(stored[key])}") from None
         for key in _at_odds(stored):
             raise _damaged(name, f"its {key} cannot be {quoted(stored[key])}")
-        return cls(**stored | _by_label(stored))
+        stored["threshold"] = ends = _mapped(partial(_number, undefined=None), stored["threshold"])
+        if stored["task"] == "binary" and isinstance(ends, dict):
+            stored["threshold"] = ends["low"], ends["high"]
+        for key in ("threshold", "columns"):
+            stored[key] = _by_label(stored[key], stored["labels"])
+        return cls(**stored)
 
 
 def _damaged(name: str, why: str) -> InputError:
@@ -267,24 +261,13 @@ def _is_update(fields: Mapping[str, Any], task: str) -> bool:
     if fields.keys() != set(Calibration._fields):
         return False
     update = Calibration(**fields)
-    line = update.intercept, update.slope
-    used, unused = (
-        (line, [update.temperature]) if task == "binary" else ([update.temperature], line)
-    )
+    line, temperature = [update.intercept, update.slope], [update.temperature]
+    used, unused = (line, temperature) if task == "binary" else (temperature, line)
     numbers = all(isinstance(x, float) and math.isfinite(x) for x in used) and used[-1] > 0
     least = update.least is None or 0 < update.least < 0.5
     return task != "multilabel" and numbers and least and not any(unused)
 
 
-def _by_label(stored: Mapping[str, Any]) -> dict[str, Any]:
-    """The threshold and the columns, as Python holds them. JSON's keys are all text."""
-    threshold = _mapped(partial(_number, undefined=None), stored["threshold"])
-    if stored["task"] == "binary" and isinstance(threshold, dict):
-        threshold = threshold["low"], threshold["high"]
-    fields = {"threshold": threshold, "columns": stored["columns"]}
-    return {
-        key: {label: value[json_key(label)] for label in stored["labels"]}
-        if isinstance(value, dict)
-        else value
-        for key, value in fields.items()
-    }
+def _by_label(value: Any, labels: Sequence[Label]) -> Any:
+    """JSON's keys are all text."""
+    return {label: value[json_key(label)] for label in labels} if isinstance(value, dict) else value

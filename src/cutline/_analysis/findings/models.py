@@ -10,13 +10,13 @@ import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Check, Comparison, Finding, Review
-from cutline._analysis.risks import miscalibrated, stretches
 from cutline._analysis.verdict import Standing
 from cutline._inference.estimates import Estimate
 from cutline._metrics.levels import Counts
+from cutline._policy.outlook import stretched
 from cutline._policy.plan import Requirement
 from cutline._records import Frozen
-from cutline._types import Label
+from cutline._types import Array, Label
 
 # F1 scores this close are nearly the same, if precision and recall each differ by the second.
 _SAME_F1, _OPPOSITE = 0.02, 0.05
@@ -47,9 +47,8 @@ def with_verdict(result: Evaluation, standing: Standing) -> Iterator[Finding]:
     if result.task == "multilabel" and model.classes:
         label, name = result.weakest_first(model)[0], result.class_metric(model)
         if (value := model.classes[label].get(name)) is not None:
-            yield Finding(
-                kind="weakest_label", model=best, metric=name, label=label, estimate=value
-            )
+            about = Finding(kind="weakest_label", model=best, metric=name)
+            yield replace(about, label=label, estimate=value)
     if not result.plan.preset:
         yield from islice(_f1_ties(result, standing.ranked), 2)
 
@@ -63,24 +62,21 @@ def _from(first: str, pair: Comparison, difference: Estimate) -> Estimate:
 
 
 def _miscalibrations(result: Evaluation) -> Iterator[Finding]:
-    models, told = {name: result.models[name] for name in result.order}, set()
-    for model, metric, estimate in miscalibrated(models, result.plan):
-        assert metric.ideal is not None
-        if metric.name in result.plan.watched:
+    """Allowing for the number of models, and for looking at both the level and the slope."""
+    strict, told = 1 - (1 - result.level) / (2 * len(result.models)), set()
+    for model, metric in product(result.order, result.plan.metrics):
+        estimate = result.models[model].metrics.get(metric.name)
+        if metric.ideal is None or estimate is None or metric.name in result.plan.watched:
             continue
+        low, high = stretched(estimate, result.level, strict)
         of_slope = metric.name.startswith("calibration_slope")
         over, under = ("moderate", "extreme") if of_slope else ("low", "high")
         fault = over if estimate.value > metric.ideal else under
         # O:E and the intercept tell of the same fault, so the first of them will do.
-        if (model, fault) not in told:
+        if (low > metric.ideal or high < metric.ideal) and (model, fault) not in told:
             told.add((model, fault))
-            yield Finding(
-                kind="miscalibration",
-                model=model,
-                metric=metric.name,
-                value=fault,
-                estimate=estimate,
-            )
+            about = Finding(kind="miscalibration", model=model, metric=metric.name)
+            yield replace(about, value=fault, estimate=estimate)
 
 
 def _f1_ties(result: Evaluation, ranked: Sequence[str]) -> Iterator[Finding]:
@@ -140,9 +136,8 @@ def of_judge(result: Evaluation) -> Iterator[Finding]:
     metric = result.plan.rank_by
     alone = {n: x[metric.name] for n, x in result.judge.alone.items() if metric.name in x}
     if result.leader in alone:
-        for name in dict.fromkeys(
-            [result.leader, max(alone, key=lambda n: metric.merit(alone[n]))]
-        ):
+        favourite = max(alone, key=lambda name: metric.merit(alone[name]))
+        for name in dict.fromkeys([result.leader, favourite]):
             claimed = Finding(kind="judge_alone", model=name, metric=metric.name, value=alone[name])
             yield replace(claimed, estimate=result.models[name].metrics[metric.name])
 
@@ -168,10 +163,14 @@ def net_benefits(result: Evaluation) -> Iterator[Finding]:
     """The ranges of risk thresholds at which a model beats both treating all and treating none."""
     if result.wants_benefit:
         for name, curve in result.decision_curves.items():
-            ahead, clear = (
-                tuple(stretches(curve.threshold, x)) for x in (curve.ahead, curve.clear)
-            )
+            ahead, clear = (_stretches(curve.threshold, x) for x in (curve.ahead, curve.clear))
             yield Finding(kind="net_benefit", model=name, value=Frozen(ahead=ahead, clear=clear))
+
+
+def _stretches(thresholds: Array, marked: Array) -> tuple[tuple[float, float], ...]:
+    """The first and last threshold of each run of marked ones."""
+    edges = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+    return tuple((float(thresholds[start]), float(thresholds[stop - 1])) for start, stop in edges)
 
 
 class Cases(NamedTuple):
@@ -197,9 +196,10 @@ def round_number(result: Evaluation) -> int:
 
 def cases(result: Evaluation) -> Cases | None:
     """Over all its views and runs. None if it has no threshold."""
+    total = round_number(result)
     if not result.labels:
         right = result.best_estimate.value
-        return Cases(round(round_number(result) * right), 0, round_number(result), right, False)
+        return Cases(round(total * right), 0, total, right, False)
     tables = [result.tables[run] for run in result.entrants[result.leader]]
     if any(table is None for table in tables):
         return None
@@ -215,10 +215,9 @@ def cases(result: Evaluation) -> Cases | None:
     if expected := not math.isnan(recall + fpr):
         tp, fp = recall * positives, fpr * negatives
     whole = positives if result.per_class else positives + negatives
-    scaled = [round(round_number(result) * rows / (whole or 1)) for rows in (tp, fp, positives)]
-    return Cases(
-        scaled[0], scaled[1], scaled[2], tp / positives if positives else math.nan, expected
-    )
+    recall = tp / positives if positives else math.nan
+    tp, fp, positives = (round(total * rows / (whole or 1)) for rows in (tp, fp, positives))
+    return Cases(tp, fp, positives, recall, expected)
 
 
 def band_cases(result: Evaluation, review: Review) -> list[list[int]]:

@@ -7,8 +7,8 @@ from functools import partial
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.records import Finding
-from cutline._inference.distributions import critical
 from cutline._policy.notes import Note, PooledReference
+from cutline._policy.outlook import stretched
 from cutline._policy.plan import Requirement
 from cutline._records import Frozen
 
@@ -68,7 +68,6 @@ def shortfalls(result: Evaluation, by: str) -> Iterator[Finding]:
     """Slices that fail a requirement, allowing for their number, or possibly by value alone."""
     requirements = list(_by_label(result))
     tests = max(len(requirements) * len(result.slices or ()), 1)
-    stretch = critical(1 - (1 - result.level) / tests) / critical(result.level)
     for requirement in requirements:
         name, label = requirement.metric.name, requirement.label
         about = partial(Finding, model=result.leader, metric=name, by=by, label=label)
@@ -78,8 +77,8 @@ def shortfalls(result: Evaluation, by: str) -> Iterator[Finding]:
             estimate = own.get(name)
             if estimate is None or math.isnan(estimate.value) or requirement.met(estimate.value):
                 continue
-            at_best = estimate.high if requirement.side > 0 else estimate.low
-            at_best += (stretch - 1) * (at_best - estimate.value)
+            low, high = stretched(estimate, result.level, 1 - (1 - result.level) / tests)
+            at_best = high if requirement.side > 0 else low
             kind = "shortfall" if requirement.slack(at_best) < 0 else "possible_shortfall"
             yield about(kind=kind, value=piece.value, estimate=estimate, _limit=str(requirement))
 

@@ -1,19 +1,20 @@
 """Change over periods: a trend, a step or a dip, each a contrast of the periods' estimates."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from cutline._analysis.measure import Measured, lone_clusters
+from cutline._analysis.measure import Measured
 from cutline._analysis.records import Finding
-from cutline._analysis.slices.series import Series, tested
+from cutline._analysis.slices.series import Series
+from cutline._data.slicing import Slices
 from cutline._inference.contrast import NO_PAIRS, NONE
 from cutline._inference.distributions import Scale
 from cutline._inference.estimates import Claim, Estimate
-from cutline._inference.gather import PREVALENCE, gather
+from cutline._inference.gather import gather
 from cutline._inference.infer import Estimator
 from cutline._inference.samples.sample import part
 from cutline._records import Frozen
@@ -65,7 +66,8 @@ def _window(each: Series, starts: Array, ends: Array, share: float, most: int) -
     return _Shape(early, late, share, min(len(starts), most), int(starts[k]), end)
 
 
-def _shapes(each: Series, times: Array) -> list[_Shape]:
+def _shapes(each: Series, column: Slices) -> list[_Shape]:
+    times = np.array(column.times, float)[each.slices]
     count, weights = len(times), each.size / each.size.sum()
     cuts = np.arange(1, count)
     step = _window(each, cuts, 0 * cuts + count, _STEP, _MOST_STEPS)
@@ -75,17 +77,15 @@ def _shapes(each: Series, times: Array) -> list[_Shape]:
     slope = weights * centred / (weights @ centred**2)
     trend = _Shape(weights + slope * centred[0], weights + slope * centred[-1], _TREND)
     widths = np.unique(np.geomspace(1, count // 2, _WIDTHS).round()).astype(int)
-    starts, ends = np.transpose(
-        [(k, k + width) for width in widths for k in range(1, count - width)]
-    )
+    starts, ends = np.hstack([(cuts[:-width], cuts[width:]) for width in widths])
     return [trend, step, _window(each, starts, ends, _DIP, len(starts))]
 
 
-def _estimate(each: Series, shape: _Shape, share: float, level: float, lone: bool) -> Estimate:
+def _estimate(each: Series, shape: _Shape, share: float, level: float) -> Estimate:
     """Late minus early. The interval allows for having picked the periods."""
     weights, degrees = shape.late - shape.early, each.degrees
     value, variance = float(weights @ each.value), each.variance(weights)
-    if lone:
+    if each.lone:
         # Each period is one cluster, so only their scatter shows how much those vary.
         precision, degrees = 1 / each.pooled_se**2, max(len(weights) - 2, 1)
         scatter = precision @ (each.value - np.average(each.value, weights=each.size)) ** 2
@@ -100,68 +100,56 @@ def _estimate(each: Series, shape: _Shape, share: float, level: float, lone: boo
     return Estimate(value=value, se=se, low=low, high=high, method="wald", p=p, p_adjusted=adjusted)
 
 
-def changes(measured: Measured, by: str, best: int) -> list[Finding]:
-    """The best model's come first, and of a model's those that do harm."""
-    column, level, names = measured.data.by[by], measured.plan.level, measured.models.names
-    times, lone = np.array(column.times, float), by in lone_clusters(measured.data)
-    found, calm = [], []
-    for each, share in tested(measured, by, best, shares=True):
-        of_rows = each.metric.name == PREVALENCE.name
-        about = Finding(
-            kind="change",
-            model=None if of_rows else names[each.model],
-            metric="prevalence" if of_rows else each.metric.name,
-            by=by,
-        )
-        shown = list(islice(_shown(each, times, share, level, lone), _MOST_CHANGES))
-        for periods, shape, estimate in shown:
-            ends = [weights @ periods.value for weights in (shape.early, shape.late)]
-            before, after = np.clip(ends, *each.metric.bounds).tolist()
-            start, end = (k and column.values[periods.slices[k]] for k in (shape.start, shape.end))
-            neutral = of_rows or each.metric.name == "flagged"
-            harm = not neutral and each.metric.merit(after) < each.metric.merit(before)
-            place = (
-                each.model != best and not of_rows,
-                of_rows,
-                each.model,
-                not harm,
-                end is not None,
-            )
-            found.append(
-                (
-                    place,
-                    replace(
-                        about, value=start, until=end, estimate=estimate, _ends=(before, after)
-                    ),
-                )
-            )
-        if not shown and each.model == best and not of_rows:
-            calm.append(_left_open(about, each, times, level, lone))
-    changed = [finding for _, finding in sorted(found, key=lambda keyed: keyed[0])]
+def changes(
+    measured: Measured, by: str, tests: Iterable[tuple[Series, float]], best: int
+) -> list[Finding]:
+    """The best model's come first, then those of the rows; and of a model's those that do harm."""
+    column, plan, names = measured.data.by[by], measured.plan, measured.models.names
+    changed, calm = [], []
+    for each, share in tests:
+        about = Finding(kind="change", model=names[each.model], metric=each.metric.name, by=by)
+        if each.of_rows:
+            about = replace(about, model=None, metric="prevalence")
+        shown = list(islice(_shown(about, each, column, share, plan.level), _MOST_CHANGES))
+        changed += shown
+        if not shown and about.model == names[best]:
+            calm.append(_left_open(about, each, column, plan.level))
+
+    def place(change: Finding) -> tuple[int, bool, bool]:
+        harm = False
+        if change.model is not None and change.metric != "flagged":
+            before, after = map(plan.metric(change.metric or "").merit, change._ends)
+            harm = after < before
+        return [names[best], None, *names].index(change.model), not harm, change.until is not None
+
+    changed.sort(key=place)
     return [*changed, *_causes(measured, by, best, changed, calm)]
 
 
 def _shown(
-    each: Series, times: Array, share: float, level: float, lone: bool
-) -> Iterator[tuple[Series, _Shape, Estimate]]:
+    about: Finding, each: Series, column: Slices, share: float, level: float
+) -> Iterator[Finding]:
     """The clearest change, and then any that it would hide: beside a dip, or after a step."""
     while len(each.slices) > 1:
-        shapes = _shapes(each, times[each.slices])
-        estimates = [_estimate(each, shape, share, level, lone) for shape in shapes]
+        shapes = _shapes(each, column)
+        estimates = [_estimate(each, shape, share, level) for shape in shapes]
         if not (p := min(x.p_adjusted or 0 for x in estimates)) < 1 - level:
             return
         shape, estimate = max(zip(shapes, estimates, strict=True), key=lambda x: _fit(each, x[0]))
-        yield each, shape, replace(estimate, p_adjusted=p)
+        ends = np.clip(np.array([shape.early, shape.late]) @ each.value, *each.metric.bounds)
+        start, end = (k and column.values[each.slices[k]] for k in (shape.start, shape.end))
+        estimate = replace(estimate, p_adjusted=p)
+        yield replace(about, value=start, until=end, estimate=estimate, _ends=tuple(ends.tolist()))
         if shape.start is None:
             return
         each = each.take(np.flatnonzero(shape.late if shape.end is None else shape.early))
 
 
-def _left_open(about: Finding, each: Series, times: Array, level: float, lone: bool) -> Finding:
+def _left_open(about: Finding, each: Series, column: Slices, level: float) -> Finding:
     """From the first period to the last, and in the last alone, which often has few rows yet."""
     last = np.array([len(each.slices) - 1])
-    shapes = _shapes(each, times[each.slices])[0], _window(each, last, last + 1, 1, 1)
-    trend, latest = (_estimate(each, shape, 1, level, lone) for shape in shapes)
+    shapes = _shapes(each, column)[0], _window(each, last, last + 1, 1, 1)
+    trend, latest = (_estimate(each, shape, 1, level) for shape in shapes)
     ends = max(-trend.low, trend.high), max(-latest.low, latest.high)
     return replace(about, value=max(ends), estimate=replace(trend, p_adjusted=None), _ends=ends)
 
@@ -169,9 +157,8 @@ def _left_open(about: Finding, each: Series, times: Array, level: float, lone: b
 def _fit(each: Series, shape: _Shape) -> float:
     weights = shape.late - shape.early
     dates = (shape.start is not None) + 3 * (shape.end is not None)
-    return float(
-        (weights @ each.value) ** 2 / (weights**2 @ each.pooled_se**2) - _FOR_A_DATE * dates
-    )
+    z_squared = (weights @ each.value) ** 2 / (weights**2 @ each.pooled_se**2)
+    return float(z_squared - _FOR_A_DATE * dates)
 
 
 def _causes(
@@ -216,47 +203,37 @@ def _psi(measured: Measured, by: str, run: str, change: Finding) -> float:
     edges = scores[early][order[totals.searchsorted(np.arange(1, 10) / 10 * totals[-1])]]
     tenth = np.unique(edges).searchsorted(scores)
     # Half a row in each keeps the logarithm finite.
-    before, after = (
-        np.bincount(tenth[x], weights[x], 10) + weights.min() / 2 for x in (early, late)
-    )
-    before, after = before / before.sum(), after / after.sum()
+    counts = [np.bincount(tenth[x], weights[x], 10) + weights.min() / 2 for x in (early, late)]
+    before, after = (each / each.sum() for each in counts)
     return float((after - before) @ np.log(after / before))
 
 
 def recent(measured: Measured, best: int, changed: Sequence[Finding]) -> Recent | None:
     """After a change, older rows no longer say what to expect."""
-    own = [
-        x for x in changed if x.kind == "change" and x.model in (None, measured.models.names[best])
-    ]
+    names = measured.models.names
+    own = [x for x in changed if x.kind == "change" and x.model in (None, names[best])]
     if not own:
         return None
     # The clearest is dated best. A change in the model counts before one in the rows.
     clearest = min(own, key=lambda x: (x.model is None, x.estimate and x.estimate.p))
-    by, alike = (
-        clearest.by or "",
-        [x for x in own if (x.by, x.metric) == (clearest.by, clearest.metric)],
-    )
-    start = max(
-        _periods(measured, x)[1].start if x.until is None else _periods(measured, x)[1].stop
-        for x in alike
-    )
+    by, start = clearest.by or "", 0
+    for change in own:
+        if (change.by, change.metric) == (by, clearest.metric):
+            during = _periods(measured, change)[1]
+            start = max(start, during.start if change.until is None else during.stop)
     periods = range(start, len(measured.data.by[by].times))
     samples, codes = zip(*measured.source.sliced(by), strict=True)
     group = part(samples, [np.flatnonzero(np.isin(each, periods)) for each in codes])
     request = replace(measured.request, pairs=NO_PAIRS, alternatives={}, gaps=False)
-    gathered, estimator = (
-        gather(0, group, request),
-        Estimator(measured.task, request, measured.plan.level),
-    )
+    gathered = gather(0, group, request)
+    estimator = Estimator(measured.task, request, measured.plan.level)
     table = estimator.table([gathered])
     table = table.where(table.view == NONE)
     if measured.models.has_runs:
         apart = {metric: each[None] for metric, each in gathered.apart.items()}
         table = measured.models.over_runs(table, apart, estimator)
-    table = table._replace(
-        value=np.where(table.in_sample, table.value - table.optimism, table.value)
-    )
-    found, name = table.records(measured.binned), measured.plan.rank_by.name
-    models = {model: found[Claim(0, k)] for k, model in enumerate(measured.models.names)}
+    fair = np.where(table.in_sample, table.value - table.optimism, table.value)
+    found, name = table._replace(value=fair).records(measured.binned), measured.plan.rank_by.name
+    models = {model: found[Claim(0, k)] for k, model in enumerate(names)}
     deciding = {model: each[name].value for model, each in models.items() if name in each}
     return Recent(by, periods, measured.data.by[by].values[start], found[Claim(0, best)], deciding)

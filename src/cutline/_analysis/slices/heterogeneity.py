@@ -1,28 +1,21 @@
 """Whether slices differ, and what to expect of a new one: a meta-analysis of their estimates."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from cutline._analysis.measure import Measured
 from cutline._analysis.records import Finding
 from cutline._analysis.reported import SMALL
-from cutline._analysis.slices.series import Series
+from cutline._analysis.slices.series import Series, bracket
 from cutline._inference.estimates import Estimate
 from cutline._metrics.risks import expit, logit
 from cutline._types import Array
 
 _QUANTILES = (np.arange(200) + 0.5) / 200
-_HALVINGS = 50
-
-
-class Pooled(NamedTuple):
-    mean: Estimate
-    """With the p-value of the slices being alike."""
-    new: tuple[float, float]
-    """Where a new slice's true value should lie."""
+_STEPS, _SETTLED = 50, 1e-10
 
 
 def alike_p(each: Series) -> float:
@@ -49,49 +42,52 @@ def _rescaled(each: Series) -> tuple[Array, Array, Callable[[Any], Any]]:
     return (np.log(x), variance, np.exp) if metric.ratio else (logit(x), variance, expit)
 
 
-def _root(falling: Callable[[Array], Array], low: Any, high: Any) -> Array:
-    for _ in range(_HALVINGS):
-        above = falling(middle := (low + high) / 2) > 0
-        low, high = np.where(above, middle, low), np.where(above, high, middle)
-    return np.asarray(low)
+def _fitted(y: Array, variance: Array, qs: Array) -> tuple[Array, Array, Array]:
+    """For each Q: the variance between slices that gives it, the mean, and the mean's variance."""
+    # Above 0, since a slice may have no variance of its own.
+    least = 1e-15 * np.var(y)
+    between = np.full(len(qs), least)
+    for _ in range(_STEPS):
+        weights = 1 / (variance + between[:, None])
+        means = weights @ y / (totals := weights.sum(axis=1))
+        pulls = weights * (residuals := y - means[:, None])
+        q, fall = (np.einsum("ij,ij->i", pulls, x) for x in (residuals, pulls))
+        # Newton's steps on 1 / Q, which is concave and nearly straight, and so never overshoot.
+        step = np.fmax((q / qs - 1) * q / fall, 0)
+        if (step <= _SETTLED * between).all():
+            break
+        between += step
+    return between, means, 1 / totals
 
 
 @np.errstate(all="ignore")
-def pooled(each: Series, level: float) -> Pooled:
-    """The mean is Paule and Mandel's. Few slices leave the variance between them in doubt, so the
-    intervals mix those at every value of it, by the confidence distribution that Q gives."""
+def pooled(each: Series, level: float) -> tuple[Estimate, tuple[float, float]]:
+    """The mean, with the p-value of the slices being alike; and where a new slice should lie.
+
+    The mean is Paule and Mandel's. Few slices leave the variance between them in doubt, so the
+    intervals mix those at every value of it, by the confidence distribution that Q gives.
+    """
     from scipy.special import chdtri, ndtr
 
     y, variance, back = _rescaled(each)
     degrees = len(y) - 1
-    qs = np.append(degrees, chdtri(degrees, _QUANTILES))
-
-    def fit(between: Array) -> tuple[Array, Array, Array]:
-        weights = 1 / (variance + between[:, None])
-        mean = weights @ y / weights.sum(axis=1)
-        return mean, 1 / weights.sum(axis=1), np.sum(weights * (y - mean[:, None]) ** 2, axis=1)
-
-    between = _root(lambda x: fit(x)[2] - qs, 0 * qs, len(y) * np.var(y) / qs)
-    means, errors, _ = fit(between)
+    between, means, errors = _fitted(y, variance, np.append(degrees, chdtri(degrees, _QUANTILES)))
+    # By interval and end.
+    sd = np.sqrt([errors, errors + between])[:, None, 1:]
     tails = np.array([1 - level, 1 + level]) / 2
 
-    def ends(variances: Array) -> list[float]:
-        sd = np.sqrt(variances[1:])
-        far = np.array([-10, 10]) * sd.max() + [y.min(), y.max()]
-        found = _root(
-            lambda x: tails - ndtr((x[:, None] - means[1:]) / sd).mean(axis=1),
-            *np.tile(far, (2, 1)).T,
-        )
-        return list(np.clip(back(found), *each.metric.bounds).tolist())
+    def short(ends: Array) -> Array:
+        return np.asarray(tails - ndtr((ends[..., None] - means[1:]) / sd).mean(axis=-1))
 
-    (low, high), (least, most) = ends(errors), ends(errors + between)
+    ends, _ = bracket(short, y.min() - 10 * sd.max(axis=-1), y.max() + 10 * sd.max(axis=-1))
+    (low, high), (least, most) = np.clip(back(ends), *each.metric.bounds).tolist()
     se = float(np.ptp(back(means[0] + np.array([-0.5, 0.5]) * errors[0] ** 0.5)))
     mean = Estimate(value=float(back(means[0])), se=se, low=low, high=high, method="random effects")
-    return Pooled(replace(mean, p=alike_p(each)), (least, most))
+    return replace(mean, p=alike_p(each)), (least, most)
 
 
 def heterogeneities(
-    measured: Measured, by: str, tests: Sequence[tuple[Series, float]]
+    measured: Measured, by: str, tests: Iterable[tuple[Series, float]]
 ) -> Iterator[Finding]:
     level = measured.plan.level
     for each, share in tests:

@@ -8,11 +8,14 @@ import math
 from collections.abc import Iterator, Mapping
 from functools import reduce
 from itertools import combinations
-from typing import NamedTuple
+from typing import TypeAlias
 
 import numpy as np
 
 from cutline._data.slicing import MISSING, Slices, plainest, range_name
+from cutline._inference.gather import entry_influences
+from cutline._inference.request import Request
+from cutline._inference.samples.sample import Sample
 from cutline._kernels.counting import tally
 from cutline._types import Array
 
@@ -33,14 +36,11 @@ class Facet:
             ordered = len(self._edges) + 1
         self.size = len(self._names) + 1
         # The last bin is for the values that are too rare to name.
-        spans = [(first, last) for first in range(ordered) for last in range(first + 1, ordered)]
-        self.spans = [(k, k) for k in range(self.size - 1)] + spans
-        first, last = np.array(self.spans).T[..., None]
+        self.spans = [(k, k) for k in range(self.size - 1)] + list(combinations(range(ordered), 2))
         # A range with two ends must be a little worse to be preferred to one with one.
-        self.plainness = np.where((first > 0) & (first < last) & (last < ordered - 1), 0.95, 1)[
-            :, 0
-        ]
-        self.members = 1.0 * ((first <= np.arange(self.size)) & (np.arange(self.size) <= last))
+        self.plainness = np.array([0.95 if 0 < a < b < ordered - 1 else 1 for a, b in self.spans])
+        bins = np.arange(self.size)
+        self.members = np.array([self.holds(k, bins) for k in range(len(self.spans))], float)
 
     def codes(self, column: Slices | Array) -> Array:
         if isinstance(column, Slices):
@@ -97,32 +97,26 @@ def _of_slices(column: Slices) -> tuple[Array, list[tuple[str, ...]], int]:
     return bins.astype(np.uint8), [*spans, (MISSING,)], len(spans)
 
 
-class Rule(NamedTuple):
-    """One or two columns, each with one of its facet's spans."""
-
-    spans: tuple[tuple[str, int], ...]
-
-    def holds(self, facets: Mapping[str, Facet], codes: Mapping[str, Array]) -> Array:
-        return np.logical_and.reduce([facets[n].holds(span, codes[n]) for n, span in self.spans])  # type: ignore[no-any-return]
+Rule: TypeAlias = Mapping[str, int]
+"""One or two columns, each with one of its facet's spans."""
 
 
-class Pulls(NamedTuple):
-    """Some rows' parts in a metric, signed so that a pull downwards is bad."""
-
-    side: Array
-    sides: int
-    """Two where the classes are balanced, so that each counts by itself, and otherwise one."""
-    weights: Array | None
-    counts: Array | None
-    influence: Array
-    """Times the weights."""
+def holds(rule: Rule, facets: Mapping[str, Facet], codes: Mapping[str, Array]) -> Array:
+    return reduce(np.logical_and, (facets[n].holds(span, codes[n]) for n, span in rule.items()))
 
 
 def suspects(
-    facets: Mapping[str, Facet], codes: Mapping[str, Array], pulls: Pulls
+    facets: Mapping[str, Facet], codes: Mapping[str, Array], sample: Sample, request: Request
 ) -> Iterator[tuple[float, Rule]]:
     """For each column and each pair: the worst rule, with about how many standard errors worse."""
-    side, sides, weights, counts, influence = pulls
+    weights, counts = sample.design.total, sample.design.count
+    # Signed, so that a pull downwards is bad.
+    influence = request.metrics[0].sign * np.nan_to_num(entry_influences(sample, request))
+    influence = influence * (1 if weights is None else weights)
+    side, sides = np.zeros(sample.design.entries, np.uint8), 1
+    if request.weighting.prevalence is not None:
+        # The classes are balanced, so each counts by itself.
+        side, sides = sample.task.classes
     noise = tally(side, influence**2 / (1 if counts is None else counts), sides)[:, None, None]
     whole, mean = tally(side, weights, sides), tally(side, influence, sides)
     influence = influence - (mean / whole)[side] * (1 if weights is None else weights)
@@ -143,7 +137,7 @@ def suspects(
         z *= reduce(np.multiply.outer, (facets[name].plainness for name in names))
         if (worst := z.min()) < 0:
             spans = np.unravel_index(z.argmin(), z.shape)[-len(names) :]
-            yield -float(worst), Rule(tuple(zip(names, map(int, spans), strict=True)))
+            yield -float(worst), dict(zip(names, map(int, spans), strict=True))
 
 
 def _summed(cell: Array, values: Array | None, first: Array, last: Array, sides: int) -> Array:

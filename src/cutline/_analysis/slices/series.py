@@ -1,6 +1,6 @@
 """One model's metric in each slice of a column, with what a contrast of those needs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ FEWEST_ROWS = 5
 # These say nothing that the other usual metrics do not, and each test costs the others power.
 _REDUNDANT = "average_precision", "mcc", "log_loss", "calibration_intercept", "lr_pos", "lr_neg"
 _MAIN_SHARE = 0.6
+_HALVINGS = 50
 
 
 class Series(NamedTuple):
@@ -38,10 +39,17 @@ class Series(NamedTuple):
     influences: Any
     """With clusters: a sparse row of length 1, whose products with the others are correlations."""
     degrees: float
+    lone: bool
+    """Whether the slices are one cluster each, and so were measured on their rows."""
 
     def take(self, kept: Array) -> "Series":
         fields: dict[str, Any] = self._asdict()
         return self._replace(**{name: x[kept] for name, x in fields.items() if np.ndim(x)})
+
+    @property
+    def of_rows(self) -> bool:
+        """Whether it is the share of positives, which is no model's."""
+        return self.metric.name == PREVALENCE.name
 
     @property
     def pooled_se(self) -> Array:
@@ -56,10 +64,10 @@ class Series(NamedTuple):
 
 
 def series(
-    measured: Measured, by: str, metrics: Sequence[Metric], table: EstimateTable | None = None
+    measured: Measured, by: str, metrics: Sequence[Metric], table: EstimateTable
 ) -> Iterator[Series]:
     """For each of these metrics, every model's that has it."""
-    table = measured.tables[0] if table is None else table
+    overall = measured.groups[0]
     numbers = 1 + np.flatnonzero([column == by for column, _ in measured.slices])
     groups = [measured.groups[k] for k in numbers.tolist()]
     if PREVALENCE in metrics:
@@ -68,35 +76,32 @@ def series(
     table = table.where((table.other == NONE) & (table.view == NONE))
     table = table.where(np.isin(table.group, numbers))
     clustered = any(group.clustered for group in groups)
-    degrees = max(measured.groups[0].effective.effective_units[0] - 1, 1)
+    degrees = max(overall.effective.effective_units[0] - 1, 1) if clustered else MANY_DEGREES
+    lone = overall.clustered and not all(group.clustered for group in groups)
     for metric in metrics:
         of_metric = table.where(table.metric == metric.name)
         for model in np.unique(of_metric.model).tolist():
             own, runs = of_metric.where(of_metric.model == model), measured.models.runs[model]
-            size = np.array([_size(group, runs[0], metric) for group in groups])
             numbered = [measured.request.numbers[run] for run in runs]
-            yield Series(
-                model,
-                metric.described(),
-                np.arange(len(groups)),
-                *(own.value, own.se, own.low, own.high, size),
-                _influences(groups, metric, numbered) if clustered else None,
-                degrees if clustered else MANY_DEGREES,
-            )
+            influences = _influences(groups, metric, numbered) if clustered else None
+            columns = own.value, own.se, own.low, own.high, _sizes(groups, runs[0], metric)
+            slices = np.arange(len(groups))
+            yield Series(model, metric.described(), slices, *columns, influences, degrees, lone)
 
 
-def _size(group: Gathered, run: str, metric: Metric) -> float:
-    rows, tallied = float(group.effective.effective_rows[0]), group.tallied[run]
-    if isinstance(metric, CountMetric) and metric.rate and metric is not PREVALENCE:
-        tables = tallied.tables if metric.flagging is Flagging.POSITIVE else tallied.with_review
-        if tables is None or len(tables.tp) > 1 or metric.flagging is Flagging.REVIEW:
-            return rows
-        cells = np.ravel(tables)
-        return float(rows * cells[[*metric.rate.hits, *metric.rate.misses]].sum() / cells.sum())
-    sides = group.by_class.effective_rows
-    if len(sides) != 2 or metric is PREVALENCE or isinstance(metric, RiskMetric):
+def _sizes(groups: Sequence[Gathered], run: str, metric: Metric) -> Array:
+    rows = np.array([group.effective.effective_rows[0] for group in groups], float)
+    if metric is PREVALENCE or isinstance(metric, RiskMetric):
         return rows
-    return float(1 / np.sum(1 / sides))
+    if not (isinstance(metric, CountMetric) and metric.rate):
+        sides = np.array([group.by_class.effective_rows for group in groups])
+        return 1 / np.sum(1 / sides, axis=1) if sides.shape[1] == 2 else rows
+    tallies = (group.tallied[run] for group in groups)
+    tables = [x.tables if metric.flagging is Flagging.POSITIVE else x.with_review for x in tallies]
+    if tables[0] is None or len(tables[0].tp) != 1 or metric.flagging is Flagging.REVIEW:
+        return rows
+    cells = np.array(tables)[..., 0].T
+    return np.asarray(rows * cells[[*metric.rate.hits, *metric.rate.misses]].sum(0) / cells.sum(0))
 
 
 def _influences(groups: Sequence[Gathered], metric: Metric, runs: Sequence[int]) -> Any:
@@ -115,37 +120,46 @@ def _influences(groups: Sequence[Gathered], metric: Metric, runs: Sequence[int])
     )
 
 
-def tested(measured: Measured, by: str, best: int, shares: bool) -> list[tuple[Series, float]]:
-    """Those that matter and can be tested, each with its share of the risk of a false alarm.
-
-    The best model has half of that, and most of a model's goes to one metric, which comes first.
-    `shares` adds the share of positives.
-    """
-    plan, column = measured.plan, measured.data.by[by]
-    wanted = {*plan.asked, *(need.metric.name for need in plan.limits)}
-    redundant = {*_REDUNDANT, *["accuracy"] * measured.task.two_classes} - wanted
+def testable(measured: Measured, by: str, best: int) -> list[Series]:
+    """Those that matter and can be tested, a model's main one first. Over periods, the share of
+    positives counts as one of the best model's."""
+    plan, column, two_classes = measured.plan, measured.data.by[by], measured.task.two_classes
+    redundant = {*_REDUNDANT, "accuracy"} if two_classes else {*_REDUNDANT}
+    redundant -= {*plan.asked, *(need.metric.name for need in plan.limits)}
     main = ("roc_auc", plan.rank_by.name) if column.times else (plan.rank_by.name,)
     metrics = [each for name in dict.fromkeys(main) for each in plan.metrics if each.name == name]
     metrics += [each for each in plan.metrics if each.name not in {*main, *redundant}]
-    metrics += [PREVALENCE] * (shares and measured.task.two_classes)
+    if column.times and two_classes:
+        metrics.append(PREVALENCE)
     rows = [g.rows for g, s in zip(measured.groups[1:], measured.slices, strict=True) if s[0] == by]
     large = np.array(rows) >= FEWEST_ROWS
     large[len(column.times or large) :] = False
-    by_model: dict[int, list[Series]] = {}
-    for each in series(measured, by, metrics):
-        each = each.take(
-            np.flatnonzero(large & np.isfinite(each.value + each.se) & (each.size > 0))
-        )
-        if len(each.slices) > 1:
-            by_model.setdefault(
-                best if each.metric.name == PREVALENCE.name else each.model, []
-            ).append(each)
-    return [
-        (each, _share(model == best, len(by_model), 0.5) * _share(k == 0, len(own), _MAIN_SHARE))
-        for model, own in sorted(by_model.items(), key=lambda item: item[0] != best)
-        for k, each in enumerate(own)
-    ]
+    found = []
+    for each in series(measured, by, metrics, measured.tables[0]):
+        usable = np.flatnonzero(large & np.isfinite(each.value + each.se) & (each.size > 0))
+        if len(usable) > 1:
+            found.append(each.take(usable)._replace(model=best if each.of_rows else each.model))
+    return found
+
+
+def with_shares(tested: Sequence[Series], best: int) -> Iterator[tuple[Series, float]]:
+    """Each with its share of the risk of a false alarm. The best model has half of that, and
+    comes first. Most of a model's goes to its main metric."""
+    models = dict.fromkeys(each.model for each in tested)
+    for model in sorted(models, key=lambda model: model != best):
+        own = [each for each in tested if each.model == model]
+        of_model = _share(model == best, len(models), 0.5)
+        for k, each in enumerate(own):
+            yield each, of_model * _share(k == 0, len(own), _MAIN_SHARE)
 
 
 def _share(first: bool, count: int, firsts: float) -> float:
     return 1.0 if count == 1 else firsts if first else (1 - firsts) / (count - 1)
+
+
+def bracket(falling: Callable[[Array], Array], low: Any, high: Any) -> tuple[Array, Array]:
+    """The two ends, closed in on where each of the function's values passes 0."""
+    for _ in range(_HALVINGS):
+        above = falling(middle := (low + high) / 2) > 0
+        low, high = np.where(above, middle, low), np.where(above, high, middle)
+    return low, high

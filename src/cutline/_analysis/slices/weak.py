@@ -9,13 +9,13 @@ import numpy as np
 
 from cutline._analysis.measure import Measured, measure
 from cutline._analysis.records import WeakSlice
-from cutline._analysis.slices.search import Facet, Pulls, Rule, suspects
+from cutline._analysis.slices.search import Facet, Rule, holds, suspects
 from cutline._data.rows import Rows
 from cutline._data.slicing import Slices
 from cutline._inference.contrast import NONE, REFERENCE, holm
 from cutline._inference.distributions import critical
 from cutline._inference.estimates import Claim, EstimateTable
-from cutline._inference.gather import entry_influences, gather
+from cutline._inference.gather import gather
 from cutline._inference.infer import Estimator
 from cutline._inference.methods.bootstrap import outputs
 from cutline._inference.methods.resampling import canonical_order
@@ -23,7 +23,7 @@ from cutline._inference.request import Request
 from cutline._inference.samples.ranked import ClassWeighting
 from cutline._inference.samples.sample import Group, InMemory, Sample
 from cutline._kernels.counting import tally
-from cutline._metrics.metric import Metric, RiskMetric
+from cutline._metrics.metric import RiskMetric
 from cutline._policy.plan import Plan
 from cutline._records import Frozen
 from cutline._types import Array
@@ -81,16 +81,10 @@ def search(measured: Measured, best: str) -> Search:
             if not _weak(own.value, own.p, plan).any():
                 continue
         earlier |= side == _IN
-        gap = records[Claim(gaps.group[k], 0, REFERENCE)][metric.name]
-        slices.append(
-            WeakSlice(
-                rule=Frozen((name, facets[name].text(span)) for name, span in rule.spans),
-                rows=_rows(data, _held(rule, facets, data)),
-                model=best,
-                metric=metric.name,
-                gap=replace(gap, in_sample=None),
-            )
-        )
+        gap = replace(records[Claim(gaps.group[k], 0, REFERENCE)][metric.name], in_sample=None)
+        texts = Frozen((name, facets[name].text(span)) for name, span in rule.items())
+        rows = _rows(data, _held(rule, facets, data))
+        slices.append(WeakSlice(rule=texts, rows=rows, model=best, metric=metric.name, gap=gap))
     return found._replace(slices=tuple(slices))
 
 
@@ -103,18 +97,17 @@ def _rows(data: Rows, held: Array) -> int:
 
 
 def _held(rule: Rule, facets: Mapping[str, Facet], data: Rows) -> Array:
-    return rule.holds(facets, {n: facets[n].codes(data.search[n]) for n, _ in rule.spans})
+    return holds(rule, facets, {name: facets[name].codes(data.search[name]) for name in rule})
 
 
-def _parts(data: Rows, sample: Sample, seed: int) -> tuple[Rows, Rows]:
+def _parts(data: Rows, sample: Sample, seed: int) -> list[Rows]:
     """At random, by whole clusters, and whatever the order of the rows."""
     design, random = sample.design, np.random.default_rng([seed, 3])
     shares = [min(0.5, most / design.entries) for most in (_FINDING_ROWS, _TESTING_ROWS)]
     if design.cluster is not None:
         place = (random.permutation(design.units) / design.units)[design.cluster]
-        return data.take(np.flatnonzero(place < shares[0])), data.take(
-            np.flatnonzero(place >= 1 - shares[1])
-        )
+        parts = place < shares[0], place >= 1 - shares[1]
+        return [data.take(np.flatnonzero(part)) for part in parts]
     columns = (
         each.codes if isinstance(each, Slices) else each.astype(np.float32).view(np.uint32)
         for _, each in sorted(data.search.items())
@@ -122,15 +115,12 @@ def _parts(data: Rows, sample: Sample, seed: int) -> tuple[Rows, Rows]:
     order = canonical_order(sample, [*np.atleast_2d(data.truth), *outputs(sample), *columns])
     if data.frequency is None:
         dealt = order[random.permutation(len(order))]
-        first, second = (round(share * len(order)) for share in shares)
-        return data.take(np.sort(dealt[:first])), data.take(np.sort(dealt[first : first + second]))
+        ends = np.cumsum([round(share * len(order)) for share in shares])
+        return [data.take(np.sort(part)) for part in np.split(dealt, ends)[:2]]
     # The rows that one line stands for are dealt one by one.
     counts = np.empty((len(order), 3))
     counts[order] = random.multinomial(data.frequency[order].astype(np.int64), [*shares, 0])
-    finding, testing = (
-        replace(data, frequency=each).take(np.flatnonzero(each)) for each in counts.T[:2]
-    )
-    return finding, testing
+    return [replace(data, frequency=part).take(np.flatnonzero(part)) for part in counts.T[:2]]
 
 
 def _find(
@@ -141,18 +131,14 @@ def _find(
     name, metric = min(data.outputs), plan.rank_by
     sample = InMemory(replace(data, outputs={name: data.outputs[name]})).overall.samples[0]
     # Unless they are balanced, the classes keep the weights that all the rows give them.
-    weights = (
-        ClassWeighting(plan.prevalence).weights(*measured.groups[0].by_class.totals)
-        if plan.prevalence
-        else None
-    )
+    weighting = ClassWeighting(plan.prevalence)
+    if plan.prevalence and not plan.balanced:
+        weighting = ClassWeighting(fixed=weighting.weights(*measured.groups[0].by_class.totals))
     request = Request(
         names=[name],
         metrics=[metric],
         policies=measured.request.policies,
-        weighting=ClassWeighting(plan.prevalence)
-        if plan.balanced
-        else ClassWeighting(fixed=weights),
+        weighting=weighting,
         improbable=measured.request.improbable,
     )
     codes = {column: facet.codes(data.search[column]) for column, facet in facets.items()}
@@ -161,14 +147,13 @@ def _find(
 
     def distinct(rule: Rule) -> bool:
         """Neither it nor any earlier one lies mostly within the other."""
-        own, earlier = rule.holds(facets, every), (each.holds(facets, every) for each in rules)
+        own, *earlier = (holds(each, facets, every) for each in (rule, *rules))
         return all(2 * np.sum(own & each) <= min(own.sum(), each.sum()) for each in earlier)
 
     while len(rules) < _MOST and sample.design.entries:
-        pulls = _pulls(sample, request, metric)
-        ranked = sorted(suspects(facets, codes, pulls), key=lambda each: -each[0])
-        listed = list(islice((each for each in ranked if distinct(each[1])), _SHORTLIST))
-        held = [rule.holds(facets, codes) for _, rule in listed]
+        ranked = sorted(suspects(facets, codes, sample, request), key=lambda each: -each[0])
+        listed = list(islice((rule for _, rule in ranked if distinct(rule)), _SHORTLIST))
+        held = [holds(rule, facets, codes) for rule in listed]
         own = _estimates([sample, *(sample.take(np.flatnonzero(each)) for each in held)], request)
         se = se if rules else float(own.high[0] - own.low[0]) / 2 / critical(0.95)
         # A slice's own error is small where it is tiny and all wrong, and that of other rows where
@@ -179,20 +164,11 @@ def _find(
         if not listed or z.max() <= (_BY_CHANCE if rules else 0):
             break
         # Of rules that are nearly as good, one column is easier to act on than two.
-        k = int(np.argmax(z - [0.5 * len(rule.spans) for _, rule in listed]))
-        rules.append(listed[k][1])
+        k = int(np.argmax(z - [0.5 * len(rule) for rule in listed]))
+        rules.append(listed[k])
         sample = sample.take(left := np.flatnonzero(~held[k]))
         codes = {column: each[left] for column, each in codes.items()}
     return rules, se
-
-
-def _pulls(sample: Sample, request: Request, metric: Metric) -> Pulls:
-    design, influence = sample.design, metric.sign * entry_influences(sample, request)
-    influence = np.nan_to_num(influence) * (1 if design.total is None else design.total)
-    side, sides = np.zeros(design.entries, np.uint8), 1
-    if request.weighting.prevalence is not None:
-        side, sides = sample.task.classes
-    return Pulls(side, sides, design.total, design.count, influence)
 
 
 def _estimates(samples: Sequence[Sample], request: Request) -> EstimateTable:
@@ -206,9 +182,8 @@ def _gaps(data: Rows, sides: Sequence[Array], measured: Measured, plan: Plan) ->
     kept = [k for k, each in enumerate(sides) if tally(each, None, 3)[:_ASIDE].all()]
     by = {str(k): Slices(sides[k], tuple(range(sides[k].max() + 1))) for k in kept}
     policies = {name: measured.policies[name].fixed() for name in data.outputs}
-    fixed = replace(
-        plan, metrics=(plan.rank_by,), requirements=(), references=dict.fromkeys(by, _OUT)
-    )
+    references = dict.fromkeys(by, _OUT)
+    fixed = replace(plan, metrics=(plan.rank_by,), requirements=(), references=references)
     found = measure(replace(data, by=by), fixed, policies, [plan.level])
     if not found.gaps:
         return found.tables[0].where(np.empty(0, np.intp))
