@@ -316,3 +316,12 @@ def test_a_confirmation_goes_by_the_periods_since_a_change():
 
     assert of_kind(result, "below_expected")["f1"].estimate < -0.1
     assert of_kind(result, "better_threshold")["f1"].value < decision.threshold / 2
+
+
+@pytest.mark.parametrize(("by", "kind"), [("site", "heterogeneity"), ("month", "change")])
+def test_answers_marked_right_or_wrong_are_compared_across_slices(by, kind):
+    table = rows(auc=np.where(LATE, 0.6, 0.95)).assign(right=lambda t: t.said == t.y)
+
+    result = evaluate(table, correct="right", by=by)
+
+    assert [x.metric for x in result.findings if x.kind == kind] == ["accuracy"]

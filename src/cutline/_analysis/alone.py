@@ -51,10 +51,8 @@ def two_classes(truth: Array) -> Task:
 
 
 def of_table(counts: Counts, metric: Metric, level: float, prevalence: float | None) -> Estimate:
-    task, model = (
-        two_classes(np.array([1, 0, 1, 0])),
-        Output(None, np.array([1, 1, 0, 0], np.uint8)),
-    )
+    task = two_classes(np.array([1, 0, 1, 0]))
+    model = Output(None, np.array([1, 1, 0, 0], np.uint8))
     return _one(_counted(task, model, np.array(counts)), metric, level, prevalence)
 
 
@@ -83,10 +81,8 @@ def of_ranking(
     scores = np.concatenate([side.scores for side in state])
     weights = None if state[0].weights is None else np.concatenate([s.weights for s in state])
     task = two_classes(np.arange(len(scores)) < len(state[0].scores))
-    sample = Sample.of(
-        task, Design.of(len(scores), weights, None, None), {"": Output(scores, None)}
-    )
-    return _one(sample, metric, level, prevalence)
+    design = Design.of(len(scores), weights, None, None)
+    return _one(Sample.of(task, design, {"": Output(scores, None)}), metric, level, prevalence)
 
 
 def _counted(task: Task, model: Output, totals: Array) -> Sample:

@@ -141,9 +141,8 @@ class Evaluation(Evaluated, Warned):
     @cached_property
     def sizes(self) -> dict[tuple[str, Label], int]:
         """Each slice's rows, by its column and value."""
-        return {
-            (piece.by, piece.value): piece.labelled or piece.rows for piece in self.slices or ()
-        }
+        slices = self.slices or ()
+        return {(piece.by, piece.value): piece.labelled or piece.rows for piece in slices}
 
     @cached_property
     def decision_curves(self) -> dict[str, Benefit]:

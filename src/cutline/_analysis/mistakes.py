@@ -1,14 +1,12 @@
 """The rows that each model gets most confidently wrong."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._analysis.measure import Measured
 from cutline._inference.samples.ranked import Ranked
-from cutline._kernels.threads import in_turn
 from cutline._metrics.levels import NEGATIVE, POSITIVE
 from cutline._tasks.answers import confidence
 from cutline._types import Array, Label
@@ -34,9 +32,8 @@ def mistakes(measured: Measured) -> Iterator[tuple[str, Mistakes]]:
         return
     data = measured.data
     find = _most_probable if measured.task.name == "multiclass" else _beyond_thresholds
-    names = list(measured.request.policies)
-    found = in_turn(partial(find, measured), names, len(data.truth))
-    for name, (entries, *columns) in zip(names, found, strict=True):
+    for name in measured.request.policies:
+        entries, *columns = find(measured, name)
         if data.ids is not None:
             rows = np.array([data.ids.values[k] for k in data.ids.codes[entries]], object)
         else:
@@ -79,11 +76,10 @@ def _beyond_thresholds(measured: Measured, name: str) -> tuple[Array, ...]:
         ends = np.where(ranked.side[wrong], np.float64(threshold), np.float64(low))
         beyond = np.where(np.isfinite(ends), np.abs(own - ends), 0)
         kept = _worst(beyond := np.nan_to_num(beyond))
-        parts.append(
-            (beyond[kept], wrong[kept], 0 * kept + view, ranked.side[wrong[kept]], own[kept])
-        )
-    distance, *columns = map(np.concatenate, zip(*parts, strict=True))
-    entries, views, side, score = (each[_worst(distance)] for each in columns)
+        columns = beyond, wrong, np.full(len(wrong), view), ranked.side[wrong], own
+        parts.append([column[kept] for column in columns])
+    distance, *others = map(np.concatenate, zip(*parts, strict=True))
+    entries, views, side, score = (each[_worst(distance)] for each in others)
     sides: list[Label | None] = [1, 0]
     if data.positive is not None:
         sides = [data.positive, next((k for k in data.labels if k != data.positive), None)]

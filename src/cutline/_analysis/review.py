@@ -1,7 +1,7 @@
 """Looking over what was measured for anything that a reader should be warned of."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import compress, product
 from typing import Any
 
@@ -38,15 +38,13 @@ def review(measured: Measured) -> list[Note]:
         against = [names[model] for model in own.model[backwards]]
         found += [Note(notes.Backwards(name in measured.data.negated), name) for name in against]
     strays = np.any([_strays(measured, name) for name in names], axis=0)
-    undefined, lacking = (defaultdict[tuple[int, str], list[str]](list) for _ in range(2))
+    blank = defaultdict[tuple[int, int], dict[str, float]](dict)
     for k in np.flatnonzero(np.isnan(own.low)):
-        kind = undefined if np.isnan(own.value[k]) else lacking
-        kind[own.group[k], names[own.model[k]]].append(own.metric[k])
-    for (number, group), name in product(enumerate(measured.groups), names):
-        findings = list(_undefined(measured, group, name, undefined[number, name], strays))
-        if metrics := lacking[number, name]:
-            findings.append(notes.NoInterval(metrics, group.clustered))
-        found += [Note(each, name, places[number]) for each in findings]
+        blank[own.group[k], own.model[k]][own.metric[k]] = own.value[k]
+    for (number, group), (model, name) in product(enumerate(measured.groups), enumerate(names)):
+        if group.skipped or (number, model) in blank:
+            problems = _undefined(measured, group, name, blank[number, model], strays)
+            found += [Note(each, name, places[number]) for each in problems]
     return found
 
 
@@ -67,10 +65,8 @@ def pooled_references(measured: Measured) -> Iterator[Note]:
             for each in (np.nan_to_num(own) * rows, rows)
         )
         unpooled = own[mine.group, mine.model] - sums / sizes
-        misleading = (np.abs(mine.value - unpooled) > mine.se) & (
-            mine.p_adjusted < 1 - measured.plan.level
-        )
-        for model in np.unique(mine.model[misleading]):
+        clear = mine.p_adjusted < 1 - measured.plan.level
+        for model in np.unique(mine.model[clear & (np.abs(mine.value - unpooled) > mine.se)]):
             yield Note(notes.PooledReference(by), measured.models.names[model])
 
 
@@ -91,25 +87,19 @@ def degenerate(measured: Measured, name: str) -> Iterator[Note]:
     policy, sample = measured.policies[name], measured.overall.holding(name)
     if policy.reviews or not policy.chosen:
         return
-    for view, (choice, flagged) in enumerate(
-        zip(policy.choices, policy.act(sample.outputs[name]), strict=True)
-    ):
+    actions = policy.act(sample.outputs[name])
+    for view, (choice, flagged) in enumerate(zip(policy.choices, actions, strict=True)):
         if not choice.chosen or choice.goal is None:
             continue
-        if (
-            sample.design.strata
-            and choice.certified is not None
-            and np.average(flagged, weights=sample.design.totals) > _NEARLY_ALL
-        ):
+        few_labels = sample.design.strata and choice.certified is not None
+        if few_labels and np.average(flagged, weights=sample.design.totals) > _NEARLY_ALL:
             yield Note(notes.FlagsAll(), name, label=_label(measured, view))
         rate, ranked = choice.goal.objective.rate, sample.ranked(name, view)
         suspect = [True, rate is not None and Cell.FP not in rate.hits + rate.misses]
         rows = tally(ranked.side, ranked.design.count, 2)
         sides = tally((~flagged).view(np.uint8), ranked.design.count, 2)
         # Beside labels that have limits, one without any has nothing to stop such an objective.
-        free = bool(
-            measured.plan.limits and not choice.goal.requirements and rate and rate.within_class
-        )
+        free = measured.plan.limits and not choice.goal.requirements and rate and rate.within_class
         if free or ((sides < np.minimum(FEW, rows / 10)) & (rows >= FEW) & suspect).any():
             finding = notes.Degenerate(int(sides[POSITIVE]), ranked.design.rows)
             yield Note(finding, name, label=_label(measured, view))
@@ -170,23 +160,22 @@ def _strays(measured: Measured, name: str) -> Array:
 
 
 def _undefined(
-    measured: Measured, group: Gathered, name: str, undefined: list[str], strays: Array
+    measured: Measured, group: Gathered, name: str, blank: Mapping[str, float], strays: Array
 ) -> Iterator[Problem]:
-    """Why values are NaN, and which classes averages leave out."""
-    if (tables := group.tallied[name].tables) is None:
-        tables = (
-            Counts(*np.zeros((4, 1)))
-            if measured.task.per_class
-            else Counts(0, 0, *group.by_class.totals)
-        )
-    lacking = [choice.infeasible for choice in measured.policies[name].choices] or False
+    """Why values are NaN, and which classes averages leave out. `blank` has the values that lack
+    an interval."""
+    task, tables = measured.task, group.tallied[name].tables
+    unset = [choice.infeasible for choice in measured.policies[name].choices] or False
     for metric in measured.plan.metrics:
-        skipped = group.skipped.get((name, metric))
-        if skipped is not None:
-            skipped = skipped & ~(strays | (lacking if isinstance(metric, CountMetric) else False))
+        if (skipped := group.skipped.get((name, metric))) is not None:
+            skipped = skipped & ~(strays | unset if isinstance(metric, CountMetric) else strays)
+        undefined = np.isnan(blank.get(metric.name, 0))
         if skipped is not None and skipped.any():
-            yield notes.SkippedClasses(metric, list(compress(measured.task.view_labels, skipped)))
-        elif metric.name in undefined and measured.task.per_class:
-            yield notes.PoolUndefined(metric, tables)
-        elif metric.name in undefined:
-            yield notes.Undefined(metric, Counts(*np.ravel(tables)))
+            yield notes.SkippedClasses(metric, list(compress(task.view_labels, skipped)))
+        elif undefined and task.per_class:
+            yield notes.PoolUndefined(metric, tables or Counts(*np.zeros((4, 1))))
+        elif undefined:
+            cells = tables or Counts(0, 0, *group.by_class.totals)
+            yield notes.Undefined(metric, Counts(*np.ravel(cells)))
+    if metrics := [metric for metric, value in blank.items() if not np.isnan(value)]:
+        yield notes.NoInterval(metrics, group.clustered)

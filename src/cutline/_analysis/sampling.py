@@ -62,9 +62,8 @@ class Stratifier:
         if len(part.answers):
             most = _CLASSES_WITH_CONFIDENCE if len(part.confidence) else _CLASSES
             sizes = np.bincount(part.answers[0])
-            self._classes = np.sort(
-                np.argsort(-sizes, kind="stable")[: min(most, np.count_nonzero(sizes))]
-            )
+            commonest = np.argsort(-sizes, kind="stable")[:most]
+            self._classes = np.intersect1d(commonest, part.answers[0])
             shares = np.bincount(self._class_of(part.answers[0]), None, len(self._classes) + 1)
             # Two classes get as many labels each. More get them by the roots of their sizes.
             self._rarity = np.maximum(shares, 1.0) ** (-1 if len(self._classes) <= 2 else -0.5)
@@ -95,15 +94,12 @@ class Stratifier:
             strata = self._of_scores(rows.scores)
         if not len(rows.answers):
             return strata
-        classes, disputed = (
-            self._class_of(rows.answers[0]),
-            (rows.answers != rows.answers[0]).any(0),
-        )
+        classes = self._class_of(rows.answers[0])
         strata = strata.crossed(classes, len(self._classes) + 1, self._rarity[classes])
         band = np.full(size, 2)
         if len(rows.confidence):
             band = 1 + self._confidences.searchsorted(rows.confidence.mean(axis=0))
-        band[disputed] = 0
+        band[(rows.answers != rows.answers[0]).any(axis=0)] = 0
         return strata.crossed(band, 4, np.array([1.5, 1, 0.7, 0.4])[band])
 
     def _of_scores(self, scores: Array) -> Strata:
@@ -168,9 +164,8 @@ def queued(
     order, drawn = strata.code.argsort(), tickets(positions, seed, 0)
     for rows in np.split(order, np.flatnonzero(np.diff(strata.code[order])) + 1):
         code = int(strata.code[rows[0]])
-        old = queues.get(
-            code, Queue(0, 0.0, bool(strata.flagged[rows[0]]), positions[:0], drawn[:0])
-        )
+        empty = Queue(0, 0.0, bool(strata.flagged[rows[0]]), positions[:0], drawn[:0])
+        old = queues.get(code, empty)
         early = rows if len(old.tickets) < most else rows[drawn[rows] < old.tickets[-1]]
         waiting = np.append(old.tickets, drawn[early])
         first = waiting.argsort()[:most]
@@ -190,7 +185,7 @@ class Chosen(NamedTuple):
 
 def chosen(by_code: Mapping[int, Queue], budget: int, seed: int) -> Chosen:
     """Shuffled, and with the strata numbered at random, so that neither hints at a label."""
-    queues = [by_code[code] for code in sorted(by_code, key=lambda code: by_code[code].tickets[0])]
+    queues = sorted(by_code.values(), key=lambda queue: queue.tickets[0])
     rows = np.array([queue.rows for queue in queues])
     if budget < len(queues):
         raise InputError(
@@ -201,13 +196,11 @@ def chosen(by_code: Mapping[int, Queue], budget: int, seed: int) -> Chosen:
     shares = _shares(queues, rows)
     # Each stratum gets two labels. Each further one goes where it lowers the variance most, which
     # is Neyman's allocation in whole numbers.
-    counts = [np.arange(len(queue.tickets)) for queue in queues]
-    gains = [
-        np.where(n < 2, 4 - n, share / np.sqrt(np.maximum(n * (n + 1), 1)))
-        for n, share in zip(counts, shares, strict=True)
-    ]
-    taken = np.argsort(-np.concatenate(gains), kind="stable")[:budget]
-    stratum = np.repeat(np.arange(len(queues)), list(map(len, counts)))[taken]
+    stratum = np.repeat(np.arange(len(queues)), [len(queue.tickets) for queue in queues])
+    n = np.concatenate([np.arange(len(queue.tickets)) for queue in queues])
+    gains = np.where(n < 2, 4 - n, shares[stratum] / np.sqrt(np.maximum(n * (n + 1), 1)))
+    taken = np.argsort(-gains, kind="stable")[:budget]
+    stratum = stratum[taken]
     positions = np.concatenate([queue.positions for queue in queues])[taken]
     weights = (rows / np.bincount(stratum))[stratum]
     names = tickets(np.array([queue.positions[0] for queue in queues]), seed, 3).argsort().argsort()
@@ -221,9 +214,8 @@ def _shares(queues: list[Queue], rows: Array) -> Array:
     flagged = np.array([queue.flagged for queue in queues])
     shares = (1 - _UNIFORM) * deviations / deviations.sum()
     uniform = _UNIFORM * rows / rows.sum()
-    if flagged.any() and (wanted := _FLAGGED - uniform[flagged].sum()) > (
-        has := shares[flagged].sum()
-    ):
+    has, wanted = shares[flagged].sum(), _FLAGGED - uniform[flagged].sum()
+    if flagged.any() and wanted > has:
         shares *= np.where(flagged, wanted / has, (1 - _UNIFORM - wanted) / (1 - _UNIFORM - has))
     # Rounded, since chunks of other sizes add the same deviations in another order.
     return np.asarray((shares + uniform).round(12))

@@ -36,31 +36,25 @@ def against_expected(result: Evaluation, decision: Saved) -> Iterator[Finding]:
         if (gap.p_adjusted or 0) < 1 - level and metric.merit(ends[1]) < metric.merit(ends[0]):
             short.append(replace(about, metric=name, estimate=gap, _ends=ends))
     yield from short
-    for name, gap in [] if short else list(gaps.items())[:1]:
+    if gaps and not short:
+        name, gap = next(iter(gaps.items()))
         metric = result.plan.metric(name)
-        worst = (
-            [-gap.low, gap.high]
-            if metric.ideal is not None
-            else [-metric.sign * x for x in (gap.low, gap.high)]
-        )
-        yield replace(about, kind="as_expected", metric=name, value=max(*worst, 0), estimate=gap)
+        worst = max(-metric.sign * gap.low, -metric.sign * gap.high, 0)
+        value = worst if metric.ideal is None else max(-gap.low, gap.high, 0)
+        yield replace(about, kind="as_expected", metric=name, value=value, estimate=gap)
 
 
 def _less(now: Estimate, decision: Saved, name: str, level: float) -> Estimate:
     """Now minus then, from the two intervals."""
-    value, low, high = np.array(
-        [decision.expected[name][k] for k in ("value", "low", "high")], float
-    )
+    then = decision.expected[name]
+    value, low, high = np.array([then["value"], then["low"], then["high"]], float)
     z = critical(level)
     down, up = np.maximum([value - low, high - value], 0) * z / critical(decision.level)
     first = Margins(*np.array([now.se, now.value - now.low, now.high - now.value]))
-    gap = difference(
-        now.value - value, first, Margins((down + up) / 2 / z, down, up), np.array(0.0), z
-    )
-    low, high, p = map(float, gap.run(level, 0))
-    return Estimate(
-        value=float(gap.value), se=float(gap.se), low=low, high=high, method="combined", p=p
-    )
+    second = Margins((down + up) / 2 / z, down, up)
+    gap = difference(now.value - value, first, second, np.array(0.0), z)
+    change, se, low, high, p = map(float, (gap.value, gap.se, *gap.run(level, 0)))
+    return Estimate(value=change, se=se, low=low, high=high, method="combined", p=p)
 
 
 def twice(data: Rows, name: str) -> Rows:
@@ -94,14 +88,12 @@ def threshold_advice(
     fair = np.clip(table.value - table.optimism, table.low, table.high)
     gain = table._replace(value=fair).records(False)[Claim(0, 0, 1)][metric.name]
     least, most = sorted([metric.sign * gain.low, metric.sign * gain.high])
-    about = Finding(
-        kind="better_threshold", model=result.plan.confirming, metric=metric.name, estimate=gain
-    )
+    model = result.plan.confirming
+    about = Finding(kind="better_threshold", model=model, metric=metric.name, estimate=gain)
     if broken or least > 0:
         plain = [plain_threshold(measured, name, k) for k in range(len(moved.choices))]
-        value = (
-            Frozen(zip(data.labels, plain, strict=True)) if measured.task.per_class else plain[0]
-        )
+        several = measured.task.per_class
+        value = Frozen(zip(data.labels, plain, strict=True)) if several else plain[0]
         yield replace(about, value=value, _limit=str(broken[0]) if broken else "")
     elif np.isfinite(most):
         yield replace(about, kind="keep_threshold", value=max(most, 0))

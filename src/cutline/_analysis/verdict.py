@@ -21,7 +21,7 @@ from cutline._policy.outlook import expected_of_best
 from cutline._policy.plan import Plan
 from cutline._types import Array
 
-_STRETCH, _MANY_POINTS = 32, 10_000
+_STRETCH = 32
 
 
 class Standing(NamedTuple):
@@ -226,10 +226,8 @@ def _runs_to_settle(
 
 def _corners(x: Array, y: Array) -> Array:
     """Of points in ascending order, those on the upper convex hull."""
-    kept = np.arange(len(x)) if len(x) < _MANY_POINTS else _near_hull(x, y)
-    out = np.empty(len(kept), np.int64)
-    found = level_loops.upper_hull(x[kept].astype(np.float64), y[kept].astype(np.float64), out)
-    return np.asarray(kept[out[:found]])
+    out = np.empty(len(x), np.int64)
+    return out[: level_loops.upper_hull(x.astype(np.float64), y.astype(np.float64), out)]
 
 
 def _near_hull(x: Array, y: Array) -> Array:
@@ -249,7 +247,8 @@ def _owners(measured: Measured, names: Sequence[str]) -> dict[tuple[float, ...],
         levels = sample.ranked(name).levels
         cuts = slice(levels.first_cut, None) if name in sample.scored else slice(1, 2)
         fp, tp = levels.fp[cuts], levels.tp[cuts]
-        kept = _corners(fp, tp)
+        near = _near_hull(fp, tp)
+        kept = near[_corners(fp[near], tp[near])]
         # Under a judge, each model has its own estimate of the classes' sizes.
         scales = negatives / levels.negatives, positives / levels.positives
         for point in np.column_stack([fp[kept], tp[kept]]) * scales:

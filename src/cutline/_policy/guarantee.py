@@ -130,10 +130,8 @@ class Evidence(NamedTuple):
             cuts = np.unique([*steps, *(last - steps)])
         cuts = cuts if rate.hits[0].flagged else cuts[::-1]
         total, unit = self.ranked.tables(cuts)
-        cells, scale = [*rate.hits, *rate.misses], self.growth / self.inflation[requirement.metric]
-        rows = np.maximum.accumulate((total[cells] / unit[cells]).sum(axis=0)) * np.nan_to_num(
-            scale
-        )
+        scale = np.nan_to_num(self.growth / self.inflation[requirement.metric])
+        rows = scale * np.maximum.accumulate((total / unit)[[*rate.hits, *rate.misses]].sum(axis=0))
         # At the very end, one row that goes against the requirement would stop a run at once.
         first = min(2 * perfect_rows(requirement, risk), rows[-1])
         doublings = np.floor(np.log2(np.maximum(rows / first, 0.5)))
@@ -184,6 +182,6 @@ def _inflation(
 def perfect_rows(requirement: Requirement, risk: float) -> float:
     """The fewest rows that can assure a requirement, if none of them goes against it."""
     share = requirement.limit if requirement.side > 0 else 1 - requirement.limit
-    return (
-        math.ceil(math.log(risk) / math.log(share)) if 0 < share < 1 else math.inf if share else 1
-    )
+    if 0 < share < 1:
+        return math.ceil(math.log(risk) / math.log(share))
+    return math.inf if share else 1

@@ -150,7 +150,15 @@ class Saved(Record):
         stored = to_json(self)
         if isinstance(self.threshold, tuple):
             stored["threshold"] = dict(zip(("low", "high"), stored["threshold"], strict=True))
-        return json.dumps(stored, ensure_ascii=False, indent=2) + "\n"
+
+        def text(value: Any) -> str:
+            """On one line, unless it holds objects."""
+            if not (isinstance(value, dict) and any(isinstance(x, dict) for x in value.values())):
+                return json.dumps(value, ensure_ascii=False)
+            lines = ",\n".join(f"{text(key)}: {text(each)}" for key, each in value.items())
+            return "{\n  " + lines.replace("\n", "\n  ") + "\n}"
+
+        return text(stored) + "\n"
 
     @classmethod
     def _read(cls, path: str | os.PathLike[str]) -> Self:

@@ -1,6 +1,7 @@
 """One model's metric in each slice of a column, with what a contrast of those needs."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from cutline._inference.contrast import NONE, joined
 from cutline._inference.estimates import EstimateTable
 from cutline._inference.gather import PREVALENCE, Gathered
 from cutline._inference.methods.hypotheses import MANY_DEGREES
+from cutline._metrics.levels import Counts
 from cutline._metrics.metric import CountMetric, Metric, RiskMetric
 from cutline._metrics.outcomes import Flagging
 from cutline._types import Array
@@ -78,30 +80,40 @@ def series(
     clustered = any(group.clustered for group in groups)
     degrees = max(overall.effective.effective_units[0] - 1, 1) if clustered else MANY_DEGREES
     lone = overall.clustered and not all(group.clustered for group in groups)
+    sizes = _size_finder(groups)
     for metric in metrics:
         of_metric = table.where(table.metric == metric.name)
         for model in np.unique(of_metric.model).tolist():
             own, runs = of_metric.where(of_metric.model == model), measured.models.runs[model]
             numbered = [measured.request.numbers[run] for run in runs]
             influences = _influences(groups, metric, numbered) if clustered else None
-            columns = own.value, own.se, own.low, own.high, _sizes(groups, runs[0], metric)
+            columns = own.value, own.se, own.low, own.high, sizes(runs[0], metric)
             slices = np.arange(len(groups))
             yield Series(model, metric.described(), slices, *columns, influences, degrees, lone)
 
 
-def _sizes(groups: Sequence[Gathered], run: str, metric: Metric) -> Array:
+def _size_finder(groups: Sequence[Gathered]) -> Callable[[str, Metric], Array]:
+    """It gives each group's size for a run's metric. The groups are gone through only once."""
     rows = np.array([group.effective.effective_rows[0] for group in groups], float)
-    if metric is PREVALENCE or isinstance(metric, RiskMetric):
-        return rows
-    if not (isinstance(metric, CountMetric) and metric.rate):
-        sides = np.array([group.by_class.effective_rows for group in groups])
-        return 1 / np.sum(1 / sides, axis=1) if sides.shape[1] == 2 else rows
-    tallies = (group.tallied[run] for group in groups)
-    tables = [x.tables if metric.flagging is Flagging.POSITIVE else x.with_review for x in tallies]
-    if tables[0] is None or len(tables[0].tp) != 1 or metric.flagging is Flagging.REVIEW:
-        return rows
-    cells = np.array(tables)[..., 0].T
-    return np.asarray(rows * cells[[*metric.rate.hits, *metric.rate.misses]].sum(0) / cells.sum(0))
+    sides = np.array([group.by_class.effective_rows for group in groups])
+
+    @cache
+    def tables(run: str, with_review: bool) -> Counts | None:
+        tallies = (group.tallied[run] for group in groups)
+        return joined([each.with_review if with_review else each.tables for each in tallies])
+
+    def sizes(run: str, metric: Metric) -> Array:
+        if metric is PREVALENCE or isinstance(metric, RiskMetric):
+            return rows
+        if not (isinstance(metric, CountMetric) and metric.rate):
+            return 1 / np.sum(1 / sides, axis=1) if sides.shape[1] == 2 else rows
+        cells = tables(run, metric.flagging is not Flagging.POSITIVE)
+        if cells is None or len(cells.tp) != len(rows) or metric.flagging is Flagging.REVIEW:
+            return rows
+        over = sum(cells[cell] for cell in (*metric.rate.hits, *metric.rate.misses))
+        return np.asarray(rows * over / sum(cells))
+
+    return sizes
 
 
 def _influences(groups: Sequence[Gathered], metric: Metric, runs: Sequence[int]) -> Any:
