@@ -16,6 +16,7 @@ from cutline._report.charts import estimates as _estimates
 from cutline._report.charts import scores as _scores
 from cutline._report.charts import slices as _slices
 from cutline._report.charts.curves import Gallery as _Gallery
+from cutline._report.names import shortened as _shortened
 from cutline._report.rendering.axes import draw as _draw_chart
 from cutline._report.rendering.axes import draw_means as _draw_means
 from cutline._report.words.spelling import readable as _readable
@@ -51,7 +52,7 @@ def _checked(result: _Result) -> _Evaluation:
 
 
 def _draw(result: _Result, chart: _Chart | _Heatmap, ax: "Axes | None") -> "Axes":
-    return _draw_chart(_readable(result._evaluation, chart), ax)
+    return _draw_chart(_readable(result._evaluation, _shortened(result._evaluation, chart)), ax)
 
 
 def roc(
@@ -73,7 +74,7 @@ def roc(
     >>> cutline.plot.roc(result).get_xlabel()
     'false-positive rate'
     """
-    gallery = _Gallery(_checked(result), model, None, bands, intervals, thresholds)
+    gallery = _Gallery(_checked(result), model, bands, intervals, thresholds)
     return _draw(result, gallery.roc(), ax)
 
 
@@ -93,7 +94,7 @@ def precision_recall(
     >>> cutline.plot.precision_recall(result).get_ylabel()
     'precision'
     """
-    gallery = _Gallery(_checked(result), model, None, bands, intervals, thresholds)
+    gallery = _Gallery(_checked(result), model, bands, intervals, thresholds)
     return _draw(result, gallery.precision_recall(), ax)
 
 
@@ -138,7 +139,7 @@ def thresholds(
     """
     if _checked(result).plan.abstaining:
         return _draw(result, _scores.abstention(result._evaluation, model), ax)
-    series = _Gallery(result._evaluation, model, label).one()
+    series = _Gallery(result._evaluation, model).one(label)
     return _draw(result, _scores.thresholds(result._evaluation, series), ax)
 
 
@@ -156,7 +157,7 @@ def distributions(
     >>> cutline.plot.distributions(result).get_xlabel()
     'score'
     """
-    series = _Gallery(_checked(result), model, label).one()
+    series = _Gallery(_checked(result), model).one(label)
     return _draw(result, _scores.distributions(result._evaluation, series), ax)
 
 
@@ -273,9 +274,7 @@ def confusion(result: _Result, *, model: str | None = None, ax: "Axes | None" = 
     >>> cutline.plot.confusion(result).get_ylabel()
     'truth'
     """
-    several = _checked(result).task == "multilabel"
-    chart = _estimates.errors_by_label if several else _estimates.confusion
-    return _draw(result, chart(result._evaluation, model), ax)
+    return _draw(result, _estimates.errors(_checked(result), model), ax)
 
 
 def f_surface(beta: float = 1.0, *, ax: "Axes | None" = None) -> "Axes":

@@ -1,7 +1,9 @@
 """What a document is: blocks of text, tables and charts. `rendering` lays them out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
 
 from cutline._report.charts import Chart, Heatmap
 
@@ -24,6 +26,8 @@ class Table(NamedTuple):
     content: Rows
     """The first row and the first column are headings."""
     title: str = ""
+    most: int | None = None
+    """How many rows there is room for. A note under the table counts the rest."""
     sortable: bool = True
     keys: int = 1
     """How many columns name a row, and so are repeated where the table goes on below."""
@@ -52,12 +56,27 @@ Block: TypeAlias = Text | Items | Table | Charts | Sliders | Section
 Document: TypeAlias = Iterable[Block]
 
 
-def filled(document: Document) -> list[Block]:
+def filled(document: Document) -> Iterator[Block]:
     """Without the blocks that hold nothing, so that a document can list all that might apply."""
-    blocks = (
-        b._replace(content=filled(b.content)) if isinstance(b, Section) else b for b in document
-    )
-    return [block for block in blocks if block.content]
+    for block in document:
+        if isinstance(block, Section):
+            block = block._replace(content=list(filled(block.content)))
+        if isinstance(block, Table) and block.most and len(block.content) - 1 > block.most:
+            yield block._replace(content=block.content[: 1 + block.most])
+            rows = f"These are the first {block.most:,} of {len(block.content) - 1:,} rows."
+            yield Text(f"{rows} The JSON has them all.", aside=True)
+        elif block.content:
+            yield block
+
+
+def in_parts(rows: Rows, widths: Sequence[int], room: int, keys: int, fewest: int) -> list[Rows]:
+    """In as few even parts as fit, each with the first `keys` columns and `fewest` others."""
+    columns = np.arange(keys, len(widths))
+    for count in range(1, max(len(columns) // fewest, 1) + 1):
+        groups = [[*range(keys), *group] for group in np.array_split(columns, count)]
+        if all(sum(widths[k] for k in group) <= room for group in groups):
+            break
+    return [[[row[k] for k in group] for row in rows] for group in groups]
 
 
 def warning_items(warnings: Sequence[str], most: int) -> Items:

@@ -8,7 +8,6 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
-from typing import Any, NamedTuple
 
 from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._analysis.records import Check, ModelResult, Slice
@@ -20,34 +19,33 @@ from cutline._report.words import STRAY, plural
 from cutline._types import Label
 
 
-class _Sizes(NamedTuple):
-    """Which slices are too small to show."""
+def _hidden(result: Evaluation | Gated) -> list[tuple[str, Label]]:
+    """The slices that are too small to show, by their columns and values."""
+    return [place for place, rows in result.sizes.items() if rows < FEWEST_ROWS]
 
-    result: Evaluation | Gated
 
-    def hides(self, by: str, value: Any) -> bool:
-        return self.result.sizes.get((by, value), FEWEST_ROWS) < FEWEST_ROWS
+def _checks(result: Evaluation | Gated) -> tuple[Check, ...]:
+    hidden = set(_hidden(result))
+    return tuple(
+        x
+        for x in result.checks or ()
+        if not x.slice or hidden.isdisjoint({(x.slice.by, x.slice.value), (x.slice.by, x.against)})
+    )
 
-    def hides_check(self, check: Check) -> bool:
-        if check.slice is None:
-            return False
-        return any(self.hides(check.slice.by, x) for x in (check.slice.value, check.against))
 
-    def warnings(self) -> Iterator[str]:
-        hidden = Counter(by for by, value in self.result.sizes if self.hides(by, value))
-        for by, slices in hidden.items():
-            yield (
-                f"This report leaves out {plural(slices, 'slice')} of {quoted(by)} with under "
-                f"{FEWEST_ROWS} rows. The JSON has every slice."
-            )
-        yield from self.result.forwarded_warnings
+def _warnings(result: Evaluation | Gated) -> tuple[str, ...]:
+    left_out = (
+        f"This report leaves out {plural(slices, 'slice')} of {quoted(by)} with under "
+        f"{FEWEST_ROWS} rows. The JSON has every slice."
+        for by, slices in Counter(by for by, _ in _hidden(result)).items()
+    )
+    return *left_out, *result.forwarded_warnings
 
 
 def forwardable_notes(result: Evaluation | Gated, notes: Sequence[Note]) -> Iterator[Note]:
-    sizes = _Sizes(result)
-    strays = _strays(result, notes)
+    hidden, strays = set(_hidden(result)), _strays(result, notes)
     for note in notes:
-        if note.where is not None and sizes.hides(*note.where):
+        if note.where in hidden:
             continue
         match note.finding:
             case StrayLabels(labels) if not strays.isdisjoint(labels):
@@ -60,22 +58,19 @@ def forwardable_notes(result: Evaluation | Gated, notes: Sequence[Note]) -> Iter
 
 
 def forwardable_gate(gate: Gated) -> Gated:
-    sizes = _Sizes(gate)
-    checks = tuple(check for check in gate.checks if not sizes.hides_check(check))
-    return replace(gate, checks=checks, warnings=tuple(sizes.warnings()))
+    return replace(gate, checks=_checks(gate), warnings=_warnings(gate))
 
 
 def forwardable(result: Evaluation) -> Evaluation:
-    sizes = _Sizes(result)
-    strays = _strays(result)
-    warnings = tuple(sizes.warnings())
+    hidden, strays = set(_hidden(result)), _strays(result)
+    warnings = _warnings(result)
     if warnings == result.warnings and not strays and not result.weak_slices:
         return result  # With the curves that it has worked out already.
     times = {}
     for by, periods in result.times.items():
-        shown = [not sizes.hides(*place) for place in result.sizes if place[0] == by]
+        shown = [place not in hidden for place in result.sizes if place[0] == by]
         times[by] = list(compress(periods, shown))
-    slices = (piece for piece in result.slices or () if not sizes.hides(piece.by, piece.value))
+    slices = (piece for piece in result.slices or () if (piece.by, piece.value) not in hidden)
     return replace(
         result,
         labels=tuple(label for label in result.labels if label not in strays),
@@ -84,7 +79,7 @@ def forwardable(result: Evaluation) -> Evaluation:
         slices=tuple(_without_gaps(s) if _hides_gap(result, s) else s for s in slices),
         times={by: periods for by, periods in times.items() if periods},
         weak_slices=tuple(weak for weak in result.weak_slices or () if weak.rows >= FEWEST_ROWS),
-        checks=tuple(check for check in result.checks or () if not sizes.hides_check(check)),
+        checks=_checks(result),
         warnings=warnings,
     )
 

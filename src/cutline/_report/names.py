@@ -2,16 +2,18 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Sequence
 from os.path import commonprefix
+from typing import Any
 
 from rich.cells import cell_len, set_cell_size
 
+from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._markup import printable
+from cutline._report.words.spelling import any_of, changed
 
 # In a column of text, and where a name can wrap.
 LONGEST, LONGEST_WRAPPED = 32, 80
-Namer = Callable[[object], str]
 
 
 def short(name: object, most: int = LONGEST) -> str:
@@ -23,11 +25,12 @@ def short(name: object, most: int = LONGEST) -> str:
     return f"{set_cell_size(text, half).rstrip()}…{set_cell_size(text[::-1], half).rstrip()[::-1]}"
 
 
-def namer(names: Iterable[object], most: int = LONGEST) -> Namer:
-    """Shortens any name, and keeps what tells these apart. Where it cannot, they stay whole."""
+def abbreviations(names: Iterable[object], most: int) -> dict[str, str]:
+    """For those that are too long. Each keeps what tells it apart, or else the name stays whole."""
     alike = defaultdict(list)
     for name in set(map(printable, names)):
-        alike[short(name, most)].append(name)
+        if cell_len(name) > most:
+            alike[short(name, most)].append(name)
     texts = {}
     for text, group in alike.items():
         # Up to the word in which they differ.
@@ -37,12 +40,31 @@ def namer(names: Iterable[object], most: int = LONGEST) -> Namer:
             rest = short(name.removeprefix(shared), most - cell_len(head))
             texts[name] = head + rest if len(group) > 1 else text
     uses = Counter(texts.values())
-    texts = {name: text if uses[text] == 1 else name for name, text in texts.items()}
-    return lambda name: texts.get(printable(name)) or short(name, most)
+    return {name: text for name, text in texts.items() if uses[text] == 1}
 
 
-def abbreviated(names: Iterable[object], most: int = LONGEST) -> list[str]:
-    return list(map(namer(listed := list(names), most), listed))
+def abbreviated(names: Sequence[object], most: int = LONGEST) -> list[str]:
+    texts = abbreviations(names, most)
+    return [texts.get(name, name) for name in map(printable, names)]
+
+
+def shortened(
+    result: Evaluation | Gated, value: Any, most: int = LONGEST_WRAPPED, roomy: int | None = None
+) -> Any:
+    """A chart or a table with the user's names cut to `most`, or a slice's and a lone model's to
+    `roomy`."""
+    slices: set[object] = {piece for _, piece in result.sizes}
+    names: set[object] = {by for by, _ in result.sizes}
+    if isinstance(result, Gated):
+        names |= {name for check in result.checks for name in (check.label, check.metric)}
+    else:
+        (slices if len(result.models) == 1 else names).update(result.models)
+        names |= {*result.runs, *result.labels, *(metric.name for metric in result.plan.metrics)}
+        for weak in result.weak_slices or ():
+            names |= {*weak.rule, *weak.rule.values()}
+    texts = abbreviations(names - slices, most) | abbreviations(slices, roomy or most)
+    pattern = re.compile(any_of(texts))
+    return changed(value, lambda text: pattern.sub(lambda name: texts[name[0]], printable(text)))
 
 
 def folded(text: str, width: int) -> list[str]:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.records import Comparison, ModelResult, Slice
-from cutline._types import Label
+from cutline._analysis.records import Comparison, Slice
 
 # Up to this many classes keep their own order.
 IN_ORDER = 12
@@ -52,20 +51,3 @@ def worst_first(
     return sorted(
         slices, key=lambda s: (s.too_small, result.merit(s.models[result.leader].metrics, name))
     )
-
-
-def tabled_slices(result: Evaluation, worst: int, latest: int) -> list[Slice]:
-    """The worst of those that are no periods, and then the latest periods in their order."""
-    others = [piece for piece in result.slices or () if piece.by not in result.times]
-    periods = [piece for by in result.times for piece in result.columns[by][-latest:]]
-    return [*worst_first(result, others)[:worst], *periods[:latest]]
-
-
-def confusion_cells(
-    result: Evaluation, model: ModelResult
-) -> tuple[Sequence[Label], Sequence[tuple[Label, Label | None, float]]]:
-    """The classes, and each truth and prediction's total. Of two, the positive comes first."""
-    if (c := model.counts) is None or (yes := result.positive) is None:
-        return result.labels, model.cells or ()
-    no = next((label for label in result.labels if label != yes), f"not {yes}")
-    return (yes, no), ((yes, yes, c.tp), (yes, no, c.fn), (no, yes, c.fp), (no, no, c.tn))

@@ -6,7 +6,6 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cutline._report.names import LONGEST_WRAPPED, abbreviated
 from cutline._types import Array
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, with a wine red in place of
@@ -73,9 +72,9 @@ class Axis(NamedTuple):
         return cls.over(label, 0, 1)
 
     @classmethod
-    def rows(cls, names: Sequence[str], most: int = LONGEST_WRAPPED) -> "Axis":
+    def rows(cls, names: Sequence[str]) -> "Axis":
         """One row for each name, the first on top."""
-        return cls("", len(names) - 0.5, -0.5, list(enumerate(abbreviated(names, most))))
+        return cls("", len(names) - 0.5, -0.5, list(enumerate(names)))
 
 
 class Chart(NamedTuple):
@@ -112,10 +111,6 @@ class Heatmap(NamedTuple):
     @property
     def numbered(self) -> bool:
         return len(self.labels) <= 12
-
-    @property
-    def names(self) -> list[str]:
-        return abbreviated(self.labels, LONGEST_WRAPPED)
 
     def dark(self, row: int, column: int) -> bool:
         """Whether a cell needs light text."""

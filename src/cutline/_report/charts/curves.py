@@ -1,9 +1,8 @@
 """Charts with a curve for each model or class: ROC, precision–recall, gain, lift, calibration."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +15,7 @@ from cutline._inference.curve import Curve
 from cutline._inference.estimates import Estimate
 from cutline._metrics.formulas import flagged, fpr, lift, precision, recall
 from cutline._metrics.levels import Counts, Levels
-from cutline._metrics.metric import CountMetric, Metric, ThresholdMetric
+from cutline._metrics.metric import CountMetric, ThresholdMetric
 from cutline._metrics.risks import calibration_intercept, calibration_slope, oe_ratio
 from cutline._policy.choice import Threshold
 from cutline._records import count
@@ -35,10 +34,12 @@ from cutline._report.charts import (
     whiskers,
 )
 from cutline._report.charts.estimates import runs_of, style_of
-from cutline._report.words import NO_CURVE, NO_PROBABILITIES, figure, percent, shown, term
+from cutline._report.words import NO_CURVE, NO_PROBABILITIES, figure, percent, shown
+from cutline._report.words.spelling import term
 from cutline._types import Label
 
 _CLASS_CURVES, _BANDS, _GROUPED, _CROSSINGS, _BARS = 7, 2, 4, 4, 50
+_DIAGONAL = Mark("line", [0, 1], [0, 1], FAINT)
 _OF_CALIBRATION = {oe_ratio: "O:E", calibration_intercept: "intercept", calibration_slope: "slope"}
 
 
@@ -58,22 +59,17 @@ class Series(NamedTuple):
 
 @dataclass
 class Gallery:
-    """A result's curves. With many classes they are `model`'s, of all classes or of one `label`."""
+    """A result's curves. With many classes they are those of one `model`'s classes."""
 
     result: Evaluation
     model: str | None = None
-    label: Label | None = None
     bands: bool = True
     intervals: bool = False
     thresholds: bool = False
     most: int = 20
 
     def __post_init__(self) -> None:
-        result, label = self.result, self.label
-        self._runs = runs_of(result, self.model)
-        if label is not None and not (result.per_class and label in result.labels):
-            fix = suggestion(label, result.labels) if result.per_class else "Leave it out."
-            raise InputError(f"There are no curves by the label {quoted(label)}. {fix}")
+        self._runs = runs_of(self.result, self.model)
 
     @cached_property
     def _scored(self) -> str:
@@ -94,11 +90,10 @@ class Gallery:
             return [self._series(k, name, result.positive) for k, name in runs if name in drawn]
         run = result.runs[self._scored]
         present = {truth for truth, _, _ in run.cells} if run.cells else set(result.labels)
-        labels = [label for label in result.labels if label in present]
-        if self.label is not None:
-            labels = [self.label]
-        elif len(labels) > _CLASS_CURVES or run.cells is None:
-            labels = [label for label in result.weakest_first(run) if label in present]
+        in_order = run.cells and len(present) <= _CLASS_CURVES
+        labels = [
+            x for x in (result.labels if in_order else result.weakest_first(run)) if x in present
+        ]
         return [self._series(k, self._scored, x) for k, x in enumerate(labels[:_CLASS_CURVES])]
 
     def _series(self, number: int, name: str, label: Any) -> Series:
@@ -115,49 +110,47 @@ class Gallery:
         if table is not None and (marked or curve is None):
             view = result.labels.index(label) if result.per_class else 0
             point = Counts(*(count(cell[view]) for cell in table))
-        if run.classes is None:
-            style = style_of(result, name)
-            return Series(name, number, curve, thin, point, run.metrics, threshold, style)
-        metrics = run.classes[label]
-        return Series(
-            str(label), number, curve, thin, point, metrics, threshold, Style.nth(number), label
+        one = Series(
+            name, number, curve, thin, point, run.metrics, threshold, style_of(result, name)
         )
+        if run.classes is None:
+            return one
+        metrics = run.classes[label]
+        return one._replace(name=str(label), metrics=metrics, style=Style.nth(number), label=label)
 
-    def one(self) -> Series:
+    def one(self, label: Label | None = None) -> Series:
         """For a chart that has room for only one."""
-        if self.result.task == "multiclass" and self.label is None:
-            raise InputError(
-                "This chart is for two classes. Pass label=, for one against the rest."
-            )
-        return next((one for one in self.series if one.name == self._scored), self.series[0])
+        result = self.result
+        if label is None and result.task == "multiclass":
+            fix = "Pass label=, for one against the rest."
+            raise InputError(f"This chart is for two classes. {fix}")
+        if label is None:
+            return next((x for x in self.series if x.name == self._scored), self.series[0])
+        if not (result.per_class and label in result.labels):
+            fix = suggestion(label, result.labels) if result.per_class else "Leave it out."
+            raise InputError(f"There are no curves by the label {quoted(label)}. {fix}")
+        return self._series(0, self._scored, label)
 
-    def _banded(self, name: str, among: Sequence[str]) -> bool:
+    def _banded(self, names: Sequence[str]) -> Sequence[str]:
         """More than two bands would turn to mud, so of more curves only the best has one."""
-        if self.result.per_class:
-            return self.bands and len(among) <= _BANDS
-        return self.bands and (len(among) <= _BANDS or name == min(among, key=self._runs.index))
+        if len(names) <= _BANDS:
+            return names
+        return [] if self.result.per_class else [min(names, key=self._runs.index)]
 
     def _lines(self, x: CountMetric, y: CountMetric, role: str = "", area: str = "") -> list[Mark]:
         """Each series' band, curve and operating point, and the requirements on either axis."""
         result, prevalence = self.result, self.result.assumed_prevalence
         curved = [series.name for series in self.series if series.curve is not None]
-        bands, marks = [], []
+        banded = self._banded(curved) if role and self.bands and not result.per_class else ()
+        behind, marks = [], []
         for name, k, curve, thin, point, metrics, threshold, style, _ in self.series:
-            if curve is not None and thin is not None:
-                if (
-                    role
-                    and not result.per_class
-                    and self._banded(name, curved)
-                    and (
-                        band := curve.bands(result.level, prevalence, result.plan.inflation).get(
-                            role
-                        )
-                    )
-                ):
-                    bands.append(Mark("area", *between(*band), style, role=f"{role}-band"))
+            if curve is not None and name in banded:
+                bands = curve.bands(result.level, prevalence, result.plan.inflation)
+                if role in bands:
+                    behind.append(Mark("area", *between(*bands[role]), style, role=f"{role}-band"))
+            if thin is not None:
                 label = name
-                if area in metrics:
-                    value = metrics[area]
+                if value := metrics.get(area):
                     label += f": {shown(value)}" if self.intervals else f" ({figure(value.value)})"
                 counts = thin.counts().at_prevalence(prevalence)
                 across, up = x(*counts), y(*counts)
@@ -170,60 +163,50 @@ class Gallery:
                 marks.append(Mark("dots", [across], [up], style, entry, f"{role}-point-{k}"))
                 if self.thresholds and threshold is not None and threshold.value is not None:
                     marks.append(Mark("note", across, up, style, f" {threshold._text}"))
-        limits = [
-            Mark("line", [at, at], [0, 1], LIMIT, text)
-            if axis is x
-            else Mark("line", [0, 1], [at, at], LIMIT, text)
-            for axis, at, text in required(result, x, y)
-        ]
-        return bands + limits + marks
+        behind += [Mark("line", [at, at], [0, 1], LIMIT, text) for at, text in required(result, x)]
+        behind += [Mark("line", [0, 1], [at, at], LIMIT, text) for at, text in required(result, y)]
+        return behind + marks
 
-    def _whose(self, what: str) -> str:
-        return f"Each {what}" if len(self.series) <= _BANDS else f"The best model's {what}"
-
-    def _caption(self, text: str, marks: list[Mark], area: str) -> str:
-        kinds = {mark.kind for mark in marks}
-        if "dots" in kinds:
-            where = (
-                "the end of each band that rules in" if self.result.plan.band else "the thresholds"
+    def _chart(self, title: str, text: str, x: Axis, y: Axis, marks: list[Mark]) -> Chart:
+        """With what its title and caption must say of the series that it has."""
+        result, drawn = self.result, len(self.series)
+        if any(mark.kind == "area" for mark in marks):
+            whose = "Each" if drawn <= _BANDS else "The best model's"
+            text += (
+                f" {whose} band holds the whole true curve with {percent(result.level)} confidence."
             )
-            text += f" Dots mark {where}."
-        if "area" in kinds:
-            level = percent(self.result.level)
-            text += f" {self._whose('band')} holds the whole true curve with {level} confidence."
-        if not self.result.per_class and len(self._runs) > len(self.series):
-            text += f" The best {len(self.series)} are drawn."
+        if not result.per_class:
+            text += f" The best {drawn} are drawn." if len(self._runs) > drawn else ""
+            return Chart(title, text, x, y, marks)
+        some = len(result.labels) > drawn
+        which = f"{f'the {drawn} weakest classes' if some else 'each class'} against the rest"
+        if result.task == "multilabel":
+            which = f"the {drawn} weakest labels" if some else "by label"
+        return Chart(f"{self._scored}: {title}, {which}", text, x, y, marks)
+
+    def _key(self, area: str) -> str:
+        """What the dots and the legend's figures are."""
+        text, band = "", self.result.plan.band
+        if any(series.point for series in self.series):
+            text += f" Dots mark the {'end of each band that rules in' if band else 'thresholds'}."
         if any(area in series.metrics for series in self.series):
             text += f" The legend gives {area}."
         return text
 
-    def _title(self, title: str) -> str:
-        if not self.result.per_class:
-            return title
-        title = f"{self._scored}: {title}"
-        some = len(self.result.labels) > len(self.series)
-        if self.result.task == "multilabel":
-            return f"{title}, {f'the {len(self.series)} weakest labels' if some else 'by label'}"
-        which = f"the {len(self.series)} weakest classes" if some else "each class"
-        return f"{title}, {which} against the rest"
-
     def roc(self) -> Chart:
-        marks = [Mark("line", [0, 1], [0, 1], FAINT), *self._lines(fpr, recall, "roc", "roc_auc")]
+        result, marks = self.result, [_DIAGONAL, *self._lines(fpr, recall, "roc", "roc_auc")]
         thin = {series.name: series.thin for series in self.series if series.thin is not None}
-        for pair in self.result.comparisons:
+        for pair in result.comparisons:
             # Curves that cross again and again are within noise of each other all the way.
-            if (
-                pair.crossings
-                and len(pair.crossings) <= _CROSSINGS
-                and {pair.a, pair.b} <= set(thin)
-                and (len(thin) == 2 or any(crossings(self.result, [pair])))
-            ):
+            if not pair.crossings or len(pair.crossings) > _CROSSINGS:
+                continue
+            if {pair.a, pair.b} <= set(thin) and (len(thin) == 2 or any(crossings(result, [pair]))):
                 counts = thin[pair.a].counts()
                 y = np.interp(pair.crossings, fpr(*counts), recall(*counts))
                 marks.append(Mark("rings", pair.crossings, y, Style(COLORS[-1]), "curves cross"))
         x, y = (Axis.share(term(self.result, word)) for word in ("false-positive rate", "recall"))
         text = f"{y.label.capitalize()} against {x.label}. Nearer the top left is better."
-        return Chart(self._title("ROC curves"), self._caption(text, marks, "roc_auc"), x, y, marks)
+        return self._chart("ROC curves", text + self._key("roc_auc"), x, y, marks)
 
     def precision_recall(self) -> Chart:
         x, y = (Axis.share(term(self.result, word)) for word in ("recall", "precision"))
@@ -234,47 +217,43 @@ class Gallery:
             for f1 in (0.2, 0.4, 0.6, 0.8):
                 across = np.linspace(f1 / (2 - f1), 1, 60)
                 up = f1 * across / (2 * across - f1)
-                marks += [
-                    Mark("line", across, up, FAINT),
-                    Mark("note", 1, up[-1], FAINT, f"F1 {f1}"),
-                ]
+                marks.append(Mark("line", across, up, FAINT))
+                marks.append(Mark("note", 1, up[-1], FAINT, f"F1 {f1}"))
         marks += self._lines(recall, precision, "pr", "average_precision")
-        text = self._caption(f"{text} Nearer the top right is better.", marks, "average_precision")
-        return Chart(self._title(title), text, x, y, marks)
+        text += f" Nearer the top right is better.{self._key('average_precision')}"
+        return self._chart(title, text, x, y, marks)
 
     def gain(self) -> Chart:
-        marks = [Mark("line", [0, 1], [0, 1], FAINT), *self._lines(flagged, recall)]
+        marks = [_DIAGONAL, *self._lines(flagged, recall)]
         text = "The share of positives found against the share of rows flagged."
         x, y = Axis.share("share flagged"), Axis.share(term(self.result, "recall"))
-        return Chart(self._title("Gain"), text, x, y, marks)
+        return self._chart("Gain", text, x, y, marks)
 
     def lift(self) -> Chart:
         marks = [Mark("line", [0, 1], [1, 1], FAINT), *self._lines(flagged, lift)]
         top = np.nanmax(np.concatenate([mark.y for mark in marks]))
         text = "How many times commoner positives are among the flagged rows than among all rows."
         x, y = Axis.share("share flagged"), Axis.over("lift", 0, 1.05 * top)
-        return Chart(self._title("Lift"), text, x, y, marks)
+        return self._chart("Lift", text, x, y, marks)
 
+    @np.errstate(all="ignore")
     def calibration(self) -> Chart:
         drawn = [(s, s.curve) for s in self.series if s.curve and s.curve.of_probabilities]
         if not drawn:
             raise InputError(NO_PROBABILITIES)
-        level, share = self.result.level, self.result.assumed_prevalence
-        inflation = self.result.plan.inflation
-        with np.errstate(all="ignore"):
-            lines = [smooth(c, level, share, inflation) for _, c in drawn]
-            groups = [
-                grouped(c.levels.at_prevalence(share), c.deflated(inflation), level)
-                for _, c in drawn
-            ]
+        result, banded = self.result, self._banded([series.name for series, _ in drawn])
+        level, share, inflation = result.level, result.assumed_prevalence, result.plan.inflation
+        lines = [smooth(c, level, share, inflation) for _, c in drawn]
+        groups = [
+            grouped(c.levels.at_prevalence(share), c.deflated(inflation), level) for _, c in drawn
+        ]
         top = min(1.05 * max(np.nanmax([c.risk, c.observed]) for c in lines + groups), 1) or 1
         marks = [Mark("line", [0, top], [0, top], Style(GUIDE, (), 1))]
-        names = [series.name for series, _ in drawn]
         for (series, curve), line, dots in zip(drawn, lines, groups, strict=True):
             style = series.style
-            if self._banded(series.name, names):
-                marks.append(Mark("area", *between(line.risk, line.low, line.high), style))
-            if replace(self, bands=True)._banded(series.name, names):
+            if series.name in banded:
+                if self.bands:
+                    marks.append(Mark("area", *between(line.risk, line.low, line.high), style))
                 low, high = np.clip([dots.low, dots.high], 0, top)
                 marks.append(whiskers(dots.risk, low, high, style))
                 marks += _risks_by_outcome(curve.levels, top, style)
@@ -282,25 +261,19 @@ class Gallery:
                 small = style._replace(width=1.1)
                 marks.append(Mark("dots", dots.risk[::-1], dots.observed[::-1], small))
             marks.append(Mark("line", line.risk, line.observed, style, self._legend(series, curve)))
-        x, y = (term(self.result, word) for word in ("probability", "share of positives"))
+        x, y = (term(result, word) for word in ("probability", "share of positives"))
         text = f"The {y} by {x}, smoothed. Honest probabilities lie on the diagonal."
-        kinds = {mark.kind for mark in marks}
-        if "dots" in kinds:
+        if len(drawn) <= _GROUPED:
             text += " Dots are groups of rows."
-        if "note" in kinds:
+        if banded:
             text += (
                 f" Upright lines are the groups' {percent(level)} intervals. The bars show the "
                 "risks of the positives above their line, and of the negatives below it."
             )
-        if "area" in kinds:
-            text += (
-                f" {self._whose('band')} holds the whole curve with {percent(level)} confidence."
-            )
-        title = "Calibration after the update" if self.result.calibrations else "Calibration"
+        title = "Calibration after the update" if result.calibrations else "Calibration"
         y_axis = Axis.over(y, 0, top)._replace(low=-0.22 * top)
-        return Chart(self._title(title), text, Axis.over(x, 0, top), y_axis, marks)
+        return self._chart(title, text, Axis.over(x, 0, top), y_axis, marks)
 
-    @np.errstate(all="ignore")
     def _legend(self, series: Series, curve: Curve) -> str:
         """With the statistics of calibration. Bins and cross-fitting leave those to the tables."""
         result, figures = self.result, []
@@ -328,13 +301,12 @@ class Gallery:
 
         for name, curve in curves.items():
             style = style_of(result, name)
-            if self._banded(name, list(curves)):
+            if self.bands and name in self._banded(list(curves)):
                 band = between(risks, visible(curve.low), visible(curve.high))
                 marks.append(Mark("area", *band, style))
             marks.append(Mark("line", risks, visible(curve.value), style, name))
-        marks.append(
-            Mark("line", risks, visible(first.treat_all), Style(GUIDE, (6, 4), 1.6), "treat all")
-        )
+        dashed = Style(GUIDE, (6, 4), 1.6)
+        marks.append(Mark("line", risks, visible(first.treat_all), dashed, "treat all"))
         marks.append(Mark("line", [0, end], [0, 0], Style(COLORS[-1], (), 1), "treat none"))
         text = (
             "The net benefit of treating those whose risk is at or above each threshold. A model "
@@ -358,11 +330,11 @@ def _risks_by_outcome(levels: Levels, top: float, style: Style) -> Iterator[Mark
 
 
 def required(
-    result: Evaluation, *axes: CountMetric, label: Label | None = None
-) -> Iterator[tuple[Metric, float, str]]:
-    """The axis, place and legend of each requirement on an axis's rate, or on the rest of it."""
-    for need, axis in product(result.plan.limits, axes):
+    result: Evaluation, axis: CountMetric, label: Label | None = None
+) -> Iterator[tuple[float, str]]:
+    """The place and legend of each requirement on an axis's rate, or on the rest of it."""
+    for need in result.plan.limits:
         rate = need.metric.rate if isinstance(need.metric, ThresholdMetric) else None
         asked = need.label is None if label is None else need.applies(label)
         if rate is not None and asked and axis.rate in (rate, rate[::-1]):
-            yield axis, need.limit if rate == axis.rate else 1 - need.limit, f"required: {need}"
+            yield need.limit if rate == axis.rate else 1 - need.limit, f"required: {need}"

@@ -2,25 +2,43 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.records import ModelResult
 from cutline._errors import InputError, quoted, suggestion
 from cutline._inference.estimates import Estimate
 from cutline._policy.band import REVIEW
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Heatmap, Mark, Style, between
-from cutline._report.names import LONGEST_WRAPPED, namer
-from cutline._report.picks import IN_ORDER, confusion_cells, main_pairs
-from cutline._report.words import STRAY, amount, answer, averaged, percent, shown
+from cutline._report.picks import IN_ORDER, main_pairs
+from cutline._report.words import STRAY, amount, answer, percent, shown
+from cutline._report.words.outcomes import ranges_won
+from cutline._report.words.spelling import averaged
 from cutline._types import Label
 
-MOST_MODELS = 8
 _ROWS, _PAIRS = 30, 15
 # Rows times models, so that a chart fits on a sheet of paper.
 _WHISKERS = 72
-# For a row that holds more than one name, each already shortened, so that none is cut twice.
-_WHOLE = 1000
+
+
+class Whisker(NamedTuple):
+    estimate: Estimate | None
+    style: Style
+    label: str | None = None
+
+
+class Caption(NamedTuple):
+    title: str
+    text: str
+    axis: str
+    limits: Sequence[float] = ()
+    """Where to draw a dashed line."""
+
+
+# A name, and what lies side by side under it.
+Row = tuple[str, Sequence[Whisker]]
 
 
 def runs_of(result: Evaluation, model: str | None = None) -> list[str]:
@@ -45,116 +63,87 @@ def style_of(result: Evaluation, model: str) -> Style:
     return next(Style.nth(k) for k, name in names if model in (name, *result.entrants[name]))
 
 
-def whisker(estimate: Estimate, y: float, style: Style, label: str | None = None) -> list[Mark]:
-    line = Mark("line", [estimate.low, estimate.high], [y, y], style, label)
-    return [line, Mark("dots", [estimate.value], [y], Style(style.color, (), 1.4))]
+def each_model(result: Evaluation, metric: str, known: Mapping[str, Any]) -> list[Whisker]:
+    """Of the best few. `known` has each model's estimates, or None."""
+    estimates = {name: (known[name] or {}).get(metric) for name in result.order[: len(COLORS)]}
+    return [Whisker(x, style_of(result, name), name) for name, x in estimates.items()]
+
+
+def intervals(result: Evaluation, caption: Caption, rows: Sequence[Row], most: int = 24) -> Chart:
+    """Estimates in named rows."""
+    title, text, axis, limits = caption
+    if not any(whisker.estimate for _, whiskers in rows for whisker in whiskers):
+        raise InputError(f"No model has {axis} here, so there is nothing to draw.")
+    lanes = len(rows[0][1])
+    drawn = rows[: min(most, _WHISKERS // lanes)]
+    y, room = Axis.rows([name for name, _ in drawn]), 0.42 + 0.03 * lanes
+    marks = [Mark("line", [x, x], [y.low, y.high], LIMIT) for x in limits]
+    for row, (_, whiskers) in enumerate(drawn):
+        for lane, (estimate, style, label) in enumerate(whiskers):
+            at = row + 0.45 - room + room * (lane + 0.5) / lanes
+            if estimate is not None:
+                marks.append(Mark("line", [estimate.low, estimate.high], [at, at], style, label))
+                marks.append(Mark("dots", [estimate.value], [at], Style(style.color, (), 1.4)))
+    text += f" Lines are {percent(result.level)} intervals."
+    if len(rows) > len(drawn):
+        text += f" The first {len(drawn)} of {len(rows):,} are drawn."
+    if 1 < lanes < len(result.models):
+        text += f" Only the best {lanes} models are."
+    return Chart(title, text, Axis.around(axis, [x for mark in marks for x in mark.x]), y, marks)
+
+
+def leaderboard(result: Evaluation) -> Chart:
+    verdict, rows = result.verdict, []
+    for name in result.order:
+        if rank := result.models[name].rank:
+            color, label = (0, "could be best") if name in verdict.contenders else (1, "ruled out")
+            line = Whisker(result.models[name].metrics[verdict.metric], Style(COLORS[color]), label)
+            rows.append((f"{rank.value}. {name} (rank {rank.low} to {rank.high})", [line]))
+    if not rows:
+        raise InputError("A leaderboard needs several models, and one at least that qualifies.")
+    metric = averaged(result, verdict.metric)
+    text = (
+        f"Each model's {metric}. The ranks come from paired tests, which can tell apart two models "
+        "whose intervals overlap."
+    )
+    return intervals(result, Caption("Leaderboard", text, metric), rows, _ROWS)
+
+
+def differences(result: Evaluation, metric: str | None = None) -> Chart:
+    metric = known_metric(result, metric)
+    pairs = [pair for pair in main_pairs(result, _PAIRS) if metric in pair.differences]
+    if not pairs:
+        raise InputError(f"No two models have {metric}, so there are no differences to draw.")
+    rows = [(f"{x.a} − {x.b}", [Whisker(x.differences[metric], Style.nth(0))]) for x in pairs]
+    axis = f"difference in {averaged(result, metric)}"
+    text = f"Each paired {axis}. One that reaches the dashed line at 0 could be noise."
+    if len(result.comparisons) > 1:
+        text += " The verdict is stricter, as it allows for the number of pairs."
+    return intervals(result, Caption("Differences between models", text, axis, [0]), rows)
+
+
+def by_label(result: Evaluation) -> Chart:
+    if result.task != "multilabel":
+        raise InputError("The result has no metrics by label.")
+    best, rows = result.models[result.order[0]], []
+    metric = result.class_metric(best)
+    for label in result.weakest_first(best):
+        known = {name: x.classes and x.classes[label] for name, x in result.models.items()}
+        rows.append((str(label), each_model(result, metric, known)))
+    text = f"Each model's {metric} for each label, the weakest first."
+    return intervals(result, Caption(f"{metric} by label", text, metric), rows)
 
 
 def _block(ends: Sequence[float], row: int, style: Style, label: str | None = None) -> Mark:
     return Mark("block", *between(ends, [row - 0.05] * 2, [row + 0.3] * 2), style, label)
 
 
-def row_axes(
-    label: str,
-    rows: Sequence[str],
-    marks: Sequence[Mark],
-    limits: Sequence[float] = (),
-    most: int = LONGEST_WRAPPED,
-) -> tuple[Axis, Axis, list[Mark]]:
-    """For a chart of named rows, and its marks over a dashed line at each limit."""
-    y = Axis.rows(rows, most)
-    marks = [*(Mark("line", [x, x], [y.low, y.high], LIMIT) for x in limits), *marks]
-    return Axis.around(label, np.concatenate([mark.x for mark in marks])), y, marks
-
-
-def leaderboard(result: Evaluation) -> Chart:
-    ranks = [(name, rank) for name in result.order if (rank := result.models[name].rank)]
-    if not ranks:
-        raise InputError("A leaderboard needs several models, and one at least that qualifies.")
-    verdict, named = result.verdict, namer(result.models, LONGEST_WRAPPED)
-    marks, rows = [], []
-    for k, (name, rank) in enumerate(ranks[:_ROWS]):
-        color, label = (0, "could be best") if name in verdict.contenders else (1, "ruled out")
-        estimate = result.models[name].metrics[verdict.metric]
-        marks += whisker(estimate, k + 0.2, Style(COLORS[color]), label)
-        rows.append(f"{rank.value}. {named(name)} (rank {rank.low} to {rank.high})")
-    metric = averaged(result, verdict.metric)
-    text = (
-        f"Each model's {metric}, with its {percent(result.level)} interval. The ranks come from "
-        "paired tests, which can tell apart two models whose intervals overlap."
-    )
-    if len(ranks) > _ROWS:
-        text += f" The best {_ROWS} of {len(ranks):,} are drawn."
-    return Chart("Leaderboard", text, *row_axes(metric, rows, marks, most=_WHOLE))
-
-
-def differences(result: Evaluation, metric: str | None = None) -> Chart:
-    metric, named = known_metric(result, metric), namer(result.models, LONGEST_WRAPPED)
-    pairs = [pair for pair in main_pairs(result, _PAIRS) if metric in pair.differences]
-    if not pairs:
-        raise InputError(f"No two models have {metric}, so there are no differences to draw.")
-    marks, rows = [], [f"{named(pair.a)} − {named(pair.b)}" for pair in pairs]
-    for k, pair in enumerate(pairs):
-        marks += whisker(pair.differences[metric], k + 0.2, Style.nth(0))
-    name = averaged(result, metric)
-    text = (
-        f"Paired differences in {name}, with {percent(result.level)} intervals. One that reaches "
-        "the dashed line at 0 could be noise."
-    )
-    if len(result.comparisons) > 1:
-        text += " The verdict is stricter, as it allows for the number of pairs."
-    axes = row_axes(f"difference in {name}", rows, marks, [0], most=_WHOLE)
-    return Chart("Differences between models", text, *axes)
-
-
-def by_label(result: Evaluation) -> Chart:
-    best = result.models[result.order[0]]
-    if result.task != "multilabel" or not any((best.classes or {}).values()):
-        raise InputError("The result has no metrics by label.")
-    metric = result.class_metric(best)
-    rows = [
-        (str(label), {name: m.classes[label] for name, m in result.models.items() if m.classes})
-        for label in result.weakest_first(best)
-    ]
-    text = f"Each model's {metric} for each label, the weakest first"
-    return by_row(result, rows, metric, title=f"{metric} by label", text=text, axis=metric)
-
-
-def by_row(
-    result: Evaluation,
-    rows: Sequence[tuple[str, Mapping[str, Mapping[str, Estimate]]]],
-    metric: str,
-    title: str,
-    text: str,
-    axis: str,
-    limits: Sequence[float] = (),
-) -> Chart:
-    """In each named row, each model's estimate."""
-    names, marks = result.order[:MOST_MODELS], []
-    drawn = rows[: min(_ROWS, _WHISKERS // max(len(names), 3))]
-    room = 0.42 + 0.03 * len(names)
-    for place, name in enumerate(names):
-        offset = 0.45 - room + room * (place + 0.5) / len(names)
-        for row, (_, models) in enumerate(drawn):
-            if (estimate := models[name].get(metric)) is not None:
-                marks += whisker(estimate, row + offset, style_of(result, name), name)
-    if not marks:
-        raise InputError(f"No model has {metric} here, so there is nothing to draw.")
-    text += f", with {percent(result.level)} intervals."
-    if len(rows) > len(drawn):
-        text += f" The first {len(drawn)} of {len(rows):,} are drawn."
-    if len(result.models) > len(names):
-        text += f" Only the best {len(names)} models are."
-    return Chart(title, text, *row_axes(axis, [name for name, _ in drawn], marks, limits))
-
-
 def winners(result: Evaluation, along: str) -> Chart:
     if along not in ("prevalence", "cost_ratio"):
         raise InputError(f"along is {quoted(along)}. Use 'prevalence' or 'cost_ratio'.")
     if not (leads := getattr(result.verdict, f"best_by_{along}")):
-        raise InputError(
-            "Ranges of winners need two feasible models of two classes, and costs over 0."
-        )
+        needs = "two feasible models of two classes, and costs over 0"
+        raise InputError(f"Ranges of winners need {needs}.")
     x, ends = Axis.share("share of positives"), np.array([[w.low, w.high] for w in leads])
     if along == "cost_ratio":
         ticks = [(float(k), f"{10.0**k:g}") for k in (-2, -1, 0, 1, 2)]
@@ -165,13 +154,14 @@ def winners(result: Evaluation, along: str) -> Chart:
         _block(won, names.index(lead.model), style_of(result, lead.model))
         for lead, won in zip(leads, ends, strict=True)
     ]
-    ranges = "; ".join(f"{lead.model} from {lead.low:.3g} to {lead.high:.3g}" for lead in leads[:8])
-    text = f"On these rows: {ranges}{'; and more' if len(leads) > 8 else ''}."
+    text = f"On these rows: {ranges_won(leads)}."
     return Chart(f"Least cost, by {along.replace('_', ' ')}", text, x, Axis.rows(names), marks)
 
 
-def errors_by_label(result: Evaluation, model: str | None = None) -> Chart:
-    """With several labels, this stands for the confusion matrix. It is of the model's first run."""
+def errors(result: Evaluation, model: str | None, most: int = 120) -> Chart | Heatmap:
+    """Of the model's first run. With several labels, bars stand for the confusion matrix."""
+    if result.task != "multilabel":
+        return confusion(result, model, most)
     name = runs_of(result, model)[0]
     if (table := result.tables[name]) is None:
         raise InputError(f"{quoted(name)} is infeasible, so it has no counts.")
@@ -188,50 +178,49 @@ def errors_by_label(result: Evaluation, model: str | None = None) -> Chart:
     return Chart(f"{name}: errors by label", text, x, Axis.rows(rows), marks)
 
 
+def confusions(run: ModelResult) -> list[tuple[Label, Label | None, float]]:
+    """Each truth and wrong prediction's total, the largest first."""
+    return sorted((x for x in run.cells or () if x[0] != x[1]), key=lambda cell: -cell[2])
+
+
 def confusion(result: Evaluation, model: str | None = None, most: int = 120) -> Heatmap:
-    """Of the model's first run."""
+    """Of the model's first run. Of two classes, the positive comes first."""
     name = runs_of(result, model)[0]
-    run = result.runs[name]
-    labels, cells = confusion_cells(result, run)
+    run, reviews = result.runs[name], result.plan.abstaining
+    labels, cells = list(result.labels), run.cells
+    if (c := run.counts) is not None and (yes := result.positive) is not None:
+        no = next((label for label in labels if label != yes), f"not {yes}")
+        labels = [yes, no]
+        cells = (yes, yes, c.tp), (yes, no, c.fn), (no, yes, c.fp), (no, no, c.tn)
     if not cells:
         raise InputError(f"{quoted(name)} is infeasible, so it has no confusion matrix.")
-    kept = (
-        result.weakest_first(run)[:most]
-        if len(labels) > IN_ORDER and run.classes
-        else labels[:most]
+    text = (
+        "Rows are the truth and columns the prediction. Blue is right and orange wrong; darker is "
+        "a larger share of the row."
     )
+    kept = result.weakest_first(run) if len(labels) > IN_ORDER and run.classes else labels
     if len(labels) > most:
         # Both classes of a confusion must be drawn for it to show.
-        wrong = sorted((x for x in cells if x[0] != x[1]), key=lambda cell: -cell[2])
-        known = set(labels)
-        confused = (x for cell in wrong for x in cell[:2] if x is not None and x in known)
+        known = {label: label for label in labels}
+        confused = (known[x] for cell in confusions(run) for x in cell[:2] if x in known)
         kept = list(dict.fromkeys([*confused, *kept]))[:most]
+        text += f" Of {len(labels):,}, {most} are drawn: those of the largest confusions."
+    elif kept is not labels:
+        text += " The weakest classes come first."
     others = [other for other in (STRAY, None) if any(cell[1] is other for cell in cells)]
-    others += [REVIEW] if result.plan.abstaining else []
+    if reviews:
+        others.append(REVIEW)
+        text += " Grey is sent to review."
     place = {label: k for k, label in enumerate([*kept, *others])}
     counts, totals = np.zeros((len(kept), len(place))), Counter[Label]()
     for truth, predicted, rows in cells:
         totals.update({truth: rows})
         if truth in place and predicted in place:
             counts[place[truth], place[predicted]] = rows
-    text = (
-        "Rows are the truth and columns the prediction. Blue is right and orange wrong; darker is "
-        "a larger share of the row."
-    )
-    if IN_ORDER < len(labels) <= most and run.classes:
-        text += " The weakest classes come first."
-    text += " Grey is sent to review." * result.plan.abstaining
-    if len(labels) > len(kept):
-        text += f" Of {len(labels):,}, {len(kept)} are drawn: those of the largest confusions."
     if "accuracy" in run.metrics:
-        of_answers = " among the answers given" if result.plan.abstaining else ""
+        of_answers = " among the answers given" if reviews else ""
         text += f" Accuracy{of_answers} is {shown(run.metrics['accuracy'])}."
     shares = counts / np.array([[totals[label] or 1] for label in kept])
     return Heatmap(
-        f"{name}: confusion matrix",
-        text,
-        list(map(answer, place)),
-        counts,
-        shares,
-        result.plan.abstaining,
+        f"{name}: confusion matrix", text, [*map(answer, place)], counts, shares, reviews
     )

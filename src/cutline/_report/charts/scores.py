@@ -14,7 +14,7 @@ from cutline._records import count
 from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style, bars, between, steps
 from cutline._report.charts.curves import Gallery, Series, required
 from cutline._report.charts.estimates import runs_of, style_of
-from cutline._report.names import LONGEST_WRAPPED, namer
+from cutline._report.names import shortened
 
 # With so few distinct confidences, a line would suggest thresholds that do not exist.
 _FEW_POINTS = 30
@@ -32,8 +32,8 @@ def thresholds(result: Evaluation, series: Series) -> Chart:
     marks = [*_ranges(result, series), *_threshold(series, 1)]
     for k, metric in enumerate(metrics):
         marks.append(Mark("line", *steps(scores, metric(*counts)), Style.nth(k), metric.name))
-    for _, at, legend in required(result, *metrics, label=series.label):
-        marks.append(Mark("line", span, [at, at], LIMIT, legend))
+        for at, legend in required(result, metric, series.label):
+            marks.append(Mark("line", span, [at, at], LIMIT, legend))
     text = f"The {joined(metric.name for metric in metrics)} of {series.name} at each threshold."
     label = "threshold, flagging scores at or below it" if curve.scale.negated else "threshold"
     x = Axis.over(label, *span)
@@ -49,10 +49,8 @@ def distributions(result: Evaluation, series: Series) -> Chart:
         outline = bars(curve.scale(edges), shares)
         marks += [Mark("area", *outline, Style.nth(k)), Mark("line", *outline, Style.nth(k), label)]
     text = f"The scores of {series.name} in each class. The less they overlap, the better."
-    x = Axis.over(
-        "updated probability" if result.calibrations else "score",
-        *curve.scale.range((edges[0], edges[-1])),
-    )
+    label = "updated probability" if result.calibrations else "score"
+    x = Axis.over(label, *curve.scale.range((edges[0], edges[-1])))
     y = Axis.over("share of the class", 0, top)
     return Chart(f"{series.name}: scores by class", text, x, y, marks + _threshold(series, top))
 
@@ -107,13 +105,10 @@ def _threshold(series: Series, top: float) -> list[Mark]:
 
 def sliders(gallery: Gallery) -> dict[str, Any]:
     """Exact counts at each position, for the models that have a threshold. Empty if none has."""
-    result, named = gallery.result, namer(gallery.result.runs, LONGEST_WRAPPED)
-    models = {
-        series.name: {"name": named(series.name), "index": series.number, **_stops(result, series)}
-        for series in gallery.series
-    }
-    ranked = (models[run] for run in runs_of(result) if run in models)
-    if not (offered := [(model["index"], model["name"]) for model in ranked if "span" in model]):
+    result = gallery.result
+    models = {x.name: {"index": x.number, **_stops(result, x)} for x in gallery.series}
+    ranked = (run for run in runs_of(result) if "span" in models.get(run, ()))
+    if not (offered := shortened(result, [(models[run]["index"], run) for run in ranked])):
         return {}
     return {
         "models": list(models.values()),

@@ -4,10 +4,10 @@ from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._analysis.records import Check
 from cutline._inference.estimates import wants_bins
 from cutline._report.blocks import Document, Section, Table, Text, warning_items
-from cutline._report.documents.tables import from_columns
+from cutline._report.documents.summary import in_terminal
+from cutline._report.documents.tables import headed
 from cutline._report.forwarding import forwardable_gate
-from cutline._report.names import Namer, short
-from cutline._report.rendering.text import markdown, notebook, terminal
+from cutline._report.rendering.text import markdown, notebook
 from cutline._report.words import figure, percent, shown
 from cutline._report.words.checks import claim, gate_sentences, worst_first
 from cutline._report.words.spelling import readable
@@ -17,7 +17,7 @@ _CHECKS, _CHECKS_OF_LABELS = 60, 20
 
 def gate_summary(gate: Gated, in_notebook: bool = False) -> str:
     blocks = [Text(f"{gate.outcome.upper()}: {gate_sentences(gate)}"), *_details(gate, 10)]
-    return (notebook if in_notebook else terminal)(readable(gate, blocks))
+    return notebook(readable(gate, blocks)) if in_notebook else in_terminal(gate, *blocks)
 
 
 def gate_comment(gate: Gated) -> str:
@@ -27,7 +27,7 @@ def gate_comment(gate: Gated) -> str:
 
 
 def _details(gate: Gated, most_warnings: int) -> Document:
-    yield from check_blocks(gate, _CHECKS, short)
+    yield check_table(gate, _CHECKS)
     for name in dict.fromkeys(check.metric for check in gate.checks if check.kind == "margin"):
         if name in gate.ideals:
             yield Text(f"The margin for {name} is on its distance from {gate.ideals[name]:g}.")
@@ -36,27 +36,18 @@ def _details(gate: Gated, most_warnings: int) -> Document:
     yield warning_items(gate.warnings, most_warnings)
 
 
-def check_blocks(result: Evaluation | Gated, most: int, named: Namer, title: str = "") -> Document:
-    every = worst_first(result.checks or ())
-    checks = every[: _CHECKS_OF_LABELS if any(c.label is not None for c in every) else most]
-    places = (
-        f"{named(c.slice.by)}: {named(c.slice.value)}" if c.slice else "all rows" for c in checks
-    )
-    columns = [
-        ["outcome", *(check.outcome for check in checks)],
-        ["check", *(claim(result, check, named) for check in checks)],
-        ["where", *places],
-        ["against", *("" if c.against is None else named(c.against) for c in checks)],
-        ["candidate, baseline", *(", ".join(map(figure, c._values)) for c in checks)],
-        [f"estimate ({percent(result.level)} interval)", *(shown(c.estimate) for c in checks)],
-        [
-            "labels needed" if result.labelled or "strata" in result.options else "rows needed",
-            *map(_rows_needed, checks),
-        ],
-    ]
-    yield Table(from_columns(columns), title, keys=3)
-    if len(every) > len(checks):
-        yield Text(f"The JSON has {len(every) - len(checks):,} more checks.", aside=True)
+def check_table(result: Evaluation | Gated, most: int, title: str = "") -> Table:
+    rows, checks = [], worst_first(result.checks or ())
+    for check in checks:
+        where = f"{check.slice.by}: {check.slice.value}" if check.slice else "all rows"
+        against = "" if check.against is None else str(check.against)
+        figures = ", ".join(map(figure, check._values)), shown(check.estimate), _rows_needed(check)
+        rows.append([check.outcome, claim(result, check), where, against, *figures])
+    needed = "labels needed" if result.labelled or "strata" in result.options else "rows needed"
+    estimate = f"estimate ({percent(result.level)} interval)"
+    headings = "outcome", "check", "where", "against", "candidate, baseline", estimate, needed
+    by_label = any(check.label is not None for check in checks)
+    return Table(headed(headings, rows), title, _CHECKS_OF_LABELS if by_label else most, keys=3)
 
 
 def _rows_needed(check: Check) -> str:

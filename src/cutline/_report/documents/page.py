@@ -14,14 +14,16 @@ from cutline._report import picks
 from cutline._report.blocks import Charts, Document, Section, Sliders, Table, Text, filled
 from cutline._report.charts import Chart, Heatmap, estimates, scores, slices
 from cutline._report.charts.curves import Gallery
-from cutline._report.documents.gate import check_blocks
-from cutline._report.documents.tables import Tables, describe_rows
+from cutline._report.documents import tables
+from cutline._report.documents.gate import check_table
 from cutline._report.forwarding import forwardable
+from cutline._report.names import shortened
 from cutline._report.rendering.html import html
-from cutline._report.words import amount, answer, shown, some_names
+from cutline._report.words import shown, some_names
 from cutline._report.words.findings import curves_sentence, search_text, sentences
 from cutline._report.words.methods import methods
 from cutline._report.words.outcomes import held_back, meanings, opening
+from cutline._report.words.rows import describe_rows
 from cutline._report.words.spelling import readable
 
 # Past these, the page says what it leaves out, and the JSON has the rest.
@@ -41,7 +43,7 @@ def page(result: Evaluation, files: Sequence[str]) -> str:
         "harms": _harms(result),
         "warnings": result.warnings,
         "meaning": meanings(result, [result.verdict.metric]),
-        "sections": filled(_sections(result)),
+        "sections": list(filled(_sections(result))),
         "methods": methods(result, charts=True),
     }
     given = {name: _option(value) for name, value in options.items() if value != []}
@@ -68,85 +70,83 @@ def _harms(result: Evaluation) -> list[str]:
 
 def _option(value: Any) -> str:
     if isinstance(value, Mapping):
-        return some_names([f"{key}: {_option(item)}" for key, item in value.items()], 12)
+        return some_names((f"{key}: {_option(item)}" for key, item in value.items()), 12)
     if isinstance(value, list | tuple):
-        return some_names(list(map(_option, value)), 30)
+        return some_names(map(_option, value), 30)
     return "missing" if value is None else str(value)
 
 
-def _charts(*makers: Callable[[], Chart | Heatmap]) -> Charts:
+def _charts(result: Evaluation, *makers: Callable[[], Chart | Heatmap]) -> Charts:
     """Those that apply to this result."""
     drawn = []
     for chart in makers:
         with suppress(InputError):
             drawn.append(chart())
-    return Charts(drawn)
+    return Charts(shortened(result, drawn))
 
 
 def _sections(result: Evaluation) -> Document:
-    tables, gallery = Tables(result), Gallery(result, most=_CURVES)
-    scored = bool(result.curves) and not result.per_class
-    band = Table(tables.band(), "What the band does with these rows", sortable=False)
+    gallery, drawn = Gallery(result, most=_CURVES), partial(_charts, result)
+    band = Table(tables.band(result), "What the band does with these rows", sortable=False)
     yield Section("The review band", [band], "review")
-    checks = check_blocks(result, _SLICES, str, "Each requirement")
-    yield Section("Checks of the decision", checks, "checks")
-    yield Section("Leaderboard" if len(result.models) > 2 else "Models", _models(tables), "models")
+    checks = check_table(result, _SLICES, "Each requirement")
+    yield Section("Checks of the decision", [checks], "checks")
+    yield Section("Leaderboard" if len(result.models) > 2 else "Models", _models(result), "models")
     if result.plan.preset == "risk":
-        yield from _risks(gallery, scored)
-    if scored:
+        yield from _risks(gallery)
+    if scored := result.curves and not result.per_class:
         yield Section("Curves and the threshold", _curves(gallery), "curves")
     if result.plan.abstaining:
         matrix = partial(estimates.confusion, result, most=_IN_HEATMAP)
-        drawn = _charts(partial(scores.abstention, result), matrix)
-        answers = Table(tables.answers(_CLASSES), "Answers by class, the least often right first")
-        yield Section("Answers", [drawn, answers], "answers")
+        title = "Answers by class, the least often right first"
+        answers = Table(tables.answers(result), title, _CLASSES)
+        yield Section(
+            "Answers", [drawn(lambda: scores.abstention(result), matrix), answers], "answers"
+        )
     elif result.per_class and result.labels:
-        yield Section("Labels", [_charts(partial(estimates.by_label, result))], "labels")
+        yield Section("Labels", [drawn(lambda: estimates.by_label(result))], "labels")
         what = "label by label" if result.task == "multilabel" else "class by class"
         for k, name in enumerate(result.order[:_SIDE_BY_SIDE], 1):
-            yield Section(f"{name}, {what}", _classes(tables, name), f"classes-{k}")
+            yield Section(f"{name}, {what}", _classes(result, name), f"classes-{k}")
     elif not result.per_class:
         runs = _first_runs(result, _SIDE_BY_SIDE, scored=False)
-        matrices = _charts(*(partial(estimates.confusion, result, run) for run in runs))
+        matrices = drawn(*(partial(estimates.confusion, result, run) for run in runs))
         yield Section("Predicted labels", [matrices], "matrices")
     for k, by in enumerate(result.columns, 1):
-        yield Section(f"By {by}", _slices(tables, by), f"slices-{k}")
-    weak: Document = [Text(search_text(result)), Table(tables.weak_slices(), "Weak slices")]
-    yield Section("Weak slices", weak, "weak")
+        yield Section(f"By {by}", _slices(result, by), f"slices-{k}")
+    weak = Table(tables.weak_slices(result), "Weak slices")
+    yield Section("Weak slices", [Text(search_text(result)), weak], "weak")
     if result.plan.preset != "risk":
-        yield from _risks(gallery, scored)
+        yield from _risks(gallery)
     if scored:
         yield Section("Scores", _scores(gallery), "scores")
     winners = (partial(estimates.winners, result, by) for by in ("prevalence", "cost_ratio"))
-    yield Section("Where each model wins", [_charts(*winners)], "winners")
+    yield Section("Where each model wins", [drawn(*winners)], "winners")
 
 
-def _models(tables: Tables) -> Document:
-    result, count = tables.result, len(tables.result.models)
-    metrics = picks.main_metrics(result)
+def _models(result: Evaluation) -> Document:
+    count, metrics = len(result.models), picks.main_metrics(result)
     yield Text(describe_rows(result))
-    yield Table(tables.ranking(_MODELS, metrics), "The models, from the best down")
+    yield Table(tables.ranking(result, metrics), "The models, from the best down", _MODELS)
     aside, drawn = meanings(result, metrics), [partial(estimates.differences, result)]
     if count > 2:
         aside += " The ranks' intervals all hold at once."
         drawn.insert(0, partial(estimates.leaderboard, result))
-    if count > _MODELS:
-        aside += f" The JSON has all {count:,} models."
     yield Text(f"{aside} {held_back(result) if 'f1' in metrics else ''}".strip(), aside=True)
-    yield _charts(*drawn)
+    yield _charts(result, *drawn)
     starts = range(0, min(count, _DETAILED), _SIDE_BY_SIDE)
-    groups = (tables.models(result.order[start : start + _SIDE_BY_SIDE]) for start in starts)
+    groups = (tables.models(result, result.order[k : k + _SIDE_BY_SIDE]) for k in starts)
     details = (Table(rows, "Metrics of each model", sortable=False) for rows in groups)
     some = f", for the best {_DETAILED}" if count > _DETAILED else ""
     yield Section(f"Every figure of each model{some}", details)
-    tests = tables.differences(picks.main_pairs(result, _PAIRS), result.verdict.metric)
+    tests = tables.differences(result, picks.main_pairs(result, _PAIRS), result.verdict.metric)
     yield Section("Tests of the differences", [Table(tests, "Paired differences")])
 
 
 def _curves(gallery: Gallery) -> Document:
     result = gallery.result
     yield Sliders(scores.sliders(gallery))
-    yield Charts([gallery.roc(), gallery.precision_recall()])
+    yield _charts(result, gallery.roc, gallery.precision_recall)
     pairs = picks.main_pairs(result, _PAIRS)
     with_best = (pair for pair in pairs if result.verdict.best in (pair.a, pair.b))
     yield Text(" ".join(sentences(result, crossings(result, with_best))[:2]))
@@ -165,40 +165,34 @@ def _scores(gallery: Gallery) -> Document:
     runs = _first_runs(result, _CURVES, scored=True)
     for run in runs if len(runs) == 3 else runs[:_SCORED]:
         if series := drawn.get(run):
-            yield Charts([scores.thresholds(result, series), scores.distributions(result, series)])
+            both = scores.thresholds(result, series), scores.distributions(result, series)
+            yield Charts(shortened(result, both))
 
 
-def _risks(gallery: Gallery, scored: bool) -> Document:
-    if scored:
-        yield Section("Calibration", [_charts(gallery.calibration)], "calibration")
-    if gallery.result.wants_benefit:
-        text = Text(" ".join(sentences(gallery.result, net_benefits(gallery.result))))
-        yield Section("Net benefit", [text, Charts([gallery.decision_curve()])], "benefit")
+def _risks(gallery: Gallery) -> Document:
+    result = gallery.result
+    if not result.per_class:
+        yield Section("Calibration", [_charts(result, gallery.calibration)], "calibration")
+    if result.wants_benefit:
+        text = Text(" ".join(sentences(result, net_benefits(result))))
+        yield Section("Net benefit", [text, _charts(result, gallery.decision_curve)], "benefit")
 
 
-def _classes(tables: Tables, name: str) -> Document:
-    result = tables.result
+def _classes(result: Evaluation, name: str) -> Document:
     run, gallery = result.entrants[name][0], Gallery(result, name)
     if run != name:
         aside = f"The charts are of its first run, {run}, and the table of the mean over its runs."
         yield Text(aside, aside=True)
-    if result.task == "multilabel":
-        yield _charts(partial(estimates.errors_by_label, result, name))
-    else:
-        yield Charts([estimates.confusion(result, name, _IN_HEATMAP)])
-        wrong = [cell for cell in result.runs[run].cells or () if cell[0] != cell[1]]
-        wrong.sort(key=lambda cell: -cell[2])
-        rows = [[str(truth), answer(said), amount(n)] for truth, said, n in wrong[:_CONFUSED]]
-        yield Table(rows and [["truth", "predicted", "rows"], *rows], "Most confused")
-    yield _charts(gallery.roc, gallery.precision_recall)
+    yield _charts(result, lambda: estimates.errors(result, name, _IN_HEATMAP))
+    yield Table(tables.most_confused(result.runs[run])[: 1 + _CONFUSED], "Most confused")
+    yield _charts(result, gallery.roc, gallery.precision_recall)
     ordered = len(result.labels) > picks.IN_ORDER or result.task == "multilabel"
     title = "The weakest first" if ordered else "Each class against the rest"
-    yield Table(tables.classes(name, _CLASSES), title)
+    yield Table(tables.classes(result, name, _CLASSES), title)
 
 
-def _slices(tables: Tables, by: str) -> Document:
-    result, model = tables.result, tables.result.leader
-    column, metrics = result.columns[by], picks.slice_metrics(result)
+def _slices(result: Evaluation, by: str) -> Document:
+    model, column, metrics = result.leader, result.columns[by], picks.slice_metrics(result)
     ordered = picks.worst_first(result, column)
     findings = list(in_column(result, by))
     texts = sentences(result, findings)
@@ -207,26 +201,25 @@ def _slices(tables: Tables, by: str) -> Document:
         value = f"{metrics[0]} {shown(ordered[0].models[model].metrics[metrics[0]])}"
         texts.insert(0, f"{among}{model} does worst in {ordered[0].value}, with {value}.")
     yield Text(" ".join(texts))
-    if by in result.times:
-        changed = (x.metric for x in result.across.findings if (x.by, x.model) == (by, model))
-        names = dict.fromkeys(
-            [*metrics[:2], "roc_auc", "precision", *islice(filter(None, changed), 3)]
-        )
-        drawn = [partial(slices.slice_values, result, by, name) for name in names]
-        yield _charts(*drawn, partial(slices.slice_prevalence, result, by))
-    elif metrics:
-        yield _charts(
-            *(partial(f, result, by, metrics[0]) for f in (slices.slice_values, slices.slice_gaps))
-        )
-    if by not in result.times and len(column) > 3:
-        differing = (x.metric for x in result.across.findings if (x.by, x.model) == (by, model))
-        names = dict.fromkeys([result.verdict.metric, *islice(filter(None, differing), 2)])
-        yield _charts(*(partial(slices.forest, result, by, name) for name in list(names)[:2]))
-    gaps = [each for each in findings if each.kind == "gap"]
-    yield Table(tables.gaps(gaps[:_SLICES]), f"Clear gaps of {model}, the most harm first")
+    yield _charts(result, *_slice_charts(result, by, metrics))
+    title = f"Clear gaps of {model}, the most harm first"
+    yield Table(tables.gaps(result, findings), title, _SLICES)
     if metrics:
-        yield Table(tables.worst_slices(column, metrics[0]), "Each contender's worst slice")
+        yield Table(tables.worst_slices(result, by, metrics[0]), "Each contender's worst slice")
     listed = column if by in result.times else ordered
-    yield Table(tables.slices(listed[:_SLICES], metrics), f"{model} in each slice")
-    if len(column) > _SLICES:
-        yield Text(f"The JSON has all {len(column):,} slices.", aside=True)
+    yield Table(tables.slices(result, listed, metrics), f"{model} in each slice", _SLICES)
+
+
+def _slice_charts(result: Evaluation, by: str, metrics: Sequence[str]) -> list[Callable[[], Chart]]:
+    """Of the main metrics, and of those that changed or that differ."""
+    found = [x.metric for x in result.across.findings if (x.by, x.model) == (by, result.leader)]
+    if by in result.times:
+        names = dict.fromkeys([*metrics[:2], "roc_auc", "precision", *found[:3]])
+        drawn = (partial(slices.slice_values, result, by, name) for name in names)
+        return [*drawn, partial(slices.slice_prevalence, result, by)]
+    charts = [(chart, x) for x in metrics[:1] for chart in (slices.slice_values, slices.slice_gaps)]
+    pooled = (
+        [*dict.fromkeys([result.verdict.metric, *found])] if len(result.columns[by]) > 3 else []
+    )
+    forests = [(slices.forest, name) for name in pooled[:2]]
+    return [partial(chart, result, by, name) for chart, name in [*charts, *forests]]

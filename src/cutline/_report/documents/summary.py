@@ -3,17 +3,20 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import islice
+from typing import Any
 
-from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._analysis.findings import models, slices
+from cutline._analysis.records import Slice
 from cutline._errors import FLAGS, Doubt
 from cutline._report import picks
-from cutline._report.blocks import Block, Items, Rows, Table, Text, filled
-from cutline._report.documents.tables import Tables, describe_rows, population
-from cutline._report.names import short
-from cutline._report.rendering.text import fits, notebook, terminal
+from cutline._report.blocks import Block, Items, Rows, Table, Text
+from cutline._report.documents import tables
+from cutline._report.names import LONGEST, shortened
+from cutline._report.rendering.text import fits, notebook, terminal, width
 from cutline._report.words import plural
 from cutline._report.words.findings import method_notes, sentences
+from cutline._report.words.rows import describe_rows, population
 from cutline._report.words.spelling import readable
 
 _MODELS, _SLICES, _CLASSES, _WEAK, _METRICS, _WARNINGS = 15, 10, 5, 3, 12, 10
@@ -23,27 +26,38 @@ _VERDICT_LINES, _LINES_OF_A_NOTE = 10, 4
 _FAILURES, _CALM = {"shortfall", "possible_shortfall"}, {"no_gap", "no_change"}
 
 
+def in_terminal(result: Evaluation | Gated, *blocks: Block) -> str:
+    fitted = [_narrow(result, x) if isinstance(x, Table) else x for x in blocks]
+    return terminal(readable(result, fitted))
+
+
+def _narrow(result: Evaluation | Gated, table: Any) -> Any:
+    """A slice or a lone model has the room that two estimates leave beside it.
+
+    A class stands beside three, and several models beside each other, so they have less.
+    """
+    roomy = max(width() - 2 * len("0.0050 (0.0040 to 0.0060)  "), LONGEST)
+    return shortened(result, table, LONGEST, roomy)
+
+
 def summary(result: Evaluation) -> str:
     """Notes go from the last one up, and tables only if the first few would not fit otherwise."""
-
-    def laid_out(block: Block) -> str:
-        return terminal([readable(result, block)])
-
-    tables = Tables.for_terminal(result)
-    verdict = _capped(laid_out(Items(result.lines)), _VERDICT_LINES)
+    laid_out = partial(in_terminal, result)
     about = population(result) + (" Scores were binned." if result.binned else "")
-    doubts = [f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt)]
-    head = [laid_out(Items(doubts[:3]))] if doubts else []
-    head += [verdict, laid_out(Table(_models(tables), about))]
-    matrix = tables.confusion(result.leader, _IN_MATRIX) if result.verdict.best is not None else []
-    head += [laid_out(Table(matrix))] if matrix and fits(matrix) else []
-    head += [laid_out(Items(texts)) for texts in [method_notes(result)] if texts]
-    details = [laid_out(table) for table in filled(_details(tables, fitted=True))]
+    matrix = tables.confusion(result, result.leader, _IN_MATRIX)
+    head = [
+        laid_out(Items(_doubts(result)[:3])),
+        _capped(laid_out(Items(result.lines)), _VERDICT_LINES),
+        laid_out(Table(_models(result), about)),
+        laid_out(Table(matrix)) if result.verdict.best and fits(_narrow(result, matrix)) else "",
+        laid_out(Items(method_notes(result))),
+    ]
+    details = list(map(laid_out, _details(result, fitted=True)))
     notes = [_capped(laid_out(Items([note])), _LINES_OF_A_NOTE) for note in _notes(result)]
 
     def text(tabled: int, noted: int) -> str:
         last = [*notes[:noted], terminal([Text(_rest(result, len(notes) - noted))])]
-        return "\n\n".join([*head, *details[:tabled], "\n".join(last)])
+        return "\n\n".join([*filter(None, head), *details[:tabled], "\n".join(last)])
 
     few = len(result.models) <= 3 and len(result.slices or ()) <= _SLICES and not result.times
     fewest = min(len(notes), 2)
@@ -58,14 +72,13 @@ def summary(result: Evaluation) -> str:
 
 def notebook_summary(result: Evaluation) -> str:
     """Here there is room for every interval, and for the comparisons."""
-    tables = Tables(result)
-    ranking = tables.ranking(_MODELS, picks.main_metrics(result))
-    pairs = tables.differences(picks.main_pairs(result, 6), result.verdict.metric)
-    doubts = (f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt))
-    texts = Items([*doubts, result.verdict.text, *_notes(result)[:10], describe_rows(result)])
-    matrix = Table(tables.confusion(result.leader, _IN_MATRIX))
-    blocks = [texts, Table(ranking), Table(pairs), matrix, *_details(tables, fitted=False)]
-    return notebook(readable(result, blocks))
+    blocks = [
+        Items([*_doubts(result), result.verdict.text, *_notes(result)[:10], describe_rows(result)]),
+        Table(tables.ranking(result, picks.main_metrics(result)), most=_MODELS),
+        Table(tables.differences(result, picks.main_pairs(result, 6), result.verdict.metric)),
+        Table(tables.confusion(result, result.leader, _IN_MATRIX)),
+    ]
+    return notebook(readable(result, [*blocks, *_details(result, fitted=False)]))
 
 
 def _capped(text: str, most: int) -> str:
@@ -81,41 +94,46 @@ def _fitted(
     needed = max((k + 1 for k, name in enumerate(metrics) if name in wanted), default=1)
     for kept in range(len(metrics), needed - 1, -1):
         for intervals in range(kept, 0, -1):
-            if fits(rows := table(metrics[:kept], intervals)):
+            if fits(_narrow(result, rows := table(metrics[:kept], intervals))):
                 return rows
     return table(metrics[:needed], 1)
 
 
-def _models(tables: Tables) -> Rows:
-    result = tables.result
+def _models(result: Evaluation) -> Rows:
     metrics = picks.main_metrics(result)[:_METRICS]
     # What was asked of a few models has its intervals, with a row for each metric if need be.
     if result.plan.asked and len(result.models) <= (1 if result.slices else 3):
-        whole = tables.ranking(_MODELS, metrics)
-        turned = [list(column) for column in zip(*whole, strict=True)]
-        if fits(turned) and not fits(whole):
-            return turned
-    return _fitted(result, partial(tables.ranking, _MODELS), metrics)
+        whole = _narrow(result, tables.ranking(result, metrics))
+        if fits(tables.turned(whole)) and not fits(whole):
+            return tables.turned(whole)
+    return _fitted(result, lambda *shown: tables.ranking(result, *shown)[: 1 + _MODELS], metrics)
 
 
-def _details(tables: Tables, fitted: bool) -> list[Table]:
+def _tabled_slices(result: Evaluation) -> list[Slice]:
+    """The worst of those that are no periods, and then the latest periods in their order."""
+    others = [piece for piece in result.slices or () if piece.by not in result.times]
+    periods = [piece for by in result.times for piece in result.columns[by][-_PERIODS:]]
+    return [*picks.worst_first(result, others)[:_SLICES], *periods[:_PERIODS]]
+
+
+def _details(result: Evaluation, fitted: bool) -> list[Table]:
     """The leading model's band, worst slices, weak slices and weakest classes."""
-    result = tables.result
-    worst = picks.tabled_slices(result, _SLICES, _PERIODS)
+    worst, sliced = _tabled_slices(result), []
 
     def worst_rows(metrics: Sequence[str], intervals: int | None = None) -> Rows:
-        rows = tables.slices(worst, metrics, intervals)
-        rows[0][0] = f"{tables.named(result.leader)} by {rows[0][0]}"
+        rows = tables.slices(result, worst, metrics, intervals)
+        rows[0][0] = f"{result.leader} by {rows[0][0]}"
         return rows
 
-    sliced = []
     if worst and (metrics := picks.slice_metrics(result)[:_METRICS]):
         sliced = _fitted(result, worst_rows, metrics) if fitted else worst_rows(metrics)
-    classes = tables.classes(result.leader, _CLASSES, brief=True)
-    if classes and len(result.labels) > _CLASSES:
-        classes[0][0] = f"weakest {classes[0][0]}"
-    weak = Tables(result, short).weak_slices()[: 1 + _WEAK]
-    return [Table(rows) for rows in (tables.band(), tables.answers(_WEAK), sliced, weak, classes)]
+    answers, weak = tables.answers(result)[: 1 + _WEAK], tables.weak_slices(result)[: 1 + _WEAK]
+    classes = tables.classes(result, result.leader, _CLASSES, brief=True)
+    return [Table(rows) for rows in (tables.band(result), answers, sliced, weak, classes) if rows]
+
+
+def _doubts(result: Evaluation) -> list[str]:
+    return [f"Warning: {text}" for text in result.warnings if isinstance(text, Doubt)]
 
 
 def _notes(result: Evaluation) -> list[str]:
@@ -129,23 +147,16 @@ def _notes(result: Evaluation) -> list[str]:
     if not result.weak_slices:
         others += slices.weak_slices(result)
     others += islice(models.net_benefits(result), 3)
-    warnings = [
-        f"Warning: {text}" for text in result.warnings[:_WARNINGS] if not isinstance(text, Doubt)
-    ]
+    warnings = [f"Warning: {x}" for x in result.warnings[:_WARNINGS] if not isinstance(x, Doubt)]
     notes = [*warnings[:1], *sentences(result, failures), *warnings[1:3]]
-    notes += [
-        *sentences(result, others),
-        *result.remarks,
-        *sentences(result, [*calm, *rivals]),
-        *warnings[3:],
-    ]
-    return list(dict.fromkeys(notes))
+    notes += [*sentences(result, others), *result.remarks, *sentences(result, [*calm, *rivals])]
+    return list(dict.fromkeys([*notes, *warnings[3:]]))
 
 
 def _rest(result: Evaluation, notes: int) -> str:
     left = {
         "model": len(result.models) - _MODELS,
-        "slice": len(result.slices or ()) - len(picks.tabled_slices(result, _SLICES, _PERIODS)),
+        "slice": len(result.slices or ()) - len(_tabled_slices(result)),
         "note": notes + max(len(result.warnings) - _WARNINGS, 0),
     }
     more = ", ".join(plural(number, what) for what, number in left.items() if number > 0)

@@ -8,7 +8,7 @@ from rich.cells import cell_len
 
 from cutline._metrics import formulas
 from cutline._report.charts import Chart, Heatmap, Mark
-from cutline._report.names import LONGEST_WRAPPED, abbreviated, folded, short
+from cutline._report.names import folded, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -72,18 +72,14 @@ def _mark(ax: "Axes", chart: Chart, mark: Mark) -> Any:
         style = (0, tuple(length / width for length in dashes)) if dashes else "-"
         return ax.plot(x, mark.y, color=color, linewidth=0.8 * width, linestyle=style)[0]
     face = "white" if mark.kind == "rings" else color
-    (dots,) = ax.plot(x, mark.y, "o", color=color, mfc=face, ms=3.6 * width, clip_on=False)
-    dots.set_zorder(3)
-    return dots
+    return ax.plot(x, mark.y, "o", c=color, mfc=face, ms=3.6 * width, clip_on=False, zorder=3)[0]
 
 
 def draw(chart: Chart | Heatmap, ax: "Axes | None") -> "Axes":
     if isinstance(chart, Heatmap):
         return _heatmap(chart, ax)
     names = [_wrapped(text) for _, text in chart.y.ticks]
-    # An entry has room for an estimate after the name.
-    entries = abbreviated((mark.label for mark in chart.legend), LONGEST_WRAPPED + 24)
-    entries = list(map(_wrapped, entries))
+    entries = [_wrapped(str(mark.label)) for mark in chart.legend]
     # Axes that were given may have no room beside them, so there it goes where it covers least.
     outside = chart.has_rows or ax is None
     height = 1.4 + 0.45 * len(names) if chart.has_rows else 4.8
@@ -100,9 +96,7 @@ def draw(chart: Chart | Heatmap, ax: "Axes | None") -> "Axes":
         # Notes reach past the right edge.
         edge = 1.1 if any(mark.kind == "note" for mark in chart.marks) else 1
         # Labelled afterwards, since a legend leaves out a label that starts with an underscore.
-        place: Any = (
-            {"loc": "upper left", "bbox_to_anchor": (edge, 1)} if outside else {"loc": "best"}
-        )
+        place: Any = {"loc": "upper left", "bbox_to_anchor": (edge, 1)} if outside else {}
         legend = ax.legend([*handles.values()], ["-"] * len(handles), fontsize="small", **place)
         for text, label in zip(legend.get_texts(), entries, strict=True):
             text.set_text(label)
@@ -115,7 +109,7 @@ def _heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
     size = len(heatmap.labels)
     side = min(max(3 + 0.45 * size, 4.5), 8) if heatmap.numbered else max(8, 2 + 0.1 * size)
     # The rows of many classes are too low for two lines.
-    labels = [_wrapped(name, 22) if heatmap.numbered else name for name in heatmap.names]
+    labels = [_wrapped(name, 22) if heatmap.numbered else name for name in heatmap.labels]
     side += _inches(labels)
     ax = _axes(ax, side, side)
     ax.imshow(heatmap.colors(), interpolation="nearest")
@@ -129,11 +123,9 @@ def _heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
     ax.set_yticks(rows, names[: len(rows)], size=font)
     ax.set(title=_title(heatmap.title, 40), xlabel="prediction", ylabel="truth")
     centred: Any = {"ha": "center", "va": "center", "size": min(10, room / 3.5)}
-    for (row, column), total in (
-        np.ndenumerate(heatmap.counts) if heatmap.numbered or room >= 16 else ()
-    ):
-        color = "white" if heatmap.dark(row, column) else "black"
-        if total or heatmap.numbered:
+    for (row, column), total in np.ndenumerate(heatmap.counts):
+        if heatmap.numbered or (total and room >= 16):
+            color = "white" if heatmap.dark(row, column) else "black"
             ax.text(column, row, heatmap.text(total), color=color, **centred)
     _literal([ax.title, *ax.get_xticklabels(), *ax.get_yticklabels()])
     return ax

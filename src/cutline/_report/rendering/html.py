@@ -14,7 +14,7 @@ from markupsafe import Markup
 from rich.cells import cell_len
 
 from cutline._markup import printable
-from cutline._report.blocks import Rows
+from cutline._report.blocks import Rows, in_parts
 from cutline._report.charts import Axis, Chart, Heatmap, Mark
 from cutline._report.names import folded
 from cutline._types import Array
@@ -34,9 +34,7 @@ def html(**parts: Any) -> str:
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters["kind"] = lambda block: type(block).__name__
-    environment.filters["cells"] = cell_len
-    environment.filters["folded"] = folded
+    environment.filters |= {"kind": lambda x: type(x).__name__, "cells": cell_len, "folded": folded}
     helpers = cell_paths, name_share, path, pieces, place, row_height, sheets
     environment.globals |= {"SIDE": SIDE, **{helper.__name__: helper for helper in helpers}}
     return environment.get_template("page.html").render(parts)
@@ -96,11 +94,6 @@ def _room(cell: str) -> int:
 
 
 def sheets(rows: Rows, keys: int) -> list[Rows]:
-    """In as few even parts as fit across a sheet. Each repeats the first `keys` columns."""
-    widths = np.array([max(map(_room, column)) + 2 for column in zip(*rows, strict=True)])
-    columns = np.arange(keys, len(widths))
-    for count in range(1, len(columns) + 1):
-        groups = [[*range(keys), *group] for group in np.array_split(columns, count)]
-        if all(widths[group].sum() <= _SHEET for group in groups):
-            return [[[row[k] for k in group] for row in rows] for group in groups]
-    return [rows]
+    """A table in parts that fit across a sheet."""
+    widths = [max(map(_room, column)) + 2 for column in zip(*rows, strict=True)]
+    return in_parts(rows, widths, _SHEET, keys, fewest=1)

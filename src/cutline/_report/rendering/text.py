@@ -4,16 +4,14 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterator
 
 from rich.cells import cell_len, set_cell_size
 
 from cutline._markup import notebook_table, printable
-from cutline._report.blocks import Document, Items, Section, Table, Text, filled
+from cutline._report.blocks import Document, Items, Rows, Section, Table, Text, filled, in_parts
 
 _GAP = 2
-MOST_MARKDOWN_ROWS = 300
 
 
 def width() -> int:
@@ -33,27 +31,21 @@ def paragraph(text: str, indent: str = "") -> str:
     )
 
 
-def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
+def _widths(rows: Rows) -> list[int]:
     return [max(map(cell_len, column)) + _GAP for column in zip(*rows, strict=True)]
 
 
-def fits(rows: Sequence[Sequence[str]]) -> bool:
+def fits(rows: Rows) -> bool:
     return sum(_widths(rows)) <= width() + _GAP
 
 
-def table(rows: Sequence[Sequence[str]], keys: int = 1) -> str:
+def table(rows: Rows, keys: int = 1) -> str:
     """Aligned columns. If they are too many, they go on below, at least two at a time."""
-    kept = [k for k, column in enumerate(zip(*rows, strict=True)) if any(column) or not k]
-    widths, columns = _widths(rows) or [0], kept[keys:]
-    for parts in range(1, max(len(columns) // 2, 1) + 1):
-        edges = [-(-len(columns) * k // parts) for k in range(parts + 1)]
-        groups = [[*kept[:keys], *columns[start:stop]] for start, stop in pairwise(edges)]
-        if all(sum(widths[k] for k in group) <= width() + _GAP for group in groups):
-            break
-    return "\n\n".join(
-        "\n".join("".join(set_cell_size(row[k], widths[k]) for k in group).rstrip() for row in rows)
-        for group in groups
-    )
+    lines = []
+    for part in in_parts(rows, _widths(rows), width() + _GAP, keys, fewest=2):
+        widths = _widths(part)
+        lines += ["", *("".join(map(set_cell_size, row, widths)).rstrip() for row in part)]
+    return "\n".join(lines[1:])
 
 
 def terminal(document: Document) -> str:
@@ -70,17 +62,16 @@ def terminal(document: Document) -> str:
 
 
 def notebook(document: Document) -> str:
-    """The text comes first, and then the tables."""
-    texts, tables = list[str](), []
+    parts = []
     for block in filled(document):
         match block:
             case Text(text):
-                texts.append(text)
+                parts.append(notebook_table([text]))
             case Items(items):
-                texts += items
+                parts.append(notebook_table(items))
             case Table(rows):
-                tables.append(rows)
-    return notebook_table(texts, *tables)
+                parts.append(notebook_table([], rows))
+    return "".join(parts)
 
 
 def markdown(document: Document, level: int = 2) -> str:
@@ -105,11 +96,8 @@ def _markdown(document: Document, heading: str) -> Iterator[str]:
             case Table(rows, title):
                 if title:
                     yield f"{heading} {_literal(title)}"
-                header, *body = ([*map(_literal, row)] for row in rows[: 1 + MOST_MARKDOWN_ROWS])
-                ruled = [header, ["---"] * len(header), *body]
-                yield "\n".join(f"| {' | '.join(row)} |" for row in ruled)
-                if len(rows) > 1 + len(body):
-                    yield f"These are the first {len(body)} of {len(rows) - 1:,} rows."
+                ruled = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+                yield "\n".join(f"| {' | '.join(map(_literal, row))} |" for row in ruled)
 
 
 def _literal(text: str) -> str:

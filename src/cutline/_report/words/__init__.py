@@ -1,13 +1,10 @@
 """Numbers and names for reading. The modules beside this one make sentences of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
-from cutline._analysis.evaluation import Evaluation, Gated
-from cutline._data.columns import STRATUM, WEIGHT
 from cutline._errors import joined
-from cutline._inference.distributions import rounded_up
 from cutline._inference.estimates import Estimate
 
 NO_CURVE = "Predicted labels have no thresholds, and so no curve. Pass scores."
@@ -15,13 +12,6 @@ NO_PROBABILITIES = (
     "Calibration needs probabilities, but no model's scores are within 0 to 1 and positive when "
     "high."
 )
-_CLINICAL = {
-    "recall": "sensitivity",
-    "precision": "PPV",
-    "false-positive rate": "1 − specificity",
-    "probability": "predicted risk",
-    "share of positives": "observed proportion",
-}
 
 
 class _Stray:
@@ -67,6 +57,11 @@ def shown(estimate: Estimate | None) -> str:
     return figure(estimate.value) + ("" if math.isnan(estimate.low) else f" ({interval(estimate)})")
 
 
+def signed(estimate: Estimate | None) -> str:
+    """`+0.080 (0.010 to 0.150)`."""
+    return f"+{shown(estimate)}" if estimate is not None and estimate.value > 0 else shown(estimate)
+
+
 def p_text(p: float | None) -> str:
     return "undefined" if p is None or math.isnan(p) else "<0.001" if p < 0.001 else f"{p:.2g}"
 
@@ -79,44 +74,9 @@ def amount(total: float) -> str:
     return f"{total:,.0f}" if 1e5 <= total < 1e15 else f"{total:,.6g}"
 
 
-def some_names(names: Sequence[str], most: int = 6) -> str:
-    return joined(
-        names if len(names) <= most else [*names[: most - 1], f"{len(names) - most + 1:,} more"]
-    )
-
-
-def rows_to_settle(result: Evaluation) -> str:
-    """The verdict's `rows_needed` or, where labels are what is short, how many more."""
-    if not (needed := result.verdict.rows_needed):
-        return ""
-    if "strata" not in result.options and result.labelled is None:
-        return f"{needed:,} rows"
-    return f"{rounded_up(max(needed - (result.labelled or result.rows), 1), 2):,} more labels"
-
-
-def sampled(result: Evaluation | Gated) -> str:
-    """Said of rows that `sample` chose, since nobody need have named its columns."""
-    if result.options.get("weights") != WEIGHT:
-        return ""
-    strata = f" and the strata of {STRATUM}" if "strata" in result.options else ""
-    return f" The sample stands for its pool, by the weights of {WEIGHT}{strata}."
-
-
-def averaged(result: Evaluation | Gated, metric: str) -> str:
-    """A metric's name, which says so where it is the plain mean over the classes."""
-    return f"macro {metric}" if metric in result.macro else metric
-
-
-def updated(result: Evaluation, model: str) -> str:
-    """Its name, which says so where the figures are not those of the scores as they came."""
-    recalibrated = result.entrants[model][0] in result.calibrations
-    return f"{model}, recalibrated," if recalibrated else model
-
-
-def term(result: Evaluation, word: str) -> str:
-    """In a clinician's words, under a preset."""
-    return _CLINICAL.get(word, word) if result.plan.preset else word
-
-
-def reference_name(result: Evaluation, by: str) -> str:
-    return str(result.references.get(by, "the other rows"))
+def some_names(names: Iterable[object], most: int = 6) -> str:
+    """`a, b and 3 more`."""
+    texts = list(map(str, names))
+    if len(texts) > most:
+        texts[most - 1 :] = [f"{len(texts) - most + 1:,} more"]
+    return joined(texts)

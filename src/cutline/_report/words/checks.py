@@ -1,12 +1,14 @@
 """The checks of a gate or of a saved decision, in words."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 from cutline._analysis.checks import OUTCOMES
 from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._analysis.records import Check
-from cutline._report.words import averaged, figure, plural, sampled, shown, some_names
+from cutline._report.words import figure, plural, shown, some_names
+from cutline._report.words.rows import sampled
+from cutline._report.words.spelling import averaged
 
 _OF_GATE = {
     "pass": "Every check is shown to hold.",
@@ -24,10 +26,10 @@ def worst_first(checks: Iterable[Check]) -> list[Check]:
     return sorted(checks, key=lambda check: OUTCOMES.index(check.outcome))
 
 
-def claim(result: Evaluation | Gated, check: Check, named: Callable[[object], str] = str) -> str:
-    subject = named(averaged(result, check.metric))
+def claim(result: Evaluation | Gated, check: Check) -> str:
+    subject = averaged(result, check.metric)
     if check.label is not None:
-        subject = f"{named(check.label)}: {named(check.metric)}"
+        subject = f"{check.label}: {check.metric}"
     if check.kind == "gap":
         return f"{subject} gap within ±{check.limit:.12g}"
     subject += {"margin": " - baseline", "ratio": " ratio"}.get(check.kind, "")

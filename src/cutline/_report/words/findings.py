@@ -1,16 +1,10 @@
 """Conclusions, in words."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import groupby
 
 from cutline._analysis.evaluation import Evaluation
-from cutline._analysis.findings.models import (
-    guaranteed,
-    guaranteed_labels,
-    guarantees,
-    of_judge,
-    of_update,
-)
+from cutline._analysis.findings import models
 from cutline._analysis.findings.slices import harms, weak_slices
 from cutline._analysis.records import Comparison, Finding
 from cutline._analysis.slices.weak import MISSABLE_SHARE
@@ -21,43 +15,42 @@ from cutline._policy.notes import PooledReference
 from cutline._policy.plan import Requirement
 from cutline._report import picks
 from cutline._report.words import (
-    across,
-    averaged,
     figure,
     interval,
     p_text,
     percent,
     plural,
-    reference_name,
     shown,
+    signed,
     some_names,
 )
+from cutline._report.words.spelling import averaged, reference_name
 from cutline._report.words.warnings import warning
 
-_MOST_GAPS = 3
-_DOUBTS = {
-    "shortfall": "fails",
-    "possible_shortfall": "may fail, or be missed by chance,",
-}
+Ranges = Sequence[tuple[float, float]]
+# How many gaps or changes a sentence names, and a gain that is not worth a move.
+_MOST, _LITTLE = 3, 0.05
+_SHARES = {"prevalence": "the share of positives", "flagged": "the share flagged"}
+_DOUBTS = {"shortfall": "fails", "possible_shortfall": "may fail, or be missed by chance,"}
 
 
 def sentence(result: Evaluation, finding: Finding) -> str:
     """The words for one conclusion by itself."""
     model, by, value = finding.model or "", finding.by or "", finding.value
-    metric, estimate = averaged(result, finding.metric or ""), shown(finding.estimate)
+    metric, estimate = averaged(result, finding.metric), shown(finding.estimate)
     match finding.kind:
         case "tie":
-            return (
-                f"The data cannot rule out {model}: the {metric} of {result.leader} differs from "
-                f"its own by {estimate}."
-            )
+            lead = f"the {metric} of {result.leader} differs from its own by {estimate}"
+            return f"The data cannot rule out {model}: {lead}."
         case "trade_off":
             return _trade_off(result, model, finding.metric or "")
-        case "variance_of_lead":
-            return f"Of the variance of that lead, {_variance(value)}."
-        case "variance_of_mean":
-            advice = f"more {'runs' if value > 0.5 else 'rows'} would narrow it most"
-            return f"Of the variance of that mean, {_variance(value)}, so {advice}."
+        case "variance_of_lead" | "variance_of_mean":
+            parts = f"{value:.0%} is scatter between the runs"
+            parts += f", and {1 - value:.0%} comes from the rows that they share"
+            if finding.kind == "variance_of_lead":
+                return f"Of the variance of that lead, {parts}."
+            more = "runs" if value > 0.5 else "rows"
+            return f"Of the variance of that mean, {parts}, so more {more} would narrow it most."
         case "weakest_label":
             return f"Its weakest label is {finding.label}, with {finding.metric} {estimate}."
         case "f1_tie":
@@ -74,14 +67,14 @@ def sentence(result: Evaluation, finding: Finding) -> str:
                 return f"{cross}, beyond noise: {_leads(result, model, value, 1)}."
             return f"{cross} near that threshold, so there neither has a lead."
         case "guarantee" | "asymptotic_guarantee":
-            needs = joined(map(_in_words, guaranteed(result)))
+            needs = joined(map(_in_words, models.guaranteed(result)))
             where = "these thresholds" if result.per_class or result.plan.band else "this threshold"
             when = "" if finding.kind == "guarantee" else " in large samples"
             confidence = f"{percent(result.level)} confidence{when}"
             text = f"At {where}, {model} will give {needs} on future rows, with {confidence}."
-            covered = guaranteed_labels(result)
-            if covered and (rest := [str(x) for x in result.labels if x not in covered]):
-                only = f"This is only for {some_names(list(map(str, covered)), 12)}."
+            covered = models.guaranteed_labels(result)
+            if covered and (rest := [x for x in result.labels if x not in covered]):
+                only = f"This is only for {some_names(covered, 12)}."
                 text += f" {only} Nothing is guaranteed for {some_names(rest, 12)}."
             return f"{text} {beside_guarantee(result)}".rstrip()
         case "calibration":
@@ -98,8 +91,9 @@ def sentence(result: Evaluation, finding: Finding) -> str:
             beats = f"{model} beats both treating all and treating none at"
             if not value["ahead"]:
                 return f"{beats} no risk threshold."
-            sure = f"clearly at {_risks(value['clear'])}" if value["clear"] else "nowhere clearly"
-            return f"{beats} risk thresholds of {_risks(value['ahead'])}; {sure}."
+            ahead, clear = (_widest(value[key], 2, percent) for key in ("ahead", "clear"))
+            sure = f"clearly at {clear}" if clear else "nowhere clearly"
+            return f"{beats} risk thresholds of {ahead}; {sure}."
         case "gap":
             against = reference_name(result, by)
             return f"A clear gap by {by}, from {against}: {_gap(result, finding)}."
@@ -112,7 +106,7 @@ def sentence(result: Evaluation, finding: Finding) -> str:
             return warning(PooledReference(by))
         case "weak_slice":
             gap = f"its gap in {metric} from the other rows is {estimate}"
-            return f"Where {rule_text(value.items())}, {model} is weak: {gap}."
+            return f"Where {rule_text(value)}, {model} is weak: {gap}."
         case "no_weak_slice":
             none = f"No weak slice was found in {_searched(result)}."
             if value is None:
@@ -121,21 +115,31 @@ def sentence(result: Evaluation, finding: Finding) -> str:
                 f"{none} A gap of up to about {value:.2g} in {metric} could have been missed in "
                 f"{percent(MISSABLE_SHARE)} of the rows, and more in fewer."
             )
-        case "no_change" | "score_drift" | "prevalence_drift":
-            return across.cause(result, finding)
-        case "as_expected" | "better_threshold" | "keep_threshold":
-            return across.threshold_advice(result, finding)
-        case kind if kind in _SHARED:
-            return _SHARED[kind](result, [finding])
-    raise ValueError(f"There are no words for a finding of kind {finding.kind!r}.")
+        case "no_change":
+            return f"By {by}, no change is shown, {_unseen(metric, finding)}."
+        case "score_drift":
+            shift = f"The scores shifted (PSI {value:.2f}), so the threshold may need moving."
+            return f"{shift} No change in the ranking is shown, {_unseen(metric, finding)}."
+        case "prevalence_drift":
+            moves = "Precision moves with the class balance, so the threshold may need moving."
+            if result.models[result.leader].counts is None:
+                moves = "The right risks move with the class balance."
+            return f"{moves} No change within the classes is shown, {_unseen(metric, finding)}."
+        case "as_expected":
+            doubt = f"though {metric} could be up to {figure(value)} worse"
+            return f"No shortfall from what the decision expected is shown, {doubt}."
+        case "keep_threshold":
+            return _keep_threshold(metric, value)
+        case "better_threshold":
+            return _better_threshold(metric, finding)
+    return _SHARED[finding.kind](result, [finding])
 
 
 def sentences(result: Evaluation, findings: Iterable[Finding]) -> list[str]:
     """For a reader. Neighbours on one topic share a sentence."""
     texts = []
-    for (words, *_), group in groupby(
-        findings, lambda f: (_SHARED.get(f.kind), f.model, f.by, f._limit)
-    ):
+    topics = groupby(findings, lambda f: (_SHARED.get(f.kind), f.model, f.by, f._limit))
+    for (words, *_), group in topics:
         alike = list(group)
         texts += [words(result, alike)] if words else [sentence(result, one) for one in alike]
     return texts
@@ -143,9 +147,9 @@ def sentences(result: Evaluation, findings: Iterable[Finding]) -> list[str]:
 
 def beside_guarantee(result: Evaluation) -> str:
     """Why an interval that is shown may reach past what is guaranteed."""
-    metrics = result.models[result.leader].metrics
-    for need in guaranteed(result) if any(guarantees(result)) and not result.per_class else ():
-        estimate = metrics[need.metric.name]
+    sure = any(models.guarantees(result)) and not result.per_class
+    for need in models.guaranteed(result) if sure else ():
+        estimate = result.models[result.leader].metrics[need.metric.name]
         if need.slack(end := estimate.low if need.side > 0 else estimate.high) < 0:
             return (
                 f"The interval of {need.metric.name} reaches {figure(end)}, past the guaranteed "
@@ -155,7 +159,7 @@ def beside_guarantee(result: Evaluation) -> str:
 
 
 def _worths(result: Evaluation, worths: Sequence[Finding]) -> str:
-    first, *others = (f"{w.value:,}{{}} for {averaged(result, w.metric or '')}" for w in worths)
+    first, *others = (f"{w.value:,}{{}} for {averaged(result, w.metric)}" for w in worths)
     figures = joined([first.format(" labels"), *(text.format("") for text in others)])
     labels = plural(result.labelled or result.rows, "label")
     helped = result.judge is not None and result.options.get("weights") != WEIGHT
@@ -194,7 +198,7 @@ def _recalibrated(result: Evaluation, moves: Sequence[Finding]) -> str:
 def method_notes(result: Evaluation) -> list[str]:
     """What few labels were worth, what to make of a judge, an update or a guarantee."""
     worths = (finding for finding in result.conclusions if finding.kind == "labels_worth")
-    topics = worths, of_judge(result), of_update(result)
+    topics = worths, models.of_judge(result), models.of_update(result)
     texts = [" ".join(sentences(result, topic)) for topic in topics]
     return list(filter(None, [*texts, beside_guarantee(result)]))
 
@@ -202,9 +206,8 @@ def method_notes(result: Evaluation) -> list[str]:
 def _in_words(need: Requirement) -> str:
     whose = " for the other labels" if need.spared else ""
     whose = whose if need.label is None else f" for {need.label}"
-    return (
-        f"{need.metric.name} of at {'least' if need.side > 0 else 'most'} {need.limit:.12g}{whose}"
-    )
+    side = "least" if need.side > 0 else "most"
+    return f"{need.metric.name} of at {side} {need.limit:.12g}{whose}"
 
 
 def _value(finding: Finding) -> str:
@@ -238,26 +241,18 @@ def _miscalibration(result: Evaluation, faults: Sequence[Finding]) -> str:
     return f"{text}." if done else f"{text}, which {option('calibrate', 'logistic')} would update."
 
 
-def _variance(share: float) -> str:
-    return (
-        f"{share:.0%} is scatter between the runs, and {1 - share:.0%} comes from the rows that "
-        "they share"
-    )
-
-
 def _gap(result: Evaluation, gap: Finding) -> str:
-    sign = "+" if gap.estimate is not None and gap.estimate.value > 0 else ""
-    return f"{averaged(result, gap.metric or '')} in {gap.value}, {sign}{shown(gap.estimate)}"
+    return f"{averaged(result, gap.metric)} in {gap.value}, {signed(gap.estimate)}"
 
 
 def _gaps(result: Evaluation, gaps: Sequence[Finding]) -> str:
     # Harm comes first. Then each metric's worst comes before any second one.
     worst, by = {gap.metric: gap for gap in reversed(gaps)}, gaps[0].by or ""
     gaps = sorted(gaps, key=lambda gap: (not harms(result, gap), gap is not worst[gap.metric]))
-    texts = [_gap(result, gap) for gap in gaps[:_MOST_GAPS]]
-    if len(gaps) > _MOST_GAPS:
+    texts = [_gap(result, gap) for gap in gaps[:_MOST]]
+    if len(gaps) > _MOST:
         which = " that do harm" if harms(result, gaps[-1]) else ""
-        texts.append(f"and {len(gaps) - _MOST_GAPS:,} more{which}")
+        texts.append(f"and {len(gaps) - _MOST:,} more{which}")
     return f"Clear gaps by {by}, from {reference_name(result, by)}: {'; '.join(texts)}."
 
 
@@ -266,21 +261,15 @@ def _shortfalls(result: Evaluation, shortfalls: Sequence[Finding]) -> str:
     for kind, doubt in _DOUBTS.items():
         values = {short.value: _value(short) for short in shortfalls if short.kind == kind}
         if values and first.by in result.times:
-            places.append(f"{doubt} in {_periods(values)}")
+            places.append(f"{doubt} in {some_names(values, 24)}")
         elif values:
             failing = [piece for piece in result.columns[first.by or ""] if piece.value in values]
             worst = (piece.value for piece in picks.worst_first(result, failing, first.metric))
-            places.append(
-                f"{doubt} in {some_names([f'{name} ({values[name]})' for name in worst])}"
-            )
+            places.append(f"{doubt} in {some_names(f'{x} ({values[x]})' for x in worst)}")
     text = f"By {first.by}, {first._limit} {'; and '.join(places)}."
     if result.plan.guarantee and not result.recent:
         text += " The guarantee is for all rows together, not for each slice."
     return text
-
-
-def _periods(names: Iterable[object]) -> str:
-    return some_names(list(map(str, names)), 24)
 
 
 def _searched(result: Evaluation) -> str:
@@ -298,10 +287,10 @@ def search_text(result: Evaluation) -> str:
     )
 
 
-def rule_text(conditions: Iterable[tuple[str, str]]) -> str:
+def rule_text(rule: Mapping[str, str]) -> str:
     return " and ".join(
         f"{column} {values}" if values.startswith(("<", ">=")) else f"{column} is {values}"
-        for column, values in conditions
+        for column, values in rule.items()
     )
 
 
@@ -320,11 +309,9 @@ def curves_sentence(result: Evaluation, pair: Comparison) -> str:
     text = f"The ROC curves of {a} and {b} cross {often}"
     if sure in ("a", "b"):
         outer, inner, side = (a, b, -1) if sure == "a" else (b, a, 1)
-        rates = _rates(result.dominance[a, b].stretches(side), 2)
-        text += (
-            f". Where {inner} leads, at false-positive rates {rates}, it could be noise; "
-            f"{outer}'s lead is not."
-        )
+        rates = _widest(result.dominance[a, b].stretches(side), 2)
+        text += f". Where {inner} leads, at false-positive rates {rates}, it could be noise"
+        text += f"; {outer}'s lead is not."
     else:
         doubt = "beyond noise" if sure == "cross" else "which could be noise"
         text += f", {doubt}: {_leads(result, a, b, 2)}."
@@ -334,25 +321,94 @@ def curves_sentence(result: Evaluation, pair: Comparison) -> str:
 
 
 def _leads(result: Evaluation, a: str, b: str, most: int) -> str:
-    first, second = (_rates(result.dominance[a, b].stretches(side), most) for side in (1, -1))
+    first, second = (_widest(result.dominance[a, b].stretches(side), most) for side in (1, -1))
     return f"{a} leads at false-positive rates {first}, and {b} at {second}"
 
 
-def _widest(
-    ranges: Sequence[tuple[float, float]], most: int, number: Callable[[float], str]
-) -> list[str]:
+def _widest(ranges: Ranges, most: int, number: Callable[[float], str] = "{:.3g}".format) -> str:
     widest = sorted(ranges, key=lambda ends: ends[0] - ends[1])[:most]
-    return [" to ".join(dict.fromkeys(map(number, ends))) for ends in sorted(widest)]
-
-
-def _rates(ranges: Sequence[tuple[float, float]], most: int) -> str:
-    text = " and ".join(_widest(ranges, most, "{:.3g}".format))
+    text = " and ".join(" to ".join(dict.fromkeys(map(number, ends))) for ends in sorted(widest))
     return f"{text} (plus {len(ranges) - most:,} narrower)" if len(ranges) > most > 1 else text
 
 
-def _risks(ranges: Sequence[tuple[float, float]]) -> str:
-    texts = _widest(ranges, 2, percent)
-    return joined([*texts, "some others"] if len(ranges) > 2 else texts)
+def _moved(result: Evaluation, change: Finding) -> str:
+    name, (before, after) = change.metric or "", change._ends
+    number = percent if name in _SHARES else figure
+    subject = _SHARES.get(name) or averaged(result, name)
+    verb = "rose" if after > before else "fell"
+    when = "over the periods" if change.value is None else f"from {change.value} on"
+    if change.until is not None:
+        when = f"in {' to '.join(dict.fromkeys(map(str, (change.value, change.until))))}"
+    return f"{subject} {verb} from {number(before)} to {number(after)} {when}"
+
+
+def _changes(result: Evaluation, found: Sequence[Finding]) -> str:
+    """Of one model, or of the rows themselves."""
+    first, *others = found
+    if first.model is None:
+        return f"By {first.by}, {_moved(result, first)}."
+    texts = [f"{_moved(result, first)}, by {signed(first.estimate)}"]
+    texts += [_moved(result, change) for change in others[: _MOST - 1]]
+    text = f"By {first.by}, {first.model} changed: {'; '.join(texts)}."
+    if rest := dict.fromkeys(change.metric for change in found[_MOST:]):
+        text += f" It also changed in {some_names(rest)}."
+    if any(x.metric == "roc_auc" and x._ends[1] < x._ends[0] and x.until is None for x in found):
+        text += " No threshold can make up for a worse ranking."
+    return text
+
+
+def _unseen(metric: str, finding: Finding) -> str:
+    trend, last = map(figure, finding._ends)
+    return f"though {metric} could have moved by up to {trend}, and by {last} in the last period"
+
+
+def _heterogeneities(result: Evaluation, found: Sequence[Finding]) -> str:
+    first, *others = found
+    assert first.estimate is not None
+    metric, p = averaged(result, first.metric), p_text(first.estimate.p_adjusted)
+    text = (
+        f"By {first.by}, the {metric} of {first.model} differs by more than chance, from "
+        f"{' to '.join(map(figure, first._ends))} (adjusted p {p})."
+    )
+    # Of so few, a mean and a range for a new one would say next to nothing.
+    if len(result.columns[first.by or ""]) > _MOST:
+        new = " to ".join(map(figure, first.value))
+        text += f" Pooled, it is {shown(first.estimate)}; in a new slice like these, expect {new}."
+    if others:
+        text += f" It also differs in {some_names([x.metric for x in others])}."
+    return text
+
+
+def _below_expected(result: Evaluation, found: Sequence[Finding]) -> str:
+    first, *others = found
+    (then, now), metric = map(figure, first._ends), averaged(result, first.metric)
+    also = f", and also in {some_names([x.metric for x in others], 4)}" if others else ""
+    return (
+        f"{first.model} falls short of what the decision expected in {metric}, at {now} against "
+        f"{then}, a change of {signed(first.estimate)}{also}."
+    )
+
+
+def _keep_threshold(metric: str, gain: float | None) -> str:
+    chosen = "the one that these rows would choose"
+    if not gain:
+        return f"Keep the threshold: {chosen} gains nothing in {metric}."
+    most = f"{figure(gain)} in {metric}"
+    if gain > _LITTLE:
+        few = "These rows are too few to say whether to move the threshold."
+        return f"{few} That could gain up to {most}."
+    return f"Keep the threshold: no other is shown to do better, and {chosen} gains at most {most}."
+
+
+def _better_threshold(metric: str, found: Finding) -> str:
+    where = f"threshold to {found.value!r}"
+    if isinstance(found.value, Mapping):
+        where = "thresholds to " + some_names(f"{x!r} for {k}" for k, x in found.value.items())
+    effect = f"on new rows, that should change {metric} by {signed(found.estimate)}"
+    if not found._limit:
+        return f"Move the {where}: {effect}."
+    price = "Other rates will pay for that, so evaluate the new threshold before you ship it."
+    return f"Move the {where} to meet {found._limit} again: {effect}. {price}"
 
 
 _SHARED: dict[str, Callable[[Evaluation, Sequence[Finding]], str]] = {
@@ -360,8 +416,8 @@ _SHARED: dict[str, Callable[[Evaluation, Sequence[Finding]], str]] = {
     "gap": _gaps,
     "labels_worth": _worths,
     "recalibrated": _recalibrated,
-    "change": across.changes,
-    "heterogeneity": across.heterogeneities,
-    "below_expected": across.below_expected,
+    "change": _changes,
+    "heterogeneity": _heterogeneities,
+    "below_expected": _below_expected,
     **dict.fromkeys(_DOUBTS, _shortfalls),
 }

@@ -1,7 +1,7 @@
 """How this very evaluation was done, as a paragraph for a reader who must judge it."""
 
-from collections.abc import Callable, Iterator
-from typing import NamedTuple
+import re
+from collections.abc import Iterator
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._data.columns import WEIGHT, as_list
@@ -12,7 +12,6 @@ from cutline._metrics.metric import CountMetric
 from cutline._report.words import percent, some_names
 from cutline._version import VERSION
 
-Cite = Callable[[str], str]
 _PAPERS = {
     "wilson": "Wilson EB. Probable inference, the law of succession, and statistical inference. "
     "J Am Stat Assoc 1927;22:209–212.",
@@ -48,6 +47,12 @@ _PAPERS = {
     "hillis": "Hillis SL. A comparison of denominator degrees of freedom methods for multiple "
     "observer ROC analysis. Stat Med 2007;26:596–619.",
 }
+_CITATION = re.compile(rf"\[@({'|'.join(_PAPERS)})]")
+_PAIRED_TESTS = {
+    "score": "a paired score test, which for a rate is Tango's [@tango]",
+    "delong": "DeLong's paired test [@delong]",
+    "bootstrap": "a paired test whose variance comes from resampling the rows",
+}
 _SMOOTHER = (
     "A calibration curve is a logistic regression on a natural cubic spline of the log odds, with "
     "knots at its quantiles and a simultaneous band; with ten distinct risks or fewer, it joins "
@@ -55,35 +60,26 @@ _SMOOTHER = (
 )
 
 
-class Methods(NamedTuple):
-    text: str
-    references: list[str]
-    """The text cites them by their numbers, from 1."""
-
-
-def methods(result: Evaluation, charts: bool = False) -> Methods:
-    """A study of risks is taken to show its calibration curve, with or without `charts`."""
-    numbers: dict[str, int] = {}
-
-    def cite(paper: str) -> str:
-        return f"[{numbers.setdefault(paper, len(numbers) + 1)}]"
-
-    sentences = [*_rows(result, cite), *_updates(result)]
-    for part in (_thresholds, _metrics, _intervals, _comparisons):
-        sentences += part(result, cite)
+def methods(result: Evaluation, charts: bool = False) -> tuple[str, list[str]]:
+    """The paragraph and its references. A study of risks is taken to show its calibration curve,
+    with or without `charts`."""
+    parts = _rows, _updates, _thresholds, _metrics, _intervals, _comparisons
+    text = " ".join(sentence for part in parts for sentence in part(result))
     if (charts or result.plan.preset == "risk") and result.risks and result.curves:
-        sentences.append(_SMOOTHER)
-    return Methods(" ".join(sentences), [_PAPERS[paper] for paper in numbers])
+        text += f" {_SMOOTHER}"
+    cited = list(dict.fromkeys(_CITATION.findall(text)))
+    text = _CITATION.sub(lambda paper: f"[{cited.index(paper[1]) + 1}]", text)
+    return text, [_PAPERS[paper] for paper in cited]
 
 
-def _rows(result: Evaluation, cite: Cite) -> Iterator[str]:
+def _rows(result: Evaluation) -> Iterator[str]:
     yield f"We evaluated {result.rows:,} rows with cutline {VERSION}."
     if result.dropped:
         yield f"Another {result.dropped:,} had a missing value and were left out for all models."
     if "weights" in result.options:
         yield "Estimates are weighted, and the weights are treated as sampling weights."
     if result.labelled is not None or "strata" in result.options:
-        yield from _labelling(result, cite)
+        yield from _labelling(result)
     if result.assumed_prevalence is not None:
         share = percent(result.assumed_prevalence)
         yield f"The classes were reweighted to a prevalence of {share}."
@@ -108,7 +104,7 @@ def _updates(result: Evaluation) -> Iterator[str]:
     )
 
 
-def _labelling(result: Evaluation, cite: Cite) -> Iterator[str]:
+def _labelling(result: Evaluation) -> Iterator[str]:
     strata = ", ".join(as_list(result.options.get("strata")))
     some = f"{result.labelled:,} rows had a label, and were" if result.labelled else "The rows were"
     yield f"{some} taken as a random sample{strata and f' within the strata of {strata}'}."
@@ -118,44 +114,35 @@ def _labelling(result: Evaluation, cite: Cite) -> Iterator[str]:
             "output, so the judge lowers the variance without being taken for the truth."
         )
     if strata and result.prevalence is not None and "weights" not in result.options:
-        yield f"For partial verification, this is Begg and Greenes' correction {cite('begg')}."
-    yield (
-        "Labelled rows were weighted to their strata's sizes, and variances are within strata"
-        + (", as in R's survey package." if _surveyed(result) else ", plus that of the sizes.")
-    )
+        yield "For partial verification, this is Begg and Greenes' correction [@begg]."
+    surveyed = result.labelled is None and result.options.get("weights") != WEIGHT
+    how = "as in R's survey package" if surveyed else "plus that of the sizes"
+    weighted = "Labelled rows were weighted to their strata's sizes"
+    yield f"{weighted}, and variances are within strata, {how}."
 
 
-def _surveyed(result: Evaluation) -> bool:
-    return result.labelled is None and result.options.get("weights") != WEIGHT
-
-
-def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
+def _thresholds(result: Evaluation) -> Iterator[str]:
     plan = result.plan
     known = [
-        (name, threshold)
+        (name, label, threshold)
         for name, run in result.runs.items()
-        for threshold in (run.threshold, *(run.thresholds or {}).values())
+        for label, threshold in [(None, run.threshold), *(run.thresholds or {}).items()]
         if threshold is not None and threshold.value is not None
     ]
-    sources = {threshold.source for _, threshold in known}
+    sources = {threshold.source for *_, threshold in known}
     if plan.abstaining:
         yield "An answer is given from the threshold's confidence on, and is otherwise reviewed."
     elif known:
-        lower = list(dict.fromkeys(name for name, threshold in known if threshold.side == "<="))
+        lower = dict.fromkeys(name for name, _, threshold in known if threshold.side == "<=")
         but = f", or at or below it for {some_names(lower)}" if lower else ""
         yield f"A row counts as positive when its score is at or above the threshold{but}."
     if "given" in sources:
         yield "Thresholds that were given were taken as fixed, as if these rows had no say in them."
     if plan.objective is not None and "chosen" in sources:
         aim = plan.objective.name
-        aim = f"Youden's index {cite('youden')}" if aim == "youden" else aim
-        chosen = [
-            k
-            for run in result.runs.values()
-            for k, x in (run.thresholds or {}).items()
-            if x.source == "chosen"
-        ]
-        limits = joined(str(x) for x in plan.requirements if x.label in (None, *chosen))
+        aim = "Youden's index [@youden]" if aim == "youden" else aim
+        chosen = {None, *(label for _, label, x in known if x.source == "chosen")}
+        limits = joined(str(need) for need in plan.requirements if need.label in chosen)
         yield (
             f"Each {'other ' * ('given' in sources)}threshold was chosen on these rows to "
             f"{plan.objective.direction} {aim}{limits and f', subject to {limits}'}."
@@ -185,16 +172,16 @@ def _thresholds(result: Evaluation, cite: Cite) -> Iterator[str]:
         yield (
             f"The requirements had to hold with {percent(plan.level)} confidence, for all "
             "models at once, by one-sided Clopper–Pearson limits "
-            f"{cite('clopper')}{'' if plain else ' on the effective number of rows'}."
+            f"[@clopper]{'' if plain else ' on the effective number of rows'}."
         )
 
 
-def _metrics(result: Evaluation, cite: Cite) -> Iterator[str]:
+def _metrics(result: Evaluation) -> Iterator[str]:
     names = [metric.name for metric in result.plan.metrics]
     if any(name.startswith("calibration_") for name in names):
         yield (
             "The calibration slope and intercept come from logistic regression on the log odds "
-            f"of the risk, the intercept with the slope held at 1 {cite('calster')}."
+            "of the risk, the intercept with the slope held at 1 [@calster]."
         )
         yield "Rows with a risk of exactly 0 or 1 are left out of both."
     if "oe_ratio" in names:
@@ -204,12 +191,12 @@ def _metrics(result: Evaluation, cite: Cite) -> Iterator[str]:
         yield f"The expected calibration error uses{top} ten groups of about equal size."
     if "ici" in names:
         yield (
-            f"The integrated calibration index {cite('austin')} is the mean distance of the risks "
+            "The integrated calibration index [@austin] is the mean distance of the risks "
             "from a least-squares natural cubic spline of the outcome on the risk, with knots at "
             "the odd deciles."
         )
     if result.wants_benefit:
-        yield f"Net benefit is that of decision curve analysis {cite('vickers')}."
+        yield "Net benefit is that of decision curve analysis [@vickers]."
         yield "Its intervals are for each risk threshold by itself."
     if points := [name for name in names if "@" in name and ":" in name]:
         yield (
@@ -218,22 +205,22 @@ def _metrics(result: Evaluation, cite: Cite) -> Iterator[str]:
         )
 
 
-def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
+def _intervals(result: Evaluation) -> Iterator[str]:
     plan = result.plan
     used = set(result.estimates.method)
     plain = not result.weighted and result.clusters is None
     yield f"Intervals and tests are two-sided, at {percent(plan.level)}."
     if any(metric.name == "roc_auc" for metric in plan.metrics) and not result.per_class:
         extended = "" if plain else ", extended to this design"
-        yield f"The standard error of the AUC is DeLong's {cite('delong')}{extended}."
+        yield f"The standard error of the AUC is DeLong's [@delong]{extended}."
     if plan.interval == "wald":
         yield "Each interval is Wald's: the value, give or take so many standard errors."
     elif plan.interval == "standard":
-        yield from _textbook(result, cite)
+        yield from _textbook(result)
     else:
         if "wilson" in used:
             size = "" if plain else ", on the effective number of rows"
-            yield f"Rates have Wilson's score interval {cite('wilson')}{size}."
+            yield f"Rates have Wilson's score interval [@wilson]{size}."
         if any(isinstance(metric, CountMetric) for metric in plan.metrics) and "score" in used:
             yield "Ratios, differences and other formulas of a table invert its score test."
         if used & {"influence", "delong"}:
@@ -245,15 +232,14 @@ def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
     if plan.interval == "bootstrap":
         yield f"Each interval also holds the percentiles of {plan.resamples:,} bootstrap resamples."
     if result.clusters is not None:
-        how = (
-            "" if plan.interval in PLAIN_INTERVALS else ", by a jackknife over them and Student's t"
-        )
+        jackknifed = plan.interval not in PLAIN_INTERVALS
+        how = ", by a jackknife over them and Student's t" if jackknifed else ""
         yield f"The rows fall in {result.clusters:,} clusters, taken as the independent units{how}."
     if len(result.runs) > len(result.models):
         yield (
             "A model with runs has their mean, and its intervals include the variation between "
-            f"runs, as Obuchowski and Rockette's do {cite('obuchowski')}, with Hillis's degrees of "
-            f"freedom {cite('hillis')}."
+            "runs, as Obuchowski and Rockette's do [@obuchowski], with Hillis's degrees of "
+            "freedom [@hillis]."
         )
         if "run_column" in result.options:
             yield "Where two models' runs have the same names, they are paired."
@@ -268,18 +254,19 @@ def _intervals(result: Evaluation, cite: Cite) -> Iterator[str]:
         )
 
 
-def _textbook(result: Evaluation, cite: Cite) -> Iterator[str]:
+def _textbook(result: Evaluation) -> Iterator[str]:
     """Each method that was used, with its metrics and the R function that gives it."""
     table, survey = result.estimates, result.weighted or result.clusters is not None
-    wilson = f"Wilson's {cite('wilson')}" if "wilson" in table.method else ""
-    tango = f"Tango's {cite('tango')}" if "score" in table.method[table.other != NONE] else ""
     texts = {
-        ("wilson", False): (wilson, "prop.test with correct = FALSE"),
+        ("wilson", False): ("Wilson's [@wilson]", "prop.test with correct = FALSE"),
         ("logit", False): ("Wald's on the log odds", ""),
         ("log", False): ("Wald's on the log scale", "for likelihood ratios, epiR::epi.tests"),
         ("delong", False): ("the AUC ± its margin of error", "pROC::ci.auc"),
         ("wald", False): ("the value ± its margin of error", ""),
-        ("score", True): (f"{tango}, with McNemar's uncorrected test", "PropCIs::scoreci.mp"),
+        ("score", True): (
+            "Tango's [@tango], with McNemar's uncorrected test",
+            "PropCIs::scoreci.mp",
+        ),
         ("delong", True): ("that of DeLong's paired test", "pROC::roc.test"),
         ("wald", True): ("that of Wald's paired test", ""),
     }
@@ -312,32 +299,21 @@ def _textbook(result: Evaluation, cite: Cite) -> Iterator[str]:
             yield f"Each slice is a design of its own, with only its own {units}."
 
 
-def _paired_tests(result: Evaluation, cite: Cite) -> Iterator[str]:
-    table = result.estimates
-    for method in dict.fromkeys(table.method[paired := table.other != NONE]):
-        if method == "score":
-            test = f"a paired score test, which for a rate is Tango's {cite('tango')}"
-        elif method == "delong":
-            test = f"DeLong's paired test {cite('delong')}"
-        elif method == "bootstrap":
-            test = "a paired test whose variance comes from resampling the rows"
-        else:
-            test = "a paired test on the differences between the rows' influences"
-        names = dict.fromkeys(table.metric[paired & (table.method == method)])
-        yield f"Differences in {joined(names)} have {test}."
-
-
-def _comparisons(result: Evaluation, cite: Cite) -> Iterator[str]:
+def _comparisons(result: Evaluation) -> Iterator[str]:
     if result.comparisons:
         yield f"Models were ranked by {result.verdict.metric}, and compared on the same rows."
     if result.comparisons and result.plan.interval not in PLAIN_INTERVALS:
-        yield from _paired_tests(result, cite)
+        table = result.estimates
+        for method in dict.fromkeys(table.method[paired := table.other != NONE]):
+            names = dict.fromkeys(table.metric[paired & (table.method == method)])
+            test = "a paired test on the differences between the rows' influences"
+            yield f"Differences in {joined(names)} have {_PAIRED_TESTS.get(method, test)}."
     if len(result.models) > 2:
-        yield f"For each metric, Holm's method {cite('holm')} adjusts for all their pairs."
+        yield "For each metric, Holm's method [@holm] adjusts for all their pairs."
     if result.gaps is not None:
         yield (
             "The interval of a gap between slices combines those of its two sides "
-            f"{cite('newcombe')}, and Holm's method {cite('holm')} adjusts its "
+            "[@newcombe], and Holm's method [@holm] adjusts its "
             "p-value for the slices of that column."
         )
     if result.times:
@@ -348,9 +324,9 @@ def _comparisons(result: Evaluation, cite: Cite) -> Iterator[str]:
     if result.across.series:
         yield (
             "Cochran's Q tested whether the slices differ. They were pooled by Paule and Mandel's "
-            f"random-effects method {cite('paule')}, on the logit scale for shares and the log "
+            "random-effects method [@paule], on the logit scale for shares and the log "
             "scale for ratios, and the intervals mix over the confidence distribution of the "
-            f"variance between them {cite('nagashima')}."
+            "variance between them [@nagashima]."
         )
     if result.search is not None:
         yield "Weak slices were found on one part of the rows, and measured on another."

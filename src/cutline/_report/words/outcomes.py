@@ -1,15 +1,17 @@
 """The top of the page: the best model's result in counts of cases."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings.models import Cases, band_cases, cases, prevalence, round_number
-from cutline._analysis.records import ModelResult
-from cutline._report.words import averaged, interval, percent, rows_to_settle, some_names, updated
+from cutline._analysis.records import Lead, ModelResult
+from cutline._report.words import interval, percent, some_names
+from cutline._report.words.spelling import averaged, updated
+from cutline._report.words.verdict import rows_to_settle
 
 _MEANINGS = {
     "roc_auc": "the chance that a positive case scores above a negative one: 0.5 is a coin toss",
@@ -43,12 +45,6 @@ class Card(NamedTuple):
     aside: str
 
 
-class Opening(NamedTuple):
-    headline: str
-    lead: str
-    cards: list[Card]
-
-
 def meanings(result: Evaluation, metrics: Iterable[str]) -> str:
     known = _MEANINGS
     if result.plan.abstaining:
@@ -71,23 +67,39 @@ def held_back(result: Evaluation) -> str:
     )
 
 
-def opening(result: Evaluation) -> Opening:
+def ranges_won(leads: Sequence[Lead]) -> str:
+    return some_names((f"{x.model} from {x.low:.3g} to {x.high:.3g}" for x in leads), 8)
+
+
+def least_cost(result: Evaluation) -> Iterator[str]:
+    """Only where more than one model wins somewhere."""
+    by_prevalence, by_costs = result.verdict.best_by_prevalence, result.verdict.best_by_cost_ratio
+    for title, leads in {"prevalence": by_prevalence, "cost_fn / cost_fp": by_costs}.items():
+        if leads is not None and len(leads) > 1:
+            yield f"Least cost on these rows, by {title}: {ranges_won(leads)}."
+
+
+def opening(result: Evaluation) -> tuple[str, str, list[Card]]:
+    """The headline, a sentence in counts of cases, and the figures that stand out."""
     if result.verdict.best is None:
-        return Opening("No model qualifies", "", [])
+        return "No model qualifies", "", []
     model, counted = result.models[result.leader], cases(result)
-    lead, cards = _in_cases(result, model, counted)
     headline = f"{updated(result, result.leader)} {_standing(result, model, counted)}"
     if any(check.outcome == "fail" and check.slice is None for check in result.checks or ()):
         headline = f"{result.plan.confirming} breaks a requirement of its decision"
-    return Opening(headline, lead, [*cards, *_threshold(model), _sureness(result)])
+    cards = [*_threshold(model), _sureness(result)]
+    if counted and not (model.review or result.plan.abstaining or result.task in _ONE_ANSWER):
+        (tp, fp, positives, *_), each = counted, f"per {round_number(result):,}"
+        found = Card(f"Found, {each}", f"{tp:,} of {positives:,}", f"It misses {positives - tp:,}.")
+        alarms = Card(f"False alarms, {each}", f"{fp:,}", f"of the {tp + fp:,} that it flags.")
+        cards = [found, alarms, *cards]
+    return headline, _in_cases(result, model, counted), cards
 
 
 def _standing(result: Evaluation, model: ModelResult, counted: Cases | None) -> str:
     if len(result.verdict.contenders) > 1:
         return "looks best, but it is not settled"
-    if (models := len(result.models)) > 1 and sum(
-        x.rank is not None for x in result.models.values()
-    ) == 1:
+    if (models := len(result.models)) > 1 and _ranked(result) == 1:
         return f"is the only one of {models:,} models that qualifies"
     if models > 1:
         return f"is the {'better' if models == 2 else 'best'} of {models:,} models"
@@ -101,65 +113,44 @@ def _standing(result: Evaluation, model: ModelResult, counted: Cases | None) -> 
     return f"finds {share} of the {'labels' if result.per_class else 'positives'}"
 
 
-def _in_cases(
-    result: Evaluation, model: ModelResult, counted: Cases | None
-) -> tuple[str, list[Card]]:
-    """A sentence, and the figures that stand out."""
-    total, per = round_number(result), _per(result)
+def _ranked(result: Evaluation) -> int:
+    return sum(model.rank is not None for model in result.models.values())
+
+
+def _in_cases(result: Evaluation, model: ModelResult, counted: Cases | None) -> str:
+    total, per = round_number(result), _per(result, counted)
     if counted is None:
         ratio = model.metrics.get("oe_ratio")
         if ratio is None or not ratio.value > 0 or result.per_class:
-            return "", []
+            return ""
         observed = total * prevalence(result)
-        expects, has = f"{observed / ratio.value:,.0f}", f"{observed:,.0f}"
-        return (
-            f"{per}, its risks lead one to expect {expects} positives, and there are {has}.",
-            [
-                Card(
-                    "Positives expected",
-                    f"{expects} against {has}",
-                    f"observed, of {total:,} cases.",
-                )
-            ],
-        )
+        expects = f"expect {observed / ratio.value:,.0f} positives"
+        return f"{per}, its risks lead one to {expects}, and there are {observed:,.0f}."
     if result.plan.abstaining:
         held = round(total * model.metrics["reviewed"].value)
         wrong = round((total - held) * np.nan_to_num(1 - model.metrics["accuracy"].value))
-        return (
-            f"{per}, it answers {total - held:,}, of which {wrong:,} wrongly, "
-            f"and sends {held:,} to review.",
-            [Card("Sent to review", f"{held:,} of {total:,}", "cases.")],
-        )
+        answers = f"answers {total - held:,}, of which {wrong:,} wrongly"
+        return f"{per}, it {answers}, and sends {held:,} to review."
     if model._band is not None:
         (missed, held, found), (cleared, waiting, wrong) = band_cases(result, model._band)
         return (
             f"{per}, it rules out {missed + cleared:,}, sends {held + waiting:,} to "
             f"review and rules in {found + wrong:,}. It wrongly rules out {missed:,} of the "
-            f"{missed + held + found:,} positives, and wrongly rules in {wrong:,} negatives.",
-            [Card("Sent to review", f"{held + waiting:,} of {total:,}", "cases.")],
+            f"{missed + held + found:,} positives, and wrongly rules in {wrong:,} negatives."
         )
     tp, fp, positives, _, expected = counted
     if result.task in _ONE_ANSWER:
-        card = Card("Right", f"{tp:,} of {total:,}", "cases get the right answer.")
-        return f"{per}, it gets {tp:,} right and {total - tp:,} wrong.", [card]
-    found_of = f"{tp:,} of the {positives:,} positives"
+        return f"{per}, it gets {tp:,} right and {total - tp:,} wrong."
     if result.per_class:
-        lead = f"Per {total:,} true labels, it finds {tp:,} and adds {fp:,} that are wrong."
-    elif expected:
-        lead = f"{per}, expect it to flag {tp + fp:,} and find {found_of}."
-    else:
-        lead = f"{per}, it flags {tp + fp:,} and finds {found_of}."
-    each = f"per {total:,}"
-    return lead, [
-        Card(f"Found, {each}", f"{tp:,} of {positives:,}", f"It misses {positives - tp:,}."),
-        Card(f"False alarms, {each}", f"{fp:,}", f"of the {tp + fp:,} that it flags."),
-    ]
+        return f"Per {total:,} true labels, it finds {tp:,} and adds {fp:,} that are wrong."
+    flags, finds = ("expect it to flag", "find") if expected else ("it flags", "finds")
+    return f"{per}, {flags} {tp + fp:,} and {finds} {tp:,} of the {positives:,} positives."
 
 
-def _per(result: Evaluation) -> str:
+def _per(result: Evaluation, counted: Cases | None) -> str:
     """So that nobody takes these for counts of their own rows."""
     text = f"Per {round_number(result):,} cases"
-    if result.recent and not ((counted := cases(result)) and counted.expected):
+    if result.recent and not (counted and counted.expected):
         text = f"Over all the periods, and not as they are now: {text.lower()}"
     if result.assumed_prevalence is not None:
         return f"{text}, assuming that {percent(result.assumed_prevalence)} are positive"
@@ -191,10 +182,9 @@ def _sureness(result: Evaluation) -> Card:
         if verdict.rows_needed:
             aside += f" It would take about {rows_to_settle(result)}."
         return Card("How sure", "Undecided", aside)
-    if sum(model.rank is not None for model in result.models.values()) > 1:
-        return Card(
-            "How sure", "A clear lead", f"No other model is a contender, with {confidence}."
-        )
+    if _ranked(result) > 1:
+        aside = f"No other model is a contender, with {confidence}."
+        return Card("How sure", "A clear lead", aside)
     metric = averaged(result, verdict.metric)
     aside = f"With {confidence}, {metric} lies from {interval(result.best_estimate)}."
     cases = f"{result.labelled:,} labelled cases" if result.labelled else f"{result.rows:,} cases"

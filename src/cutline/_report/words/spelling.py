@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from cutline._analysis.evaluation import Evaluation, Gated
@@ -25,6 +25,33 @@ _FIELDS_WORDS = {
     "ks": "Kolmogorov–Smirnov statistic",
     **{name: name.upper() for name in ("ppv", "npv", "tpr", "tnr", "mcc", "ece", "ici")},
 }
+_CLINICAL = {
+    "recall": "sensitivity",
+    "precision": "PPV",
+    "false-positive rate": "1 − specificity",
+    "probability": "predicted risk",
+    "share of positives": "observed proportion",
+}
+
+
+def term(result: Evaluation, word: str) -> str:
+    """In a clinician's words, under a preset."""
+    return _CLINICAL.get(word, word) if result.plan.preset else word
+
+
+def averaged(result: Evaluation | Gated, metric: str | None) -> str:
+    """A metric's name, which says so where it is the plain mean over the classes."""
+    return f"macro {metric}" if metric in result.macro else str(metric)
+
+
+def updated(result: Evaluation, model: str) -> str:
+    """Its name, which says so where the figures are not those of the scores as they came."""
+    recalibrated = result.entrants[model][0] in result.calibrations
+    return f"{model}, recalibrated," if recalibrated else model
+
+
+def reference_name(result: Evaluation, by: str) -> str:
+    return str(result.references.get(by, "the other rows"))
 
 
 def readable(result: Evaluation | Gated, value: Any, for_a_paper: bool = False) -> Any:
@@ -42,7 +69,8 @@ def readable(result: Evaluation | Gated, value: Any, for_a_paper: bool = False) 
             for need in result.plan.limits
             if need.label is None
         }
-    return _changed(value, _respelling(spellings)) if spellings else value
+    pattern = re.compile(rf"{_TO_TYPE}|(?<![\w.@])({any_of(spellings)})(?![\w=@*{{])")
+    return changed(value, lambda text: pattern.sub(lambda x: spellings.get(x[1], x[0]), text))
 
 
 def _without_separators(names: Collection[str]) -> dict[str, str]:
@@ -59,18 +87,18 @@ def _in_the_fields_words(metric: str) -> str:
     return f"{words} at {limit.replace(':', ' ')}" if limit else words
 
 
-def _respelling(spellings: Mapping[str, str]) -> Callable[[str], str]:
-    names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
-    pattern = re.compile(rf"{_TO_TYPE}|(?<![\w.@])({names})(?![\w=@*{{])")
-    return lambda text: pattern.sub(lambda match: spellings.get(match[1], match[0]), text)
+def any_of(names: Collection[str]) -> str:
+    """A pattern for the longest that is there. Of no names, it matches nothing."""
+    return "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
 
 
-def _changed(value: Any, change: Callable[[str], str]) -> Any:
+def changed(value: Any, change: Callable[[str], str]) -> Any:
+    """Every text in it, however deep."""
     if isinstance(value, str):
         return change(value)
     if isinstance(value, dict):
-        return {key: _changed(item, change) for key, item in value.items()}
+        return {key: changed(item, change) for key, item in value.items()}
     if not isinstance(value, list | tuple | Iterator):
         return value
-    parts = [_changed(part, change) for part in value]
+    parts = [changed(part, change) for part in value]
     return value._make(parts) if hasattr(value, "_make") else parts

@@ -7,22 +7,15 @@ from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.findings import models
 from cutline._analysis.records import Finding, ModelResult, Review
 from cutline._analysis.verdict import Standing
-from cutline._errors import joined, listing
+from cutline._data.slicing import from_period
+from cutline._errors import joined, listing, option
+from cutline._inference.distributions import rounded_up
 from cutline._inference.estimates import wants_bins
 from cutline._policy.plan import Plan
-from cutline._report.words import (
-    averaged,
-    figure,
-    interval,
-    p_text,
-    percent,
-    rows_to_settle,
-    some_names,
-    updated,
-)
-from cutline._report.words.across import since
+from cutline._report.words import figure, interval, p_text, percent, some_names
 from cutline._report.words.checks import confirmation_sentence
 from cutline._report.words.findings import sentence, sentences
+from cutline._report.words.spelling import averaged, updated
 
 _SENTENCES, _WHEN_CONFIRMING = 4, 6
 
@@ -43,7 +36,7 @@ def verdict_sentences(result: Evaluation, standing: Standing) -> tuple[list[str]
     middle = [f"{clause[0].upper()}{clause[1:]}." for clause in clauses]
     texts = [_which(result, standing), *middle, *rest]
     most = _WHEN_CONFIRMING if plan.confirming else _SENTENCES
-    return [*texts[:most], *filter(None, [since(result)])], texts[most:]
+    return [*texts[:most], *filter(None, [_since(result)])], texts[most:]
 
 
 def _which(result: Evaluation, standing: Standing) -> str:
@@ -123,17 +116,13 @@ def _threshold(result: Evaluation, model: ModelResult) -> str:
 def _band(review: Review, scores: str, lower: bool, chosen: bool) -> str:
     low, high = review._texts
     if review.low == review.high:
-        return (
-            f"{'one threshold meets both requirements' if chosen else 'the two ends are one'}, so "
-            f"no row needs review: flag {scores} at or "
-            f"{'below' if lower else 'above'} {low}"
-        )
+        why = "one threshold meets both requirements" if chosen else "the two ends are one"
+        side = "below" if lower else "above"
+        return f"{why}, so no row needs review: flag {scores} at or {side} {low}"
     ruled_out = f"over {high}" if lower else f"under {low}"
     ruled_in = f"up to {low}" if lower else f"from {high} on"
-    return (
-        f"rule out {scores} {ruled_out}, rule in those {ruled_in}, and review the "
-        f"{percent(review.share.value)} between"
-    )
+    rest = f"review the {percent(review.share.value)} between"
+    return f"rule out {scores} {ruled_out}, rule in those {ruled_in}, and {rest}"
 
 
 def _usual(plan: Plan) -> tuple[str, str]:
@@ -204,6 +193,15 @@ def _how_sure(result: Evaluation, standing: Standing) -> str:
     return f"The data cannot rule out {some_names(rivals)}: {lead}."
 
 
+def rows_to_settle(result: Evaluation) -> str:
+    """The verdict's `rows_needed` or, where labels are what is short, how many more."""
+    if not (needed := result.verdict.rows_needed):
+        return ""
+    if "strata" not in result.options and result.labelled is None:
+        return f"{needed:,} rows"
+    return f"{rounded_up(max(needed - (result.labelled or result.rows), 1), 2):,} more labels"
+
+
 def _extras(result: Evaluation, standing: Standing) -> Iterator[str]:
     """The most telling first."""
     yield confirmation_sentence(result)
@@ -216,6 +214,22 @@ def _extras(result: Evaluation, standing: Standing) -> Iterator[str]:
     runner_up = [standing.against_best[name] for name in standing.ranked[1:2]]
     extras += [*models.crossings(result, runner_up), *_drawn(result, "f1_tie")]
     yield from sentences(result, extras)
+
+
+def _since(result: Evaluation) -> str:
+    """What all the rows together no longer tell."""
+    if result.recent is None:
+        return ""
+    by, _, first, _, deciding = result.recent
+    merits = {name: result.plan.rank_by.merit(x) for name, x in deciding.items() if x == x}
+    ahead = max(merits, key=merits.__getitem__, default=result.leader)
+    where = option("where", from_period(by, first))
+    text = f"The rows have changed, so evaluate again with {where}."
+    if ahead == result.leader or result.leader not in merits:
+        return text
+    values = " against ".join(figure(deciding[name]) for name in (ahead, result.leader))
+    metric = averaged(result, result.verdict.metric)
+    return f"Since {first}, {ahead} is ahead, with {metric} {values}. {text}"
 
 
 def _drawn(result: Evaluation, *kinds: str) -> list[Finding]:

@@ -32,7 +32,7 @@ def warnings(cautions: Iterable[Finding]) -> list[str]:
         models[by, value, about].append(model)
     slices = defaultdict[tuple[str | None, str], list[Label]](list)
     for (by, value, text), names in models.items():
-        if who := some_names([name for name in names if name is not None], 12):
+        if who := some_names(filter(None, names), 12):
             slices[by, f"{who}: {text}"].append(value)
         else:
             slices[by, text if by is None else _continuing(text)].append(value)
@@ -50,15 +50,12 @@ def warning(finding: notes.Problem, label: Label | None = None) -> str:
     match finding:
         case notes.HardLabels():
             return hard_labels_warning("The score")
-        case notes.Backwards(negated=True):
+        case notes.Backwards(negated):
+            side = "higher" if negated else "lower"
+            fix = "leave the score out of" if negated else "name the score in"
             return (
-                "roc_auc is clearly under 0.5, so higher scores go with the positive class. Check "
-                f"which class is positive, or leave the score out of {option('lower_is_positive')}."
-            )
-        case notes.Backwards():
-            return (
-                "roc_auc is clearly under 0.5, so lower scores go with the positive class. Check "
-                f"which class is positive, or name the score in {option('lower_is_positive')}."
+                f"roc_auc is clearly under 0.5, so {side} scores go with the positive class. Check "
+                f"which class is positive, or {fix} {option('lower_is_positive')}."
             )
         case notes.MissedInFloat32(given):
             near = float(np.float32(given))
