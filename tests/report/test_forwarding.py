@@ -52,7 +52,7 @@ def test_stray_answers_are_still_counted():
     assert re.findall(r"(c\d)</th><td>another answer</td><td>(\d+)", page) == [
         (label, "10") for label in ("c0", "c1", "c2")
     ]
-    assert page.count(">another answer</text>") == 1
+    assert page.count(">another answer</tspan>") == 1
     assert "no class for 7 of the labels it gives" in page
 
 

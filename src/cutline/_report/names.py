@@ -10,7 +10,7 @@ from rich.cells import cell_len, set_cell_size
 
 from cutline._analysis.evaluation import Evaluation, Gated
 from cutline._markup import printable
-from cutline._report.words.spelling import any_of, changed
+from cutline._report.words.spelling import respelled
 
 # In a column of text, and where a name can wrap.
 LONGEST, LONGEST_WRAPPED = 32, 80
@@ -28,14 +28,14 @@ def short(name: object, most: int = LONGEST) -> str:
 def abbreviations(names: Iterable[object], most: int) -> dict[str, str]:
     """For those that are too long. Each keeps what tells it apart, or else the name stays whole."""
     alike = defaultdict(list)
-    for name in set(map(printable, names)):
-        if cell_len(name) > most:
+    for name in set(map(str, names)):
+        if cell_len(printable(name)) > most:
             alike[short(name, most)].append(name)
     texts = {}
     for text, group in alike.items():
         # Up to the word in which they differ.
         shared = re.sub(r"(?:[^\W_]|\.){0,6}$", "", commonprefix(group))  # noqa: RUF071
-        head = set_cell_size(shared, most // 4).rstrip() + "…"
+        head = set_cell_size(printable(shared), most // 4).rstrip() + "…"
         for name in group:
             rest = short(name.removeprefix(shared), most - cell_len(head))
             texts[name] = head + rest if len(group) > 1 else text
@@ -45,7 +45,7 @@ def abbreviations(names: Iterable[object], most: int) -> dict[str, str]:
 
 def abbreviated(names: Sequence[object], most: int = LONGEST) -> list[str]:
     texts = abbreviations(names, most)
-    return [texts.get(name, name) for name in map(printable, names)]
+    return [texts.get(name, name) for name in map(str, names)]
 
 
 def shortened(
@@ -63,16 +63,14 @@ def shortened(
         for weak in result.weak_slices or ():
             names |= {*weak.rule, *weak.rule.values()}
     texts = abbreviations(names - slices, most) | abbreviations(slices, roomy or most)
-    pattern = re.compile(any_of(texts))
-    return changed(value, lambda text: pattern.sub(lambda name: texts[name[0]], printable(text)))
+    return respelled(value, texts)
 
 
 def folded(text: str, width: int) -> list[str]:
     """One line if it fits, or else two: parted near the middle, and between words if possible."""
-    if cell_len(text) <= width:
+    if cell_len(text := printable(text)) <= width:
         return [text]
     costs = {" ": 0, "_": 8, "/": 8}
-    cut = min(
-        range(1, len(text)), key=lambda k: abs(k - len(text) / 2) + costs.get(text[k - 1], 20)
-    )
+    middle = len(text) / 2
+    cut = min(range(1, len(text)), key=lambda k: abs(k - middle) + costs.get(text[k - 1], 20))
     return [text[:cut].rstrip(), text[cut:]]

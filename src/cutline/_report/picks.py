@@ -48,6 +48,5 @@ def worst_first(
 ) -> list[Slice]:
     """By the leading model. Those too small to judge come last."""
     name = metric or next(iter(slice_metrics(result)), "")
-    return sorted(
-        slices, key=lambda s: (s.too_small, result.merit(s.models[result.leader].metrics, name))
-    )
+    best = result.leader
+    return sorted(slices, key=lambda s: (s.too_small, result.merit(s.models[best].metrics, name)))

@@ -21,9 +21,8 @@ Judged = TypeVar("Judged", Evaluation, Gated)
 
 
 def worded(result: Evaluation, standing: Standing, notes: Sequence[Note]) -> Evaluation:
-    result = replace(
-        result, conclusions=(*models.with_verdict(result, standing), *result.conclusions)
-    )
+    drawn = *models.with_verdict(result, standing), *result.conclusions
+    result = replace(result, conclusions=drawn)
     lines, remarks = readable(result, verdict_sentences(result, standing))
     verdict = replace(result.verdict, text=" ".join(lines))
     return warned(replace(result, verdict=verdict, lines=lines, remarks=remarks), notes)
@@ -59,9 +58,8 @@ def findings(result: Evaluation | Gated) -> Iterator[Finding]:
     """The verdict, the other conclusions, the checks, and then the warnings."""
     if isinstance(result, Gated):
         checked: str | None = result.candidate
-        yield Finding(
-            kind="verdict", text=gate_sentences(result), model=checked, value=result.outcome
-        )
+        text = gate_sentences(result)
+        yield Finding(kind="verdict", text=text, model=checked, value=result.outcome)
     else:
         verdict, checked = result.verdict, result.plan.confirming
         best = Finding(kind="verdict", text=verdict.text, model=verdict.best, metric=verdict.metric)

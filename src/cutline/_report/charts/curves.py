@@ -19,20 +19,8 @@ from cutline._metrics.metric import CountMetric, ThresholdMetric
 from cutline._metrics.risks import calibration_intercept, calibration_slope, oe_ratio
 from cutline._policy.choice import Threshold
 from cutline._records import count
-from cutline._report.charts import (
-    COLORS,
-    FAINT,
-    GUIDE,
-    LIMIT,
-    Axis,
-    Chart,
-    Mark,
-    Style,
-    bars,
-    between,
-    steps,
-    whiskers,
-)
+from cutline._report import charts
+from cutline._report.charts import COLORS, FAINT, GUIDE, LIMIT, Axis, Chart, Mark, Style, between
 from cutline._report.charts.estimates import runs_of, style_of
 from cutline._report.words import NO_CURVE, NO_PROBABILITIES, figure, percent, shown
 from cutline._report.words.spelling import term
@@ -91,9 +79,8 @@ class Gallery:
         run = result.runs[self._scored]
         present = {truth for truth, _, _ in run.cells} if run.cells else set(result.labels)
         in_order = run.cells and len(present) <= _CLASS_CURVES
-        labels = [
-            x for x in (result.labels if in_order else result.weakest_first(run)) if x in present
-        ]
+        order = result.labels if in_order else result.weakest_first(run)
+        labels = [label for label in order if label in present]
         return [self._series(k, self._scored, x) for k, x in enumerate(labels[:_CLASS_CURVES])]
 
     def _series(self, number: int, name: str, label: Any) -> Series:
@@ -110,13 +97,10 @@ class Gallery:
         if table is not None and (marked or curve is None):
             view = result.labels.index(label) if result.per_class else 0
             point = Counts(*(count(cell[view]) for cell in table))
-        one = Series(
-            name, number, curve, thin, point, run.metrics, threshold, style_of(result, name)
-        )
+        drawn = number, curve, thin, point
         if run.classes is None:
-            return one
-        metrics = run.classes[label]
-        return one._replace(name=str(label), metrics=metrics, style=Style.nth(number), label=label)
+            return Series(name, *drawn, run.metrics, threshold, style_of(result, name))
+        return Series(str(label), *drawn, run.classes[label], threshold, Style.nth(number), label)
 
     def one(self, label: Label | None = None) -> Series:
         """For a chart that has room for only one."""
@@ -155,7 +139,7 @@ class Gallery:
                 counts = thin.counts().at_prevalence(prevalence)
                 across, up = x(*counts), y(*counts)
                 if role == "pr":
-                    across, up = steps(across, up)
+                    across, up = charts.steps(across, up)
                 marks.append(Mark("line", across, up, style, label, f"{role}-{k}"))
             if point is not None:
                 across, up = (metric(*point.at_prevalence(prevalence)) for metric in (x, y))
@@ -170,11 +154,10 @@ class Gallery:
     def _chart(self, title: str, text: str, x: Axis, y: Axis, marks: list[Mark]) -> Chart:
         """With what its title and caption must say of the series that it has."""
         result, drawn = self.result, len(self.series)
+        level = percent(result.level)
         if any(mark.kind == "area" for mark in marks):
             whose = "Each" if drawn <= _BANDS else "The best model's"
-            text += (
-                f" {whose} band holds the whole true curve with {percent(result.level)} confidence."
-            )
+            text += f" {whose} band holds the whole true curve with {level} confidence."
         if not result.per_class:
             text += f" The best {drawn} are drawn." if len(self._runs) > drawn else ""
             return Chart(title, text, x, y, marks)
@@ -255,7 +238,7 @@ class Gallery:
                 if self.bands:
                     marks.append(Mark("area", *between(line.risk, line.low, line.high), style))
                 low, high = np.clip([dots.low, dots.high], 0, top)
-                marks.append(whiskers(dots.risk, low, high, style))
+                marks.append(charts.whiskers(dots.risk, low, high, style))
                 marks += _risks_by_outcome(curve.levels, top, style)
             if len(drawn) <= _GROUPED:
                 small = style._replace(width=1.1)
@@ -324,7 +307,7 @@ def _risks_by_outcome(levels: Levels, top: float, style: Style) -> Iterator[Mark
     cuts = np.array([len(levels.scores), *levels.cuts(edges[1:-1]), 0])
     for totals, sign in ((levels.tp, 1), (levels.fp, -1)):
         rows = -np.diff(totals[cuts])
-        x, heights = bars(edges, rows / (rows.max() or 1))
+        x, heights = charts.bars(edges, rows / (rows.max() or 1))
         yield Mark("line", x, top * (0.09 * sign * heights - 0.12), Style(style.color, (), 0.9))
         yield Mark("note", top, top * (0.045 * sign - 0.12), FAINT, "pos." if sign > 0 else "neg.")
 

@@ -221,6 +221,5 @@ def confusion(result: Evaluation, model: str | None = None, most: int = 120) -> 
         of_answers = " among the answers given" if reviews else ""
         text += f" Accuracy{of_answers} is {shown(run.metrics['accuracy'])}."
     shares = counts / np.array([[totals[label] or 1] for label in kept])
-    return Heatmap(
-        f"{name}: confusion matrix", text, [*map(answer, place)], counts, shares, reviews
-    )
+    names = list(map(answer, place))
+    return Heatmap(f"{name}: confusion matrix", text, names, counts, shares, reviews)

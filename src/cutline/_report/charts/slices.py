@@ -7,15 +7,8 @@ import numpy as np
 from cutline._analysis.evaluation import Evaluation
 from cutline._analysis.slices.heterogeneity import pooled
 from cutline._errors import InputError, quoted, suggestion
-from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style, whiskers
-from cutline._report.charts.estimates import (
-    Caption,
-    Whisker,
-    each_model,
-    intervals,
-    known_metric,
-    style_of,
-)
+from cutline._report.charts import COLORS, LIMIT, Axis, Chart, Mark, Style, estimates, whiskers
+from cutline._report.charts.estimates import Caption, Whisker, intervals, known_metric
 from cutline._report.picks import worst_first
 from cutline._report.words import figure, p_text, percent, shown
 from cutline._report.words.spelling import averaged, reference_name
@@ -31,7 +24,7 @@ def forest(result: Evaluation, by: str | None, metric: str | None) -> Chart:
         fix = "Ask for it, in two slices or more."
         raise InputError(f"{metric} was not pooled over {quoted(by)}. {fix}")
     mean, (low, high) = pooled(series, result.level)
-    rows, style = [], style_of(result, result.leader)
+    rows, style = [], estimates.style_of(result, result.leader)
     for piece in worst_first(result, result.columns[by], metric):
         if estimate := piece.models[result.leader].metrics.get(metric):
             share = piece.prevalence
@@ -71,7 +64,7 @@ def slice_gaps(result: Evaluation, by: str | None, metric: str | None) -> Chart:
 
 def slice_prevalence(result: Evaluation, by: str) -> Chart:
     shares = [[Whisker(piece._prevalence, Style(COLORS[-1]))] for piece in result.columns[by]]
-    if result.prevalence is None:
+    if not any(piece._prevalence for piece in result.columns[by]):
         raise InputError("This chart is for two classes.")
     title, axis = f"Share of positives by {by}", "share of positives"
     return _over_time(result, Caption(title, f"Each period's {axis}.", axis), by, shares)
@@ -93,7 +86,7 @@ def _by_slice(result: Evaluation, caption: Caption, by: str, metric: str, of: st
         known = {name: getattr(model, of) for name, model in piece.models.items()}
         name = f"{piece.value} (too small to judge)" if piece.too_small else str(piece.value)
         if by in result.times or any(known.values()):
-            rows.append((name, each_model(result, metric, known)))
+            rows.append((name, estimates.each_model(result, metric, known)))
     if by in result.times:
         return _over_time(result, caption, by, [row for _, row in rows])
     return intervals(result, caption._replace(text=f"{caption.text} The worst come first."), rows)
@@ -108,8 +101,8 @@ def _over_time(
     start, end = times[0] - 0.5, times[-1] + 0.5
     marks = [Mark("line", [start, end], [y, y], LIMIT) for y in limits]
     for k, (_, style, name) in enumerate(periods[0]):
-        estimates = (period[k].estimate for period in periods[: len(times)])
-        figures = [[e.value, e.low, e.high] if e else [np.nan] * 3 for e in estimates]
+        line = (period[k].estimate for period in periods[: len(times)])
+        figures = [[e.value, e.low, e.high] if e else [np.nan] * 3 for e in line]
         value, low, high = np.transpose(figures)
         x = times + 0.3 * ((k + 0.5) / len(periods[0]) - 0.5)
         marks += [whiskers(x, low, high, style), Mark("line", x, value, style, name)]

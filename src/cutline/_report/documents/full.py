@@ -44,10 +44,9 @@ def manuscript(result: Evaluation) -> str:
     result = forwardable(result)
     text, references = methods(result)
     verdict = Text(" ".join([*result.lines, *result.remarks]))
-    sections = [Section("Results", [verdict, *_results(result, _PAPER)])]
-    sections.append(Section("Methods", [Text(text)]))
-    cited = Section("References", [Items(references, numbered=True)])
-    return markdown([*readable(result, sections, for_a_paper=True), cited])
+    results = Section("Results", [verdict, *_results(result, _PAPER)])
+    body = readable(result, [results, Section("Methods", [Text(text)])], for_a_paper=True)
+    return markdown([*body, Section("References", [Items(references, numbered=True)])])
 
 
 def _results(result: Evaluation, room: _Room) -> Document:
@@ -64,7 +63,7 @@ def _results(result: Evaluation, room: _Room) -> Document:
         yield Table(tables.differences(result, result.comparisons), "Differences", room.ranked)
     else:
         pairs = picks.main_pairs(result, _PAIRS)
-        yield Text(f"{meanings(result, [deciding])} {held_back(result)}".strip())
+        yield Items([text for text in (meanings(result, [deciding]), held_back(result)) if text])
         yield Table(tables.differences(result, pairs, deciding), "Differences")
         curves = (curves_sentence(result, pair) for pair in pairs)
         yield Items([*filter(None, curves), *least_cost(result)])
@@ -85,9 +84,8 @@ def _results(result: Evaluation, room: _Room) -> Document:
         yield Text(" ".join(sentences(result, net_benefits(result))))
     metrics = picks.slice_metrics(result)[: max(len(result.plan.asked), room.metrics)]
     for by, slices in result.columns.items():
-        yield Table(
-            tables.slices(result, slices, metrics), f"{result.leader}, by {by}", room.slices
-        )
+        rows = tables.slices(result, slices, metrics)
+        yield Table(rows, f"{result.leader}, by {by}", room.slices)
         yield Text(" ".join(sentences(result, in_column(result, by))))
     yield Text(search_text(result))
     yield Table(tables.weak_slices(result), "Weak slices")

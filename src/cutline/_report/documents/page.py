@@ -1,6 +1,6 @@
 """The page, from what every reader needs to what only some do."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import islice
@@ -29,6 +29,7 @@ from cutline._report.words.spelling import readable
 # Past these, the page says what it leaves out, and the JSON has the rest.
 _MODELS, _DETAILED, _CURVES, _SCORED, _SIDE_BY_SIDE, _PAIRS = 200, 32, 8, 2, 4, 30
 _SLICES, _CLASSES, _IN_HEATMAP, _CONFUSED = 300, 1000, 20, 15
+_Maker = Callable[[], Chart | Heatmap]
 _HARMS = "change", "shortfall", "weak_slice"
 
 
@@ -76,7 +77,7 @@ def _option(value: Any) -> str:
     return "missing" if value is None else str(value)
 
 
-def _charts(result: Evaluation, *makers: Callable[[], Chart | Heatmap]) -> Charts:
+def _charts(result: Evaluation, *makers: _Maker) -> Charts:
     """Those that apply to this result."""
     drawn = []
     for chart in makers:
@@ -97,12 +98,11 @@ def _sections(result: Evaluation) -> Document:
     if scored := result.curves and not result.per_class:
         yield Section("Curves and the threshold", _curves(gallery), "curves")
     if result.plan.abstaining:
+        curve = partial(scores.abstention, result)
         matrix = partial(estimates.confusion, result, most=_IN_HEATMAP)
         title = "Answers by class, the least often right first"
         answers = Table(tables.answers(result), title, _CLASSES)
-        yield Section(
-            "Answers", [drawn(lambda: scores.abstention(result), matrix), answers], "answers"
-        )
+        yield Section("Answers", [drawn(curve, matrix), answers], "answers")
     elif result.per_class and result.labels:
         yield Section("Labels", [drawn(lambda: estimates.by_label(result))], "labels")
         what = "label by label" if result.task == "multilabel" else "class by class"
@@ -210,16 +210,17 @@ def _slices(result: Evaluation, by: str) -> Document:
     yield Table(tables.slices(result, listed, metrics), f"{model} in each slice", _SLICES)
 
 
-def _slice_charts(result: Evaluation, by: str, metrics: Sequence[str]) -> list[Callable[[], Chart]]:
+def _slice_charts(result: Evaluation, by: str, metrics: Sequence[str]) -> Iterator[_Maker]:
     """Of the main metrics, and of those that changed or that differ."""
     found = [x.metric for x in result.across.findings if (x.by, x.model) == (by, result.leader)]
     if by in result.times:
-        names = dict.fromkeys([*metrics[:2], "roc_auc", "precision", *found[:3]])
-        drawn = (partial(slices.slice_values, result, by, name) for name in names)
-        return [*drawn, partial(slices.slice_prevalence, result, by)]
-    charts = [(chart, x) for x in metrics[:1] for chart in (slices.slice_values, slices.slice_gaps)]
-    pooled = (
-        [*dict.fromkeys([result.verdict.metric, *found])] if len(result.columns[by]) > 3 else []
-    )
-    forests = [(slices.forest, name) for name in pooled[:2]]
-    return [partial(chart, result, by, name) for chart, name in [*charts, *forests]]
+        for name in dict.fromkeys([*metrics[:2], "roc_auc", "precision", *found[:3]]):
+            yield partial(slices.slice_values, result, by, name)
+        yield partial(slices.slice_prevalence, result, by)
+        return
+    if metrics:
+        yield partial(slices.slice_values, result, by, metrics[0])
+        yield partial(slices.slice_gaps, result, by, metrics[0])
+    if len(result.columns[by]) > 3:
+        for name in islice(dict.fromkeys([result.verdict.metric, *found]), 2):
+            yield partial(slices.forest, result, by, name)

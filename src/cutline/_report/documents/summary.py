@@ -27,7 +27,7 @@ _FAILURES, _CALM = {"shortfall", "possible_shortfall"}, {"no_gap", "no_change"}
 
 
 def in_terminal(result: Evaluation | Gated, *blocks: Block) -> str:
-    fitted = [_narrow(result, x) if isinstance(x, Table) else x for x in blocks]
+    fitted = [_narrow(result, x) if isinstance(x, Table) else shortened(result, x) for x in blocks]
     return terminal(readable(result, fitted))
 
 
@@ -41,33 +41,30 @@ def _narrow(result: Evaluation | Gated, table: Any) -> Any:
 
 
 def summary(result: Evaluation) -> str:
-    """Notes go from the last one up, and tables only if the first few would not fit otherwise."""
+    """Notes go from the last one up. Only if the first few would still not fit do tables go: the
+    matrix first, and then the others from the last one up."""
     laid_out = partial(in_terminal, result)
     about = population(result) + (" Scores were binned." if result.binned else "")
-    matrix = tables.confusion(result, result.leader, _IN_MATRIX)
-    head = [
-        laid_out(Items(_doubts(result)[:3])),
-        _capped(laid_out(Items(result.lines)), _VERDICT_LINES),
-        laid_out(Table(_models(result), about)),
-        laid_out(Table(matrix)) if result.verdict.best and fits(_narrow(result, matrix)) else "",
-        laid_out(Items(method_notes(result))),
-    ]
+    rows = _narrow(result, tables.confusion(result, result.leader, _IN_MATRIX))
+    matrix = laid_out(Table(rows)) if result.verdict.best is not None and fits(rows) else ""
     details = list(map(laid_out, _details(result, fitted=True)))
+    verdict = _capped(laid_out(Items(result.lines)), _VERDICT_LINES)
+    parts = [laid_out(Items(_doubts(result)[:3])), verdict, laid_out(Table(_models(result), about))]
+    parts += [matrix, laid_out(Items(method_notes(result))), *details]
     notes = [_capped(laid_out(Items([note])), _LINES_OF_A_NOTE) for note in _notes(result)]
 
-    def text(tabled: int, noted: int) -> str:
+    def text(noted: int) -> str:
         last = [*notes[:noted], terminal([Text(_rest(result, len(notes) - noted))])]
-        return "\n\n".join([*filter(None, head), *details[:tabled], "\n".join(last)])
+        return "\n\n".join([*filter(None, parts), "\n".join(last)])
 
     few = len(result.models) <= 3 and len(result.slices or ()) <= _SLICES and not result.times
-    fewest = min(len(notes), 2)
-    for noted in range(len(notes), fewest - 1, -1):
-        if (page := text(len(details), noted)).count("\n") < (_FEW_LINES if few else _MOST_LINES):
-            return page
-    for tabled in range(len(details), -1, -1):
-        if (page := text(tabled, fewest)).count("\n") < _MOST_LINES:
-            return page
-    return text(0, 0)
+    noted = len(notes)
+    while noted > 2 and text(noted).count("\n") >= (_FEW_LINES if few else _MOST_LINES):
+        noted -= 1
+    for table in [matrix, *reversed(details)]:
+        if text(noted).count("\n") >= _MOST_LINES:
+            parts.remove(table)
+    return text(noted if text(noted).count("\n") < _MOST_LINES else 0)
 
 
 def notebook_summary(result: Evaluation) -> str:

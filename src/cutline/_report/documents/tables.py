@@ -99,17 +99,12 @@ def _figures(result: Evaluation, name: str, asides: bool) -> dict[str, str]:
 
 def differences(result: Evaluation, pairs: Sequence[Comparison], only: str | None = None) -> Rows:
     """A row for each pair and metric, or for `only` one."""
-    rows = (
-        [
-            f"{pair.a} - {pair.b}",
-            averaged(result, name),
-            shown(x),
-            *map(p_text, (x.p, x.p_adjusted)),
-        ]
-        for pair in pairs
-        for name, x in pair.differences.items()
-        if only in (None, name)
-    )
+    rows = []
+    for pair in pairs:
+        for name, gap in pair.differences.items():
+            if only in (None, name):
+                figures = shown(gap), p_text(gap.p), p_text(gap.p_adjusted)
+                rows.append([f"{pair.a} - {pair.b}", averaged(result, name), *figures])
     return headed(["difference", "metric", "estimate", "p", "p, adjusted"], rows)
 
 
@@ -128,11 +123,9 @@ def answers(result: Evaluation) -> Rows:
         if result.plan.abstaining and said != REVIEW:
             given.update({truth: rows})
             wrong.update({truth: rows * (said != truth)})
-    labels = sorted(given, key=lambda k: -wrong[k] / given[k])
-    lines = (
-        [str(k), amount(given[k]), amount(wrong[k]), figure(1 - wrong[k] / given[k])]
-        for k in labels
-    )
+    accuracy = {label: 1 - wrong[label] / rows for label, rows in given.items()}
+    labels = sorted(given, key=accuracy.__getitem__)
+    lines = ([str(k), amount(given[k]), amount(wrong[k]), figure(accuracy[k])] for k in labels)
     return headed(["weakest true class", "answered", "wrongly", "accuracy"], lines)
 
 
@@ -145,10 +138,8 @@ def classes(result: Evaluation, name: str, most: int, brief: bool = False) -> Ro
         return []
     if brief:
         first = required_metrics(result) if several else result.plan.asked
-        wanted = dict.fromkeys(
-            [*first, result.class_metric(model), "precision", "recall", *metrics]
-        )
-        metrics = [metric for metric in wanted if metric in metrics][: 2 if several else 3]
+        wanted = [*first, result.class_metric(model), "precision", "recall", *metrics]
+        metrics = [x for x in dict.fromkeys(wanted) if x in metrics][: 2 if several else 3]
     ordered = several or len(known) > min(most, IN_ORDER)
     counts = {}
     if several and not model.runs and (table := result.tables[name]) is not None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from rich.cells import cell_len
 
+from cutline._markup import printable
 from cutline._metrics import formulas
 from cutline._report.charts import Chart, Heatmap, Mark
 from cutline._report.names import folded, short
@@ -109,7 +110,7 @@ def _heatmap(heatmap: Heatmap, ax: "Axes | None") -> "Axes":
     size = len(heatmap.labels)
     side = min(max(3 + 0.45 * size, 4.5), 8) if heatmap.numbered else max(8, 2 + 0.1 * size)
     # The rows of many classes are too low for two lines.
-    labels = [_wrapped(name, 22) if heatmap.numbered else name for name in heatmap.labels]
+    labels = [_wrapped(x, 22) if heatmap.numbered else printable(x) for x in heatmap.labels]
     side += _inches(labels)
     ax = _axes(ax, side, side)
     ax.imshow(heatmap.colors(), interpolation="nearest")

@@ -42,6 +42,7 @@ def fits(rows: Rows) -> bool:
 def table(rows: Rows, keys: int = 1) -> str:
     """Aligned columns. If they are too many, they go on below, at least two at a time."""
     lines = []
+    rows = [list(map(printable, row)) for row in rows]
     for part in in_parts(rows, _widths(rows), width() + _GAP, keys, fewest=2):
         widths = _widths(part)
         lines += ["", *("".join(map(set_cell_size, row, widths)).rstrip() for row in part)]

@@ -14,16 +14,7 @@ from cutline._metrics.areas import EPSILON
 from cutline._policy.notes import PooledReference
 from cutline._policy.plan import Requirement
 from cutline._report import picks
-from cutline._report.words import (
-    figure,
-    interval,
-    p_text,
-    percent,
-    plural,
-    shown,
-    signed,
-    some_names,
-)
+from cutline._report.words import figure, interval, p_text, percent, shown, signed, some_names
 from cutline._report.words.spelling import averaged, reference_name
 from cutline._report.words.warnings import warning
 
@@ -159,15 +150,15 @@ def beside_guarantee(result: Evaluation) -> str:
 
 
 def _worths(result: Evaluation, worths: Sequence[Finding]) -> str:
-    first, *others = (f"{w.value:,}{{}} for {averaged(result, w.metric)}" for w in worths)
-    figures = joined([first.format(" labels"), *(text.format("") for text in others)])
-    labels = plural(result.labelled or result.rows, "label")
+    labels = result.labelled or result.rows
+    texts = [f"{worth.value:,} for {averaged(result, worth.metric)}" for worth in worths]
+    texts[0] = texts[0].replace(" for ", " labels for ", 1)
     helped = result.judge is not None and result.options.get("weights") != WEIGHT
     text = (
-        f"{labels} and the {'judge' if helped else 'strata'} are worth about {figures}, against "
-        "labels drawn at random and used alone."
+        f"{labels:,} labels and the {'judge' if helped else 'strata'} are worth about "
+        f"{joined(texts)}, against labels drawn at random and used alone."
     )
-    poor = worths[0].metric == "roc_auc" and worths[0].value < (result.labelled or result.rows)
+    poor = worths[0].metric == "roc_auc" and worths[0].value < labels
     if poor and len(result.verdict.contenders) > 1:
         text += f" They would tell the models apart better with {option('rank_by', 'f1')}."
     return text

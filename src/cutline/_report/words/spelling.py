@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from cutline._analysis.evaluation import Evaluation, Gated
@@ -69,8 +69,25 @@ def readable(result: Evaluation | Gated, value: Any, for_a_paper: bool = False) 
             for need in result.plan.limits
             if need.label is None
         }
-    pattern = re.compile(rf"{_TO_TYPE}|(?<![\w.@])({any_of(spellings)})(?![\w=@*{{])")
-    return changed(value, lambda text: pattern.sub(lambda x: spellings.get(x[1], x[0]), text))
+    return respelled(value, spellings)
+
+
+def respelled(value: Any, spellings: Mapping[str, str]) -> Any:
+    """With these names replaced in every text that it holds."""
+    names = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+    pattern = re.compile(rf"(?<![\w.@])({names})(?![\w=@*{{])|{_TO_TYPE}")
+
+    def changed(part: Any) -> Any:
+        if isinstance(part, str):
+            return pattern.sub(lambda match: spellings.get(match[1], match[0]), part)
+        if isinstance(part, dict):
+            return {key: changed(item) for key, item in part.items()}
+        if not isinstance(part, list | tuple):
+            return part
+        parts = list(map(changed, part))
+        return part._make(parts) if hasattr(part, "_make") else parts
+
+    return changed(value) if spellings else value
 
 
 def _without_separators(names: Collection[str]) -> dict[str, str]:
@@ -85,20 +102,3 @@ def _in_the_fields_words(metric: str) -> str:
     name, _, limit = metric.partition("@")
     words = _FIELDS_WORDS.get(name) or re.sub(r"^f(?=\d)", "F", name.replace("_", " "))
     return f"{words} at {limit.replace(':', ' ')}" if limit else words
-
-
-def any_of(names: Collection[str]) -> str:
-    """A pattern for the longest that is there. Of no names, it matches nothing."""
-    return "|".join(map(re.escape, sorted(names, key=len, reverse=True))) or "(?!)"
-
-
-def changed(value: Any, change: Callable[[str], str]) -> Any:
-    """Every text in it, however deep."""
-    if isinstance(value, str):
-        return change(value)
-    if isinstance(value, dict):
-        return {key: changed(item, change) for key, item in value.items()}
-    if not isinstance(value, list | tuple | Iterator):
-        return value
-    parts = [changed(part, change) for part in value]
-    return value._make(parts) if hasattr(value, "_make") else parts
