@@ -71,7 +71,8 @@ def _harms(result: Evaluation) -> list[str]:
 
 def _option(value: Any) -> str:
     if isinstance(value, Mapping):
-        return some_names((f"{key}: {_option(item)}" for key, item in value.items()), 12)
+        pairs = [f"{key}: {_option(item)}" for key, item in value.items()]
+        return some_names(pairs, 12) if len(pairs) > 12 else ", ".join(pairs)
     if isinstance(value, list | tuple):
         return some_names(map(_option, value), 30)
     return "missing" if value is None else str(value)
