@@ -29,6 +29,8 @@ from cutline._tasks.answers import ACCURACY
 from cutline._tasks.task import Task
 
 _MOST_ORDERED = 200
+# Measured on 1,000 labels.
+_BYTES_A_DRAW, _BYTES_A_SCORE = 150, 40
 _BAND_ENDS = {"rule_out": (RULING_OUT, "npv>=0.98"), "rule_in": (RULING_IN, "precision>=0.9")}
 GUARANTEED = ("recall", "specificity", "fpr", "fnr", "precision", "npv", "flagged")
 
@@ -369,11 +371,15 @@ def _check_size(data: Rows, metrics: int, resamples: int, bootstrap: bool) -> No
     if data.runs:
         what = "Slices, metrics and pairs of runs multiply to {}"
         check_limit((1 + slices) * metrics * models**2, limits.MAX_PAIRS_OF_RUNS, what, fix)
-    if bootstrap or (task.thresholded and task.per_class):
+    several_labels = task.thresholded and task.per_class
+    if bootstrap or several_labels:
         what = "Classes, models and resamples multiply to {}"
         other = f", or {option('interval', 'auto')}" if bootstrap else ""
         draws = classes * models * resamples
         check_limit(draws, limits.MAX_CLASS_RESAMPLES, what, f"Use fewer resamples{other}.")
+    if several_labels:
+        needed = classes * models * (_BYTES_A_DRAW * resamples + _BYTES_A_SCORE * data.truth.shape[-1])
+        limits.check_memory(needed, "Resampling every label", "Use fewer labels or resamples.")
 
 
 def check_applies(metric: Metric, data: Rows) -> None:

@@ -88,7 +88,10 @@ def _is_label(kind: Any) -> bool:
 
 def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
     """The distinct labels, sorted: numbers, then text, then None."""
-    return tuple(sorted(dict.fromkeys(values), key=lambda v: (v is None, isinstance(v, str), v)))
+    distinct = dict.fromkeys(values)
+    texts = sorted(value for value in distinct if isinstance(value, str))
+    numbers = sorted(value for value in distinct if not isinstance(value, str) and value is not None)
+    return (*numbers, *texts, None) if None in distinct else (*numbers, *texts)
 
 
 def tidy(codes: Array, distinct: Sequence[Any]) -> Labels:
