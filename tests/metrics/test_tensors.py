@@ -144,6 +144,34 @@ def test_confusions_equal_numpy(put, y, p, weights):
     assert found.matrix.dtype == expected.matrix.dtype
 
 
+@pytest.fixture
+def deterministic(torch):
+    """PyTorch's deterministic mode. On any device, it refuses what its manual says CUDA does."""
+
+    class AsOnCuda(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, arguments=(), keywords=None):
+            result = function(*arguments, **keywords or {})
+            if function.__name__ in ("bincount", "cumsum") and result.is_floating_point():
+                raise RuntimeError(f"{function.__name__} of floats is not deterministic on CUDA")
+            return result
+
+    torch.use_deterministic_algorithms(True)
+    with AsOnCuda():
+        yield
+    torch.use_deterministic_algorithms(False)
+
+
+@pytest.mark.usefixtures("on_device", "deterministic")
+@pytest.mark.parametrize("put", ["cpu", GPUS[0]], indirect=True)
+def test_weights_work_in_pytorchs_deterministic_mode(put):
+    for thresholds in (None, [0.25, 0.5, 0.7]):
+        ranking = Ranking.from_scores(put(Y), put(S), weights=put(W), thresholds=thresholds)
+        assert_same(ranking, Ranking.from_scores(Y, S, weights=W, thresholds=thresholds))
+
+    confusion = Confusion.from_labels(put(Y), put(S >= 0.5), weights=put(W))
+    assert confusion.matrix == close(Confusion.from_labels(Y, S >= 0.5, weights=W).matrix)
+
+
 @pytest.mark.parametrize(
     ("make", "y", "other", "weights"),
     [

@@ -73,22 +73,14 @@ def areas(pos: Any, neg: Any) -> tuple[float, float]:
     return twice_won / 2, float(xp.sum(hits / (hits + (len(neg) - below))))
 
 
-def _at_or_above(side: Side, values: Any) -> Any:
-    xp = namespace(values)
-    if not len(side.scores):
-        return xp.zeros_like(values)
-    above = len(side.scores) - xp.searchsorted(side.scores, values, side="left")
-    if side.weights is None:
-        return above
-    return xp.cumulative_sum(xp.flip(side.weights), include_initial=True)[above]
-
-
 def merge(pos: Side, neg: Side) -> tuple[Array, Array, Array]:
     """The distinct scores of two sorted sides, highest first, and their running totals."""
     xp = namespace(pos.scores)
-    values = xp.flip(xp.sort(xp.unique_values(xp.concat([pos.scores, neg.scores]))))
-    tp, fp = (np.append(0.0, to_host(_at_or_above(side, values))) for side in (pos, neg))
-    return to_host(values) + 0, tp, fp
+    values = xp.sort(xp.unique_values(xp.concat([pos.scores, neg.scores])))
+    totals = (_tally(xp.searchsorted(values, s), w, len(values)) for s, w in (pos, neg))
+    # On the host, since PyTorch does not promise a deterministic running sum on CUDA.
+    tp, fp = (np.append(0.0, total[::-1]).cumsum() for total in totals)
+    return to_host(values)[::-1] + 0, tp, fp
 
 
 def bin_sides(edges: Array, sides: Sequence[Side]) -> tuple[Array, Array, Array]:
@@ -115,8 +107,13 @@ def bin_sides(edges: Array, sides: Sequence[Side]) -> tuple[Array, Array, Array]
 
 
 def _tally(codes: Any, weights: Any, size: int) -> Any:
-    # Outside the array API, but NumPy, PyTorch and CuPy agree on it. Differences of a running sum
-    # would lose light rows beside heavy ones.
+    """Each code's rows or weight. Differences of a running sum would lose light rows."""
+    if not len(codes):
+        return np.zeros(size)
+    # On CUDA, PyTorch's deterministic mode refuses a weighted bincount.
+    if hasattr(weights, "index_add_"):
+        return to_host(weights.new_zeros(size).index_add_(0, codes, weights))
+    # Outside the array API, but PyTorch and CuPy agree on it.
     return to_host(namespace(codes).bincount(codes, weights=weights, minlength=size))
 
 
