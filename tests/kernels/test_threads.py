@@ -1,6 +1,5 @@
 """Threads change the time, and nothing else."""
 
-import os
 import threading
 import time
 
@@ -8,14 +7,14 @@ import numpy as np
 import pytest
 
 from cutline import InputError, Ranking, evaluate, metrics
-from cutline._kernels import threads
+from cutline._kernels import machine, threads
 
 MANY = threads.PARALLEL_ROWS + 1000
 
 
 @pytest.fixture(autouse=True)
 def eight_cores(monkeypatch):
-    monkeypatch.setattr(os, "sched_getaffinity", lambda _: range(8), raising=False)
+    monkeypatch.setattr(machine, "cores", lambda: 8)
     for name in ("CUTLINE_THREADS", "OMP_NUM_THREADS"):
         monkeypatch.delenv(name, raising=False)
 

@@ -1,11 +1,7 @@
 """What cutline refuses at once, and not after running out of time or memory."""
 
-import math
-import os
-from contextlib import suppress
-from pathlib import Path
-
 from cutline._errors import InputError
+from cutline._kernels.machine import memory
 
 MAX_CLASSES = 100_000
 MAX_LABELS = 10_000
@@ -25,6 +21,8 @@ MAX_PAIRS_OF_RUNS = 100_000_000
 """With runs: groups of rows, times metrics, times the square of all the runs."""
 MAX_CLASS_RESAMPLES = 50_000_000
 """Under the bootstrap: classes times resamples times models."""
+# Python and NumPy alone take about this many bytes, so a need below it is not worth a look.
+_LITTLE_MEMORY = 30_000_000
 
 
 def check_limit(count: int, limit: int, what: str, fix: str) -> None:
@@ -34,22 +32,8 @@ def check_limit(count: int, limit: int, what: str, fix: str) -> None:
         raise InputError(f"{before}{count:,}{after}, over the limit of {limit:,}. {fix}")
 
 
-def memory() -> float:
-    """The bytes that this process may use: the machine's, its container's or its own limit."""
-    limits = [math.inf]
-    with suppress(AttributeError, ValueError, ImportError):
-        import resource
-
-        limits.append(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-        for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA):
-            limits.append(resource.getrlimit(kind)[0])
-    with suppress(OSError, ValueError):
-        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return min(limit for limit in limits if limit > 0)
-
-
 def check_memory(needed: float, what: str, fix: str) -> None:
-    if needed > (available := memory()):
+    if needed > _LITTLE_MEMORY and needed > (available := memory()):
         raise InputError(
             f"{what} would take about {needed / 1e9:,.1f} GB of memory, but there is only "
             f"{available / 1e9:,.1f} GB. {fix}"

@@ -13,6 +13,7 @@ from typing import TypeVar
 import numpy as np
 
 from cutline._errors import InputError, quoted
+from cutline._kernels import machine
 from cutline._types import Array
 
 T = TypeVar("T")
@@ -29,8 +30,7 @@ _PART_ROWS, _MOST_PARTS, _BLOCK = 1 << 19, 16, 1 << 16
 
 def workers() -> int:
     """How many threads may run at once."""
-    pinned = getattr(os, "sched_getaffinity", None)
-    cores = len(pinned(0)) if pinned else os.cpu_count() or 1
+    cores = machine.cores()
     if cap := os.environ.get("CUTLINE_THREADS", "").strip():
         if not cap.isdecimal() or not int(cap):
             raise InputError(f"CUTLINE_THREADS is {quoted(cap)}. Set it to 1 or more, or unset it.")
