@@ -14,6 +14,7 @@ from cutline._data.columns import as_list
 from cutline._errors import InputError, listing, option, quoted
 from cutline._files.output import replacing
 from cutline._inference.distributions import critical
+from cutline._inference.estimates import Estimate
 from cutline._inference.samples.unseen import POOLED_SLACK
 from cutline._metrics import formulas
 from cutline._metrics.levels import Counts
@@ -22,7 +23,7 @@ from cutline._policy.band import REVIEW
 from cutline._policy.deciding import predict, predict_proba
 from cutline._policy.saved import SAMPLING, Saved
 from cutline._records import json_key
-from cutline._types import Array, Label
+from cutline._types import Label
 
 _UNMET = "unmet", "no_guarantee", "no_positives"
 
@@ -64,11 +65,12 @@ class Decision(Saved):
         with replacing(path) as file:
             file.write(self._text())
 
-    def predict(self, data: Any) -> Array:
+    def predict(self, data: Any) -> Any:
         """Each row's label, or "review"; with several labels, a column of 0 and 1 for each.
 
         `data` is the model's output, or a table or a file that has its columns. An array with
         several columns has them in the order of `labels`. A missing value is refused.
+        The result is a NumPy array or, for a Dask or Spark frame, a lazy column to assign to it.
 
         >>> import cutline
         >>> decision = cutline.evaluate(truth=[0, 1, 1], scores=[0.2, 0.6, 0.9]).decision
@@ -77,9 +79,9 @@ class Decision(Saved):
         """
         return predict(self, data)
 
-    def predict_proba(self, data: Any) -> Array:
+    def predict_proba(self, data: Any) -> Any:
         """The probabilities as `calibrate` updated them: the positive class's or, with many
-        classes, a column for each of `labels`.
+        classes, a column for each of `labels`. `data` is as for `predict`.
 
         >>> import cutline
         >>> rows = {"y": [0, 0, 1, 0, 1, 1], "margin": [-3, -2, -1, 1, 2, 3]}
@@ -193,6 +195,10 @@ def _threshold(model: ModelResult) -> tuple[Any, str | None]:
     return {label: exact(each.value) for label, each in model.thresholds.items()}, side
 
 
+def _range(estimate: Estimate) -> dict[str, Any]:
+    return {"value": estimate.value, "low": estimate.low, "high": estimate.high}
+
+
 def _expected(findings: Evaluation, model: ModelResult) -> dict[str, Any]:
     verdict, fair = findings.verdict, dict((model.threshold and model.threshold.expected) or ())
     if findings.task == "multilabel":
@@ -202,16 +208,12 @@ def _expected(findings: Evaluation, model: ModelResult) -> dict[str, Any]:
         fair = dict(
             zip(table.metric, (table.value - table.optimism / POOLED_SLACK).tolist(), strict=True)
         )
-    found: dict[str, Any] = {
-        name: {"value": fair.get(name, each.value), "low": each.low, "high": each.high}
+    found = {
+        name: _range(each) | {"value": fair.get(name, each.value)}
         for name, each in model.metrics.items()
     }
-    for name, each in findings.recent.metrics.items() if findings.recent else ():
-        found |= (
-            {name: {"value": each.value, "low": each.low, "high": each.high}}
-            if name in found
-            else {}
-        )
+    if findings.recent:
+        found |= {name: _range(x) for name, x in findings.recent.metrics.items() if name in found}
     found[verdict.metric]["value"] = verdict.expected
     return found
 
@@ -240,7 +242,7 @@ def _shares(findings: Evaluation, name: str, classes: Sequence[Label]) -> dict[s
         }
         metric = {findings.positive: "flagged", REVIEW: "reviewed"}.get(label, "")
         if findings.recent and (lately := findings.recent.metrics.get(metric)) is not None:
-            found[json_key(label)] = {"value": lately.value, "low": lately.low, "high": lately.high}
+            found[json_key(label)] = _range(lately)
     return found
 
 

@@ -1,7 +1,7 @@
 """From a decision and a model's output to each row's answer."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,13 +12,14 @@ from cutline._data.checking.classes import Classes
 from cutline._data.checking.misread import check_score_codes
 from cutline._data.checking.output import new_output, yes_and_no
 from cutline._data.columns import MODEL, Chunk, Key, for_label
-from cutline._data.fetching import read_columns
+from cutline._data.fetching import read_columns, requests
 from cutline._data.naming.models import holds_lists, model_columns, without_more_classes
 from cutline._data.opening import open_source
 from cutline._data.parts import located
 from cutline._data.reading import recoded
 from cutline._data.rows import Output
 from cutline._data.spec import Spec
+from cutline._data.streaming.chunks import Formula, engine_for
 from cutline._errors import InputError, listing, option, quoted
 from cutline._policy.saved import Saved
 from cutline._types import Array, Label
@@ -78,35 +79,47 @@ def _from_arrays(decision: Saved, data: Any) -> dict[Key, Any]:
     return {Key(decision.reads, "", label): column for label, column in columns.items()}
 
 
-def _answers_to(decision: Saved, data: Any) -> Answers:
-    source: Source | None = in_memory(data)
+def _for_rows(
+    decision: Saved, data: Any, pick: Callable[[Answers], Array], dtype: Any, lists: bool
+) -> Any:
+    """An array of what is picked from the answers or, for Dask and Spark, a lazy column."""
+    engine = engine_for(data)
+    source: Source | None = engine or in_memory(data)
     if isinstance(data, str | os.PathLike):
         source = open_source(data, Spec(scores=list(column_names(decision).values())))
     wanted = _from_arrays(decision, data) if source is None else wanted_from(source, decision)
-    return answers(decision, read_columns(source, wanted, decision.labels), None)
+
+    def values(rows: Source | None) -> Array:
+        return pick(answers(decision, read_columns(rows, wanted, decision.labels), None))
+
+    if engine is None:
+        return values(source)
+    names = list(dict.fromkeys(name for name, _ in requests(wanted)))
+    return engine.column(Formula(values, np.dtype(dtype), lists), names)
 
 
-def predict_proba(decision: Saved, data: Any) -> Array:
+def predict_proba(decision: Saved, data: Any) -> Any:
     if decision.calibration is None:
         raise InputError(
             "The decision leaves the model's probabilities as they are. To update them, evaluate "
             f"with {option('calibrate', 'logistic')}."
         )
-    return np.asarray(_answers_to(decision, data).output.scores).T
+    many = decision.task == "multiclass"
+    return _for_rows(decision, data, lambda rows: np.asarray(rows.output.scores).T, float, many)
 
 
-def predict(decision: Saved, data: Any) -> Array:
+def predict(decision: Saved, data: Any) -> Any:
     if not decision._policy(False).acts:
         raise InputError(
             "The decision has no threshold. Use predict_proba, or evaluate again with "
             f"{option('threshold')}."
         )
-    codes = _answers_to(decision, data).codes
     if decision.task == "multilabel":
-        return codes.T.astype(np.int64)
+        return _for_rows(decision, data, lambda rows: rows.codes.T.astype(np.int64), np.int64, True)
     labels = decision._actions
     alike = len(set(map(type, labels))) == 1 and not isinstance(labels[0], str)
-    return np.array(labels, None if alike else object)[codes]
+    actions = np.array(labels, None if alike else object)
+    return _for_rows(decision, data, lambda rows: actions[rows.codes], actions.dtype, False)
 
 
 def answers(decision: Saved, chunk: Chunk, missing: str | None) -> Answers:

@@ -4,9 +4,11 @@ import math
 import pickle
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from cutline._columns.arrays import Origin
 from cutline._columns.labels import in_order, plain
@@ -20,6 +22,7 @@ from cutline._data.reading import Reading
 from cutline._data.where import Filtered
 from cutline._errors import InputError
 from cutline._progress import tracked, tracked_shares
+from cutline._types import Array
 
 CHUNK_ROWS = 1 << 20
 
@@ -62,20 +65,38 @@ class _Partition(Source):
         return [self.table[name] for name, _ in wanted], origins
 
 
-def _run_partition(task: Task, reading: Reading, tables: Iterable[Any], number: int) -> Any:
+def _stretches(tables: Iterable[Any], number: int) -> Iterator[_Partition]:
+    start = 0
+    for table in tables:
+        yield _Partition(table, number, start)
+        start += len(table)
+
+
+def _run_partition(task: Task, reading: Reading, parts: Iterable[Source]) -> Any:
     """On a worker. Bad input is returned, not raised: an engine would retry it, then bury it."""
-    total, start = None, 0
+    if (where := reading.where) is not None:
+        parts = (Filtered(part, where, False) for part in parts)
     try:
-        for table in tables:
-            part: Source = _Partition(table, number, start)
-            chunk = reading.read(
-                part if reading.where is None else Filtered(part, reading.where, False)
-            )
-            total = add_all([total, *map(task, _cut(chunk))])
-            start += len(table)
+        return add_all(task(chunk) for part in parts for chunk in _cut(reading.read(part)))
     except InputError as error:
         return error
-    return total
+
+
+class Formula(NamedTuple):
+    """How to make a new column from a table's own."""
+
+    values: Callable[[Source], Array]
+    dtype: np.dtype[Any]
+    lists: bool
+    """Whether each row has several values."""
+
+    def series(self, part: _Partition) -> Any:
+        import pandas
+
+        values = self.values(part) if len(part.table) else np.empty(0, self.dtype)
+        if self.lists:
+            return pandas.Series(values.tolist(), part.table.index, object)
+        return pandas.Series(values, part.table.index, self.dtype)
 
 
 def _raised(result: Any) -> Any:
@@ -126,7 +147,7 @@ def local_chunks(source: Any, reading: Reading, most: int | None = None) -> Iter
         yield from _cut(reading.crossed(read_columns(batch, reading.wanted), textual=True), most)
 
 
-def engine_for(data: Any) -> Source | None:
+def engine_for(data: Any) -> "Dask | Spark | None":
     kind = type(data)
     if kind.__name__ != "DataFrame" or not kind.__module__.startswith(("dask", "pyspark.sql")):
         return None
@@ -162,7 +183,7 @@ class Dask(Source):
         from dask.delayed import delayed
 
         # Tasks are pure, so one that a dying worker takes with it is simply run again.
-        work = delayed(lambda part, k: _run_partition(task, reading, [part], k))
+        work = delayed(lambda part, k: _run_partition(task, reading, [_Partition(part, k, 0)]))
         parts = self._frame[_names(reading)].to_delayed()
         results = [work(part, k) for k, part in enumerate(parts)]
         while len(results) > 1:
@@ -171,17 +192,28 @@ class Dask(Source):
             ]
         return results[0].compute()
 
+    def column(self, formula: Formula, names: list[Any]) -> Any:
+        def work(table: Any, partition_info: Any = None) -> Any:
+            return formula.series(_Partition(table, partition_info["number"], 0))
+
+        meta = None, object if formula.lists else formula.dtype
+        return self._frame[names].map_partitions(work, meta=meta)
+
 
 class Spark(Source):
     title = "a Spark frame"
     distributed = True
 
     def __init__(self, frame: Any):
-        if type(frame).__module__.startswith("pyspark.sql.connect"):
-            raise InputError("Spark Connect is not supported. Use a classic Spark session.")
         self._frame, self.names = frame, list(frame.columns)
 
-    def _select(self, names: Sequence[str]) -> Any:
+    @cached_property
+    def _partitions(self) -> int:
+        """Up to the last that has rows. It takes a query, since Spark Connect has no RDD."""
+        numbers = self._frame.selectExpr("spark_partition_id() AS number")
+        return int(numbers.selectExpr("max(number)").first()[0] or 0) + 1
+
+    def _columns(self, names: Sequence[str]) -> list[Any]:
         columns = [self._frame[_literal(name)] for name in names]
         for k, name in enumerate(names):
             if type(self._frame.schema[name].dataType).__name__ == "VectorUDT":
@@ -189,14 +221,19 @@ class Spark(Source):
 
                 columns[k] = vector_to_array(columns[k])
         # mapInArrow takes a dot in a name for a path into a struct.
-        return self._frame.select(*columns).toDF(*(f"c{k}" for k in range(len(names))))
+        return [column.alias(f"c{k}") for k, column in enumerate(columns)]
+
+    def _select(self, names: Sequence[str]) -> Any:
+        return self._frame.select(self._columns(names))
 
     def top(self, names: Sequence[Any]) -> list[Sequence[Any]]:
         rows = [list(row.asDict(True).values()) for row in self._select(names).head(TOP_ROWS)]
         return [[row[k] for row in rows] for k in range(len(names))]
 
     def by_id(self, name: Any) -> "Spark":
-        return Spark(self._frame.repartition(self._frame.rdd.getNumPartitions(), _literal(name)))
+        moved = Spark(self._frame.repartition(self._partitions, _literal(name)))
+        moved._partitions = self._partitions
+        return moved
 
     def distinct(self, name: Any) -> list[Any]:
         return [row[0] for row in self._select([name]).dropna().distinct().head(MAX_MODELS + 1)]
@@ -206,23 +243,41 @@ class Spark(Source):
         names, most = _names(reading), math.inf if reading.models else CHUNK_ROWS
 
         def work(batches: Iterable[Any]) -> Iterator[Any]:
-            from pyspark import TaskContext
-
-            number = context.partitionId() if (context := TaskContext.get()) else 0
             tables = (table.rename_columns(names) for table in _tables(batches, most))
-            return _packed(_run_partition(task, reading, tables, number))
+            return _packed(_run_partition(task, reading, _stretches(tables, _partition_number())))
 
         def merge(batches: Iterable[Any]) -> Iterator[Any]:
             return _packed(
                 add_all(pickle.loads(state.as_py()) for batch in batches for state in batch[0])
             )
 
-        frame = self._select(names)
-        parts, states = frame.rdd.getNumPartitions(), frame.mapInArrow(work, "state binary")
+        parts, states = self._partitions, self._select(names).mapInArrow(work, "state binary")
         while parts > _FAN_IN:
             parts = -(-parts // _FAN_IN)
             states = states.repartition(parts).mapInArrow(merge, "state binary")
         return add_all(pickle.loads(row[0]) for row in states.collect())
+
+    def column(self, formula: Formula, names: list[Any]) -> Any:
+        import pandas
+        from pyspark.sql.functions import pandas_udf, struct
+
+        kind = {"b": "boolean", "i": "long", "f": "double"}.get(formula.dtype.kind, "string")
+
+        # Spark tells the kind of function from these annotations.
+        def work(batches: Iterator[pandas.DataFrame]) -> Iterator[pandas.Series]:
+            tables = (batch.set_axis(names, axis=1) for batch in batches)
+            for series in map(formula.series, _stretches(tables, _partition_number())):
+                # A column has one type, so numbers beside "review" become text.
+                yield series.astype(str) if kind == "string" else series
+
+        function = pandas_udf(work, f"array<{kind}>" if formula.lists else kind)
+        return function(struct(self._columns(names)))
+
+
+def _partition_number() -> int:
+    from pyspark import TaskContext
+
+    return context.partitionId() if (context := TaskContext.get()) else 0
 
 
 def _names(reading: Reading) -> list[Any]:
