@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import subprocess
 import sys
 import zipfile
@@ -63,6 +64,11 @@ def long_parquet():
         return file.read()
 
 
+def many_labels():
+    row = json.dumps({"y": [0, 1] * 250, "s": [0.2, 0.7] * 250})
+    return f"{row}\n".encode() * 3
+
+
 SCORE = "--truth y --score s"
 LIMITS = {
     "ids as truth": (lambda: counting(200_000), "--truth n --prediction y", "100,000.*an id"),
@@ -77,6 +83,7 @@ LIMITS = {
     "gzip of json lines": (lambda: gzip_bomb(b'{"y":1,"s":1}\n', b""), SCORE, "GB of memory"),
     "xlsx unpacked": (workbook_bomb, SCORE, "unpacked.*GB of memory"),
     "xlsx far cell": (lambda: workbook("XFD1048576"), SCORE, "16,384 columns.*GB of memory"),
+    "labels": (many_labels, "--truth y --score s --resamples 50000", "label.*GB of memory"),
     "parquet": (long_parquet, SCORE, "30,000,000 rows.*GB of memory"),
 }
 

@@ -378,7 +378,9 @@ def _check_size(data: Rows, metrics: int, resamples: int, bootstrap: bool) -> No
         draws = classes * models * resamples
         check_limit(draws, limits.MAX_CLASS_RESAMPLES, what, f"Use fewer resamples{other}.")
     if several_labels:
-        needed = classes * models * (_BYTES_A_DRAW * resamples + _BYTES_A_SCORE * data.truth.shape[-1])
+        needed = (
+            classes * models * (_BYTES_A_DRAW * resamples + _BYTES_A_SCORE * data.truth.shape[-1])
+        )
         limits.check_memory(needed, "Resampling every label", "Use fewer labels or resamples.")
 
 

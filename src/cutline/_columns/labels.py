@@ -90,7 +90,9 @@ def in_order(values: Iterable[Any]) -> tuple[Any, ...]:
     """The distinct labels, sorted: numbers, then text, then None."""
     distinct = dict.fromkeys(values)
     texts = sorted(value for value in distinct if isinstance(value, str))
-    numbers = sorted(value for value in distinct if not isinstance(value, str) and value is not None)
+    numbers = sorted(
+        value for value in distinct if not isinstance(value, str) and value is not None
+    )
     return (*numbers, *texts, None) if None in distinct else (*numbers, *texts)
 
 
