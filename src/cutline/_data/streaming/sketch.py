@@ -2,69 +2,91 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cutline._kernels.sorting import distinct, sort, sort_with_order
+from cutline._kernels import bin_loops
+from cutline._kernels.sorting import sort
 from cutline._types import Array
 
 # Scores sampled from a class for each edge taken from it. More of them make the bins more even.
 _OVERSAMPLING = 8
 
 
+class Drawn(NamedTuple):
+    scores: Array
+    keys: Array
+    """Random, but fixed by the score itself, and lower for a heavier row."""
+
+    def under(self, cut: float) -> "Drawn":
+        kept = np.flatnonzero(self.keys <= cut)
+        return Drawn(self.scores[kept], self.keys[kept])
+
+    def condensed(self) -> "Drawn":
+        """With each score once, under its lowest key. The arrays are overwritten."""
+        count = bin_loops.condense(self.scores, self.keys, None)
+        return Drawn(self.scores[:count], self.keys[:count])
+
+
 class Sketch(NamedTuple):
     """One class's scores, in bounded memory. Sketches add up."""
 
-    sampled: Array
-    """The distinct scores whose keys are lowest."""
-    keys: Array
-    """Random, but fixed by the score itself, and lower for a heavier row."""
+    drawn: list[Drawn]
+    """Once it is trimmed, one part: the distinct scores whose keys are lowest."""
     frequent: Array
-    """Some scores, which include all that hold 2 / bins of the class (Misra and Gries)."""
+    """Some scores, which include all that hold 2 / bins of the class."""
     totals: Array
     bins: int
+    cut: float = math.inf
+    """No higher key can be among the lowest."""
 
     @classmethod
     def of(cls, scores: Array, weights: Array | None, bins: int, seed: int) -> "Sketch":
-        scores = scores.astype(np.float64) + 0.0
-        if weights is None:
-            ascending = sort(scores)
-            starts = np.flatnonzero(np.append(True, ascending[1:] != ascending[:-1]))
-            values, totals = ascending[starts], np.diff(starts, append=len(scores)).astype(float)
-            return cls(values, _keys(values, seed), values, totals, bins)._trimmed()
-        values, index = distinct(scores)
-        heaviest = np.zeros(len(values))
-        np.maximum.at(heaviest, index, weights)
-        keys = _keys(values, seed) / heaviest
-        return cls(values, keys, values, np.bincount(index, weights), bins)._trimmed()
+        """The scores are overwritten."""
+        scores = scores.astype(np.float64, copy=False)
+        salt = np.random.SeedSequence(seed).generate_state(1, np.uint64).item()
+        keys = bin_loops.uniforms(scores, salt)
+        drawn = Drawn(scores, keys if weights is None else keys / weights)
+        # A score loses at most 1 / bins of the class here, and less than that again by trimming.
+        rare = (len(scores) if weights is None else weights.sum()) / bins
+        rows = bin_loops.crowded(scores, weights, rare, 4 * bins)
+        frequent = scores[rows]
+        totals = np.ones(len(rows)) if weights is None else weights[rows]
+        count = bin_loops.condense(frequent, None, totals)
+        if count < len(rows) / 2:
+            drawn = drawn.condensed()
+        kept = np.flatnonzero(totals[:count] > rare)
+        return cls([drawn], frequent[kept], totals[kept], bins)
 
     def __add__(self, other: "Sketch") -> "Sketch":  # type: ignore[override]
-        sampled, index = distinct(np.append(self.sampled, other.sampled))
-        keys = np.full(len(sampled), np.inf)
-        np.minimum.at(keys, index, np.append(self.keys, other.keys))
-        frequent, index = np.unique(np.append(self.frequent, other.frequent), return_inverse=True)
-        totals = np.bincount(index, np.append(self.totals, other.totals))
-        return Sketch(sampled, keys, frequent, totals, self.bins)._trimmed()
+        both = Sketch(
+            drawn=[*self.drawn, *(part.under(self.cut) for part in other.drawn)],
+            frequent=np.append(self.frequent, other.frequent),
+            totals=np.append(self.totals, other.totals),
+            bins=self.bins,
+            cut=min(self.cut, other.cut),
+        )
+        # Trimming goes over the whole sample, so it waits until that has doubled.
+        held = len(both.totals) + sum(len(part.keys) + 1 for part in both.drawn)
+        return both.trimmed() if held > _OVERSAMPLING * self.bins else both
 
-    def _trimmed(self) -> "Sketch":
-        sampled, keys, frequent, totals, bins = self
-        if len(keys) > (size := _OVERSAMPLING * bins // 2):
-            kept = keys.argpartition(size)[:size]
-            sampled, keys = sampled[kept], keys[kept]
-        if len(totals) > bins:
-            totals = totals - np.partition(totals, -bins - 1)[-bins - 1]
-            frequent, totals = frequent[totals > 0], totals[totals > 0]
-        return Sketch(sampled, keys, frequent, totals, bins)
+    def trimmed(self) -> "Sketch":
+        drawn = Drawn(*map(np.concatenate, zip(*self.drawn, strict=True))).condensed()
+        cut, size = self.cut, _OVERSAMPLING * self.bins // 2
+        if len(drawn.keys) > size:
+            cut = np.partition(drawn.keys, size - 1)[size - 1]
+        frequent, totals = self.frequent.copy(), self.totals.copy()
+        totals = totals[: bin_loops.condense(frequent, None, totals)]
+        if len(totals) > self.bins:
+            # As Misra and Gries do.
+            totals -= np.partition(totals, -self.bins - 1)[-self.bins - 1]
+        left = np.flatnonzero(totals > 0)
+        return Sketch([drawn.under(cut)], frequent[left], totals[left], self.bins, cut)
 
-
-def _keys(values: Array, seed: int) -> Array:
-    """Exponential variates, from a hash of each value."""
-    mixed = values.view(np.uint64) + np.random.SeedSequence(seed).generate_state(1, np.uint64)
-    for _ in range(3):
-        mixed ^= mixed >> np.uint64(32)
-        mixed *= np.uint64(0x9E3779B97F4A7C15)
-    return np.asarray(-np.log1p((mixed >> np.uint64(11)) * -(2.0**-53)))
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker sends no more than the sample."""
+        return Sketch, tuple(self.trimmed())
 
 
 class Edges(NamedTuple):
@@ -85,7 +107,8 @@ class Edges(NamedTuple):
         parts = [np.array([0.0, 0.5, math.nextafter(1, 2), *fixed])]
         if bins >= 4096:
             parts.append(np.arange(101) / 100)
-        for sample in (sort(sketch.sampled.copy()) for sketch in sketches):
+        sketches = [sketch.trimmed() for sketch in sketches]
+        for sample in (sort(sketch.drawn[0].scores) for sketch in sketches):
             places = np.linspace(0, len(sample), bins // 2, endpoint=False).astype(np.intp)
             parts.append(sample[places] if len(sample) > bins // 4 else _alone(sample))
         suspects = _union(*(sketch.frequent for sketch in sketches))
@@ -120,18 +143,11 @@ class Extent(NamedTuple):
     low: Array
     high: Array
 
+    @classmethod
+    def of(cls, bins: Array, scores: Array, size: int) -> "Extent":
+        ends = np.tile([np.inf, -np.inf], (size, 1))
+        bin_loops.widen(bins, scores, ends)
+        return cls(*ends.T)
+
     def __add__(self, other: "Extent") -> "Extent":  # type: ignore[override]
         return Extent(np.minimum(self.low, other.low), np.maximum(self.high, other.high))
-
-
-def locate(edges: Array, scores: Array) -> tuple[Array, Extent]:
-    """Each score's bin. One sort is several times quicker than a binary search for each."""
-    ascending, order = sort_with_order(scores)
-    ascending = ascending.astype(np.float64, copy=False)
-    ends = np.concatenate([[0], ascending.searchsorted(edges), [len(scores)]])
-    sizes = np.diff(ends)
-    bins = np.empty(len(scores), np.int32)
-    bins[order] = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
-    low, high, filled = np.full(len(sizes), np.inf), np.full(len(sizes), -np.inf), sizes > 0
-    low[filled], high[filled] = ascending[ends[:-1][filled]] + 0.0, ascending[ends[1:][filled] - 1]
-    return bins, Extent(low, high)

@@ -1,7 +1,10 @@
 """Reading in passes. The first settles the schema and sketches the scores; later ones count."""
 
 import zlib
+from collections import deque
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -24,13 +27,17 @@ from cutline._data.spec import Spec
 from cutline._data.streaming import chunks
 from cutline._data.streaming.sketch import Sketch
 from cutline._errors import InputError
+from cutline._kernels import bin_loops
 from cutline._kernels.counting import tally
+from cutline._kernels.threads import workers
 from cutline._types import Array
 
 Meanings = dict[Key, dict[Any, Any]]
 """For each column of labels, what each value stands for. Only all the rows together can tell."""
 # More true labels than this are an error, or are yet to be recoded as two.
 _MOST_SKETCHED = 16
+# One thread reads, and cannot keep more than these busy. Each holds a chunk.
+_MOST_THREADS = 4
 _CHANGED = (
     "The data changed between two passes over them. Wait until a file is fully written; cache "
     "or save a frame whose rows are random."
@@ -66,6 +73,8 @@ def streamed(source: Source | None, spec: Spec) -> Rows:
     reading = Reading.of(source, spec)
     check_conflicts(spec, {STREAM: True, SEVERAL_LABELS: TRUTH not in reading.wanted})
     run, textual = chunks.runner(source, reading)
+    if not (source and source.distributed):
+        run = partial(_overlapped, run)
     survey = run(partial(_survey, reading=reading, bins=bins, seed=seed))
     if not survey or not survey["labels"][TRUTH]:
         raise InputError(f"{source.title if source else 'The data'} has no rows to evaluate.")
@@ -87,6 +96,18 @@ def streamed(source: Source | None, spec: Spec) -> Rows:
     return replace(data, stream=replace(stream, sketches=sketches))
 
 
+def _overlapped(run: Callable[[chunks.Task], Any], task: chunks.Task) -> Any:
+    """A pass that reads on while other threads work. Results are still added in their order."""
+    threads, started = min(workers(), _MOST_THREADS), deque[Future[Any]]()
+
+    def start(chunk: Chunk) -> Any:
+        started.append(pool.submit(copy_context().run, task, chunk))
+        return started.popleft().result() if len(started) == threads else None
+
+    with ThreadPoolExecutor(threads) as pool:
+        return chunks.add_all([run(start), *map(Future.result, started)])
+
+
 def _survey(chunk: Chunk, reading: Reading, bins: int, seed: int) -> Tally:
     """A chunk in the first pass: how often each label occurs and where first, and the scores."""
     columns, origins = usable = _copied(chunk)
@@ -95,8 +116,7 @@ def _survey(chunk: Chunk, reading: Reading, bins: int, seed: int) -> Tally:
     for key, column in columns.items():
         if isinstance(column, Labels):
             counts = tally(column.codes, None, len(column.values)).tolist()
-            firsts = np.zeros(len(column.values), np.intp)
-            firsts[column.codes[::-1]] = np.arange(len(column.codes))[::-1]
+            firsts = bin_loops.first_rows(column.codes, len(column.values))
             labels[key] = {
                 label: {"rows": int(rows), "place": origins[key].place(first)}
                 for label, rows, first in zip(column.values, counts, firsts.tolist(), strict=True)
@@ -162,18 +182,14 @@ def _visit(
 
 def _fingerprint(chunk: Chunk) -> int:
     """A sum over the rows, modulo 2⁶⁴, so that their order and the chunks do not matter."""
-    mixed = np.zeros(len(chunk.columns[TRUTH].codes), np.uint64)
+    hashes = np.zeros(chunk.rows, np.uint64)
     for column in chunk.columns.values():
         if isinstance(column, Labels):
             names = [zlib.crc32(ascii(value).encode()) for value in column.values]
-            mixed ^= np.array(names, np.uint64)[column.codes]
+            bin_loops.mix_labels(column.codes, np.array(names, np.uint64), hashes)
         else:
-            bits = column.values.astype(np.float64, copy=False).view(np.uint64)
-            # What lies under a missing value is arbitrary.
-            mixed ^= bits if column.missing is None else bits * ~column.missing
-        mixed *= np.uint64(0x9E3779B97F4A7C15)
-        mixed ^= mixed >> np.uint64(32)
-    return int(mixed.sum())
+            bin_loops.mix_numbers(column.floats().astype(np.float64, copy=False), hashes)
+    return int(hashes.sum())
 
 
 def _copied(chunk: Chunk) -> Chunk:
@@ -186,11 +202,11 @@ def _sketches(
     truth: Labels, scores: Mapping[str, Array], weights: Array | None, bins: int, seed: int
 ) -> dict[Any, dict[str, Sketch]]:
     """By class and model."""
-    sketches = {}
+    sketches: dict[Any, dict[str, Sketch]] = {}
     for code, label in enumerate(truth.values if len(truth.values) <= _MOST_SKETCHED else ()):
-        if len(rows := np.flatnonzero(truth.codes == code)):
-            held = None if weights is None else weights[rows]
-            sketches[label] = {n: Sketch.of(s[rows], held, bins, seed) for n, s in scores.items()}
+        rows = np.flatnonzero(truth.codes == code)
+        held = None if weights is None else weights[rows]
+        sketches[label] = {n: Sketch.of(s[rows], held, bins, seed) for n, s in scores.items()}
     return sketches
 
 

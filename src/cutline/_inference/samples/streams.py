@@ -16,11 +16,13 @@ import numpy as np
 from cutline._columns.limits import ALL_PAIRS, MAX_BINNED_CELLS, check_limit
 from cutline._data.rows import Output, Rows
 from cutline._data.slicing import Slices
-from cutline._data.streaming.sketch import Edges, Extent, locate
+from cutline._data.streaming.sketch import Edges, Extent
 from cutline._errors import quoted
 from cutline._inference.methods.resampling import coarse_cuts
 from cutline._inference.samples.design import Design, Weights
 from cutline._inference.samples.sample import Group, Sample, Thresholds
+from cutline._kernels import bin_loops
+from cutline._kernels.counting import tally
 from cutline._metrics.rankings import binnable
 from cutline._tasks import task_of
 from cutline._types import Array
@@ -53,9 +55,9 @@ class Sums(NamedTuple):
         slices = Slices(np.zeros(rows, np.uint8), (0,)) if by is None else data.by[by]
         group = slices.codes, len(slices.values)
         codes, shape = zip(group, (data.truth, max(len(data.labels), 2)), *coded, strict=True)
-        keys: Array = np.zeros(rows, np.int64)
         if math.prod(shape) < 2**63:
-            for column, size in zip(codes, shape, strict=True):
+            keys = slices.codes.astype(np.int32 if math.prod(shape) < 2**31 else np.int64)
+            for column, size in zip(codes[1:], shape[1:], strict=True):
                 keys *= size
                 keys += column
         else:
@@ -68,12 +70,14 @@ class Sums(NamedTuple):
     def _collapsed(
         cls, keys: Array, values: Sequence[Array | None], shape: tuple[int, ...]
     ) -> "Sums":
-        known = None
-        if math.prod(shape) > 4 * len(keys):
+        known, size = None, math.prod(shape)
+        if size > 8 * len(keys):
             known, keys = np.unique(keys, return_inverse=True)
-        sums = np.array([np.bincount(keys, weights) for weights in values], np.float64)
-        filled = sums[0].nonzero()[0]
-        return cls(filled if known is None else known, sums[:, filled], shape)
+            size = len(known)
+        keys = keys.astype(np.int32, copy=False)
+        sums = np.array([tally(keys, weights, size) for weights in values])
+        filled = np.flatnonzero(sums[0] > 0)
+        return cls(filled if known is None else known, sums.take(filled, axis=1), shape)
 
     def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
         values = np.hstack([self.values, other.values])
@@ -119,9 +123,11 @@ def _count(
         scores, predicted = data.outputs[name]
         if scores is None:
             coded[name] = np.asarray(predicted), len(data.labels) + 1
-        else:
-            codes, extents[name] = locate(edges[name], binnable(scores, quoted(name)))
-            coded[name] = codes, len(edges[name]) + 1
+            continue
+        codes = bin_loops.locate(edges[name], binnable(scores, quoted(name)))
+        coded[name] = codes, len(edges[name]) + 1
+        if (name,) in sets:
+            extents[name] = Extent.of(codes, scores, len(edges[name]) + 1)
     cells = product(columns, sets)
     return extents | {(by, s): Sums.of(data, by, [coded[name] for name in s]) for by, s in cells}
 
