@@ -1,4 +1,4 @@
-"""Streaming, Spark and a GPU. They take minutes and large packages, so `make bench` omits them."""
+"""Streaming, Spark and a GPU. Most take minutes or large packages, so `make bench` runs one."""
 
 import argparse
 import json
@@ -14,7 +14,7 @@ import numpy as np
 
 import cutline
 from benchmarks.__main__ import HEADER, WIDTHS, cells, show
-from benchmarks._harness import Peer, Row, capped, costs, faster, race
+from benchmarks._harness import Peer, Row, capped, costs, faster, job, race
 from benchmarks.files import run, write_one
 
 PIECES = 20
@@ -39,6 +39,30 @@ def write(folder: str, rows: int, start: int, stop: int) -> None:
     """In another process, since a child's peak memory starts from its parent's."""
     arguments = f"s.Path({folder!r}), {rows}, range({start}, {stop})"
     run("-c", f"import benchmarks.scale as s; s.write_pieces({arguments})")
+
+
+@job("evaluate 2 models in bins", [30_000_000])
+def two_models(rows: int) -> list[Row]:
+    """One Parquet file, against a count of it that is about the least that could be done."""
+    with tempfile.TemporaryDirectory() as folder, duckdb.connect() as database:
+        path = f"{folder}/scores.parquet"
+        database.execute("SET enable_progress_bar = false")
+        database.execute(
+            f"""COPY (
+                SELECT y, (y / 3 + shared + random()) / 3 a, (y / 2 + shared + random()) / 3 b
+                FROM (SELECT (random() < 0.3)::TINYINT y, random() shared FROM range({rows}))
+            ) TO '{path}'"""
+        )
+        query = f"SELECT y, floor(a * 16), floor(b * 16), count(*) FROM '{path}' GROUP BY ALL"
+
+        def ours() -> None:
+            result = cutline.evaluate(path, truth="y", scores=["a", "b"], bins=65_536)
+            assert result.rows == rows
+
+        def theirs() -> None:
+            assert sum(cell[-1] for cell in database.execute(query).fetchall()) == rows
+
+        return race(ours, Peer("DuckDB's GROUP BY", theirs, costs(8), same_value=False), rounds=3)
 
 
 def parquet(rows: int) -> list[Row]:
@@ -159,16 +183,16 @@ SIZES = {
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.scale", description=__doc__)
-    parser.add_argument("only", nargs="?", choices=[job.__name__ for job in SIZES])
+    parser.add_argument("only", nargs="?", choices=[each.__name__ for each in SIZES])
     parser.add_argument("--rows", type=int, help="in place of each job's full size")
     args = parser.parse_args()
     show(HEADER)
     show(["-" * width for width in WIDTHS])
-    for job, size in SIZES.items():
-        if args.only in (None, job.__name__):
-            name = f"{job.__name__}, {args.rows or size:,} rows"
+    for each, size in SIZES.items():
+        if args.only in (None, each.__name__):
+            name = f"{each.__name__}, {args.rows or size:,} rows"
             try:
-                for row in job(args.rows or size):
+                for row in each(args.rows or size):
                     show([name, *cells(row)])
             except Unavailable as reason:
                 show([name, str(reason), "", "", "", "", "unrun"])

@@ -6,7 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import assert_mentions, close, counts, quiet, refused, strict_json
+from helpers import assert_mentions, close, counts, quiet, refused, strict_json, warned
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from typer.testing import CliRunner
@@ -17,6 +17,7 @@ from cutline._cli.cli import app
 from cutline._data.streaming import chunks, sketch
 from cutline._files import decoding, parquet
 from cutline._inference.samples import streams
+from cutline._kernels import bin_loops
 
 AREAS = ["roc_auc", "average_precision"]
 P15 = [0, 0, 1, 0, 1], [0.001, 0.002, 0.003, 0.004, 0.9]
@@ -344,7 +345,6 @@ def test_a_file_that_changes_between_passes_is_an_error(write, change, monkeypat
     ("options", "words"),
     [
         ({"clusters": "site"}, "clusters cannot be used with bins"),
-        ({"probabilities": "p_"}, "probabilities cannot be used with bins"),
         ({"bins": 1}, "bins"),
         ({"bins": 2.5}, "bins"),
     ],
@@ -384,3 +384,195 @@ def test_all_models_counted_together_agree_with_each_pair_counted_alone(monkeypa
 
     assert len(together) > 2 * 28
     assert together == pytest.approx(errors(), rel=1e-9)
+
+
+def animals(rows=3000, classes=("cat", "dog", "fox", "owl")):
+    """Two models' probabilities and a third's labels. The east has one owl and no fox."""
+    rng, size = np.random.default_rng(0), len(classes)
+    y = rng.choice(size, rows, p=(shares := 1 / np.arange(1, size + 1)) / shares.sum())
+    y[-60:] = [size - 1, *rng.integers(2, size=59)]
+    shared = rng.normal(size=(rows, size))
+    frame = patients(rows)[["site", "w", "n"]].assign(y=np.take(classes, y))
+    frame["site"] = np.where(frame.index < rows - 60, frame.site.replace("east", "north"), "east")
+    for name, lead in [("old", 1.5), ("new", 2.0)]:
+        odds = np.exp(lead * np.eye(size)[y] + shared + rng.normal(size=(rows, size)) / 2)
+        frame[[f"{name}_{label}" for label in classes]] = odds / odds.sum(axis=1, keepdims=True)
+    return frame.assign(said=frame.y.where(rng.random(rows) < 0.6, classes[0]))
+
+
+MANY = {"truth": "y", "probabilities": {"old": "old_", "new": "new_"}}
+
+
+def assert_no_surer(binned, exact):
+    """In every table: counts are exact, and the rest lie within bounds and intervals that hold."""
+    for table in ("metrics", "comparisons", "slices", "gaps"):
+        ours, theirs = (pd.DataFrame(dict(result.table(table))) for result in (binned, exact))
+        assert list(ours.metric) == list(theirs.metric)
+        assert list(ours.value.isna()) == list(theirs.value.isna())
+        assert list(ours.low.isna()) == list(theirs.low.isna())
+        # The table of gaps does not list their bounds.
+        bound = ours.get("error_bound", 0.02 * ours.metric.isin(AREAS)).fillna(0)
+        assert not (abs(ours.value - theirs.value) > bound + 1e-12).any()
+        assert not bound[~ours.metric.isin(AREAS)].any()
+        slack = 0.03 * (theirs.high - theirs.low)
+        assert not (ours.low > theirs.low + slack).any(), table
+        assert not (ours.high < theirs.high - slack).any(), table
+        assert not (ours.se < 0.97 * theirs.se).any(), table
+        assert not (ours.se > 2.5 * theirs.se + 1e-12).any(), table
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"weights": "w"}, {"frequency": "n", "predictions": "said", "rank_by": "f1"}],
+    ids=["plain", "weights", "frequency and labels"],
+)
+def test_probabilities_of_many_classes_agree_with_memory(write, options, tmp_path):
+    rows, options = animals(), MANY | options | {"by": "site"}
+
+    result = cutline.evaluate(write(rows), **options, bins=512)
+    result.to_html(tmp_path / "report.html")
+
+    exact = cutline.evaluate(rows, **options)
+    assert_no_surer(result, exact)
+    assert pickle.loads(pickle.dumps(result)).verdict.best == exact.verdict.best
+    assert 0 < result.models["new"].metrics["roc_auc"].error_bound < 3e-3
+    for name, model in exact.models.items():
+        ours, theirs = (
+            np.array([list(cell) for cell in x.cells], object) for x in (result.models[name], model)
+        )
+        assert ours[:, :2].tolist() == theirs[:, :2].tolist()
+        assert ours[:, 2].tolist() == close(theirs[:, 2].tolist())
+
+
+def test_each_pair_of_many_classes_may_be_counted_alone(monkeypatch):
+    rows = animals()
+    options = MANY | {"probabilities": {"old": "old_", "new": "new_", "same": "new_"}}
+    monkeypatch.setattr(streams, "_JOINT_CODES", 0)
+
+    result = cutline.evaluate(rows, **options, by="site", bins=512)
+
+    assert_no_surer(result, cutline.evaluate(rows, **options, by="site"))
+
+
+def test_a_mean_allows_for_a_class_of_one_row():
+    truth = [0, 1] * 50 + [2]
+    scores = np.eye(3)[truth] * 0.7 + 0.1
+    scores[-1] = [0.5, 0.5, 0.0]
+    options = {"truth": truth, "probabilities": {"m": scores}, "metrics": "roc_auc"}
+
+    binned, exact = (cutline.evaluate(**options, bins=bins).models["m"] for bins in (64, None))
+
+    assert binned.metrics["roc_auc"].high >= exact.metrics["roc_auc"].high - 1e-9
+    assert binned.metrics["roc_auc"].low <= exact.metrics["roc_auc"].low + 1e-9
+
+
+def test_a_gate_takes_many_classes(write):
+    checks = MANY | {"candidate": "old", "baseline": "new", "margins": {"roc_auc": 0.01}}
+
+    assert cutline.gate(write(animals()), **checks, bins=512).outcome == "fail"
+
+
+def test_probabilities_of_two_classes_are_a_score(write):
+    rows = patients().assign(p_ill=lambda x: x.new, p_ok=lambda x: 1 - x.new)
+    options = {"truth": "y", "positive": "ill", "probabilities": {"m": "p_"}, "threshold": 0.5}
+
+    result = cutline.evaluate(write(rows), **options, bins=1024)
+
+    assert_agrees(result, cutline.evaluate(rows, **options))
+
+
+def test_lists_of_probabilities_are_in_the_order_of_the_labels(tmp_path):
+    rows, path = animals(classes=(2, 0, 1)), tmp_path / "lists.parquet"
+    rows.assign(p=rows[["new_2", "new_0", "new_1"]].to_numpy().tolist()).to_parquet(path)
+    options = {"truth": "y", "probabilities": "p", "labels": [2, 0, 1]}
+
+    (binned,), (exact,) = (
+        cutline.evaluate(path, **options, bins=bins).models.values() for bins in (256, None)
+    )
+
+    assert binned.cells == exact.cells
+    with refused("get 9% of the rows right", "labels=.2, 0, 1"):
+        cutline.evaluate(path, **options | {"labels": [0, 1, 2]}, bins=256)
+
+
+def test_bad_probabilities_are_found_in_any_batch(write):
+    rows = animals()
+    rows.loc[2500:2510, "new_cat"] = 1.0
+    with warned("'new' do not add up to 1 in some rows"):
+        cutline.evaluate(write(rows), **MANY, bins=64)
+    rows.loc[2500, "new_cat"] = 7.0
+    with refused("'new_cat'", "between 0 and 1", "line 2,?502|row 2,?501"):
+        cutline.evaluate(write(rows), **MANY, bins=64)
+
+
+def test_batches_must_have_the_same_classes(tmp_path):
+    for number, last in enumerate("cd"):
+        cells = [{"a": 0.5, "b": 0.3, last: 0.2}] * 3
+        pd.DataFrame({"y": ["a", "b", last], "p": cells}).to_parquet(tmp_path / f"{number}.parquet")
+    with refused("'p'", "other classes in some rows"):
+        cutline.evaluate(tmp_path, truth="y", probabilities="p", bins=64)
+
+
+@pytest.mark.parametrize(
+    ("options", "subject"),
+    [
+        ({"metrics": "log_loss"}, "log_loss"),
+        ({"rank_by": "roc_auc_ovo"}, "roc_auc_ovo"),
+        ({"metrics": "average_precision_weighted"}, "average_precision_weighted"),
+        ({"interval": "bootstrap"}, "A bootstrap interval"),
+        ({"runs": {"both": ["old", "new"]}}, "runs"),
+    ],
+)
+def test_what_needs_a_whole_row_of_probabilities_is_refused(options, subject):
+    with refused(f"{subject} cannot be used with probabilities of many classes in bins"):
+        cutline.evaluate(animals(), **MANY, **options, bins=64)
+
+
+@pytest.mark.parametrize("weights", [None, "w"])
+def test_the_order_of_the_rows_and_the_threads_change_nothing(weights, monkeypatch):
+    rows = patients(20_000)
+    # Just over and just under the share that earns a score its own bin.
+    rows.loc[:690, "new"], rows.loc[700:1300, "new"] = 0.3, 0.6
+    options = TWO | {"threshold": 0.5, "weights": weights, "bins": 64}
+
+    def table(rows, chunk, threads):
+        monkeypatch.setattr(chunks, "CHUNK_ROWS", chunk)
+        monkeypatch.setenv("CUTLINE_THREADS", threads)
+        found = cutline.evaluate(rows, **options).table("metrics")
+        return [*found["value"], *found["error_bound"]]
+
+    whole = table(rows, 20_000, "1")
+
+    assert table(rows.sort_values("new"), 900, "2") == close(whole)
+    assert table(rows.sample(frac=1, random_state=0), 300, "2") == close(whole)
+
+
+@settings(max_examples=100)
+@given(
+    st.lists(st.floats(allow_nan=False) | st.floats(1 - 1e-13, 1), max_size=40),
+    st.lists(st.floats(allow_nan=False, width=32), max_size=20),
+)
+def test_leading_bits_find_the_bin_that_a_search_does(edges, others):
+    edges = np.unique(edges)
+    with np.errstate(over="ignore"):
+        near = np.concatenate([edges, -edges, np.nextafter(edges, -np.inf), others])
+    for scores in (near, np.array(others, np.float32)):
+        found = bin_loops.locate(edges, scores)
+        assert found.tolist() == edges.searchsorted(scores.astype(float), "right").tolist()
+
+
+def test_the_loops_refuse_arrays_of_other_sizes():
+    three, four = np.ones(3), np.ones(4)
+    for loop, arguments in [
+        (bin_loops.mix_numbers, (three, np.zeros(4, np.uint64))),
+        (
+            bin_loops.mix_labels,
+            (np.zeros(3, np.uint8), np.zeros(1, np.uint64), np.zeros(4, np.uint64)),
+        ),
+        (bin_loops.crowded, (four, three, 1.0, 4)),
+        (bin_loops.condense, (four, three, None)),
+        (bin_loops.condense, (four, None, three)),
+        (bin_loops.widen, (np.zeros(4, np.int32), three, np.ones((1, 2)))),
+    ]:
+        with pytest.raises(ValueError, match="sizes"):
+            loop(*arguments)

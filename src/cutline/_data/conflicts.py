@@ -22,6 +22,8 @@ ANY_LABELS = "predicted labels"
 ONLY_LABELS = "predicted labels alone"
 REVIEW_CLASS = "a class named 'review'"
 MANY_MODELS = f"over {ALL_PAIRS} models"
+BINNED_CLASSES = "probabilities of many classes in bins"
+BOOTSTRAP = "a bootstrap interval"
 REPEATS = "repeats of cross-validation"
 IDEAL = "ranking by a metric with an ideal value"
 
@@ -70,7 +72,9 @@ CONFLICTS = (
         "memory.",
     ),
     Conflict(
-        ["probabilities"], [STREAM], "Only scores and predicted labels are counted in chunks."
+        ["runs", "run_column", BOOTSTRAP],
+        [BINNED_CLASSES],
+        "It needs all of a row's probabilities together. Evaluate in memory.",
     ),
     Conflict(
         ["run_column"], [ENGINE], "Join it to the model's name in model_column, and use runs."

@@ -6,19 +6,9 @@ from libc.string cimport memcpy
 
 import numpy as np
 
-cdef extern from *:
-    """
-    #ifdef __GNUC__
-    #define fetch(address) __builtin_prefetch(address)
-    #else
-    #define fetch(address)
-    #endif
-    """
-    void fetch(const void* address) noexcept nogil
+include "prefetch.pxi"
 
 cdef enum:
-    # How many rows ahead a scattered place is asked for.
-    AHEAD = 24
     # A float's sign and exponent, which are the bits above its fraction, name its binade.
     FRACTION = 52
     BINADES = 4096
@@ -54,7 +44,7 @@ cdef check(bint matching):
         raise ValueError("the arrays' sizes do not match")
 
 
-def mix_numbers(const score[:] values, uint64_t[::1] hashes):
+def mix_numbers(const double[:] values, uint64_t[::1] hashes):
     """Mix a column into each row's hash."""
     cdef Py_ssize_t i
     check(values.shape[0] == hashes.shape[0])

@@ -2,38 +2,51 @@
 
 import zlib
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from cutline._columns.arrays import Column, Origin
 from cutline._columns.labels import Labels, check_count, in_order, tidy
-from cutline._columns.limits import MAX_BINS
+from cutline._columns.limits import MAX_BINS, check_limit
 from cutline._columns.numbers import as_whole
 from cutline._columns.sources import Source
 from cutline._columns.text import MOST_LABELS
 from cutline._data.assembly import Schema, row_weights, schema_of, with_notes
+from cutline._data.checking.classes import check_probabilities
 from cutline._data.checking.dropping import Tally, keep_usable_rows, with_dropped
+from cutline._data.checking.misread import class_order
 from cutline._data.columns import ID, TRUTH, Chunk, Key
-from cutline._data.conflicts import SEVERAL_LABELS, STREAM, check_conflicts
+from cutline._data.conflicts import (
+    BINNED_CLASSES,
+    BOOTSTRAP,
+    SEVERAL_LABELS,
+    STREAM,
+    check_conflicts,
+)
 from cutline._data.reading import Reading
-from cutline._data.rows import Rows, combined_weights
+from cutline._data.rows import Output, Rows, combined_weights
 from cutline._data.spec import Spec
 from cutline._data.streaming import chunks
 from cutline._data.streaming.sketch import Sketch
 from cutline._errors import InputError
 from cutline._kernels import bin_loops
-from cutline._kernels.counting import tally
+from cutline._kernels.counting import dense_table, tally
 from cutline._kernels.threads import workers
 from cutline._types import Array
 
 Meanings = dict[Key, dict[Any, Any]]
 """For each column of labels, what each value stands for. Only all the rows together can tell."""
+View = int | None
+"""The class, among many, that is counted against the rest; or None for the rows as they are."""
+Tasks = Mapping[View, Callable[[Rows], Any]]
+# Many classes share the bins, but each keeps this many.
+_FEWEST_BINS, _MOST_CLASSES = 1024, 1000
 # More true labels than this are an error, or are yet to be recoded as two.
 _MOST_SKETCHED = 16
 # One thread reads, and cannot keep more than these busy. Each holds a chunk.
@@ -49,8 +62,9 @@ class Stream:
     """Rows that have been surveyed, and can be gone over again."""
 
     bins: int
-    sketches: dict[str, list[Sketch]]
-    """For each model with scores, a sketch of them in each class that has rows."""
+    """For each view."""
+    sketches: dict[View, dict[str, list[Sketch]]]
+    """For each view and model with scores, a sketch of them on each side that has rows."""
     _run: Callable[[chunks.Task], Any]
     _visit: Callable[..., Tally]
     _fingerprint: int
@@ -64,6 +78,22 @@ class Stream:
             raise InputError("There are no rows left to evaluate.")
         answered = {name: 1 - gaps / sums["weight"] for name, gaps in sums["unanswered"].items()}
         return sums["result"], with_dropped(replace(data, answered=answered), sums["tally"])
+
+
+def in_view(data: Rows, view: View) -> Rows:
+    """Probabilities of many classes are predicted labels, and a score for each class."""
+    outputs = data.outputs.items()
+    if view is not None:
+        scored = {name: Output(x[view], None) for name, (x, _) in outputs if x is not None}
+        truth = (data.truth == view).view(np.uint8)
+        return replace(data, labels=(0, 1), positive=1, truth=truth, outputs=scored)
+    if data.positive is None:
+        return replace(data, outputs={name: Output(None, said) for name, (_, said) in outputs})
+    return data
+
+
+def by_view(data: Rows, tasks: Tasks) -> dict[View, Any]:
+    return {view: task(in_view(data, view)) for view, task in tasks.items()}
 
 
 def streamed(source: Source | None, spec: Spec) -> Rows:
@@ -84,16 +114,59 @@ def streamed(source: Source | None, spec: Spec) -> Rows:
     data = with_notes(schema.rows(Chunk(no_rows, summary.origins)), source)
     visit = partial(_visit, reading=reading, meanings=meanings, schema=schema)
     stream = Stream(bins, {}, run, visit, survey["fingerprint"])
-    scored = [key.model for key in summary.keys_for("scores")]
-    oriented = schema.negated or summary.keys_for("probability_of")
+    if data.positive is None and summary.keys_for("probabilities"):
+        check_conflicts(spec, {BINNED_CLASSES: True, BOOTSTRAP: spec.interval == "bootstrap"})
+        return _by_class(data, stream, schema, reading, seed)
+    scored = [name for name, output in data.outputs.items() if output.scores is not None]
+    oriented = schema.negated or summary.keys_for("probability_of", "probabilities")
     if scored and (oriented or len(meanings[TRUTH]) > _MOST_SKETCHED):
         # The first pass could not know the classes, and so which way these scores run.
-        by_class = stream.total(partial(_oriented_sketches, bins=bins, seed=seed), data)[0]
+        sides = stream.total(partial(_oriented_sketches, bins=bins, seed=seed), data)[0]
     else:
         raw = survey["sketches"].items()
-        by_class = chunks.add_all({meanings[TRUTH][label]: of_label} for label, of_label in raw)
-    sketches = {name: [by_class[c][name] for c in by_class if c is not None] for name in scored}
-    return replace(data, stream=replace(stream, sketches=sketches))
+        sides = chunks.add_all({meanings[TRUTH][label]: of_label} for label, of_label in raw)
+    return replace(data, stream=replace(stream, sketches={None: _by_model(sides, scored)}))
+
+
+def _by_model(sides: Tally, names: list[str]) -> dict[str, list[Sketch]]:
+    return {name: [sides[k][name] for k in sides if k is not None] for name in names}
+
+
+def _by_class(data: Rows, stream: Stream, schema: Schema, reading: Reading, seed: int) -> Rows:
+    """With a stream that has a view for each class."""
+    classes, fix = len(data.labels), "Give the most probable class as predictions."
+    check_limit(classes, _MOST_CLASSES, "With bins, there are probabilities of {} classes", fix)
+    bins = max(stream.bins // classes, min(stream.bins, _FEWEST_BINS))
+    tasks: dict[View, Any] = {None: _confusions}
+    tasks |= dict.fromkeys(range(classes), partial(_oriented_sketches, bins=bins, seed=seed))
+    found = stream.total(partial(by_view, tasks=tasks), data)[0]
+    scored = [name for name, output in data.outputs.items() if output.scores is not None]
+    notes = [
+        note
+        for name in scored
+        for note in _order_notes(found[None][name], schema.models[name], data, reading)
+    ]
+    sketches = {view: {} if view is None else _by_model(found[view], scored) for view in tasks}
+    stream = replace(stream, bins=bins, sketches=sketches)
+    return replace(data, stream=stream, warnings=[*data.warnings, *notes])
+
+
+def _confusions(data: Rows) -> dict[str, Array]:
+    shape = len(data.labels), len(data.labels) + 1
+    answers = {name: np.asarray(output.predicted) for name, output in data.outputs.items()}
+    return {name: dense_table(data.truth, said, None, shape) for name, said in answers.items()}
+
+
+def _order_notes(
+    table: Array, columns: Mapping[Key, Any], data: Rows, reading: Reading
+) -> Iterator[str]:
+    """The usual check of the columns' order, on a few rows that have this confusion matrix."""
+    repeats = np.rint(table * min(20_000 / table.sum(), 1)).astype(np.intp)
+    true, said = np.divmod(
+        np.arange(table.size, dtype=np.int32).repeat(repeats.flat), table.shape[1]
+    )
+    highest = {key: Column(said == data.labels.index(label)) for key, label in columns.items()}
+    return class_order(Chunk({TRUTH: Labels(true, data.labels), **highest}, {}), columns, reading)
 
 
 def _overlapped(run: Callable[[chunks.Task], Any], task: chunks.Task) -> Any:
@@ -124,22 +197,43 @@ def _survey(chunk: Chunk, reading: Reading, bins: int, seed: int) -> Tally:
     scores = {key.model: columns[key].values for key in usable.keys_for("scores")}
     return {
         "fingerprint": _fingerprint(chunk),
+        "keys": {frozenset(columns): 1},
         "names": {key: origin.name for key, origin in origins.items()},
         "labels": labels,
-        "extremes": {name: [s.min(), s.max()] for name, s in scores.items() if len(s)},
+        "extremes": _extremes(usable, reading) if usable.rows else {},
         "sketches": _sketches(columns[TRUTH], scores, row_weights(usable), bins, seed),
     }
 
 
+def _extremes(chunk: Chunk, reading: Reading) -> dict[Key, list[Any]]:
+    """Each model's rows of the lowest and the highest score, or sum of probabilities."""
+    probabilities = chunk.keys_for("probabilities")
+    # In the summary, a bad value would have lost its place.
+    check_probabilities(chunk, (k for k in probabilities if reading.class_of(k) is not None))
+    models: dict[str, dict[Key, Array]] = {}
+    for key in (*chunk.keys_for("scores"), *probabilities):
+        models.setdefault(key.model, {})[key] = chunk.columns[key].values
+    extremes: dict[Key, list[Any]] = {}
+    for columns in models.values():
+        total = reduce(np.add, columns.values())
+        rows = [total.argmin(), total.argmax()]
+        extremes |= {key: list(values[rows]) for key, values in columns.items()}
+    return extremes
+
+
 def _summary(survey: Tally, reading: Reading, textual: bool) -> tuple[Chunk, Meanings]:
     """Short columns for the usual checks: the same labels, and the same range of scores."""
+    if len(survey["keys"]) > 1:
+        first, second, *_ = survey["keys"]
+        name = survey["names"][min(first ^ second, key=str)]
+        raise InputError(f"{name} has other classes in some rows. Give every row the same ones.")
     summary, raw = Chunk({}, {}), {}
     for key, name in survey["names"].items():
         if key in survey["labels"]:
             raw[key], summary.origins[key] = _shortened(survey["labels"][key], name, key)
         else:
-            summary.origins[key] = Origin(name)
-            summary.columns[key] = Column(np.array(survey["extremes"].get(key.model, [])))
+            summary.origins[key] = Origin(name, counted=False)
+            summary.columns[key] = Column(np.array(survey["extremes"].get(key, [])))
     meanings = {}
     for key, column in (reading.meant(raw, textual=True) if textual else raw).items():
         firsts = column.codes[raw[key].codes.searchsorted(np.arange(len(raw[key].values)))]
@@ -170,6 +264,8 @@ def _visit(
     for key, meaning in meanings.items():
         columns[key] = tidy(columns[key].codes, [meaning.get(v, v) for v in columns[key].values])
     sums = {"fingerprint": _fingerprint(chunk), "tally": keep_usable_rows(usable, reading)}
+    if any(key not in columns for model in schema.models.values() for key in model):
+        raise InputError(_CHANGED)
     if any(set(columns[key].values).difference(meanings[key].values()) for key in meanings):
         raise InputError(_CHANGED)
     if not usable.rows:

@@ -2,12 +2,13 @@
 
 Values, thresholds and each model's own errors come from its fine bins. A pair's joint cells would
 be too many at that grain, so its variances come from a few hundred levels of each model.
+With probabilities of many classes, the same passes do all that for each class against the rest.
 """
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from itertools import combinations, product
 from typing import Any, NamedTuple
 
@@ -17,10 +18,12 @@ from cutline._columns.limits import ALL_PAIRS, MAX_BINNED_CELLS, check_limit
 from cutline._data.rows import Output, Rows
 from cutline._data.slicing import Slices
 from cutline._data.streaming.sketch import Edges, Extent
+from cutline._data.streaming.stream import View, by_view, in_view
 from cutline._errors import quoted
 from cutline._inference.methods.resampling import coarse_cuts
 from cutline._inference.samples.design import Design, Weights
-from cutline._inference.samples.sample import Group, Sample, Thresholds
+from cutline._inference.samples.ranked import Ranked
+from cutline._inference.samples.sample import Group, Sample, Thresholds, part
 from cutline._kernels import bin_loops
 from cutline._kernels.counting import tally
 from cutline._metrics.rankings import binnable
@@ -36,6 +39,8 @@ Lows = Mapping[str, Array]
 # Up to this many rows times models, the joint cells of all the models fit in memory, and serve
 # every pair at once.
 _JOINT_CODES = 1 << 23
+# With many classes, each slice's other rows are measured afresh, which takes the slices' square.
+_MOST_SLICES = 100
 
 
 class Sums(NamedTuple):
@@ -56,7 +61,7 @@ class Sums(NamedTuple):
         group = slices.codes, len(slices.values)
         codes, shape = zip(group, (data.truth, max(len(data.labels), 2)), *coded, strict=True)
         if math.prod(shape) < 2**63:
-            keys = slices.codes.astype(np.int32 if math.prod(shape) < 2**31 else np.int64)
+            keys: Array = slices.codes.astype(np.int32 if math.prod(shape) < 2**31 else np.int64)
             for column, size in zip(codes[1:], shape[1:], strict=True):
                 keys *= size
                 keys += column
@@ -76,10 +81,17 @@ class Sums(NamedTuple):
             size = len(known)
         keys = keys.astype(np.int32, copy=False)
         sums = np.array([tally(keys, weights, size) for weights in values])
-        filled = np.flatnonzero(sums[0] > 0)
-        return cls(filled if known is None else known, sums.take(filled, axis=1), shape)
+        cells = cls(np.arange(size) if known is None else known, sums, shape)
+        # Where the rows could fill every cell, the empty ones stay, since whole tables add quickly.
+        return cells if size <= len(keys) else cells._filled()
+
+    def _filled(self) -> "Sums":
+        filled = np.flatnonzero(self.values[0] > 0)
+        return Sums(self.keys[filled], self.values.take(filled, axis=1), self.shape)
 
     def __add__(self, other: "Sums") -> "Sums":  # type: ignore[override]
+        if len(self.keys) == len(other.keys) == math.prod(self.shape):
+            return self._replace(values=self.values + other.values)
         values = np.hstack([self.values, other.values])
         return self._collapsed(np.append(self.keys, other.keys), list(values), self.shape)
 
@@ -96,20 +108,21 @@ class Sums(NamedTuple):
     def groups(self, whole: bool = False) -> Iterator[tuple[Design, Array, Array, list[Array]]]:
         """For each value of the first code, or once for the whole: the cells as entries, their
         first codes, their classes, and the rest."""
+        keys, values, _ = self._filled()
         columns = (
-            self.keys.view(_WIDE).reshape(-1, len(self.shape)).T
-            if self.keys.dtype.kind == "V"
-            else np.unravel_index(self.keys, self.shape)
+            keys.view(_WIDE).reshape(-1, len(self.shape)).T
+            if keys.dtype.kind == "V"
+            else np.unravel_index(keys, self.shape)
         )
         group, truth, *rest = (column.astype(np.int32) for column in columns)
         ends = group.searchsorted([0, self.shape[0]] if whole else np.arange(self.shape[0] + 1))
-        for part in map(slice, ends[:-1], ends[1:]):
-            count, *weights = (sums[part].copy() for sums in self.values)
+        for cells in map(slice, ends[:-1], ends[1:]):
+            count, *weights = (sums[cells].copy() for sums in values)
             yield (
                 Design(len(count), count, Weights(*weights) if weights else None),
-                group[part],
-                truth[part].astype(np.uint8 if self.shape[1] == 2 else np.int32),
-                [codes[part] for codes in rest],
+                group[cells],
+                truth[cells].astype(np.uint8 if self.shape[1] == 2 else np.int32),
+                [codes[cells] for codes in rest],
             )
 
 
@@ -138,64 +151,144 @@ def _count_pairs(data: Rows, lows: Lows, fewer: Lows, pairs: Sequence[Names]) ->
     return slices | _count(data, edges, pairs, [None])
 
 
+@dataclass(frozen=True)
+class ByClass(Sample):
+    """Predicted labels, with each class's probabilities in bins, on entries of their own."""
+
+    classes: Sequence[Group] = ()
+    slices: Sequence[Sequence[Array]] = ()
+    """To be taken apart: each entry's slice in this sample, and then in those of each class."""
+
+    @classmethod
+    def beside(
+        cls, sample: Sample, classes: Sequence[Group], slices: Sequence[Sequence[Array]] = ()
+    ) -> Sample:
+        if not classes:
+            return sample
+        return cls(sample.task, sample.design, sample.outputs, classes=classes, slices=slices)
+
+    @cached_property
+    def scored(self) -> list[str]:
+        return [name for sample in self.classes[0].samples for name in sample.outputs]
+
+    def ranked(self, name: str, view: int = 0) -> Ranked:
+        return self.classes[view].holding(name).ranked(name)
+
+    def take(self, entries: Array) -> Sample:
+        """The entries must be whole slices."""
+        (own,), *of_classes = self.slices
+        kept = np.unique(own[entries])
+        classes = [
+            part(group.samples, [np.flatnonzero(np.isin(codes, kept)) for codes in slices])
+            for group, slices in zip(self.classes, of_classes, strict=True)
+        ]
+        return self.beside(super().take(entries), classes)
+
+
 class Streamed:
     def __init__(self, data: Rows, given: Mapping[str, Sequence[Any]]):
         """`given` are the thresholds that are known already, at which counts must be exact."""
         self._stream = stream = data.stream
-        self._scored = [name for name in data.outputs if name in stream.sketches]
         slices = sum(len(column.values) for column in data.by.values())
         fix = "Evaluate them in memory, without bins."
         check_limit(len(data.outputs), ALL_PAIRS, "With bins, {} models are compared", fix)
-        cells, what = (1 + slices) * stream.bins * len(self._scored), "Slices, bins and models"
-        check_limit(cells, MAX_BINNED_CELLS, f"{what} multiply to {{}}", "Use fewer bins.")
-        edges = {
-            name: Edges.of(stream.sketches[name], stream.bins, [*map(float, given.get(name, ()))])
-            for name in self._scored
-        }
-        # Predicted labels have so few joint cells that one pass can serve their pairs too.
-        together = not edges and math.log2(len(data.labels) + 2) * (len(data.outputs) + 1) < 48
-        self._sets = [tuple(data.outputs)] if together else [(name,) for name in data.outputs]
-        trial = {name: edges[name].trial for name in edges}
-        task = partial(_count, edges=trial, sets=self._sets, columns=[None, *data.by])
-        self._counted, self.data = stream.total(task, data)
-        for name in edges:
-            self._settle(name, edges[name])
-        self.overall = next(self._groups(None, {}, {}))
+        if len(stream.sketches) > 1:
+            check_limit(slices, _MOST_SLICES, "Probabilities in bins have {} slices", fix)
+        cells = (1 + slices) * stream.bins * sum(map(len, stream.sketches.values()))
+        what = "Slices, bins and models multiply to {}"
+        check_limit(cells, MAX_BINNED_CELLS, what, "Use fewer bins.")
+        views = {view: _Cells(data, view, given) for view in stream.sketches}
+        tasks = {view: cells.counting() for view, cells in views.items()}
+        counted, self.data = stream.total(partial(by_view, tasks=tasks), data)
+        for view, cells in views.items():
+            cells.settle(in_view(self.data, view), counted[view])
+        self._views = views
+        self.overall = _together(*(cells.overall for cells in views.values()))
 
-    def _settle(self, name: str, edges: Edges) -> None:
+    def groups(self, thresholds: Thresholds) -> Iterator[Group]:
+        pairings = {view: cells.pairing(thresholds) for view, cells in self._views.items()}
+        tasks = {view: task for view, task in pairings.items() if task}
+        joint = self._stream.total(partial(by_view, tasks=tasks), self.data)[0] if tasks else {}
+        groups = (cells.groups(joint.get(view, {})) for view, cells in self._views.items())
+        return map(_together, *groups)
+
+    def sliced(self, by: str) -> list[tuple[Sample, Array]]:
+        ((first, own), *rest), *views = (cells.sliced(by) for cells in self._views.values())
+        classes = [Group([sample for sample, _ in view]) for view in views]
+        slices = [[codes for _, codes in view] for view in views]
+        return [(ByClass.beside(first, classes, [[own], *slices]), own), *rest]
+
+
+def _together(group: Group, *classes: Group) -> Group:
+    """The first sample carries every model's classes."""
+    first, *rest = group.samples
+    return group._replace(samples=[ByClass.beside(first, classes), *rest])
+
+
+class _Cells:
+    """One view's. It says what each pass is to count, and makes samples of what that gives."""
+
+    def __init__(self, data: Rows, view: View, given: Mapping[str, Sequence[Any]]):
+        self._data, self._one_class, stream = in_view(data, view), view is not None, data.stream
+        self._edges = {
+            name: Edges.of(
+                stream.sketches[view][name], stream.bins, [*map(float, given.get(name, ()))]
+            )
+            for name, output in self._data.outputs.items()
+            if output.scores is not None
+        }
+        names = tuple(self._data.outputs)
+        # Predicted labels have so few joint cells that one pass can serve their pairs too.
+        together = not self._edges and math.log2(len(data.labels) + 2) * (len(names) + 1) < 48
+        self._sets = [names] if together else [(name,) for name in names]
+
+    def counting(self) -> Callable[[Rows], Any]:
+        trial = {name: edges.trial for name, edges in self._edges.items()}
+        return partial(_count, edges=trial, sets=self._sets, columns=[None, *self._data.by])
+
+    def settle(self, data: Rows, counted: dict[Any, Any]) -> None:
+        self._data, self._counted = data, counted
+        for name, edges in self._edges.items():
+            self._merge(name, edges)
+        self.overall = Group(next(self._groups(None, {}, {})).samples)
+
+    def _merge(self, name: str, edges: Edges) -> None:
         """Merge the bins that were only on trial."""
         counted = self._counted
         merged = edges.merged_bins(counted[None, (name,)].dense()[0])
         starts = np.flatnonzero(np.diff(merged, prepend=-1))
         low, high = counted[name]
         counted[name] = Extent(np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts))
-        for by in [None, *self.data.by]:
+        for by in [None, *self._data.by]:
             counted[by, (name,)] = counted[by, (name,)].recoded(merged)
 
-    def groups(self, thresholds: Thresholds) -> Iterator[Group]:
+    def pairing(self, thresholds: Thresholds) -> Callable[[Rows], Any] | None:
+        """What is left to count of pairs, if anything."""
         # Without scores or a threshold, a model has nothing to compare.
-        scored = self._scored
+        scored = self._edges
         usable = self.overall.samples[0].task.thresholded
-        names = [n for n in self.data.outputs if n in scored or n in thresholds or not usable]
+        names = [n for n in self._data.outputs if n in scored or n in thresholds or not usable]
         pairs: list[Names] = list(combinations(names, 2)) if len(self._sets) > 1 else []
         if pairs and self.overall.samples[0].design.rows * len(names) <= _JOINT_CODES:
             pairs = [tuple(names)]
-        lows, fewer, joint = {}, {}, {}
+        lows, fewer = {}, {}
         for name in scored if pairs else ():
             levels = self.overall.holding(name).ranked(name).levels
             focus = levels.cut(thresholds[name][0]) if name in thresholds else 0
             cuts = coarse_cuts(levels, focus)
             lows[name] = levels.coarsened(cuts).scores[::-1].astype(np.float64)
-            # There may be many slices, and their rows are fewer.
+            # There may be many slices, or many classes.
             cuts = cuts if len(cuts) < 200 else np.unique([*cuts[::4], focus, cuts[-1]])
             fewer[name] = levels.coarsened(cuts).scores[::-1].astype(np.float64)
-        if pairs:
-            task = partial(_count_pairs, lows=lows, fewer=fewer, pairs=pairs)
-            counted = self._stream.total(task, self.data)[0]
-            joint = {cell: counted[cell] for cell in product([None, *self.data.by], pairs)}
-        yield self.overall._replace(pairs=next(self._groups(None, joint, lows)).pairs)
-        for by in self.data.by:
-            yield from self._groups(by, joint, fewer)
+        self._pairs, self._fewer = pairs, fewer
+        self._lows = fewer if self._one_class else lows
+        return partial(_count_pairs, lows=self._lows, fewer=fewer, pairs=pairs) if pairs else None
+
+    def groups(self, counted: Mapping[Any, Sums]) -> Iterator[Group]:
+        joint = {cell: counted[cell] for cell in product([None, *self._data.by], self._pairs)}
+        yield self.overall._replace(pairs=next(self._groups(None, joint, self._lows)).pairs)
+        for by in self._data.by:
+            yield from self._groups(by, joint, self._fewer)
 
     def _groups(self, by: By, joint: Mapping[Any, Sums], lows: Lows) -> Iterator[Group]:
         alone = [self._alone(by, names) for names in self._sets]
@@ -208,8 +301,8 @@ class Streamed:
         return [next(self._alone(by, names, whole=True)) for names in self._sets]
 
     def _alone(self, by: By, names: Names, whole: bool = False) -> Iterator[tuple[Sample, Array]]:
-        lows = {name: self._counted[name].low for name in self._scored}
-        highs = {name: self._counted[name].high for name in self._scored}
+        lows = {name: self._counted[name].low for name in self._edges}
+        highs = {name: self._counted[name].high for name in self._edges}
         return self._samples(self._counted[by, names], names, lows, highs, whole)
 
     def _samples(
@@ -225,4 +318,4 @@ class Streamed:
                     models[name] = Output(None, codes.astype(truth.dtype))
                 if name in highs:
                     tops[name] = highs[name][np.bincount(codes).nonzero()[0][::-1]]
-            yield Sample(task_of(replace(self.data, truth=truth)), design, models, tops), slices
+            yield Sample(task_of(replace(self._data, truth=truth)), design, models, tops), slices
