@@ -564,12 +564,9 @@ def test_leading_bits_find_the_bin_that_a_search_does(edges, others):
 def test_the_loops_refuse_arrays_of_other_sizes():
     three, four = np.ones(3), np.ones(4)
     for loop, arguments in [
-        (bin_loops.mix_numbers, (three, np.zeros(4, np.uint64))),
-        (
-            bin_loops.mix_labels,
-            (np.zeros(3, np.uint8), np.zeros(1, np.uint64), np.zeros(4, np.uint64)),
-        ),
+        (bin_loops.fingerprint, ([(three, None)], 4)),
         (bin_loops.crowded, (four, three, 1.0, 4)),
+        (bin_loops.keys_under, (four, three, 0, 1.0)),
         (bin_loops.condense, (four, three, None)),
         (bin_loops.condense, (four, None, three)),
         (bin_loops.widen, (np.zeros(4, np.int32), three, np.ones((1, 2)))),

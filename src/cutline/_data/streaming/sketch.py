@@ -8,25 +8,29 @@ import numpy as np
 
 from cutline._kernels import bin_loops
 from cutline._kernels.sorting import sort
+from cutline._kernels.threads import each
 from cutline._types import Array
 
 # Scores sampled from a class for each edge taken from it. More of them make the bins more even.
-_OVERSAMPLING = 8
+_OVERSAMPLING = 4
 
 
 class Drawn(NamedTuple):
+    """Each has a key, which is random but fixed by the score, and is lower for a heavier row."""
+
     scores: Array
-    keys: Array
-    """Random, but fixed by the score itself, and lower for a heavier row."""
+    weights: Array | None
 
-    def under(self, cut: float) -> "Drawn":
-        kept = np.flatnonzero(self.keys <= cut)
-        return Drawn(self.scores[kept], self.keys[kept])
+    def take(self, rows: Array | slice) -> "Drawn":
+        return Drawn(self.scores[rows], None if self.weights is None else self.weights[rows])
 
-    def condensed(self) -> "Drawn":
-        """With each score once, under its lowest key. The arrays are overwritten."""
-        count = bin_loops.condense(self.scores, self.keys, None)
-        return Drawn(self.scores[:count], self.keys[:count])
+    @classmethod
+    def distinct(cls, parts: Sequence["Drawn"]) -> "Drawn":
+        """With each score once, as its heaviest row."""
+        scores = np.concatenate([part.scores for part in parts])
+        weighted = [part.weights for part in parts if part.weights is not None]
+        weights = np.concatenate(weighted) if weighted else None
+        return cls(scores, weights).take(slice(bin_loops.condense(scores, weights, None)))
 
 
 class Sketch(NamedTuple):
@@ -38,16 +42,14 @@ class Sketch(NamedTuple):
     """Some scores, which include all that hold 2 / bins of the class."""
     totals: Array
     bins: int
+    salt: int
     cut: float = math.inf
     """No higher key can be among the lowest."""
 
     @classmethod
     def of(cls, scores: Array, weights: Array | None, bins: int, seed: int) -> "Sketch":
-        """The scores are overwritten."""
         scores = scores.astype(np.float64, copy=False)
-        salt = np.random.SeedSequence(seed).generate_state(1, np.uint64).item()
-        keys = bin_loops.uniforms(scores, salt)
-        drawn = Drawn(scores, keys if weights is None else keys / weights)
+        drawn = Drawn(scores, weights)
         # A score loses at most 1 / bins of the class here, and less than that again by trimming.
         rare = (len(scores) if weights is None else weights.sum()) / bins
         rows = bin_loops.crowded(scores, weights, rare, 4 * bins)
@@ -55,34 +57,37 @@ class Sketch(NamedTuple):
         totals = np.ones(len(rows)) if weights is None else weights[rows]
         count = bin_loops.condense(frequent, None, totals)
         if count < len(rows) / 2:
-            drawn = drawn.condensed()
+            drawn = Drawn.distinct([drawn])
         kept = np.flatnonzero(totals[:count] > rare)
-        return cls([drawn], frequent[kept], totals[kept], bins)
+        salt = np.random.SeedSequence(seed).generate_state(1, np.uint64).item()
+        return cls([drawn], frequent[kept], totals[kept], bins, salt)
 
     def __add__(self, other: "Sketch") -> "Sketch":  # type: ignore[override]
-        both = Sketch(
-            drawn=[*self.drawn, *(part.under(self.cut) for part in other.drawn)],
+        entering = (x.take(bin_loops.keys_under(*x, self.salt, self.cut)[0]) for x in other.drawn)
+        both = self._replace(
+            drawn=[*self.drawn, *entering],
             frequent=np.append(self.frequent, other.frequent),
             totals=np.append(self.totals, other.totals),
-            bins=self.bins,
             cut=min(self.cut, other.cut),
         )
         # Trimming goes over the whole sample, so it waits until that has doubled.
-        held = len(both.totals) + sum(len(part.keys) + 1 for part in both.drawn)
+        held = len(both.totals) + sum(len(part.scores) + 1 for part in both.drawn)
         return both.trimmed() if held > _OVERSAMPLING * self.bins else both
 
     def trimmed(self) -> "Sketch":
-        drawn = Drawn(*map(np.concatenate, zip(*self.drawn, strict=True))).condensed()
+        drawn = Drawn.distinct(self.drawn)
+        rows, keys = bin_loops.keys_under(*drawn, self.salt, self.cut)
         cut, size = self.cut, _OVERSAMPLING * self.bins // 2
-        if len(drawn.keys) > size:
-            cut = np.partition(drawn.keys, size - 1)[size - 1]
+        if len(keys) > size:
+            cut = np.partition(keys, size - 1)[size - 1]
         frequent, totals = self.frequent.copy(), self.totals.copy()
         totals = totals[: bin_loops.condense(frequent, None, totals)]
         if len(totals) > self.bins:
             # As Misra and Gries do.
             totals -= np.partition(totals, -self.bins - 1)[-self.bins - 1]
         left = np.flatnonzero(totals > 0)
-        return Sketch([drawn.under(cut)], frequent[left], totals[left], self.bins, cut)
+        lowest = [drawn.take(rows.compress(keys <= cut))]
+        return self._replace(drawn=lowest, frequent=frequent[left], totals=totals[left], cut=cut)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker sends no more than the sample."""
@@ -107,7 +112,7 @@ class Edges(NamedTuple):
         parts = [np.array([0.0, 0.5, math.nextafter(1, 2), *fixed])]
         if bins >= 4096:
             parts.append(np.arange(101) / 100)
-        sketches = [sketch.trimmed() for sketch in sketches]
+        sketches = each(Sketch.trimmed, sketches, _OVERSAMPLING * bins)
         for sample in (sort(sketch.drawn[0].scores) for sketch in sketches):
             places = np.linspace(0, len(sample), bins // 2, endpoint=False).astype(np.intp)
             parts.append(sample[places] if len(sample) > bins // 4 else _alone(sample))

@@ -3,10 +3,11 @@
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from threading import Semaphore
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ Tasks = Mapping[View, Callable[[Rows], Any]]
 _FEWEST_BINS, _MOST_CLASSES = 1024, 1000
 # More true labels than this are an error, or are yet to be recoded as two.
 _MOST_SKETCHED = 16
-# One thread reads, and cannot keep more than these busy. Each holds a chunk.
+# One thread reads, and cannot keep more than these busy. There are two chunks for each.
 _MOST_THREADS = 4
 _CHANGED = (
     "The data changed between two passes over them. Wait until a file is fully written; cache "
@@ -112,7 +113,10 @@ def streamed(source: Source | None, spec: Spec) -> Rows:
     schema = schema_of(source, summary, reading, spec)
     no_rows = {key: column.take(slice(0)) for key, column in summary.columns.items()}
     data = with_notes(schema.rows(Chunk(no_rows, summary.origins)), source)
-    visit = partial(_visit, reading=reading, meanings=meanings, schema=schema)
+    # The fingerprint shows that later passes have the same rows, so whole ones need no new check.
+    gaps = survey["dropped"] or any(None in meaning.values() for meaning in meanings.values())
+    checking = reading if gaps or summary.keys_for("weights", "frequency") else None
+    visit = partial(_visit, reading=checking, meanings=meanings, schema=schema)
     stream = Stream(bins, {}, run, visit, survey["fingerprint"])
     if data.positive is None and summary.keys_for("probabilities"):
         check_conflicts(spec, {BINNED_CLASSES: True, BOOTSTRAP: spec.interval == "bootstrap"})
@@ -172,19 +176,35 @@ def _order_notes(
 def _overlapped(run: Callable[[chunks.Task], Any], task: chunks.Task) -> Any:
     """A pass that reads on while other threads work. Results are still added in their order."""
     threads, started = min(workers(), _MOST_THREADS), deque[Future[Any]]()
+    # The thread that reads takes a core too, and lends it while it waits.
+    cores = Semaphore(threads - 1)
+
+    def work(chunk: Chunk) -> Any:
+        with cores:
+            return task(chunk)
 
     def start(chunk: Chunk) -> Any:
-        started.append(pool.submit(copy_context().run, task, chunk))
-        return started.popleft().result() if len(started) == threads else None
+        started.append(pool.submit(copy_context().run, work, chunk))
+        if len(started) < 2 * threads:
+            return None
+        if not started[0].done():
+            cores.release()
+            wait([started[0]])
+            cores.acquire()
+        return started.popleft().result()
 
     with ThreadPoolExecutor(threads) as pool:
-        return chunks.add_all([run(start), *map(Future.result, started)])
+        try:
+            total = run(start)
+        finally:
+            cores.release()
+        return chunks.add_all([total, *map(Future.result, started)])
 
 
 def _survey(chunk: Chunk, reading: Reading, bins: int, seed: int) -> Tally:
     """A chunk in the first pass: how often each label occurs and where first, and the scores."""
     columns, origins = usable = _copied(chunk)
-    keep_usable_rows(usable, reading)
+    dropped = keep_usable_rows(usable, reading)["dropped"]
     labels = {}
     for key, column in columns.items():
         if isinstance(column, Labels):
@@ -197,6 +217,7 @@ def _survey(chunk: Chunk, reading: Reading, bins: int, seed: int) -> Tally:
     scores = {key.model: columns[key].values for key in usable.keys_for("scores")}
     return {
         "fingerprint": _fingerprint(chunk),
+        "dropped": dropped,
         "keys": {frozenset(columns): 1},
         "names": {key: origin.name for key, origin in origins.items()},
         "labels": labels,
@@ -206,14 +227,15 @@ def _survey(chunk: Chunk, reading: Reading, bins: int, seed: int) -> Tally:
 
 
 def _extremes(chunk: Chunk, reading: Reading) -> dict[Key, list[Any]]:
-    """Each model's rows of the lowest and the highest score, or sum of probabilities."""
+    """Each model's lowest and highest score, or its rows with those sums of probabilities."""
     probabilities = chunk.keys_for("probabilities")
     # In the summary, a bad value would have lost its place.
     check_probabilities(chunk, (k for k in probabilities if reading.class_of(k) is not None))
+    scores = {key: chunk.columns[key].values for key in chunk.keys_for("scores")}
+    extremes = {key: [values.min(), values.max()] for key, values in scores.items()}
     models: dict[str, dict[Key, Array]] = {}
-    for key in (*chunk.keys_for("scores"), *probabilities):
+    for key in probabilities:
         models.setdefault(key.model, {})[key] = chunk.columns[key].values
-    extremes: dict[Key, list[Any]] = {}
     for columns in models.values():
         total = reduce(np.add, columns.values())
         rows = [total.argmin(), total.argmax()]
@@ -257,13 +279,18 @@ def _shortened(seen: Tally, name: str, key: Key) -> tuple[Labels, Origin]:
 
 
 def _visit(
-    chunk: Chunk, reading: Reading, meanings: Meanings, schema: Schema, task: Callable[..., Any]
+    chunk: Chunk,
+    reading: Reading | None,
+    meanings: Meanings,
+    schema: Schema,
+    task: Callable[..., Any],
 ) -> Tally:
     """A chunk in a later pass: the task's result, and what is counted of its rows."""
     columns, _ = usable = _copied(chunk)
     for key, meaning in meanings.items():
         columns[key] = tidy(columns[key].codes, [meaning.get(v, v) for v in columns[key].values])
-    sums = {"fingerprint": _fingerprint(chunk), "tally": keep_usable_rows(usable, reading)}
+    dropped = keep_usable_rows(usable, reading) if reading else {"dropped": 0}
+    sums = {"fingerprint": _fingerprint(chunk), "tally": dropped}
     if any(key not in columns for model in schema.models.values() for key in model):
         raise InputError(_CHANGED)
     if any(set(columns[key].values).difference(meanings[key].values()) for key in meanings):
@@ -278,14 +305,14 @@ def _visit(
 
 def _fingerprint(chunk: Chunk) -> int:
     """A sum over the rows, modulo 2⁶⁴, so that their order and the chunks do not matter."""
-    hashes = np.zeros(chunk.rows, np.uint64)
+    columns: list[tuple[Array, Array | None]] = []
     for column in chunk.columns.values():
         if isinstance(column, Labels):
             names = [zlib.crc32(ascii(value).encode()) for value in column.values]
-            bin_loops.mix_labels(column.codes, np.array(names, np.uint64), hashes)
+            columns.append((np.ascontiguousarray(column.codes), np.array(names, np.uint64)))
         else:
-            bin_loops.mix_numbers(column.floats().astype(np.float64, copy=False), hashes)
-    return int(hashes.sum())
+            columns.append((np.ascontiguousarray(column.floats(), np.float64), None))
+    return bin_loops.fingerprint(columns, chunk.rows)
 
 
 def _copied(chunk: Chunk) -> Chunk:
@@ -302,7 +329,7 @@ def _sketches(
     for code, label in enumerate(truth.values if len(truth.values) <= _MOST_SKETCHED else ()):
         rows = np.flatnonzero(truth.codes == code)
         held = None if weights is None else weights[rows]
-        sketches[label] = {n: Sketch.of(s[rows], held, bins, seed) for n, s in scores.items()}
+        sketches[label] = {n: Sketch.of(s.take(rows), held, bins, seed) for n, s in scores.items()}
     return sketches
 
 
