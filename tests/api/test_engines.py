@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 from helpers import counts, refused
-from test_bins import TWO, assert_agrees, patients
+from test_bins import MANY, TWO, animals, assert_agrees, assert_no_surer, patients
 
 import cutline
 
@@ -98,6 +98,14 @@ def test_slices_weights_and_the_paired_test(spread):
     assert result.dropped == 80
     ours, theirs = (each.comparisons[0].differences["roc_auc"].p for each in (result, exact))
     assert np.log(ours) == pytest.approx(np.log(theirs), rel=0.05)
+
+
+def test_probabilities_of_many_classes(spread):
+    rows = animals().sort_values("y")
+
+    result = cutline.evaluate(spread(cut(rows, 0, 1000)), **MANY, by="site", bins=512)
+
+    assert_no_surer(result, cutline.evaluate(rows, **MANY, by="site"))
 
 
 def test_a_guarantee_gate_and_report(spread, tmp_path):

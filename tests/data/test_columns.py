@@ -95,10 +95,6 @@ def test_what_tools_save_gives_the_right_values(saved, name, options, right, how
     data = saved / name
     if how == "frame":
         data = pd.read_json(data, lines=True) if name.endswith("l") else pd.read_csv(data)
-    if how == "bins" and "probabilities" in options:
-        with refused("probabilities cannot be used with bins"):
-            evaluate(data, **options, bins=1000)
-        return
 
     found = values(only(evaluate(data, **options, bins=1000 if how == "bins" else None)))
 

@@ -420,3 +420,10 @@ def _check_applies(metric: Metric, data: Rows) -> None:
     if metric.average is not None and not task_of(data).per_class:
         base = metric.name.rpartition("_")[0]
         raise InputError(f"{metric.name} is for more than two classes. Use {base!r}.")
+    by_class = type(metric) is ScoreMetric and metric.average in (None, "macro")
+    if data.stream is not None and task_of(data).per_class and not by_class:
+        raise InputError(
+            f"{metric.name} cannot be used with {conflicts.BINNED_CLASSES}, which keep only the "
+            "order of each class against the rest. Use roc_auc or average_precision, or evaluate "
+            "in memory."
+        )

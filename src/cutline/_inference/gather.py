@@ -13,6 +13,7 @@ import numpy as np
 from cutline._inference.contrast import Contrast, Pairs, joined
 from cutline._inference.dominance import Dominance, compare_curves
 from cutline._inference.methods.bootstrap import Rechosen, resample
+from cutline._inference.methods.class_means import class_means, terms
 from cutline._inference.methods.hypotheses import Combined, Percentiles
 from cutline._inference.methods.influences import (
     Pooled,
@@ -27,6 +28,7 @@ from cutline._inference.methods.score_test import score_test
 from cutline._inference.request import Request
 from cutline._inference.samples.design import ClassSizes, Design, Influences
 from cutline._inference.samples.sample import Group, Sample
+from cutline._inference.samples.streams import ByClass
 from cutline._inference.samples.tables import Tables, model_tables, view_tables
 from cutline._inference.samples.unseen import UNSEEN_ROWS
 from cutline._kernels.counting import count_pairs
@@ -131,6 +133,9 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
         found.prevalence = _prevalence(number, group.samples[0], found)
     for samples, wanted in ((group.samples, list(Claims)), (group.pairs, [Claims.PAIRS])):
         for sample in samples:
+            if isinstance(sample, ByClass):
+                _gather_classes(number, sample.classes, request, found)
+                sample = Sample(sample.task, sample.design, sample.outputs)
             work, *rest = (_Gathering(number, *part, found) for part in _parts(sample, request))
             for metric, claims, statistic in chain(*(each.statistics() for each in (work, *rest))):
                 if claims in wanted:
@@ -147,6 +152,29 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
                 found.skipped |= work.skipped
                 found.rechosen |= {name: each.rechosen for name, each in work.resampled.items()}
     return found
+
+
+def _gather_classes(
+    number: int, classes: Sequence[Group], request: Request, found: Gathered
+) -> None:
+    """The metrics of scores, where each class was counted in bins of its own."""
+    views = np.arange(len(classes))
+    for samples in zip(*(chain(each.samples, each.pairs) for each in classes), strict=True):
+        numbers, (a, b) = request.among(names := list(samples[0].outputs))
+        for metric, means in class_means(samples, request, (a, b)):
+            if len(a):
+                paired = Contrast.of(number, numbers[a], numbers[b])
+                found.statistics[metric, Claims.PAIRS].append(Statistic(paired, means.pairs))
+            if len(names) > 1:
+                continue
+            bound = terms(means.bounds, means.views).sum(axis=0)
+            mean = Statistic(Contrast.of(number, numbers), means.own, bound)
+            found.statistics[metric, Claims.MODELS].append(mean)
+            own = Moments(*(column[:, 0] for column in means.views))
+            found.skipped[names[0], metric] = np.isnan(own.value)
+            if metric.average is None:
+                each = Statistic(Contrast.of(number, numbers, view=views), own, means.bounds[:, 0])
+                found.statistics[metric, Claims.VIEWS].append(each)
 
 
 def _parts(sample: Sample, request: Request) -> list[tuple[Sample, Request]]:

@@ -17,6 +17,7 @@ from cutline._inference.request import Request
 from cutline._inference.runs import Models
 from cutline._inference.samples.ranked import ClassWeighting
 from cutline._inference.samples.sample import Source, part
+from cutline._inference.samples.streams import ByClass
 from cutline._metrics.metric import Metric
 from cutline._tasks.task import Task
 from cutline._types import Array
@@ -86,6 +87,8 @@ class Gaps:
             views = len(self._task.view_labels)
             scores = sum(each.design.entries * len(each.outputs) * views for each in samples)
             few = len(own) <= _FEW_SLICES and len(own) * scores <= _FEW_SCORES
+            # A slice may hold most of one class, so no share of all the rows bounds their error.
+            few = few or isinstance(samples[0], ByClass)
             for k in np.flatnonzero(few | (share > _LARGE)):
                 rest = part(samples, [np.flatnonzero(each != k) for each in codes])
                 other[k], share[k] = len(self._groups), 0

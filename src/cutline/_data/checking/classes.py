@@ -95,7 +95,8 @@ def sum_notes(chunk: Chunk, labels: Mapping[Key, Label]) -> Iterator[str]:
                 f"{problem}, and no row is of class {listing(extra)}. Rename any column that "
                 "shares the prefix but is not a class."
             )
-        yield f"{problem} in {off.sum():,} rows, so log_loss and brier mislead."
+        rows = f"{off.sum():,}" if chunk.origins[next(iter(labels))].counted else "some"
+        yield f"{problem} in {rows} rows, so log_loss and brier mislead."
 
 
 def _check_coding(model: str, names: list[Any], classes: Sequence[Label], reading: Reading) -> None:

@@ -123,7 +123,8 @@ def local_chunks(source: Any, reading: Reading, most: int | None = None) -> Iter
         return
     batches = source.batches(requests(reading.wanted))
     for batch in tracked_shares(batches, attrgetter("done"), "Reading"):
-        yield from _cut(reading.crossed(read_columns(batch, reading.wanted), textual=True), most)
+        columns = read_columns(batch, reading.wanted, reading.declared)
+        yield from _cut(reading.crossed(columns, textual=True), most)
 
 
 def engine_for(data: Any) -> Source | None:

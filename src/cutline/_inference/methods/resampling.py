@@ -24,8 +24,8 @@ BUNDLES = 1024
 _ALL_LEVELS, _QUANTILES, _BLOCK = 768, 96, 256
 # Where more than one place in this many is filled, a matrix product is quicker than a loop.
 _DENSE = 20
-# Rows with a frequency are taken apart into at most about this many pieces.
-_PIECES = 1 << 22
+# Rows with a frequency are taken apart one by one up to this many, and beyond it into fewer pieces.
+_PIECES, _FEWER_PIECES = 1 << 22, 1 << 19
 _OMITTED_LEVELS = 1 << 22
 _CACHED = 1 << 16
 
@@ -100,8 +100,11 @@ class Bundles:
         assert design.square is not None
         # An entry whose rows differ in weight is worth fewer equal ones.
         worth = np.maximum(np.floor(design.total**2 / design.square + 1e-6), 1)
-        most = np.inf if design.rows <= _PIECES else max(_PIECES // len(order), 1)
-        pieces = np.minimum(worth, most)
+        # Of too many rows, an entry gets an equal share of the pieces or, if it is heavy, its own.
+        shares = np.maximum(worth / worth.sum(), 1 / len(order))
+        pieces = (
+            worth if design.rows <= _PIECES else np.minimum(worth, np.ceil(shares * _FEWER_PIECES))
+        )
         self._entry = order.repeat(pieces[order].astype(np.intp))
         self._bundle = _deal(len(self._entry), random)
         # A piece that stands for f rows varies as they would: by the root of f, not by f.

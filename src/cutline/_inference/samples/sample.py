@@ -198,4 +198,5 @@ def part(samples: Sequence[Sample], entries: Sequence[Array]) -> Group:
     """Some entries of each sample."""
     cluster = samples[0].design.cluster
     clusters = None if cluster is None else np.unique(cluster[entries[0]])
-    return Group(list(map(Sample.take, samples, entries)), clusters=clusters)
+    taken = [sample.take(kept) for sample, kept in zip(samples, entries, strict=True)]
+    return Group(taken, clusters=clusters)
