@@ -62,3 +62,37 @@ def test_who_costs_least_changes_where_the_least_costs_are_equal(data, result):
     assert len(leads) > 1
     for lead in leads[:-1]:
         assert least("a", lead.high) == pytest.approx(least("b", lead.high), rel=1e-10)
+
+
+@pytest.mark.parametrize(("share", "shift"), [(0.3, 1), (0.0005, 5)])
+def test_stretches_of_many_levels_give_the_intervals_that_all_the_levels_do(
+    monkeypatch, share, shift
+):
+    random = np.random.default_rng(0)
+    y = random.random(80_000) < share
+    scores = {name: shift * y + random.normal(size=len(y)) for name in "ab"}
+
+    def reaches():
+        result = cutline.evaluate(truth=y, scores=scores, metrics=["roc_auc", "average_precision"])
+        found = [*result.models["b"].metrics.values(), *result.comparisons[0].differences.values()]
+        return [end - each.value for each in found for end in (each.low, each.high)]
+
+    quick = reaches()
+    monkeypatch.setattr("cutline._inference.samples.ranked._MANY_LEVELS", 10**9)
+
+    assert quick == pytest.approx(reaches(), rel=0.02)
+
+
+@pytest.mark.parametrize("options", [{}, {"require": "recall>=0.9", "optimize": "precision"}])
+def test_resampling_only_the_contending_cuts_moves_neither_range_nor_optimism(monkeypatch, options):
+    def outlook(seed):
+        random = np.random.default_rng(seed)
+        y = random.random(5000) < 0.2
+        model = cutline.evaluate(truth=y, scores=y + random.normal(size=5000), **options)
+        threshold, metrics = model.models["scores"].threshold, model.models["scores"].metrics
+        return np.ptp(threshold.range), metrics["precision"].value - threshold.expected["precision"]
+
+    few = np.mean([outlook(seed) for seed in range(8)], axis=0)
+    monkeypatch.setattr("cutline._inference.methods.bootstrap._contending", lambda _, x, *__: x)
+
+    assert few == pytest.approx(np.mean([outlook(seed) for seed in range(8)], axis=0), rel=0.1)

@@ -154,9 +154,6 @@ class Schema:
         )
 
 
-schema_of = Schema
-
-
 def load(source: Source | None, spec: Spec) -> Rows:
     """The rows in memory."""
     reading = Reading.of(source, spec)

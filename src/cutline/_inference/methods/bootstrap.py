@@ -34,6 +34,7 @@ _TALLY_ROWS = 100_000
 _BLOCK = 500
 # So many pilots, with standard errors so many times a resample's, reach about six of those.
 _PILOTS, _PILOT_NOISE = 32, 3
+_FINEST = 256
 
 
 class Rechosen(NamedTuple):
@@ -90,13 +91,14 @@ def resample(sample: Sample, request: Request) -> dict[str, Resampled]:
     for name in sorted(sample.outputs) if sample.task.thresholded else ():
         views = list(sample.rankings(name))
         thresholds = request.thresholds.get(name, ())
-        cuts[name] = [
-            coarse_cuts(view.levels, *map(view.levels.cut, thresholds[k :: len(views)]))
-            for k, view in enumerate(views)
-        ]
         choosers = () if request.bootstrap else request.choosers.get(name, ())
-        for k, view in enumerate(views if choosers else ()):
-            cuts[name][k] = _contending(view, cuts[name][k], choosers[k :: len(views)])
+        cuts[name] = []
+        for k, view in enumerate(views):
+            held = list(map(view.levels.cut, thresholds[k :: len(views)]))
+            kept = coarse_cuts(view.levels, *held)
+            if choosers:
+                kept = _contending(view, kept, held, choosers[k :: len(views)])
+            cuts[name].append(kept)
     # Made one at a time, since keeping every model's would take more memory than this takes time.
     cells = (
         sample.ranked(name, k).coarse_cells(kept)
@@ -121,7 +123,9 @@ def resample(sample: Sample, request: Request) -> dict[str, Resampled]:
     return dict(zip(names, found, strict=True))
 
 
-def _contending(ranked: Ranked, cuts: Array, choosers: Sequence[Chooser]) -> Array:
+def _contending(
+    ranked: Ranked, cuts: Array, held: Sequence[int], choosers: Sequence[Chooser]
+) -> Array:
     """Of these cuts, the two ends and the stretch in which a resample may put a threshold.
 
     That is where any lands in a pilot with far more noise than a resample has. Amounts can be too
@@ -139,7 +143,10 @@ def _contending(ranked: Ranked, cuts: Array, choosers: Sequence[Chooser]) -> Arr
     chosen = np.array([choose(pilots) for choose in choosers])
     if chosen.min() < 0:
         return cuts
-    return np.unique([0, *cuts[max(chosen.min() - 1, 0) : chosen.max() + 2], cuts[-1]])
+    near = cuts[max(chosen.min() - 1, 0) : chosen.max() + 2]
+    # Far finer steps than a threshold's own error are of no use. What the rows chose stays.
+    firsts = np.unique((near - near[0]) * _FINEST // (np.ptp(near) + 1), return_index=True)[1]
+    return np.unique([0, *near[firsts], *held, cuts[-1]])
 
 
 def without_each(

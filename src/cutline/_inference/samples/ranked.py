@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -29,6 +29,8 @@ from cutline._metrics.outcomes import OutcomeLevels, Outcomes
 from cutline._metrics.rankings import Binned
 from cutline._tasks.task import View
 from cutline._types import Array
+
+_MANY_LEVELS, _STRETCHES = 50_000, 1000
 
 
 class ClassWeighting(NamedTuple):
@@ -178,14 +180,7 @@ class Ranked:
     ) -> tuple[Steps, Steps | None]:
         """How far an unseen row would move the value, and a row that the model is blind to."""
         levels, found = self.levels, np.zeros((2, 2))
-
-        def moves_of(part: slice, tp: Array, fp: Array) -> Array:
-            cells = slice(2 * part.start, 2 * part.stop)
-            squares = None if self.squares is None else self.squares[cells]
-            opposite = level_loops.opposite_moves(slopes[part], tp, fp, squares)
-            return np.array([opposite, level_loops.opposite_moves(slopes[part], fp, tp, None)])
-
-        sums, own = reduce(np.add, levels.in_parts(moves_of))
+        sums, own = self._moves(slopes)
         totals, sizes = np.array([levels.positives, levels.negatives]), self.by_class
         # A blind model scores a row as it does those of the other class.
         by_direction = sums[..., 1] / totals[::-1, None] - own[..., 1] / totals[:, None]
@@ -223,6 +218,19 @@ class Ranked:
         return Steps(
             *np.maximum(steps, Steps.of(shares * metric.unseen, value, metric.bounds))
         ), None
+
+    def _moves(self, slopes: Array) -> tuple[Array, Array]:
+        """The sums of `opposite_moves`, and the same of rows on their own side."""
+        levels, squares = self.levels, self.squares
+        if len(levels.scores) > _MANY_LEVELS:
+            # They only size an allowance, for which the slope amid each of some stretches will do.
+            ends = np.geomspace(1, len(levels.scores), _STRETCHES).astype(np.intp)
+            even = np.linspace(0, len(levels.scores), _STRETCHES).astype(np.intp)
+            cuts = np.unique([ends, even, len(levels.scores) - ends])
+            levels, slopes = levels.coarsened(cuts), slopes[(cuts[:-1] + cuts[1:]) // 2]
+            squares = None if squares is None else self.coarse_squares(cuts)
+        opposite = level_loops.opposite_moves(slopes, levels.tp, levels.fp, squares)
+        return opposite, level_loops.opposite_moves(slopes, levels.fp, levels.tp, None)
 
     def _relabelled_weight(self, side: int, slopes: Array) -> float:
         """How many times heavier a row of the other side would be, were it of this one.
