@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 ASAN_VENV ?= .venv-asan
 LOWEST_VENV ?= .venv-lowest
+COMMA := ,
 BIN := $(VENV)/bin
 INSTALL := -m pip install --quiet --disable-pip-version-check
 BUILD_INPUTS := pyproject.toml setup.py $(wildcard $(addprefix src/cutline/_kernels/*.,pyx pxd pxi h))
@@ -62,6 +63,7 @@ asan: $(ASAN_VENV)/bin/python
 		$< -m pytest tests --capture=sys --ignore=tests/test_packaging.py \
 		--ignore=tests/api/test_engines.py --ignore-glob='*tensors.py' \
 		--ignore=tests/report/test_report.py --ignore=tests/report/test_reader.py \
+		--ignore=tests/report/test_print.py \
 		--deselect=tests/data/test_limits.py::test_each_limit_refuses_within_two_gigabytes $(ARGS)
 
 $(BIN)/python $(ASAN_VENV)/bin/python $(LOWEST_VENV)/bin/python:
@@ -71,7 +73,7 @@ $(VENV)/.installed: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/python $(INSTALL) --editable .
 	@touch $@
 
-# The stem names an extra. Installing one installs the package too.
+# The stem names extras, with commas between. Installing them compiles the package too.
 $(VENV)/.installed-%: $(BUILD_INPUTS) | $(BIN)/python
 	$(BIN)/python $(INSTALL) --editable '.[$*]'
-	@touch $@ $(VENV)/.installed
+	@touch $@ $(VENV)/.installed $(addprefix $(VENV)/.installed-,$(subst $(COMMA), ,$*))

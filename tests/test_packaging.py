@@ -28,8 +28,9 @@ def installed(tmp_path_factory):
     for name in ["pyproject.toml", "setup.py", "MANIFEST.in", "README.md", "LICENSE"]:
         shutil.copy(ROOT / name, source)
 
+    quick = os.environ | {"CUTLINE_CFLAGS": "-O0"}
     # By default `build` makes the sdist, then the wheel from that sdist.
-    run(sys.executable, "-m", "build", "--outdir", dist, source, cwd=work)
+    run(sys.executable, "-m", "build", "--outdir", dist, source, cwd=work, env=quick)
     (wheel,) = dist.glob("*.whl")
     run(
         sys.executable, "-m", "pip", "install", "--no-index", "--no-deps", "--target", target, wheel

@@ -41,6 +41,8 @@ def fits(rows: Rows) -> bool:
 
 def table(rows: Rows, keys: int = 1) -> str:
     """Aligned columns. If they are too many, they go on below, at least two at a time."""
+    if not rows:
+        return ""
     lines = []
     rows = [list(map(printable, row)) for row in rows]
     for part in in_parts(rows, _widths(rows), width() + _GAP, keys, fewest=2):

@@ -54,7 +54,18 @@ def shown(estimate: Estimate | None) -> str:
     """`0.800 (0.710 to 0.867)`."""
     if estimate is None:
         return ""
-    return figure(estimate.value) + ("" if math.isnan(estimate.low) else f" ({interval(estimate)})")
+    value = estimate.value
+    if math.isnan(estimate.low):
+        return figure(value)
+    # Well inside an interval, digits that tell a value from 0 or 1 are noise.
+    for whole in (0, 1):
+        if (
+            abs(value - whole) < 1e-4
+            and estimate.low < whole - 0.005
+            and estimate.high > whole + 0.005
+        ):
+            value = whole
+    return f"{figure(value)} ({interval(estimate)})"
 
 
 def signed(estimate: Estimate | None) -> str:
