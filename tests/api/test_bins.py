@@ -573,3 +573,21 @@ def test_the_loops_refuse_arrays_of_other_sizes():
     ]:
         with pytest.raises(ValueError, match="sizes"):
             loop(*arguments)
+
+
+def test_a_slices_difference_allows_for_the_choice_of_thresholds_as_in_memory():
+    random = np.random.default_rng(0)
+    y = random.random(30_000) < 0.1
+    # On one scale of points, the two models' cells have the same numbers.
+    scores = {
+        name: (30 * y + 20 * random.normal(size=len(y))).round().clip(-20, 60) for name in "ab"
+    }
+    given = {"truth": y, "scores": scores, "by": {"g": np.arange(len(y)) % 10 == 0}}
+    given |= {"optimize": "precision", "require": "recall>=0.9", "metrics": "specificity"}
+
+    binned, exact = (
+        cutline.evaluate(**given, bins=bins).slices[0].comparisons[0].differences["specificity"].se
+        for bins in (4096, None)
+    )
+
+    assert binned == pytest.approx(exact, rel=0.2)

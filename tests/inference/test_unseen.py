@@ -112,3 +112,15 @@ def test_a_handful_of_heavy_rows_is_pointed_out():
     assert_mentions(" ".join(heavy.warnings), "few heavy rows")
     assert np.isfinite(heavy.models["m0"].metrics["roc_auc"].low)
     assert evaluate(**data, weights=1 + np.arange(1000) % 4, threshold=1).warnings == ()
+
+
+@pytest.mark.parametrize("said", ["gnu", "cat"])
+def test_a_class_that_is_predicted_twice_leaves_macro_precision_in_doubt(said):
+    truth = ["cat", "dog"] * 5000 + ["gnu"] * 50 + [said] * 2
+    answers = ["cat", "dog"] * 4500 + ["dog", "cat"] * 500 + ["dog"] * 50 + ["gnu"] * 2
+
+    model = evaluate(truth=truth, predictions=answers, metrics="precision").models["predictions"]
+
+    # The mean can be no surer than this one of its three terms.
+    mean, term = model.metrics["precision"], model.classes["gnu"]["precision"]
+    assert mean.high - mean.low >= 0.99 * (term.high - term.low) / 3

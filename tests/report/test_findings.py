@@ -128,3 +128,20 @@ def test_the_gate_and_a_confirmation_have_a_finding_for_each_check():
             for c in result.checks
         ]
     assert judged.to_dict()["findings"][0]["value"] == judged.outcome
+
+
+def test_a_slice_in_which_the_winner_loses_is_named():
+    random = np.random.default_rng(0)
+    y, site = random.random(6000) < 0.3, np.arange(6000) % 5
+    scores = {
+        "old": y + random.normal(size=6000),
+        "new": 2 * y * (site > 0) + random.normal(size=6000),
+    }
+
+    result = evaluate(truth=y, scores=scores, by={"site": site})
+    everywhere = evaluate(truth=y, scores=scores, by={"half": np.arange(6000) % 2})
+
+    (found,) = of_kind(result, "reversal")
+    assert (found.model, found.value, found.estimate.high < -0.2) == ("new", (0, "old"), True)
+    assert "of new is clearly behind that of old in 0" in repr(result)
+    assert not of_kind(everywhere, "reversal")

@@ -74,13 +74,14 @@ def plain_threshold(measured: Measured, name: str, number: int) -> Any:
     """On the scores' own scale: the shortest decimal that flags the same rows as a long one."""
     policy, data = measured.policies[name], measured.data
     value = policy.thresholds[number]
-    # With bins or repeats, there are scores between those that are ranked.
-    hidden = data.stream or (measured.plan.cross_validated and data.runs)
+    # With repeats, there are scores between those that are ranked.
+    hidden = measured.plan.cross_validated and data.runs
     long = isinstance(value, float) and math.isfinite(value) and float(f"{value:.4g}") != value
     if long and not hidden:
         view = number * measured.task.per_class
-        levels = measured.overall.holding(name).ranked(name, view).levels
-        below = levels.scores[levels.cut(value) :][:1].tolist() or [value - abs(value) / 100]
+        ranked = measured.overall.holding(name).ranked(name, view)
+        highest = ranked.levels.scores if ranked.tops is None else ranked.tops
+        below = highest[ranked.levels.cut(value) :][:1].tolist() or [value - abs(value) / 100]
         if data.labelling is not None:
             scores = (
                 task_of(data.labelling.pool).view(data.labelling.pool.outputs[name], view).scores

@@ -141,7 +141,7 @@ def gather(number: int, group: Group, request: Request) -> Gathered:
                 if claims in wanted:
                     found.statistics[metric, claims].append(statistic)
             found.discordance += work.discordance()
-            found.choice_noise += work.choice_noise()
+            found.choice_noise += work.choice_noise(group)
             if request.curve_level is not None:
                 pairs = request.among(sample.scored)[1]
                 level, inflation = request.curve_level, request.inflation
@@ -416,7 +416,7 @@ class _Gathering:
                 drawn = Percentiles.of(self.resampled[name].by_view[metric], request.levels)
             yield metric, Claims.VIEWS, Statistic(contrast, each, percentiles=drawn)
 
-    def choice_noise(self) -> list[ChoiceNoise]:
+    def choice_noise(self, group: Group) -> list[ChoiceNoise]:
         request, sample, (names, pairs, *_) = self._request, self._sample, self._counted
         if not len(pairs[0]) or not (request.choosers or request.alternatives):
             return []
@@ -424,7 +424,8 @@ class _Gathering:
         def tables(name: str) -> list[Any]:
             if request.choosers:
                 return [view.tables for view in self.resampled[name].rechosen]
-            views = zip(request.alternatives[name], cycle(sample.rankings(name)))
+            # A stream's pairs are counted too coarsely to tell these thresholds apart.
+            views = zip(request.alternatives[name], cycle(group.holding(name).rankings(name)))
             return [view.outcomes.at(view.levels.cuts(others)).cells for others, view in views]
 
         cells = np.array([tables(name) for name in names]).transpose(2, 0, 1, 3)

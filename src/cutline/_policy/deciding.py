@@ -84,6 +84,8 @@ def _for_rows(
 ) -> Any:
     """An array of what is picked from the answers or, for Dask and Spark, a lazy column."""
     engine = engine_for(data)
+    if engine is None and type(data).__module__.startswith("pyspark.sql"):
+        raise InputError("Pass the Spark frame itself, in which the decision finds its columns.")
     source: Source | None = engine or in_memory(data)
     if isinstance(data, str | os.PathLike):
         source = open_source(data, Spec(scores=list(column_names(decision).values())))

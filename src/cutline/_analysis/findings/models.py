@@ -31,11 +31,11 @@ def with_verdict(result: Evaluation, standing: Standing) -> Iterator[Finding]:
     deciding = result.verdict.metric
     for rival, metric in standing.trade_offs.items():
         pair = standing.against_best[rival]
-        lead = _from(best, pair, pair.differences[metric.name])
+        lead = turned(best, pair, pair.differences[metric.name])
         yield Finding(kind="trade_off", model=rival, metric=metric.name, estimate=lead)
     for rival in result.verdict.contenders[1:]:
         if rival not in standing.trade_offs:
-            lead = _from(best, standing.against_best[rival], standing.leads[rival])
+            lead = turned(best, standing.against_best[rival], standing.leads[rival])
             yield Finding(kind="tie", model=rival, metric=deciding, estimate=lead)
     yield from _miscalibrations(result)
     doubtful = standing.leads[others[0]] if others else result.best_estimate
@@ -53,7 +53,7 @@ def with_verdict(result: Evaluation, standing: Standing) -> Iterator[Finding]:
         yield from islice(_f1_ties(result, standing.ranked), 2)
 
 
-def _from(first: str, pair: Comparison, difference: Estimate) -> Estimate:
+def turned(first: str, pair: Comparison, difference: Estimate) -> Estimate:
     """A pair's difference, turned so that it is this model's value less the other's."""
     if pair.a == first:
         return difference

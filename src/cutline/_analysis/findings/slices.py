@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from cutline._analysis.evaluation import Evaluation
+from cutline._analysis.findings.models import turned
 from cutline._analysis.records import Finding
 from cutline._policy.notes import Note, PooledReference
 from cutline._policy.outlook import stretched
@@ -22,6 +23,23 @@ def in_column(result: Evaluation, by: str) -> Iterator[Finding]:
     if by not in result.times and Note(PooledReference(by), result.leader) in result.caveats:
         yield Finding(kind="pooled_reference", model=result.leader, metric="roc_auc", by=by)
     yield from shortfalls(result, by)
+    yield from _reversals(result, by)
+
+
+def _reversals(result: Evaluation, by: str) -> list[Finding]:
+    """Where a rival clearly does better than the best model, allowing for all the slices."""
+    metric, best, found = result.plan.rank_by, result.verdict.best, []
+    risk = (1 - result.level) / len(result.slices or ())
+    for piece in result.columns[by] if metric.ideal is None else ():
+        for pair in (pair for pair in piece.comparisons if best in (pair.a, pair.b)):
+            rival, gap = pair.b if pair.a == best else pair.a, pair.differences.get(metric.name)
+            if gap is None or result.models[rival].rank is None:
+                continue
+            lead = turned(result.leader, pair, gap)
+            if metric.sign * lead.value < 0 and (lead.p_adjusted or 0) < risk:
+                about = Finding(kind="reversal", model=best, metric=metric.name, by=by)
+                found.append(replace(about, value=(piece.value, rival), estimate=lead))
+    return sorted(found, key=lambda each: -abs(each.estimate or 0))
 
 
 def _no_gap(result: Evaluation, by: str) -> Iterator[Finding]:

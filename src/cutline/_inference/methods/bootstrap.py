@@ -105,7 +105,10 @@ def resample(sample: Sample, request: Request) -> dict[str, Resampled]:
         for name in cuts
         for k, kept in enumerate(cuts[name])
     )
-    bundles = Bundles(sample, cells if cuts else outputs(sample), request.seed)
+    # A stream's models are resampled apart. With one seed, cells that merely have the same number
+    # would get the same bundles, and the models' thresholds would move together.
+    apart = sum(int(np.sum(sample.design.count * sample.ranked(x).cell)) for x in sample.tops)
+    bundles = Bundles(sample, cells if cuts else outputs(sample), request.seed + apart)
     names = list(sample.outputs)
     drawn = Draws(bundles.count, request.resamples, request.seed)
     # Several models share the draws, which one alone need not hold.

@@ -14,7 +14,7 @@ from cutline._inference.samples.design import ClassSizes, Design, Influences
 from cutline._inference.samples.ranked import ClassWeighting, Ranked
 from cutline._inference.samples.sample import Sample
 from cutline._inference.samples.tables import Tables
-from cutline._inference.samples.unseen import OPTIMISM_FACTOR, Steps, typical_move
+from cutline._inference.samples.unseen import OPTIMISM_FACTOR, UNSEEN_ROWS, Steps, typical_move
 from cutline._kernels.counting import tally
 from cutline._kernels.threads import in_turn
 from cutline._metrics.levels import POSITIVE, Cell, Counts
@@ -208,7 +208,19 @@ class Pooled:
         moves = np.abs(np.where(total[Cell.TP] > 0, missed, found)) + np.abs(np.median(alarmed))
         support = total[Cell.TP] + total[Cell.FN]
         move = typical_move(support @ moves, support @ moves**2)
-        return Steps.of(np.array([move, move]), self._value, self._metric.bounds)
+        typical = Steps.of(np.array([move, move]), self._value, self._metric.bounds)
+        return Steps(*np.maximum(typical, self._steps_of_one_view()))
+
+    def _steps_of_one_view(self) -> Steps:
+        """A view whose few answers are all right, or all wrong, shows no variance. The rows that
+        its empty cell may still hold count in full, however large the other views are."""
+        tp, fp, fn, _ = total = self._tables.total
+        empty = np.array(
+            [(tp == 0) & (fp > 0) & (fn > 0), (fp == 0) & (tp > 0), (fn == 0) & (tp > 0)]
+        )
+        added = UNSEEN_ROWS * np.eye(4)[:, :3, None] * self._unit[:, None]
+        moves = np.nan_to_num(self._moved(total[:, None] + added) - self._value) * empty
+        return Steps(-moves.min(initial=0) / UNSEEN_ROWS, moves.max(initial=0) / UNSEEN_ROWS)
 
 
 def of_scores(

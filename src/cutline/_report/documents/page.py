@@ -30,7 +30,7 @@ from cutline._report.words.spelling import readable
 _MODELS, _DETAILED, _CURVES, _SCORED, _SIDE_BY_SIDE, _PAIRS = 200, 32, 8, 2, 4, 30
 _SLICES, _CLASSES, _IN_HEATMAP, _CONFUSED = 300, 1000, 20, 15
 _Maker = Callable[[], Chart | Heatmap]
-_HARMS = "change", "shortfall", "weak_slice"
+_HARMS = "change", "shortfall", "reversal", "weak_slice"
 
 
 def page(result: Evaluation, files: Sequence[str]) -> str:

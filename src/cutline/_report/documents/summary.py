@@ -23,7 +23,7 @@ _MODELS, _SLICES, _CLASSES, _WEAK, _METRICS, _WARNINGS = 15, 10, 5, 3, 12, 10
 _PERIODS, _IN_MATRIX = 13, 8
 _FEW_LINES, _MOST_LINES = 25, 50
 _VERDICT_LINES, _LINES_OF_A_NOTE = 10, 4
-_FAILURES, _CALM = {"shortfall", "possible_shortfall"}, {"no_gap", "no_change"}
+_FAILURES, _CALM = {"shortfall", "possible_shortfall", "reversal"}, {"no_gap", "no_change"}
 
 
 def in_terminal(result: Evaluation | Gated, *blocks: Block) -> str:

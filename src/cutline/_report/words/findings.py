@@ -247,6 +247,15 @@ def _gaps(result: Evaluation, gaps: Sequence[Finding]) -> str:
     return f"Clear gaps by {by}, from {reference_name(result, by)}: {'; '.join(texts)}."
 
 
+def _reversals(result: Evaluation, found: Sequence[Finding]) -> str:
+    first = found[0]
+    places = [f"{x.value[1]} in {x.value[0]}, at {shown(x.estimate)}" for x in found]
+    return (
+        f"By {first.by}, the {averaged(result, first.metric or '')} of {first.model} is clearly "
+        f"behind that of {some_names(places, 3)}."
+    )
+
+
 def _shortfalls(result: Evaluation, shortfalls: Sequence[Finding]) -> str:
     first, places = shortfalls[0], []
     for kind, doubt in _DOUBTS.items():
@@ -405,6 +414,7 @@ def _better_threshold(metric: str, found: Finding) -> str:
 _SHARED: dict[str, Callable[[Evaluation, Sequence[Finding]], str]] = {
     "miscalibration": _miscalibration,
     "gap": _gaps,
+    "reversal": _reversals,
     "labels_worth": _worths,
     "recalibrated": _recalibrated,
     "change": _changes,
