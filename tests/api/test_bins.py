@@ -576,11 +576,11 @@ def test_the_loops_refuse_arrays_of_other_sizes():
 
 
 def test_a_slices_difference_allows_for_the_choice_of_thresholds_as_in_memory():
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(1)
     y = random.random(30_000) < 0.1
     # On one scale of points, the two models' cells have the same numbers.
     scores = {
-        name: (30 * y + 20 * random.normal(size=len(y))).round().clip(-20, 60) for name in "ab"
+        name: (100 * y + 70 * random.normal(size=len(y))).round().clip(-60, 150) for name in "ab"
     }
     given = {"truth": y, "scores": scores, "by": {"g": np.arange(len(y)) % 10 == 0}}
     given |= {"optimize": "precision", "require": "recall>=0.9", "metrics": "specificity"}
