@@ -16,7 +16,7 @@ from studies.worlds import POINTS, WORSE, Arguments, Binary, World, curve, is_am
 
 # These find a threshold or add up sizes of noise, so their intervals must be wider than their
 # errors suggest.
-UNCAPPED = ("ks", "ece", *POINTS)
+UNCAPPED = ("ks", "ece", "ici", *POINTS)
 CONFIRMED_RUNS = 2
 # Fewer than the default, for time. That makes the methods a little noisier, not more cautious.
 RESAMPLES = 200

@@ -40,6 +40,8 @@ def counted(names: Sequence[str]) -> list[str]:
 def averages() -> list[str]:
     names = [name for name in registered() if not isinstance(resolve(name), RiskMetric)]
     names = [name for name in names if name not in POINTS[1:]]
+    # An average of kappas would be taken for Cohen's weighted one, and so is refused.
+    names = [name for name in names if not name.startswith("kappa")]
     return [*(f"{n}_{how}" for how in ("micro", "weighted") for n in names), "roc_auc_ovo"]
 
 

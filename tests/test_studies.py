@@ -8,6 +8,7 @@ from scipy.special import ndtr
 
 import cutline
 from cutline._metrics.formulas import METRICS
+from cutline._metrics.registry import resolve
 from studies import cells, claims
 from studies.__main__ import report, select
 from studies.claims import Cell, share
@@ -56,6 +57,7 @@ QUICK = [
     ("P2 30 positives", 80, []),
     ("^300 positives in 600, shift 0.4; fixed", 100, []),
     ("^3 Zipf .*shift 1.5; fixed", 30, ["f1", "mcc", "roc_auc", "brier", "ece", "roc_auc_micro"]),
+    ("^300 positives in 2,000, shift 0.4; fixed", 100, ["ici"]),
     ("^30 positives in 60, .*bands", 80, []),
     ("^50 positives .*guaranteed fpr", 100, []),
     ("^600 positives .*margin 0.02", 30, []),
@@ -72,8 +74,10 @@ QUICK = [
 SHORTFALLS = {
     "T4 .*a copy blind": [(claims.SHARP_HARD, "roc_auc, difference")],
     "^300 positives in 600, shift 0.4; fixed": [
-        (claims.SHARP_AMPLE, "net_benefit@0.2, difference")
+        (claims.SHARP_AMPLE, "ici, difference"),
+        (claims.SHARP_AMPLE, "net_benefit@0.2, difference"),
     ],
+    "^300 positives in 2,000, shift 0.4; fixed": [(claims.SHARP_AMPLE, "ici, difference")],
 }
 
 
@@ -89,6 +93,12 @@ def test_cells_meet_their_targets(pattern, runs, metrics):
 
         assert figures
         assert missed(figures) == SHORTFALLS.get(pattern, [])
+
+
+def test_every_metric_that_a_cell_names_exists():
+    names = {name for cell in cells.CELLS for name in getattr(cell.world, "metrics", ())}
+
+    assert len([resolve(name) for name in names]) > 100
 
 
 def test_true_values_agree_with_closed_forms():

@@ -282,7 +282,7 @@ def _noise_as_distance(levels: Levels, value: float, weights: Array) -> float:
     (columns, distance), rows = _smoothed(levels), levels.pos + levels.neg
     covariance = ((columns * each) @ columns.T for each in _variances(levels, weights))
     se = np.sqrt(np.maximum(*(np.sum(columns * (x @ columns), axis=0) for x in covariance)))
-    return float(np.sqrt(2 / np.pi) * np.average(se * (np.abs(distance) < 4 * se), weights=rows))
+    return float(np.sqrt(2 / np.pi) * np.average(se * (np.abs(distance) < 2 * se), weights=rows))
 
 
 def _refitting(levels: Levels, tops: Array) -> float:
@@ -297,7 +297,8 @@ def _refitting(levels: Levels, tops: Array) -> float:
     "minimize",
     gradient=_ici_gradient,
     optimism=_noise_as_distance,
-    luck=0.3,
+    # One smooth curve has few pieces, so its noise does not average out as that of ten groups does.
+    luck=1.0,
     binning=_refitting,
 )
 def ici(levels: Levels) -> Any:
