@@ -98,7 +98,7 @@ def test_cells_meet_their_targets(pattern, runs, metrics):
 def test_every_metric_that_a_cell_names_exists():
     names = {name for cell in cells.CELLS for name in getattr(cell.world, "metrics", ())}
 
-    assert len([resolve(name) for name in names]) > 100
+    assert "f1_micro" in [resolve(name).name for name in names]
 
 
 def test_true_values_agree_with_closed_forms():
