@@ -62,7 +62,9 @@ def fit(
         better = loss <= least * (1 + 1e-12)
         found, least = np.where(better, trial, found), np.where(better, loss, least)
         step = np.where(better, newton, step / 2)
-        if not (moving := np.abs(step) > 1e-9 * (1 + np.abs(found))).any():
+        # What is left after one of Newton's steps is about its square.
+        tolerance = np.where(better, 1e-6, 1e-9) * (1 + np.abs(found))
+        if not (moving := np.abs(step) > tolerance).any():
             break
     return np.where(moving.any(axis=-1, keepdims=True), np.nan, found + step)
 

@@ -28,6 +28,7 @@ from cutline._types import Label
 
 _CLASS_CURVES, _BANDS, _GROUPED, _CROSSINGS, _BARS = 7, 2, 4, 4, 50
 _DIAGONAL = Mark("line", [0, 1], [0, 1], FAINT)
+_QUICK_LEVELS = 200_000
 _OF_CALIBRATION = {oe_ratio: "O:E", calibration_intercept: "intercept", calibration_slope: "slope"}
 
 
@@ -258,12 +259,16 @@ class Gallery:
         return self._chart(title, text, Axis.over(x, 0, top), y_axis, marks)
 
     def _legend(self, series: Series, curve: Curve) -> str:
-        """With the statistics of calibration. Bins and cross-fitting leave those to the tables."""
+        """With the statistics of calibration.
+
+        They are worked out here only where that is exact, and quicker than the rest of the page.
+        """
         result, figures = self.result, []
+        exact = not (result.binned or result.calibrations)
         for metric, name in _OF_CALIBRATION.items():
             if metric.name in series.metrics:
                 figures.append(f"{name} {series.metrics[metric.name].value:z.2f}")
-            elif not (result.binned or result.calibrations):
+            elif exact and (metric is oe_ratio or len(curve.levels.scores) <= _QUICK_LEVELS):
                 value = metric(curve.levels.at_prevalence(result.assumed_prevalence))
                 figures += [f"{name} {value:z.2f}"] if np.isfinite(value) else []
         return f"{series.name}: {', '.join(figures)}" if figures else series.name
