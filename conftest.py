@@ -6,6 +6,8 @@ import sys
 import pytest
 
 os.environ["MPLBACKEND"] = "agg"
+# The tests run side by side, where OpenBLAS's threads would only spin on each other's cores.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True)
