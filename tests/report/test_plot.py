@@ -231,6 +231,12 @@ def test_notebooks_show_tables():
     assert f"{RANKING.metric('roc_auc'):.3f}" in Notebook(RANKING).texts
 
 
+def test_a_matrix_of_many_classes_is_one_line_in_a_notebook():
+    confusion = Confusion.from_labels(range(21), range(21))
+
+    assert Notebook(confusion).texts == [repr(confusion)]
+
+
 def test_names_stay_text_in_notebooks():
     ranking = Ranking.from_scores(HOSTILE[:2] * 2, [4, 3, 2, 1], positive=HOSTILE[0])
     confusion = Confusion.from_labels(HOSTILE, HOSTILE)

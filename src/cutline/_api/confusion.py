@@ -311,7 +311,7 @@ class Confusion:
 
     def _repr_html_(self) -> str:
         if len(self.labels) > 20 or None in self.labels:
-            return notebook_table([repr(self)], [])
+            return notebook_table([repr(self)])
         rows = zip(self.labels, self.matrix.tolist(), strict=True)
         body = [[label, *(f"{n:,}" for n in row)] for label, row in rows]
         return notebook_table([], [["truth \\ prediction", *self.labels], *body])
