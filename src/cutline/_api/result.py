@@ -14,9 +14,6 @@ from cutline._api.decision import Decision, decision_of, thresholds_of
 from cutline._errors import InputError
 from cutline._files.output import replacing
 from cutline._records import to_json
-from cutline._report.documents.full import full_summary, manuscript
-from cutline._report.documents.gate import gate_comment, gate_summary
-from cutline._report.documents.summary import notebook_summary, summary
 from cutline._report.worded import findings
 from cutline._types import Array
 
@@ -129,6 +126,8 @@ class Result(Evaluated, _Exported):
         >>> "## Methods" in cutline.evaluate(truth=[0, 1, 1], scores=[2, 6, 9]).to_markdown()
         True
         """
+        from cutline._report.documents.full import manuscript
+
         return manuscript(self._evaluation)
 
     def _page(self) -> str:
@@ -137,6 +136,8 @@ class Result(Evaluated, _Exported):
         return page(self._evaluation, self._files)
 
     def _repr_html_(self) -> str:
+        from cutline._report.documents.summary import notebook_summary
+
         return notebook_summary(self._evaluation)
 
     def summary(self, *, full: bool = False) -> str:
@@ -147,6 +148,9 @@ class Result(Evaluated, _Exported):
         >>> "at 0.5" in result.summary(), "at 0.5" in result.summary(full=True)
         (False, True)
         """
+        from cutline._report.documents.full import full_summary
+        from cutline._report.documents.summary import summary
+
         return (full_summary if full else summary)(self._evaluation)
 
     def __repr__(self) -> str:
@@ -175,10 +179,16 @@ class GateResult(Judgement, _Exported):
         >>> result.to_markdown().splitlines()[0]
         '### cutline gate: pass'
         """
+        from cutline._report.documents.gate import gate_comment
+
         return gate_comment(self._gated)
 
     def _repr_html_(self) -> str:
+        from cutline._report.documents.gate import gate_summary
+
         return gate_summary(self._gated, in_notebook=True)
 
     def __repr__(self) -> str:
+        from cutline._report.documents.gate import gate_summary
+
         return gate_summary(self._gated)

@@ -151,11 +151,14 @@ class _Pool:
     def random_part(self, seed: int) -> Outputs:
         most = min(_PART_CELLS // len(self._reading.wanted), _PART_ROWS)
         parts: list[Outputs] = []
-        drawn = np.zeros(0, np.uint64)
+        drawn, last = np.zeros(0, np.uint64), np.uint64(2**64 - 1)
         for positions, outputs in self.parts():
-            parts.append(outputs)
-            if len(drawn := np.append(drawn, tickets(positions, seed, 2))) > most:
-                first = drawn <= np.partition(drawn, most - 1)[most - 1]
+            # Once there are enough, few rows of a chunk can still get in.
+            early = (own := tickets(positions, seed, 2)) <= last
+            parts.append(Outputs(*(column[..., early] for column in outputs)))
+            if len(drawn := np.append(drawn, own[early])) > most:
+                last = np.partition(drawn, most - 1)[most - 1]
+                first = drawn <= last
                 parts = [Outputs(*(column[..., first] for column in joined(parts)))]
                 drawn = drawn[first]
         if not len(drawn):

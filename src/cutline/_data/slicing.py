@@ -15,6 +15,7 @@ import numpy as np
 from cutline._columns.arrays import Column, Origin, as_column, is_missing
 from cutline._columns.labels import Labels, as_labels, check_count, tidy
 from cutline._columns.limits import MAX_SLICES
+from cutline._columns.numbers import gaps
 from cutline._columns.sources import Source
 from cutline._columns.text import is_missing_word
 from cutline._data.columns import Key
@@ -71,7 +72,9 @@ class Term(NamedTuple):
             numbers = periods(column.values, self.period)
         else:
             numbers = np.searchsorted(self.edges or (), column.values, "right")
-        return as_labels(np.ma.masked_where(np.isnan(column.floats()), numbers), Origin("by"))
+        if (empty := gaps(column)) is not None:
+            numbers = np.ma.array(numbers, mask=empty)
+        return as_labels(numbers, Origin("by"))
 
     def name(self, value: Any) -> Label:
         if value is None:

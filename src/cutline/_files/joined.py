@@ -14,6 +14,7 @@ from cutline._columns.sources import Source, Wanted
 from cutline._columns.text import Role, folded, read_labels
 from cutline._errors import InputError, joined, listing, option, quoted
 from cutline._files.batches import File
+from cutline._kernels import bin_loops
 from cutline._kernels.counting import factorize
 from cutline._types import Array
 
@@ -153,9 +154,8 @@ def _rows_of(ids: list[str], codes: Array, origin: Origin) -> Array:
     """One file's row for each id, or -1."""
     if "" in ids and (empty := codes == ids.index("")).any():
         raise origin.error(empty, "has no id", "Give every row one.")
-    rows, numbers = np.full(len(ids), -1), np.arange(len(codes))
-    rows[codes[::-1]] = numbers[::-1]
-    if (again := rows[codes] != numbers).any():
+    rows = bin_loops.first_rows(codes, len(ids))
+    if (again := rows[codes] != np.arange(len(codes))).any():
         repeated = [ids[code] for code in np.unique(codes[again]).tolist()]
         count = "1 id" if len(repeated) == 1 else f"{len(repeated):,} ids"
         fix = (

@@ -83,7 +83,7 @@ def smooth(curve: Curve, level: float, prevalence: float | None, inflation: floa
     fitted = partial(_fitted, ranked, cuts, _means(levels, cuts, logit))
     stiff, _, _ = fitted(knots(count, 0.05), logit(risks), level)
     # A curve that is smooth enough to read can miss bends, so the band is that of a suppler one.
-    # Where the rows show such a bend, the supple curve is drawn too.
+    # Where the rows show such a bend, the supple curve is drawn in its place.
     supple, se, z = fitted(knots(2 * count, 2 * _TAIL), logit(risks), level)
     se *= inflation**0.5
     middle = supple if (np.abs(stiff - supple) > critical(level) * se).any() else stiff

@@ -194,8 +194,7 @@ class Curves(Mapping[tuple[str, Any], Curve]):
     def __getitem__(self, key: tuple[str, Any]) -> Curve:
         if isinstance(source := self._sources[key], Curve):
             return source
-        with np.errstate(all="ignore"):
-            return Curve(source[0].ranked(key[0], source[1]))
+        return Curve(source[0].ranked(key[0], source[1]))
 
     def __iter__(self) -> Iterator[tuple[str, Any]]:
         return iter(self._sources)

@@ -14,7 +14,16 @@ from cutline._columns.arrays import Column
 from cutline._columns.labels import Labels, complete_labels
 from cutline._columns.sources import Source
 from cutline._data.checking.misread import check_score_codes, read_unused, unused_columns
-from cutline._data.columns import JUDGE_ARGUMENTS, MODEL_ARGUMENTS, STRATUM, WEIGHT, Chunk, Key
+from cutline._data.columns import (
+    CLUSTERS,
+    JUDGE_ARGUMENTS,
+    MODEL_ARGUMENTS,
+    STRATUM,
+    TRUTH,
+    WEIGHT,
+    Chunk,
+    Key,
+)
 from cutline._data.reading import Reading
 from cutline._data.rows import Rows
 from cutline._data.slicing import plainest
@@ -47,7 +56,7 @@ def _rows_to_drop(
     fix = f"Fill those in, or pass {option('missing', 'drop')} to drop the rows for all models."
     if label:
         fix = Unlabelled(source, chunk, reading, gaps).advice()
-        if key == Key("truth") and (name := reading.column(key)):
+        if key == TRUTH and (name := reading.column(key)):
             # Dropping would also take out the cases that a model did not answer.
             where = f"If those rows are no cases, pass {option('where', f'{name}!=')}."
             fix = where if reading.missing == "wrong" else f"{fix} {where}"
@@ -104,7 +113,7 @@ def keep_usable_rows(chunk: Chunk, reading: Reading, source: Source | None = Non
 
 def _causes(chunk: Chunk, gaps: Mapping[Key, Array], incomplete: Array) -> Tally:
     # With several labels, no one class is singled out.
-    truth = chunk.columns.get(Key("truth"))
+    truth = chunk.columns.get(TRUTH)
     # The rows that each model lacks, with those that lack any other column under None.
     lacking: dict[str | None, Array] = {}
     for key, rows in gaps.items():
@@ -204,7 +213,7 @@ class Unlabelled:
         self._expected = self._count * (labels / np.maximum(rows, 1))[stratum]
         # Whole clusters may have been drawn, whose rows then count as one.
         self._alike = 1.0
-        if (clusters := columns.get(Key("clusters"))) is not None and self._labels.any():
+        if (clusters := columns.get(CLUSTERS)) is not None and self._labels.any():
             sizes = np.bincount(clusters.codes, self._labels)
             whole = sizes @ (sizes / np.maximum(np.bincount(clusters.codes, self._count), 1))
             self._alike = max(sizes @ sizes * whole / sizes.sum() ** 2, 1)

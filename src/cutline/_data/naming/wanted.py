@@ -10,7 +10,7 @@ from cutline._columns.labels import plain
 from cutline._columns.limits import MAX_MODELS, MAX_SEARCHED, check_limit
 from cutline._columns.numbers import ordered_levels
 from cutline._columns.sources import Source, in_memory
-from cutline._data.columns import ID, LABEL, TRUTH, Key, as_list, assignments, for_label, matching
+from cutline._data.columns import ID, LABEL, TRUTH, Key, as_list, as_template, assignments, matching
 from cutline._data.fetching import read_columns
 from cutline._data.naming import models
 from cutline._data.naming.runs import given_runs
@@ -139,7 +139,7 @@ class Wanted:
         if (table := in_memory(given)) is not None:
             columns = table.columns()
         elif isinstance(given, str) and source is not None and not source.has(given):
-            fits = matching(for_label(given, LABEL), self._free(self._used()))
+            fits = matching(as_template(given), self._free(self._used()))
             if len(fits) > 1:
                 columns = {fit["label"]: column for column, fit in fits.items()}
         for label, value in columns.items():

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from cutline._inference.contrast import TIE
 from cutline._inference.distributions import Outcome, Scale, sign_test
 from cutline._inference.methods.hypotheses import MANY_DEGREES, SignTest
 from cutline._inference.samples.design import design_effect
@@ -242,7 +243,7 @@ def mcnemar(discordance: Tables, simple: Array) -> Array:
         return np.asarray(exact)
     test = ScoreTest(lambda cells: formulas.recall(*cells), discordance, paired=True)
     p = np.where(
-        np.abs(test.value) < 1e-14,
+        np.abs(test.value) < TIE,
         np.where(np.isnan(test.se), np.nan, 1),
         test.run(0.95, np.zeros(len(exact))).p,
     )

@@ -51,7 +51,8 @@ def summary(result: Evaluation) -> str:
     verdict = _capped(laid_out(Items(result.lines)), _VERDICT_LINES)
     parts = [laid_out(Items(_doubts(result)[:3])), verdict, laid_out(Table(_models(result), about))]
     parts += [matrix, laid_out(Items(method_notes(result))), *details]
-    notes = [_capped(laid_out(Items([note])), _LINES_OF_A_NOTE) for note in _notes(result)]
+    spelled = readable(result, shortened(result, _notes(result)))
+    notes = [_capped(terminal([Items([note])]), _LINES_OF_A_NOTE) for note in spelled]
 
     def text(noted: int) -> str:
         last = [*notes[:noted], terminal([Text(_rest(result, len(notes) - noted))])]

@@ -45,6 +45,7 @@ def _cells(model: ModelResult, metrics: Sequence[str], intervals: int | None = N
 def ranking(result: Evaluation, metrics: Sequence[str], intervals: int | None = None) -> Rows:
     """A row for each model, from the best down. Two models need no ranks."""
     rows, contenders = [], result.verdict.contenders
+    shares = _answered(result)
     for name in result.order:
         model, rank, contends = result.models[name], "", ""
         if len(result.models) > 2:
@@ -54,7 +55,7 @@ def ranking(result: Evaluation, metrics: Sequence[str], intervals: int | None = 
         if threshold and threshold.side == "<=" and cut == threshold._text:
             cut = f"<= {cut}"
         cells = _cells(model, metrics, intervals)
-        rows.append([name, rank, contends, cut, *cells, _answered(result, model)])
+        rows.append([name, rank, contends, cut, *cells, shares.get(name, "")])
     cut, answered = _titles(result)
     titles = (averaged(result, name) for name in metrics)
     return headed(["model", "rank", "could be best", cut, *titles, answered], rows)
@@ -90,7 +91,7 @@ def _figures(result: Evaluation, name: str, asides: bool) -> dict[str, str]:
     if asides and "fowlkes_mallows" not in metrics and not result.plan.preset:
         point = result.points.get(name)
         figures["geometric mean of P, R"] = figure(point.geometric_mean) if point else ""
-    figures[answered] = _answered(result, model)
+    figures[answered] = _answered(result).get(name, "")
     counts = model.counts
     figures["positives: tp / fn"] = _totals([counts.tp, counts.fn] if counts else ())
     figures["negatives: fp / tn"] = _totals([counts.fp, counts.tn] if counts else ())
@@ -246,10 +247,12 @@ def _titles(result: Evaluation) -> tuple[str, str]:
     return cut, "usable" if result.plan.abstaining else "answered"
 
 
-def _answered(result: Evaluation, model: ModelResult) -> str:
-    if all(other.answered is None for other in result.models.values()):
-        return ""
-    return figure(1 if model.answered is None else model.answered)
+def _answered(result: Evaluation) -> dict[str, str]:
+    """By model; empty if all of them answered every row."""
+    shares = {name: model.answered for name, model in result.models.items()}
+    if all(share is None for share in shares.values()):
+        return {}
+    return {name: figure(1 if share is None else share) for name, share in shares.items()}
 
 
 def _threshold(threshold: Threshold | None) -> str:

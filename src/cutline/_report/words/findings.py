@@ -251,7 +251,7 @@ def _reversals(result: Evaluation, found: Sequence[Finding]) -> str:
     first = found[0]
     places = [f"{x.value[1]} in {x.value[0]}, at {shown(x.estimate)}" for x in found]
     return (
-        f"By {first.by}, the {averaged(result, first.metric or '')} of {first.model} is clearly "
+        f"By {first.by}, the {averaged(result, first.metric)} of {first.model} is clearly "
         f"behind that of {some_names(places, 3)}."
     )
 
